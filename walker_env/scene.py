@@ -1,0 +1,90 @@
+"""Paints the walker in Gymnasium's colours, at a cost that does not grow as it advances."""
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+import pygame
+from numpy.typing import NDArray
+from pygame import gfxdraw
+
+from walker_env.drawing import camera
+from walker_env.engine import original
+from walker_env.terrain import CELL, POINTS, XS, Terrain
+
+Colour: TypeAlias = tuple[int, int, int]
+Point: TypeAlias = tuple[float, float]
+
+_SIZE = _WIDTH, _HEIGHT = original.VIEWPORT_W, original.VIEWPORT_H
+_SCALE = original.SCALE
+_SKY, _SOIL, _GRASS = (215, 215, 255), (102, 153, 76), ((76, 255, 76), (76, 204, 76))
+_WHITE, _GREY, _BLACK, _RED, _FLAG = (255, 255, 255), (153, 153, 153), (0, 0, 0), (255, 0, 0), (230, 51, 0)
+
+
+class Scene:
+    """A canvas the size of the frame. It is painted with y up, and turned over when it is read."""
+
+    def __init__(self) -> None:
+        self._canvas = pygame.Surface(_SIZE)
+        self._clock = pygame.time.Clock()
+        self._window: pygame.Surface | None = None
+        self._left = self._bottom = 0
+
+    def paint(self, walker: Any, terrain: Terrain, slope: float, beam: tuple[Point, Point] | None) -> None:
+        """Paint the present moment, with one lidar ray if `beam` gives its two ends."""
+        self._left, self._bottom = camera(walker, slope)
+        self._canvas.fill(_SKY)
+        for cloud, _, _ in walker.cloud_poly:  # far away, so they pass at half speed
+            self._shape([(x * _SCALE - self._left / 2, y * _SCALE) for x, y in cloud], _WHITE)
+        self._paint_ground(terrain)
+        if beam:
+            pygame.draw.line(self._canvas, _RED, *self._pixels(beam))
+        for body in [*walker.legs, walker.hull]:
+            corners = [body.GetWorldPoint(corner) for corner in body.fixtures[0].shape.vertices]
+            self._shape(self._pixels(corners), body.color1, body.color2)
+        [(x, y)] = self._pixels([(3 * CELL, original.TERRAIN_HEIGHT)])
+        if x > -25:
+            pygame.draw.aaline(self._canvas, _BLACK, (x, y), (x, y + 50))
+            self._shape([(x, y + 50), (x, y + 40), (x + 25, y + 45)], _FLAG, _BLACK)
+
+    def frame(self) -> NDArray[np.uint8]:
+        """The picture as [row, column, RGB]. This needs no display."""
+        pixels = bytearray(pygame.image.tobytes(self._canvas, "RGB", True))
+        return np.frombuffer(pixels, np.uint8).reshape(_HEIGHT, _WIDTH, 3)
+
+    def show(self, fps: float) -> None:
+        """Put the picture in a window, at most `fps` times a second."""
+        if self._window is None or not pygame.display.get_init():
+            pygame.display.init()
+            self._window = pygame.display.set_mode(_SIZE)
+        self._window.blit(pygame.transform.flip(self._canvas, False, True), (0, 0))
+        pygame.event.pump()
+        self._clock.tick(fps)
+        pygame.display.flip()
+
+    def close(self) -> None:
+        """Close the window, if there is one."""
+        if self._window is not None:
+            pygame.display.quit()
+            self._window = None
+
+    def _paint_ground(self, terrain: Terrain) -> None:
+        first = min(int(self._left / _SCALE / CELL), POINTS - 2)
+        seen = slice(first, first + int(_WIDTH / _SCALE / CELL) + 3)
+        line = self._pixels(zip(XS[seen], terrain.heights[seen], strict=True))
+        self._shape([*line, (line[-1][0], -1), (line[0][0], -1)], _SOIL)
+        for i in range(len(line) - 1):
+            pygame.draw.aaline(self._canvas, _GRASS[(first + i) % 2], line[i], line[i + 1])
+        for block in terrain.blocks:
+            self._shape(self._pixels(block.corners), _WHITE, _GREY)
+
+    def _pixels(self, points: Iterable[Point]) -> list[Point]:
+        return [(x * _SCALE - self._left, y * _SCALE - self._bottom) for x, y in points]
+
+    def _shape(self, corners: list[Point], fill: Colour, outline: Colour | None = None) -> None:
+        if all(x < 0 for x, _ in corners) or all(x > _WIDTH for x, _ in corners):
+            return
+        pygame.draw.polygon(self._canvas, fill, corners)
+        if outline:
+            pygame.draw.polygon(self._canvas, outline, corners, width=1)
+        gfxdraw.aapolygon(self._canvas, corners, outline or fill)
