@@ -35,7 +35,7 @@ def underlying_actions() -> list[NDArray[np.float32] | None]:
 
 def joint_bins(action: Any) -> list[int]:
     """The four joints' bins of an action, or a ValueError that says what is wrong with it."""
-    values = action.tolist() if isinstance(action, np.ndarray) else action
+    values: list[int] = action.tolist() if isinstance(action, np.ndarray) else action
     try:
         gait, *bins = values
         if len(bins) == 4 and gait in _GAIT_VALUES and _BIN_VALUES.issuperset(bins):
@@ -54,7 +54,7 @@ def check_arguments(frame_skip: object, hardcore: object, render_mode: object) -
         raise ValueError(
             f"frame_skip: expected a whole number of physics steps, 1 or more; got {frame_skip!r}"
         )
-    if not isinstance(hardcore, bool | np.bool_):
+    if hardcore not in (True, False):
         raise ValueError(f"hardcore: expected True or False; got {hardcore!r}")
     if render_mode is not None and render_mode not in RENDER_MODES:
         raise ValueError(f"render_mode: expected 'human', 'rgb_array' or None; got {render_mode!r}")

@@ -47,23 +47,32 @@ def build(world: Any, terrain: Terrain, friction: float) -> list[Any]:
     friction = original.FRICTION * friction**2
     bodies = []
     static = b2.b2BodyDef()
+    move, new_body, new_fixture = raw.b2Vec2_Set, raw.b2World___CreateBody, raw.b2Body___CreateFixture
+
+    polygon = b2.b2PolygonShape()
+    fixture = _fixture_def(polygon, friction)
     for block in terrain.blocks:
-        bodies.append(raw.b2World___CreateBody(world, static))
-        polygon = b2.b2PolygonShape(vertices=block.corners)
-        bodies[-1].CreateFixture(b2.b2FixtureDef(shape=polygon, friction=friction))
+        polygon.vertices = block.corners
+        bodies.append(new_body(world, static))
+        new_fixture(bodies[-1], fixture)
 
     edge = b2.b2EdgeShape()
-    fixture = b2.b2FixtureDef(shape=edge, friction=friction)
+    fixture = _fixture_def(edge, friction)
     start, end = edge.vertex1.this, edge.vertex2.this  # views into the shape, which each fixture copies
-    move, new_body, new_fixture = raw.b2Vec2_Set, raw.b2World___CreateBody, raw.b2Body___CreateFixture
     heights = terrain.heights
     for i in range(POINTS - 1):
         move(start, XS[i], heights[i])
         move(end, XS[i + 1], heights[i + 1])
-        body = new_body(world, static)
-        new_fixture(body, fixture)
-        bodies.append(body)
+        bodies.append(new_body(world, static))
+        new_fixture(bodies[-1], fixture)
     return bodies
+
+
+def _fixture_def(shape: Any, friction: float) -> Any:
+    """A fixture definition that is good for as long as the caller keeps `shape`."""
+    fixture = b2.b2FixtureDef(shape=shape, friction=friction)
+    shape.thisown = True  # the definition has claimed the shape, but would never free it
+    return fixture
 
 
 class _Course:

@@ -18,7 +18,7 @@ RAYS: list[tuple[float, float]] = [
     (math.sin(1.5 * i / 10.0) * original.LIDAR_RANGE, -math.cos(1.5 * i / 10.0) * original.LIDAR_RANGE)
     for i in range(10)
 ]
-SMALLEST_BATCH = 2  # below this, numpy's fixed cost is more than Box2D's casts
+SMALLEST_BATCH = 4  # below this, numpy's fixed cost is more than Box2D's casts
 
 _RAY_OFFSETS = np.array(RAYS).T[:, :, None]  # [x or y, ray, 1]
 _WINDOW = math.ceil(RAYS[-1][0] / CELL) + 2  # edges in reach, counted from the one behind the hull's

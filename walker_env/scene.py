@@ -38,7 +38,8 @@ class Scene:
             self._shape([(x * _SCALE - self._left / 2, y * _SCALE) for x, y in cloud], _WHITE)
         self._paint_ground(terrain)
         if beam:
-            pygame.draw.line(self._canvas, _RED, *self._pixels(beam))
+            start, end = self._pixels(beam)
+            pygame.draw.line(self._canvas, _RED, start, end)
         for body in [*walker.legs, walker.hull]:
             corners = [body.GetWorldPoint(corner) for corner in body.fixtures[0].shape.vertices]
             self._shape(self._pixels(corners), body.color1, body.color2)

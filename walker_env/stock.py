@@ -26,7 +26,7 @@ class Bins(gym.ActionWrapper[Observation, Any, Any]):
         self.action_space = interface.action_space()
 
     def action(self, action: Any) -> NDArray[np.float32]:
-        return interface.COMMANDS[np.array(interface.joint_bins(action), int)]
+        return interface.COMMANDS.take([int(i) for i in interface.joint_bins(action)])
 
 
 class FrameSkip(gym.Wrapper[Observation, Any, Observation, Any]):

@@ -41,11 +41,14 @@ class Task:
 
 
 def read_task(task: object, hardcore: bool) -> Task:
-    """Check a user's task. On a hardcore env, a task that does not list obstacles has them all."""
+    """Check a user's task. On a hardcore env, a task that does not list obstacles has them all.
+
+    Every fault is a ValueError, wrong types too, since tasks come from config files.
+    """
     if task is None:
         task = {}
     if not isinstance(task, Mapping):
-        raise ValueError(f"task: expected a dict such as {{'slope': 3}}, or None; got {task!r}")
+        raise ValueError(f"task: expected a dict such as {{'slope': 3}}; got {task!r}")
     settings: dict[str, Any] = {"obstacles": OBSTACLES if hardcore else ()}
     for key, value in task.items():
         if key == "obstacles":

@@ -66,7 +66,7 @@ class Walker(original.BipedalWalker):
         self._physics = None
         self._building = True
         try:
-            super().reset()  # type: ignore[no-untyped-call,unused-ignore]
+            super().reset()
         finally:
             self._building = False
         self._time_limit = interface.OBSTACLE_TIME_LIMIT if task.obstacles else interface.TIME_LIMIT
