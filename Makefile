@@ -1,0 +1,36 @@
+# `make demo` and `make test` set up all that they need, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo teach test setup lint
+
+demo: $(READY)
+	$(BIN)/maskteach train
+	$(BIN)/python evaluate.py
+
+teach: $(READY)
+	$(BIN)/maskteach teach
+
+test: lint
+	bash .ci/system-packages
+	$(BIN)/pytest -n 2
+
+lint: .venv/.ready-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+setup: $(READY)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "maskteach needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+$(READY): pyproject.toml setup.py constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[window,plot]'
+	touch $@
+
+.venv/.ready-dev: pyproject.toml setup.py constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@ $(READY)

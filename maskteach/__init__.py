@@ -1,0 +1,57 @@
+"""Teach a reinforcement learner by saying what is allowed when.
+
+Names load on first use, so that importing the package does not import torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from maskteach.errors import LessonError, MaskError, RunError
+
+if TYPE_CHECKING:
+    from maskteach.lesson.files import load_lesson, save_lesson
+    from maskteach.lesson.schema import Lesson
+    from maskteach.policy.policy import TaughtPolicy
+    from maskteach.runs.agent import Agent, load
+    from maskteach.teaching.contract import check_teacher
+    from maskteach.teaching.teach import teach
+    from maskteach.teaching.teacher import Teacher
+
+__all__ = [
+    "Agent",
+    "Lesson",
+    "LessonError",
+    "MaskError",
+    "RunError",
+    "TaughtPolicy",
+    "Teacher",
+    "check_teacher",
+    "load",
+    "load_lesson",
+    "save_lesson",
+    "teach",
+]
+
+_HOMES = {
+    "Agent": "runs.agent",
+    "Lesson": "lesson.schema",
+    "TaughtPolicy": "policy.policy",
+    "Teacher": "teaching.teacher",
+    "check_teacher": "teaching.contract",
+    "load": "runs.agent",
+    "load_lesson": "lesson.files",
+    "save_lesson": "lesson.files",
+    "teach": "teaching.teach",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module 'maskteach' has no attribute {name!r}")
+    return getattr(import_module(f"maskteach.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""Lessons as data: schema, files, expressions and static checks."""

@@ -1,0 +1,207 @@
+"""The small subset of Python in which a lesson does arithmetic.
+
+An expression is parsed, and then written out again from the few kinds of node that are allowed, so
+nothing else can reach the compiler. All numbers are floats, and there are no loops, powers or
+strings: the cost of an expression is bounded by its length.
+"""
+
+import ast
+import math
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NoReturn
+
+from maskteach.errors import suggest
+from maskteach.lesson.fields import DECIMAL_COMMA, fold, parse_number, plain_signs
+
+MAX_LENGTH = 1000
+MAX_DEPTH = 50
+
+Formula = Callable[[list[float], Any, Mapping[str, Any]], float]
+"""Compiled code: takes the values of the names, the observation and the info."""
+
+Index = int | str
+
+
+def _no_nan(pick: Callable[..., float]) -> Callable[..., float]:
+    """Python's min and max drop a NaN or keep it, by its position; these always keep it."""
+    return lambda *values: math.nan if any(map(math.isnan, values)) else pick(values)
+
+
+# name: (function, fewest arguments, most arguments)
+FUNCTIONS: dict[str, tuple[Callable[..., float], int, int]] = {
+    "abs": (abs, 1, 1),
+    "min": (_no_nan(min), 2, 50),
+    "max": (_no_nan(max), 2, 50),
+    "clip": (lambda x, low, high: low if x < low else high if x > high else x, 3, 3),
+    "sign": (lambda x: 1.0 if x > 0 else -1.0 if x < 0 else x * 1.0, 1, 1),
+    "degrees": (math.degrees, 1, 1),
+    "radians": (math.radians, 1, 1),
+    "sin": (math.sin, 1, 1),
+    "cos": (math.cos, 1, 1),
+    "atan2": (math.atan2, 2, 2),
+    "sqrt": (math.sqrt, 1, 1),
+}
+RESERVED = {"obs", "info", "true", "false", *FUNCTIONS}
+_SYMBOLS: dict[type, str] = {
+    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"},
+    **{ast.UAdd: "+", ast.USub: "-", ast.Not: "not ", ast.And: "and", ast.Or: "or"},
+    **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
+}
+
+
+@dataclass(frozen=True)
+class Expression:
+    text: str
+    names: tuple[str, ...]
+    obs_reads: tuple[tuple[Index, ...], ...]
+    parts: tuple[str | int, ...]
+    """Python source in pieces; an int stands for that entry of `names`."""
+
+    def source(self, slot_of: Callable[[str], int]) -> str:
+        """Python source that reads each name from the list `v`."""
+        return "".join(p if isinstance(p, str) else f"v[{slot_of(self.names[p])}]" for p in self.parts)
+
+
+def define(statements: Sequence[str], fail: Callable[[int, Exception, Any, Any], NoReturn]) -> Formula:
+    """A function that runs statements made of `Expression.source`.
+
+    If one raises, `fail` gets its position, the error, the observation and the info.
+    """
+    scope: dict[str, Any] = {"__builtins__": {}, "float": float, "Exception": Exception, "fail": fail}
+    scope |= {name: entry[0] for name, entry in FUNCTIONS.items()}
+    lines = [
+        f" try: {statement}\n except Exception as error: fail({index}, error, obs, info)"
+        for index, statement in enumerate(statements)
+    ]
+    exec("\n".join(["def formula(v, obs, info):", *lines, " return 0.0"]), scope)
+    formula: Formula = scope["formula"]
+    return formula
+
+
+@lru_cache(maxsize=4096)
+def parse_expression(text: str) -> Expression:
+    """Raises ValueError, with the fix, for anything outside the subset."""
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"the expression is longer than the limit of {MAX_LENGTH} characters; split it")
+    code = plain_signs(text).replace("\n", " ").strip()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            tree = ast.parse(code, mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise ValueError(f"cannot read {text!r:.120}; {_syntax_hint(code)}") from None
+    writer = _Writer()
+    try:
+        writer.write(tree, 0)
+    except ValueError as cause:
+        raise ValueError(f"in {text!r:.120}: {cause}") from None
+    return Expression(text, tuple(writer.names), tuple(writer.obs_reads), tuple(writer.parts))
+
+
+def _syntax_hint(code: str) -> str:
+    if "=>" in code or "=<" in code:
+        return "write >= or <="
+    if "=" in code.replace("==", "").replace("<=", "").replace(">=", "").replace("!=", ""):
+        return "write == to compare, not ="
+    if "&&" in code or "||" in code or "!" in code.replace("!=", ""):
+        return "write and, or, not"
+    if code.count("(") != code.count(")"):
+        return "the brackets do not match (inside { } or [ ], put quotes around an expression with a comma)"
+    return "write arithmetic and comparisons as in Python"
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.parts: list[str | int] = []
+        self.names: list[str] = []
+        self.obs_reads: list[tuple[Index, ...]] = []
+
+    def write(self, node: ast.expr, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise ValueError(f"nested deeper than the limit of {MAX_DEPTH} operations; split it into signals")
+        for piece in self.pieces(node):
+            if isinstance(piece, ast.expr):
+                self.write(piece, depth + 1)
+            else:
+                self.parts.append(piece)
+
+    def pieces(self, node: ast.expr) -> list[str | int | ast.expr]:
+        match node:
+            case ast.Constant(value=bool() | int() | float() as value):
+                return [repr(float(value) if isinstance(value, bool) else parse_number(value))]
+            case ast.Name(id=name) if fold(name) in ("true", "false"):
+                return [repr(float(fold(name) == "true"))]
+            case ast.Name(id=name) if fold(name) not in ("obs", "info"):
+                self.names.append(fold(name))
+                return [len(self.names) - 1]
+            case ast.Name() | ast.Subscript():
+                return [self.lookup(node)]
+            case ast.Call(ast.Attribute(ast.Name("info"), "get"), [ast.Constant(str(key)), default], []):
+                return [f"(float(info[{key!r}]) if {key!r} in info else ", default, ")"]
+            case ast.Call(ast.Name(name), arguments, []):
+                return [self.function(fold(name), len(arguments)), *_joined(arguments, ", ")]
+            case ast.BinOp(left, op, right) if type(op) in _SYMBOLS:
+                return _joined([left, right], f" {_SYMBOLS[type(op)]} ")
+            case ast.UnaryOp(op, operand) if type(op) in _SYMBOLS:
+                return [f"({_SYMBOLS[type(op)]}", operand, ")"]
+            case ast.BoolOp(op, values):
+                return _joined(values, f" {_SYMBOLS[type(op)]} ")
+            case ast.Compare(left, ops, rights) if all(type(op) in _SYMBOLS for op in ops):
+                pairs = zip((f" {_SYMBOLS[type(op)]} " for op in ops), rights, strict=True)
+                return ["(", left, *(piece for pair in pairs for piece in pair), ")"]  # type: ignore[list-item]
+            case ast.IfExp(test, yes, no):
+                return ["(", yes, " if ", test, " else ", no, ")"]
+            case ast.BinOp(op=ast.Pow() | ast.BitXor()):
+                raise ValueError("powers are not allowed; multiply instead (x * x)")
+            case ast.Tuple():
+                raise ValueError(f"a comma stands outside a function; {DECIMAL_COMMA}")
+        raise ValueError(
+            "only numbers, names, obs[...], info[...], arithmetic, comparisons, and/or/not, "
+            f"if/else and the functions {', '.join(FUNCTIONS)} are allowed"
+        )
+
+    def function(self, name: str, count: int) -> str:
+        if name not in FUNCTIONS:
+            raise ValueError(f"unknown function {name!r}; {suggest(name, FUNCTIONS)}")
+        _, fewest, most = FUNCTIONS[name]
+        if not fewest <= count <= most:
+            wanted = fewest if fewest == most else f"{fewest} to {most}"
+            raise ValueError(f"{name} takes {wanted} argument(s), not {count}")
+        return name
+
+    def lookup(self, node: ast.expr) -> str:
+        path: list[Index] = []
+        while isinstance(node, ast.Subscript):
+            path.insert(0, _index(node.slice))
+            node = node.value
+        root = fold(node.id) if isinstance(node, ast.Name) else ""
+        if root not in ("obs", "info"):
+            raise ValueError("only obs and info take [ ]")
+        if root == "info" and not (path and isinstance(path[0], str)):
+            raise ValueError('info takes a key in quotes, as in info["speed"]')
+        if len(path) > 8:
+            raise ValueError("more than the limit of 8 [ ] in a row")
+        if root == "obs":
+            self.obs_reads.append(tuple(path))
+        return f"float({root}{''.join(f'[{index!r}]' for index in path)})"
+
+
+def _joined(nodes: list[ast.expr], separator: str) -> list[str | int | ast.expr]:
+    pieces: list[str | int | ast.expr] = ["("]
+    for node in nodes:
+        pieces += [node, separator]
+    return [*pieces[:-1], ")"]
+
+
+def _index(node: ast.expr) -> Index:
+    match node:
+        case ast.Constant(str(key)):
+            return key
+        case ast.Constant(int(index)) if not isinstance(index, bool):
+            return index
+        case ast.UnaryOp(ast.USub(), ast.Constant(int(index))):
+            return -index
+    raise ValueError('[ ] takes one whole number or quoted key, as in obs[3], obs[0][1] or info["speed"]')

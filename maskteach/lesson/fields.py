@@ -1,0 +1,118 @@
+"""Field types for lessons and configs, which take names and numbers as people type them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+
+from maskteach.errors import suggest
+
+MAX_NAME = 100
+NUMBER = re.compile(r"[-+]?(\d+(_\d+)*(\.(\d+(_\d+)*)?)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_TYPOGRAPHY = str.maketrans(
+    {"\u2212": "-", "\u2013": "-", "\u2010": "-", "\u2011": "-", "\u00a0": " ", "\u00b0": "", "\u00ba": ""}
+)
+DECIMAL_COMMA = "if that is a decimal comma, write a point (0.5)"
+
+
+class KeyFault(ValueError):
+    """A fault in one key of a mapping, so that the message can give that key's line."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def fold(name: object) -> str:
+    """The one spelling of a name: lower case, with `_` for `-`."""
+    return unicodedata.normalize("NFKC", str(name).lower()).lower().strip().replace("-", "_")
+
+
+def plain_signs(text: str) -> str:
+    """Text with typographic minus signs made plain, and degree signs dropped."""
+    return text.translate(_TYPOGRAPHY)
+
+
+def parse_number(value: object) -> float:
+    if isinstance(value, str) and NUMBER.fullmatch(text := plain_signs(value).strip()):
+        value = float(text)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        hint = f"; {DECIMAL_COMMA}" if re.search(r"\d,\d", str(value)) and isinstance(value, str) else ""
+        raise ValueError(f"{'nothing' if value is None else repr(value)[:60]} is not a number{hint}")
+    if abs(value) > 1e300 or math.isnan(value):
+        raise ValueError("the number must be finite")
+    return float(value)
+
+
+def parse_whole(value: object) -> int:
+    if type(value) is int:
+        return value
+    number = parse_number(value)
+    if not number.is_integer():
+        raise ValueError(f"{value} is not a whole number")
+    return int(number)
+
+
+def _name(value: object) -> str:
+    if not isinstance(value, str | int | float):
+        raise ValueError("a name is needed here")
+    name = fold(value)
+    if not name.isprintable() or not 0 < len(name) <= MAX_NAME:
+        raise ValueError(f"{name!r:.40} is no name: use 1 to {MAX_NAME} printable characters")
+    return name
+
+
+def folded_keys(value: Any) -> Any:
+    """A mapping with its keys folded. A key left without a value counts as an empty mapping."""
+    if not isinstance(value, Mapping):
+        return {} if value is None else value
+    result = {}
+    for key, item in value.items():
+        if fold(key) in result:
+            raise KeyFault(str(key), "this key is given twice; remove one")
+        result[fold(key)] = item
+    return result
+
+
+def listed(value: Any) -> Any:
+    """A single value as a list of one."""
+    return [] if value is None else value if isinstance(value, list | tuple) else [value]
+
+
+Name = Annotated[str, BeforeValidator(_name)]
+Number = Annotated[float, BeforeValidator(parse_number)]
+Whole = Annotated[int, BeforeValidator(parse_whole)]
+Keys = BeforeValidator(folded_keys)
+Listed = BeforeValidator(listed)
+
+
+class Model(BaseModel):
+    """A frozen record that refuses unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        """The mapping that a short spelling stands for."""
+        return value
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, value: Any) -> Any:
+        if isinstance(value, cls):
+            return value
+        value = folded_keys(cls.expand(value))
+        if not isinstance(value, dict):
+            raise ValueError(f"expected keys and values ({', '.join(cls.model_fields)}), not {value!r:.40}")
+        for key, item in value.items():
+            if key not in cls.model_fields:
+                hint = suggest(key, cls.model_fields)
+                if item is None and key[:1].isdigit() and ")" not in key:
+                    hint = DECIMAL_COMMA
+                elif item is None and ")" in key:
+                    hint = "inside { }, put quotes around an expression that has a comma"
+                raise KeyFault(key, f"unknown key; {hint}")
+        return value

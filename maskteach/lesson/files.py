@@ -1,0 +1,93 @@
+"""Loading, editing and saving lessons."""
+
+import os
+import warnings
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from maskteach.errors import InputError, LessonError, suggest
+from maskteach.lesson.check import radian_ranges
+from maskteach.lesson.document import Key, Source, parse, read_text, validate
+from maskteach.lesson.schema import FORMAT, Lesson
+from maskteach.lesson.validate import validate_lesson
+from maskteach.lesson.writing import merged_yaml, plain_yaml, write_atomic
+
+SHIPPED = Path(__file__).parent.parent / "lessons"
+
+
+def find_file(name: str | os.PathLike[str], shipped: Path, kind: str, error: type[InputError]) -> Path:
+    """The shipped file of that bare name, else the file at that path."""
+    known = {path.stem: path for path in sorted(shipped.glob("*.yaml"))}
+    if isinstance(name, str) and name in known:
+        return known[name]
+    if not os.path.exists(path := Path(name).expanduser()):
+        raise error(f"{name}: no such file, and no shipped {kind} of that name; {suggest(path.stem, known)}")
+    return path
+
+
+def load_lesson(lesson: str | os.PathLike[str] | Lesson) -> Lesson:
+    """A lesson from a shipped name or a YAML or JSON file. Raises LessonError.
+
+    >>> list(load_lesson("walker").phases)
+    ['lift_leg', 'plant_leg', 'switch_leg']
+    """
+    if isinstance(lesson, Lesson):
+        return lesson
+    path = find_file(lesson, SHIPPED, "lesson", LessonError)
+    loaded = lesson_from_text(read_text(path, LessonError), str(path))
+    for finding in radian_ranges(loaded):
+        warnings.warn(finding.message, stacklevel=2)
+    return loaded
+
+
+def lesson_from_text(text: str, name: str = "lesson") -> Lesson:
+    return lesson_from_data(*parse(text, name, LessonError))
+
+
+def lesson_from_data(data: Any, source: Source | None = None) -> Lesson:
+    lesson = validate(Lesson, data, source or Source(), LessonError, FORMAT)
+    lesson._source = source or Source()
+    validate_lesson(lesson)
+    return lesson
+
+
+def edit_lesson(lesson: Lesson, key: Key, value: Any) -> Lesson:
+    """A checked copy with one value of `to_data()` replaced, or removed if it is None."""
+    data = place = lesson.to_data()
+    parts: list[Any] = list(key)
+    for part in parts[:-1]:
+        place = place.setdefault(part, {}) if isinstance(place, dict) else place[part]
+    place[parts[-1]] = value
+    if value is None:
+        del place[parts[-1]]
+    return lesson_from_data(data, lesson._source)
+
+
+def lesson_text(lesson: Lesson) -> str:
+    """The lesson as YAML, with the comments and layout of the file that it came from."""
+    return _text(lesson, lesson._source.text)
+
+
+@lru_cache(maxsize=8)
+def _text(lesson: Lesson, text: str) -> str:
+    if text:
+        original = lesson_from_text(text)
+        if original == lesson:
+            return text
+        merged = merged_yaml(text, original.to_data(), lesson.to_data())
+        try:
+            if lesson_from_text(merged) == lesson:
+                return merged
+        except LessonError:
+            pass
+        warnings.warn(f"{lesson._source.name}: this edit cannot keep the file's comments", stacklevel=2)
+    return plain_yaml(lesson.to_data())
+
+
+def save_lesson(lesson: Lesson, path: str | os.PathLike[str]) -> None:
+    """Writes YAML that keeps the comments of the lesson's file. A failed write leaves the old file."""
+    try:
+        write_atomic(Path(path), lesson_text(lesson).encode())
+    except OSError as cause:
+        raise LessonError(f"{path}: cannot be written: {cause.strerror}") from None

@@ -1,0 +1,280 @@
+"""What a lesson holds. docs/lessons.md describes each key."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, PlainValidator, PrivateAttr, model_serializer, model_validator
+
+from maskteach.errors import LessonError
+from maskteach.lesson.document import Key, Source
+from maskteach.lesson.expressions import parse_expression
+from maskteach.lesson.fields import (
+    DECIMAL_COMMA,
+    NUMBER,
+    Keys,
+    Listed,
+    Model,
+    Name,
+    Number,
+    Whole,
+    fold,
+    parse_number,
+    plain_signs,
+)
+
+FORMAT = 1
+MAX_PHASES = 200
+
+
+def _expression(value: object) -> float | str:
+    """A number, or the text of an expression that parses."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str) and not NUMBER.fullmatch(plain_signs(value).strip()):
+        return parse_expression(value.strip()).text
+    return parse_number(value)
+
+
+def _bounds(value: Any) -> Any:
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        many = isinstance(value, list | tuple) and len(value) > 2
+        raise ValueError(
+            f"a range is [low, high], not {value!r:.60}" + (f"; {DECIMAL_COMMA}" if many else "")
+        )
+    low, high = map(_expression, value)
+    if isinstance(low, float) and isinstance(high, float) and low > high:
+        raise ValueError(f"[{low:g}, {high:g}] runs from high to low; write [{high:g}, {low:g}]")
+    return low, high
+
+
+def _choice(value: Any) -> int | str:
+    if type(value) is int or re.fullmatch(r"[-+]?\d{1,9}", plain_signs(str(value))):
+        return int(plain_signs(str(value)))
+    if not isinstance(value, str | bool):
+        raise ValueError(f"{value!r:.40} is no choice; give its name or its number")
+    return fold(value)
+
+
+def _named_lists(value: Any) -> Any:
+    """`{a: [x], b: }` as `[{a: [x]}, {b: }]`."""
+    return [{key: item} for key, item in value.items()] if isinstance(value, Mapping) else value
+
+
+Expr = Annotated[Any, PlainValidator(_expression)]
+Bounds = Annotated[tuple[Number, Number], BeforeValidator(_bounds)]
+Choices = Annotated[dict[Name, Annotated[tuple[Annotated[Any, PlainValidator(_choice)], ...], Listed]], Keys]
+Formulas = Annotated[dict[Name, Expr], Keys]
+
+
+class Action(Model):
+    """One action dimension, written `name` or `{name: [its choices]}`."""
+
+    name: Name
+    choices: tuple[Name, ...] = ()
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        if isinstance(value, Mapping) and len(value) == 1:
+            [(name, choices)] = value.items()
+            return {"name": name, "choices": choices or ()}
+        return {"name": value}
+
+    @model_serializer
+    def _short(self) -> Any:
+        return {self.name: list(self.choices)} if self.choices else self.name
+
+
+class Param(Model):
+    """A named number, written `1.3` or `{value: 1.3, range: [0, 3]}`."""
+
+    value: Number
+    range: Bounds | None = None
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        return value if isinstance(value, Mapping) else {"value": value}
+
+    @model_validator(mode="after")
+    def _within(self) -> Self:
+        if self.range and not self.range[0] <= self.value <= self.range[1]:
+            raise ValueError(f"{self.value:g} lies outside its range {list(self.range)}; change one of them")
+        return self
+
+    @model_serializer
+    def _short(self) -> Any:
+        return {"value": self.value, "range": list(self.range)} if self.range else self.value
+
+
+class Range(Model):
+    """Written `[low, high]` or `{range: [low, high], firm: true, when: ...}`."""
+
+    range: Annotated[tuple[Any, Any], BeforeValidator(_bounds)]
+    firm: bool = False
+    when: Expr = None
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        return value if isinstance(value, Mapping) else {"range": _bounds(value)}
+
+    @model_serializer
+    def _short(self) -> Any:
+        more = ({"firm": True} if self.firm else {}) | ({} if self.when is None else {"when": self.when})
+        return {"range": list(self.range), **more} if more else list(self.range)
+
+
+class Joint(Model):
+    limits: Bounds
+    gain: Annotated[Number, Field(gt=0)] = 1.0
+    cap: Annotated[Number, Field(ge=0, le=1)] = 1.0
+    firm_command: Annotated[Number, Field(gt=0, le=1)] = 0.6
+
+
+class Limits(Model):
+    """What a phase or a rule allows."""
+
+    angles: Annotated[dict[Name, Range], Keys] = Field(default_factory=dict)
+    commands: Annotated[dict[Name, Range], Keys] = Field(default_factory=dict)
+    allow: Choices = Field(default_factory=dict)
+    forbid: Choices = Field(default_factory=dict)
+
+
+class Rule(Limits):
+    name: str = ""
+    when: Expr = None
+    given: Annotated[Choices, Field(max_length=1)] = Field(default_factory=dict)
+
+
+class Transition(Model):
+    may: Expr = None
+    must: Expr = None
+    swap_roles: bool = False
+    end: bool = False
+    bonus: Expr = 0.0
+
+    @model_validator(mode="after")
+    def _can_fire(self) -> Self:
+        if self.may is None and self.must is None:
+            raise ValueError("this transition can never fire; give it `may` or `must`")
+        return self
+
+
+class Phase(Limits):
+    choice: Annotated[Whole, Field(ge=0, le=1000)] | None = None
+    final: bool = False
+    rules: Annotated[tuple[Rule, ...], Listed] = ()
+    reflexes: Formulas = Field(default_factory=dict)
+    next: Annotated[dict[Name, Transition], Keys] = Field(default_factory=dict)
+
+
+class Mirror(Model):
+    swap: Annotated[tuple[str, ...], Listed] = ()
+
+    @model_validator(mode="after")
+    def _in_pairs(self) -> Self:
+        if len(self.swap) % 2 or not all(re.fullmatch(r"\d{1,6}:\d{1,6}", part) for part in self.swap):
+            raise ValueError('swap takes slices in pairs, such as ["4:9", "9:14"]')
+        spans = [span for pair in self.pairs() for span in pair]
+        ordered = sorted(spans, key=lambda span: span.start)
+        if any(len(a) != len(b) or not a for a, b in self.pairs()):
+            raise ValueError("the two slices of a pair must have the same length, of 1 or more")
+        if any(a.stop > b.start for a, b in zip(ordered[:-1], ordered[1:], strict=True)):  # noqa: RUF007
+            raise ValueError("the slices overlap")
+        return self
+
+    def pairs(self) -> list[tuple[range, range]]:
+        spans = [range(*map(int, part.split(":"))) for part in self.swap]
+        return list(zip(spans[::2], spans[1::2], strict=True))
+
+
+class Widen(Model):
+    """Target and command ranges open by `by * at`; training moves `at` from 0 to 1."""
+
+    by: Annotated[Number, Field(ge=0, le=2)]
+    steps: Bounds | None = None
+    returns: Bounds | None = None
+    at: Annotated[Number, Field(ge=0, le=1)] = 0.0
+
+    @model_validator(mode="after")
+    def _one_schedule(self) -> Self:
+        if (self.steps is None) == (self.returns is None):
+            raise ValueError("give either `steps: [from, to]` or `returns: [from, to]`")
+        return self
+
+
+class Lesson(Model):
+    """Phases, and what is allowed in each. Immutable: an edit makes a new lesson."""
+
+    format: Annotated[Whole, Field(ge=1, le=FORMAT)] = FORMAT
+    name: Name = "lesson"
+    env: str = ""
+    params: Annotated[dict[Name, Param], Keys] = Field(default_factory=dict)
+    signals: Formulas = Field(default_factory=dict)
+    actions: Annotated[tuple[Action, ...], Listed, BeforeValidator(_named_lists), Field(min_length=1)]
+    selector: Name | None = None
+    roles: Annotated[dict[Name, Name], Keys] = Field(default_factory=dict)
+    mirror: Mirror | None = None
+    joints: Annotated[dict[Name, Joint], Keys] = Field(default_factory=dict)
+    start: Name | None = None
+    phases: Annotated[dict[Name, Phase], Keys] = Field(default_factory=dict)
+    rules: Annotated[tuple[Rule, ...], Listed] = ()
+    reflexes: Formulas = Field(default_factory=dict)
+    widen: Widen | None = None
+    on_empty: Annotated[Literal["error", "skip"], BeforeValidator(fold)] = "error"
+
+    _source: Source = PrivateAttr(default_factory=Source)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_phases(cls, value: Any) -> Any:
+        for key, phases in value.items() if isinstance(value, Mapping) else ():
+            if fold(key) == "phases" and isinstance(phases, Mapping) and len(phases) > MAX_PHASES:
+                raise ValueError(f"{len(phases)} phases are more than the limit of {MAX_PHASES}")
+        return value
+
+    def to_data(self) -> dict[str, Any]:
+        """Plain data in the shortest spelling, which loads as an equal lesson."""
+        return {"format": self.format} | self.model_dump(mode="json", exclude_defaults=True)
+
+    def __eq__(self, other: object) -> bool:
+        # Compared as text, because the order of phases and transitions has meaning.
+        return isinstance(other, Lesson) and (
+            self is other or repr(self._meaning()) == repr(other._meaning())
+        )
+
+    def _meaning(self) -> Any:
+        order = [(name, list(phase.next)) for name, phase in self.phases.items()]
+        return _sorted(self.to_data()), order
+
+    def __hash__(self) -> int:
+        return hash((self.name, len(self.phases)))
+
+    def error(self, key: Key, message: str) -> LessonError:
+        return LessonError(self.locate(key, message))
+
+    def locate(self, key: Key, message: str) -> str:
+        """A message that starts with the file, line and key."""
+        return (self._source if self._source.name else Source(self.name)).at(key, message)
+
+    @property
+    def first_phase(self) -> str:
+        return self.start or next(iter(self.phases), "")
+
+    def phase_choices(self) -> dict[str, int]:
+        """Each phase's value of the selector: its `choice`, else its position."""
+        return {name: i if p.choice is None else p.choice for i, (name, p) in enumerate(self.phases.items())}
+
+    def limits(self, phase: str | None = None) -> Iterator[tuple[Key, Limits]]:
+        """Every block of limits with its key: those that hold in one phase, or all."""
+        for name in self.phases if phase is None else [phase] if phase in self.phases else []:
+            yield ("phases", name), self.phases[name]
+            for index, rule in enumerate(self.phases[name].rules):
+                yield ("phases", name, "rules", index), rule
+        for index, rule in enumerate(self.rules):
+            yield ("rules", index), rule
+
+
+def _sorted(data: Any) -> Any:
+    if isinstance(data, dict):
+        return sorted((key, _sorted(item)) for key, item in data.items())
+    return [_sorted(item) for item in data] if isinstance(data, list) else data

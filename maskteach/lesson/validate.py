@@ -1,0 +1,139 @@
+"""The faults that make a lesson unusable on any env: unknown names and impossible values."""
+
+import keyword
+import math
+
+from maskteach.errors import suggest
+from maskteach.lesson.document import Key
+from maskteach.lesson.expressions import RESERVED
+from maskteach.lesson.names import COUNTERS, Names, all_names, expressions
+from maskteach.lesson.schema import Joint, Lesson, Limits, Range, Rule
+
+
+def validate_lesson(lesson: Lesson) -> None:
+    """Raises LessonError for the first fault."""
+    _declarations(lesson)
+    _transitions(lesson)
+    for names in all_names(lesson):
+        for key, expression in expressions(lesson):
+            for name in expression.names:
+                names.slot(name, key)
+        names.signal_order()
+        for key, block in lesson.limits():
+            _limits(names, key, block)
+        for name in lesson.reflexes:
+            _ordered(names, name, ("reflexes", name))
+        for phase_name, phase in lesson.phases.items():
+            for name in phase.reflexes:
+                _ordered(names, name, ("phases", phase_name, "reflexes", name))
+
+
+def looks_like_radians(span: Range, joint: Joint) -> bool:
+    """Both ends are small, one has a fraction, and the joint's limits are far wider."""
+    ends = [end for end in span.range if isinstance(end, float)]
+    small = len(ends) == 2 and all(abs(end) <= math.pi + 0.01 for end in ends)
+    return small and any(not end.is_integer() for end in ends) and joint.limits[1] - joint.limits[0] > 20
+
+
+def _declarations(lesson: Lesson) -> None:
+    taken = {*RESERVED, *COUNTERS}
+    for section, declared in (("params", lesson.params), ("signals", lesson.signals)):
+        for name in declared:
+            if name in taken or keyword.iskeyword(name):
+                raise lesson.error((section, name), "this name is already in use; choose another")
+            if not name.isidentifier():
+                raise lesson.error((section, name), "use letters, digits and _ only, with a letter first")
+            taken.add(name)
+    actions: set[str] = set()
+    for index, action in enumerate(lesson.actions):
+        if action.name in actions or len(set(action.choices)) < len(action.choices):
+            raise lesson.error(("actions", index), "a name is given twice; each needs its own")
+        actions.add(action.name)
+    if lesson.selector is not None and lesson.selector not in actions:
+        hint = suggest(lesson.selector, sorted(actions))
+        raise lesson.error(("selector",), f"unknown action {lesson.selector!r}; {hint}")
+    if lesson.selector is not None and not lesson.phases:
+        raise lesson.error(("selector",), "there are no phases to select; add some, or remove the selector")
+    words = [*lesson.roles, *lesson.roles.values()]
+    if lesson.roles and (len(words) != 4 or len(set(words)) != 4 or any("_" in word for word in words)):
+        raise lesson.error(
+            ("roles",), "give two roles and two sides, one word each: {leading: a, trailing: b}"
+        )
+    if lesson.mirror is not None:
+        if not lesson.roles:
+            raise lesson.error(("mirror",), "mirroring follows the roles; add `roles`")
+        names = Names(lesson)
+        for name in sorted(actions):
+            if names.twin(name) not in actions:
+                raise lesson.error(("mirror",), f"the action {name!r} needs a twin, {names.twin(name)!r}")
+
+
+def _transitions(lesson: Lesson) -> None:
+    if lesson.start is not None and lesson.start not in lesson.phases:
+        raise lesson.error(
+            ("start",), f"unknown phase {lesson.start!r}; {suggest(lesson.start, lesson.phases)}"
+        )
+    choices = lesson.phase_choices()
+    for name, phase in lesson.phases.items():
+        chosen = {choices[name]: name}
+        for target, step in phase.next.items():
+            key = ("phases", name, "next", target)
+            if target not in lesson.phases and not (step.end and step.may is None):
+                raise lesson.error(key, f"unknown phase {target!r}; {suggest(target, lesson.phases)}")
+            if step.swap_roles and not lesson.roles:
+                raise lesson.error((*key, "swap_roles"), "there are no roles to swap; add `roles`")
+            if step.may is None:
+                continue
+            if lesson.selector is None:
+                raise lesson.error((*key, "may"), "the policy needs an action to choose with; add `selector`")
+            if choices[target] in chosen:
+                twin = chosen[choices[target]]
+                message = f"the policy cannot tell {target} from {twin}: both have choice {choices[target]}"
+                raise lesson.error((*key, "may"), f"{message}; give them different ones, or use `must`")
+            chosen[choices[target]] = target
+
+
+def _ordered(names: Names, name: str, key: Key) -> None:
+    action = names.lesson.actions[names.dimension(name, key)]
+    if action.choices or action.name == names.lesson.selector:
+        raise names.lesson.error(key, f"{name} has named choices, not commands; use `allow` or `forbid`")
+
+
+def _limits(names: Names, key: Key, block: Limits) -> None:
+    lesson = names.lesson
+    for name, span in block.angles.items():
+        here = (*key, "angles", name)
+        _ordered(names, name, here)
+        names.angle_slot(name, here)
+        joint = names.joint(name, here)
+        if not looks_like_radians(span, joint):
+            _within(lesson, here, span, joint.limits, "the joint's limits")
+    for name, span in block.commands.items():
+        here = (*key, "commands", name)
+        _ordered(names, name, here)
+        _within(lesson, here, span, (-1, 1), "the commands")
+        if span.firm:
+            raise lesson.error((*here, "firm"), "only an angle range can be firm; remove it")
+    given = block.given if isinstance(block, Rule) else {}
+    for kind, table in (("allow", block.allow), ("forbid", block.forbid), ("given", given)):
+        for name, choices in table.items():
+            here = (*key, kind, name)
+            known = names.choice_names(names.dimension(name, here))
+            if not choices and kind != "forbid":
+                raise lesson.error(here, "the list is empty; name at least one choice")
+            for choice in choices:
+                if isinstance(choice, str) and choice not in known:
+                    raise lesson.error(here, f"unknown choice {choice!r}; {suggest(choice, known)}")
+    for parent in given:
+        for child in (*block.angles, *block.commands, *block.allow, *block.forbid):
+            if names.dimension(parent, key) >= names.dimension(child, key):
+                message = f"{child} can only depend on an action that comes before it in `actions`"
+                raise lesson.error((*key, "given", parent), message)
+
+
+def _within(lesson: Lesson, key: Key, span: Range, limits: tuple[float, float], what: str) -> None:
+    for end in span.range:
+        if isinstance(end, float) and not limits[0] <= end <= limits[1]:
+            raise lesson.error(
+                key, f"{end:g} lies outside {what}; keep within [{limits[0]:g}, {limits[1]:g}]"
+            )

@@ -1,0 +1,1 @@
+"""Shipped lessons, run configs and a trained walker."""
