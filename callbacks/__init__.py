@@ -1,0 +1,6 @@
+"""Stable-Baselines3 callbacks: masks, evaluation and GIFs under a lesson."""
+
+from maskteach.callbacks.evaluation import GifCallback, TaughtEvalCallback
+from maskteach.callbacks.masking import ActionMaskCallback
+
+__all__ = ["ActionMaskCallback", "GifCallback", "TaughtEvalCallback"]

@@ -1,0 +1,162 @@
+"""Callbacks that play the model under the lesson it is training with, and so cannot forget masks."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.vec_env import (
+    VecEnv,
+    VecEnvWrapper,
+    VecMonitor,
+    VecNormalize,
+    VecTransposeImage,
+)
+
+from maskteach.errors import MaskError, RunError
+from maskteach.lesson.files import save_lesson
+from maskteach.lesson.schema import Lesson
+from maskteach.masks.layout import Array
+from maskteach.masks.own import Env, layers
+from maskteach.teaching.drawing import record_gif
+from maskteach.teaching.env import TaughtEnv
+from maskteach.teaching.group import Setup
+from maskteach.teaching.play import Player, summarize
+from maskteach.teaching.vec_env import CALL, TaughtVecEnv
+
+VALIDATION_SEED = 1_000_000
+
+
+class _PlayingCallback(BaseCallback):
+    def __init__(self, env: Env | Callable[[], Env], every: int, seed: int, verbose: int) -> None:
+        super().__init__(verbose)
+        if isinstance(env, VecEnv):
+            raise MaskError(
+                "give a plain Gymnasium env: the callback adds the lesson and the normaliser itself"
+            )
+        if every < 1:
+            raise RunError(f"every is {every}; give a number of steps above 0")
+        self.env: Env = env() if callable(env) else env
+        if isinstance(self.env, TaughtEnv):
+            self.env = self.env.env
+        if any(isinstance(layer, TaughtEnv) for layer in layers(self.env)):
+            raise MaskError("give an env that is not taught: the callback adds the current lesson itself")
+        self.every, self.seed = every, seed
+        self._played = 0
+
+    def _on_training_start(self) -> None:
+        self._played = self.num_timesteps
+        venv = self.training_env
+        if not venv.has_attr(CALL):
+            raise MaskError(f"{type(self).__name__} needs a teacher: add ActionMaskCallback, or use teach()")
+        while isinstance(venv, VecEnvWrapper):
+            known = isinstance(venv, VecNormalize | VecMonitor | VecTransposeImage | TaughtVecEnv)
+            if not known and venv.observation_space != venv.venv.observation_space:
+                raise MaskError(
+                    f"cannot evaluate through {type(venv).__name__}; use Gymnasium's wrapper instead"
+                )
+            venv = venv.venv
+
+    def _is_due(self) -> bool:
+        if self.num_timesteps // self.every == self._played // self.every:
+            return False
+        self._played = self.num_timesteps
+        return True
+
+    def _player(self) -> Player:
+        setup: Setup = self.training_env.env_method(CALL, "setup", indices=0)[0]
+        return Player([self.env], setup.lesson, replace(setup.options, links=setup.layout.links))
+
+    def _act(self, obs: Any, masks: Array) -> Any:
+        if (normalizer := self.model.get_vec_normalize_env()) is not None:
+            obs = normalizer.normalize_obs(obs)
+        return self.model.predict(obs, deterministic=True, action_masks=masks)[0]  # type: ignore[call-arg]
+
+
+class TaughtEvalCallback(_PlayingCallback):
+    """Scores the model on the env's own reward, keeps the best one, and can stop at a score.
+
+    Args:
+        env: An env like the training envs, untaught, or a function that makes one.
+        every: The decisions between evaluations, summed over the training envs.
+        episodes: Episode i uses the seed `seed + i`, the same at every evaluation.
+        best_dir: Where to keep best_model.zip, with its lesson.yaml and vecnormalize.pkl.
+        stop_at: Training stops once the mean return reaches this.
+    """
+
+    def __init__(
+        self,
+        env: Env | Callable[[], Env],
+        *,
+        every: int = 10_000,
+        episodes: int = 20,
+        seed: int = VALIDATION_SEED,
+        best_dir: str | os.PathLike[str] | None = None,
+        stop_at: float | None = None,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(env, every, seed, verbose)
+        if episodes < 1:
+            raise RunError(f"episodes is {episodes}; give 1 or more")
+        self.episodes, self.best_dir, self.stop_at = episodes, best_dir, stop_at
+        self.best_mean_return = self.last_mean_return = -float("inf")
+        self.best_lesson: Any = None
+
+    def _on_step(self) -> bool:
+        if not self._is_due():
+            return True
+        player = self._player()
+        summary = summarize(player.play(range(self.seed, self.seed + self.episodes), self._act), self.env)
+        for name, value in summary.items():
+            if isinstance(value, int | float):
+                self.logger.record(f"eval/{name}", value)
+        self.logger.dump(self.num_timesteps)
+        self.last_mean_return = summary["mean_return"]
+        if self.last_mean_return > self.best_mean_return:
+            self.best_mean_return, self.best_lesson = self.last_mean_return, player.group.lesson
+            self._keep()
+        return self.stop_at is None or self.last_mean_return < self.stop_at
+
+    def _keep(self) -> None:
+        if self.best_dir is None:
+            return
+        folder = Path(self.best_dir)
+        folder.mkdir(parents=True, exist_ok=True)
+        self.model.save(folder / "best_model.zip")
+        if isinstance(self.best_lesson, Lesson):
+            save_lesson(self.best_lesson, folder / "lesson.yaml")
+        if (normalizer := self.model.get_vec_normalize_env()) is not None:
+            normalizer.save(str(folder / "vecnormalize.pkl"))
+
+
+class GifCallback(_PlayingCallback):
+    """Records an episode as `folder/step-N.gif`, with the phase and the ranges drawn in.
+
+    Args:
+        env: An env made with render_mode="rgb_array", untaught, or a function that makes one.
+        every: The decisions between GIFs, summed over the training envs.
+        max_steps: Cuts the episode short after this many decisions.
+    """
+
+    def __init__(
+        self,
+        env: Env | Callable[[], Env],
+        folder: str | os.PathLike[str],
+        *,
+        every: int = 50_000,
+        seed: int = VALIDATION_SEED,
+        max_steps: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(env, every, seed, verbose)
+        if self.env.render_mode != "rgb_array":
+            raise RunError('GifCallback needs an env made with render_mode="rgb_array"')
+        self.folder, self.max_steps = Path(folder), max_steps
+
+    def _on_step(self) -> bool:
+        if self._is_due():
+            path = self.folder / f"step-{self.num_timesteps}.gif"
+            record_gif(self._player(), self._act, self.seed, path, self.max_steps)
+        return True

@@ -1,0 +1,184 @@
+"""The callback that hands a teacher's masks to MaskablePPO."""
+
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor, VecNormalize
+
+from maskteach.callbacks.reporting import check_order, log_teaching
+from maskteach.errors import MaskError
+from maskteach.policy.buffers import fit_to_layout
+from maskteach.teaching.group import Options, Setup
+from maskteach.teaching.teacher import as_lesson
+from maskteach.teaching.vec_env import CALL, TaughtVecEnv, find_taught, innermost_wrapper
+from maskteach.teaching.widening import unwidened, widened
+
+
+@dataclass
+class _Loan:
+    """Teachers that a callback put under a model's env for one `learn()`."""
+
+    wrapper: TaughtVecEnv
+    started: int
+    last_obs: Any = None
+    """The model's observation when they were taken out, if they can go on from there."""
+
+
+_LOANS: WeakKeyDictionary[BaseAlgorithm, _Loan] = WeakKeyDictionary()
+
+
+class ActionMaskCallback(BaseCallback):
+    """Masks MaskablePPO's actions with a lesson, within the env's own mask.
+
+    It teaches the model's env for the length of one `learn()`, and only masks: it neither mirrors
+    nor changes a space. On an env from `teach`, it uses the teachers that are there.
+
+    Args:
+        lesson: A shipped name, a path, a Lesson or a Python teacher; None for the env's own mask alone.
+
+    >>> import gymnasium as gym, walker_env
+    >>> model = MaskablePPO("MlpPolicy", gym.make("maskteach/Walker-v0"), n_steps=64)
+    >>> model.learn(64, callback=ActionMaskCallback("walker")).num_timesteps
+    64
+    """
+
+    model: MaskablePPO
+
+    def __init__(self, lesson: Any = None, verbose: int = 0) -> None:
+        super().__init__(verbose)
+        self.lesson = as_lesson(lesson)
+        self._active = self._lends = False
+        self._pending: list[Any] = []
+
+    def set_lesson(self, lesson: Any) -> None:
+        """Replaces the lesson for all envs at once, from their next step on.
+
+        Call it between `learn()` calls, or from a callback. If it is refused, the old lesson stays.
+        """
+        lesson = as_lesson(lesson)
+        if self._active:
+            self._call("set_lesson", lesson)
+        else:
+            self._pending = [lesson]
+        self.lesson = lesson
+
+    def _call(self, method: str, *args: Any) -> list[Any]:
+        return self.training_env.env_method(CALL, method, *args)
+
+    def _init_callback(self) -> None:
+        if not isinstance(self.model, MaskablePPO):
+            raise MaskError(f"{type(self.model).__name__} ignores masks; use sb3_contrib.MaskablePPO")
+        self._active = self._lends = False
+        loan = _LOANS.get(self.model)
+        if loan is not None and loan.started != self.model.start_time:
+            _take_out(self.model, loan)  # an exception may have left it in
+        if self.training_env.has_attr(CALL):
+            self._adopt()
+        else:
+            self._lend(loan)
+        self._pending = []
+        try:
+            setup: Setup = self._call("setup")[0]
+            check_order(self.model.policy, setup)
+            fit_to_layout(self.model, setup.layout)
+        except MaskError:
+            self._on_training_end()
+            raise
+        self._call("supervise", True, True)
+        self._active = True
+
+    def _adopt(self) -> None:
+        present = self._call("setup")[0].lesson
+        if self._pending or (present is None and self.lesson is not None):
+            self._call("set_lesson", self.lesson)
+        elif self.lesson is None or self.lesson == unwidened(present):
+            self.lesson = present
+        elif self.lesson != present:
+            raise MaskError(
+                "this env is already taught another lesson; use ActionMaskCallback(), or set_lesson()"
+            )
+
+    def _lend(self, loan: _Loan | None) -> None:
+        model, outer = self.model, self.training_env
+        holder = innermost_wrapper(outer)
+        base = outer if holder is None else holder.venv
+        wrapper = TaughtVecEnv(base, self.lesson, Options())
+        if not wrapper.group.codec.is_plain:
+            raise MaskError(
+                f"SB3 cannot mask {base.action_space} as this lesson needs, and a callback cannot change it; "
+                "build the model on maskteach.teach(env, lesson), which adapts it"
+            )
+        goes_on = (
+            loan and loan.last_obs is model._last_obs and loan.wrapper.group.layout == wrapper.group.layout
+        )
+        if loan and goes_on and loan.wrapper.venv is base:
+            wrapper = loan.wrapper
+            if wrapper.group.lesson != self.lesson:
+                wrapper.set_lesson(self.lesson)
+        elif (first := self._first_observation()) is not None:
+            wrapper.begin(first)
+        if holder is None:
+            model.env = wrapper
+        else:
+            holder.venv = wrapper
+        _LOANS[model] = _Loan(wrapper, model.start_time)
+        self._lends = True
+        if not wrapper.has_begun:
+            model._last_obs = self.training_env.reset()  # type: ignore[assignment]
+            model._last_episode_starts = np.ones(outer.num_envs, dtype=bool)
+
+    def _first_observation(self) -> Any:
+        """The raw observation of envs that `learn()` has just reset, if it can be known without a reset."""
+        venv: VecEnv = self.training_env
+        obs: Any = self.model._last_obs
+        while isinstance(venv, VecEnvWrapper):
+            if isinstance(venv, VecNormalize):
+                obs = venv.get_original_obs()
+            elif not isinstance(venv, VecMonitor):
+                return None
+            venv = venv.venv
+        return obs if self.model.num_timesteps == 0 else None
+
+    def _on_training_start(self) -> None:
+        if not self.locals.get("use_masking", True):
+            self._on_training_end()
+            raise MaskError(
+                "use_masking=False would ignore the teacher's masks; drop it, or drop the callback"
+            )
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _on_rollout_end(self) -> None:
+        log_teaching(self.model, self.lesson, self._call("take_tally"))
+        self._widen()
+
+    def _widen(self) -> None:
+        returns = [episode["r"] for episode in self.model.ep_info_buffer or ()]
+        if (lesson := widened(self.lesson, self.model.num_timesteps, returns)) is not self.lesson:
+            self.set_lesson(lesson)
+
+    def _on_training_end(self) -> None:
+        if self._active:
+            self._call("supervise", False)
+        if self._lends:
+            loan = _LOANS[self.model]
+            _take_out(self.model, loan)
+            # After an early stop the model's observation is one step old, so the next learn() resets.
+            is_current = self.locals.get("new_obs") is self.model._last_obs
+            loan.last_obs = self.model._last_obs if is_current else None
+        self._active = self._lends = False
+
+
+def _take_out(model: BaseAlgorithm, loan: _Loan) -> None:
+    assert model.env is not None
+    holder, wrapper = find_taught(model.env)
+    if wrapper is loan.wrapper and holder is None:
+        model.env = loan.wrapper.venv
+    elif wrapper is loan.wrapper and holder is not None:
+        holder.venv = loan.wrapper.venv

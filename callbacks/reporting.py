@@ -1,0 +1,44 @@
+"""What the mask callback says: its objections before training, and its log during it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from sb3_contrib import MaskablePPO
+
+from maskteach.errors import MaskError
+from maskteach.policy.policy import TaughtPolicy
+from maskteach.teaching.group import Setup
+from maskteach.teaching.script import Tally
+
+
+def check_order(policy: Any, setup: Setup) -> None:
+    """Objects if a TaughtPolicy and the lesson disagree on which dimensions are commands."""
+    if not isinstance(policy, TaughtPolicy):
+        return
+    right = sorted((set(policy.ordered) | setup.ordered) - setup.unordered)
+    for dimension in sorted(set(right) ^ set(policy.ordered)):
+        kind = "commands in order" if dimension in right else "choices in no order"
+        raise MaskError(
+            f"the lesson treats dimension {dimension} ({setup.lesson.actions[dimension].name}) as {kind}, "
+            f"but TaughtPolicy does not; pass policy_kwargs=dict(ordered={right})"
+        )
+
+
+def log_teaching(model: MaskablePPO, lesson: Any, tallies: Iterable[Tally]) -> None:
+    """Records one rollout's time per phase, transitions and share of choices allowed."""
+    tally: Tally = sum(tallies, Counter())
+    decisions = sum(count for key, count in tally.items() if key[0] == "phase")
+    for name, phase in getattr(lesson, "phases", {}).items():
+        tally["phase", name] += 0
+        tally.update({("transition", name, target): 0 for target in phase.next})
+    for (kind, *names), count in tally.items():
+        key = "/".join(["teacher", kind, "->".join(names)])
+        # The console table cuts long keys, and refuses two that it has cut to the same.
+        hidden = ("stdout", "log") if len(key) > 40 else None
+        if kind == "phase" and names[0]:
+            model.logger.record(key, count / max(decisions, 1), exclude=hidden)
+        elif kind in ("transition", "skipped"):
+            model.logger.record(key, count, exclude=hidden)
+    flat = model.policy.layout.flat_width if isinstance(model.policy, TaughtPolicy) else None
+    model.logger.record("teacher/allowed_share", float(model.rollout_buffer.action_masks[..., :flat].mean()))

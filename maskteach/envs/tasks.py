@@ -1,0 +1,70 @@
+"""A new task for each episode, on any env with `sample_tasks(n)` and `reset_task(task)`."""
+
+from collections.abc import Sequence
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+
+from maskteach.errors import RunError
+from maskteach.masks.own import Env
+
+Task = dict[str, Any]
+
+
+def apply_task(env: Env, task: Task) -> None:
+    """Sets the task of an env's following episodes."""
+    if not env.has_wrapper_attr("reset_task"):
+        raise RunError(
+            f"{env.unwrapped} has no tasks: it needs the methods sample_tasks(n) and reset_task(task)"
+        )
+    try:
+        env.get_wrapper_attr("reset_task")(task)
+    except (ValueError, TypeError, KeyError) as cause:
+        raise RunError(f"the env refuses the task {task}: {cause}") from cause
+
+
+class TaskFamily(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Draws each episode's task from `tasks`, or if that is None from the env, and gives `info["task"]`.
+
+    A reset's seed fixes the task too. `reset(options={"task": ...})` plays a given one.
+    """
+
+    def __init__(self, env: Env, tasks: Sequence[Task] | None = None) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, tasks=tasks)
+        super().__init__(env)
+        self.task: Task = {}
+        self._rng = np.random.default_rng()
+        self.set_tasks(tasks)
+
+    def set_tasks(self, tasks: Sequence[Task] | None) -> None:
+        """Replaces the tasks, from the next episode on."""
+        if tasks is None and not self.env.has_wrapper_attr("sample_tasks"):
+            raise RunError(f"{self.unwrapped} has no tasks to sample: it needs the method sample_tasks(n)")
+        if tasks is not None and not tasks:
+            raise RunError("the list of tasks is empty; give at least one")
+        for task in [*(tasks or ()), *([self.task] if self.task else ())]:
+            apply_task(self.env, task)
+        self.tasks = tasks
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        options = dict(options or {})
+        if seed is not None:
+            self._rng = np.random.default_rng([seed, 1])
+        if "task" in options:
+            self.task = options.pop("task")
+        elif self.tasks is not None:
+            self.task = self.tasks[self._rng.integers(len(self.tasks))]
+        else:
+            if seed is not None:
+                self.env.reset(seed=seed)  # seeds the generator that the env samples with
+            [self.task] = self.env.get_wrapper_attr("sample_tasks")(1)
+        apply_task(self.env, self.task)
+        obs, info = self.env.reset(seed=seed, options=options or None)
+        return obs, info | {"task": self.task}
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        return obs, reward, terminated, truncated, info | {"task": self.task}

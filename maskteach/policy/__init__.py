@@ -1,0 +1,1 @@
+"""The mask-centred distribution and its SB3 policy."""

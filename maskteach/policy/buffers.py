@@ -1,0 +1,58 @@
+"""Rollout buffers wide enough for dependent masks."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.buffers import MaskableDictRolloutBuffer, MaskableRolloutBuffer
+
+from maskteach.errors import MaskError
+from maskteach.masks.layout import Layout
+from maskteach.policy.policy import TaughtPolicy
+
+
+class _Wide:
+    def __init__(self, *args: Any, width: int, **kwargs: Any) -> None:
+        self.width = width
+        super().__init__(*args, **kwargs)
+
+    def reset(self: Any) -> None:
+        super().reset()  # type: ignore[misc]
+        self.mask_dims = self.width
+        self.action_masks = np.ones((self.buffer_size, self.n_envs, self.width), dtype=np.float32)
+
+
+class WideBuffer(_Wide, MaskableRolloutBuffer):
+    pass
+
+
+class WideDictBuffer(_Wide, MaskableDictRolloutBuffer):
+    pass
+
+
+def fit_to_layout(model: MaskablePPO, layout: Layout) -> None:
+    """Makes a model's policy and buffer take masks of this layout, in a way that `save` keeps."""
+    policy = model.policy
+    if not isinstance(policy, TaughtPolicy):
+        if layout.links:
+            raise MaskError(
+                f"{type(policy).__name__} cannot honour dependent masks (`given`); use TaughtPolicy"
+            )
+        return
+    if policy.layout == layout and model.rollout_buffer.mask_dims == layout.width:
+        return
+    policy.set_links(layout.links)
+    model.policy_kwargs = model.policy_kwargs | {"links": layout.links}
+    kind = WideDictBuffer if isinstance(model.observation_space, spaces.Dict) else WideBuffer
+    model.rollout_buffer_class, model.rollout_buffer_kwargs = kind, {"width": layout.width}
+    model.rollout_buffer = kind(  # type: ignore[assignment]
+        model.n_steps,
+        model.observation_space,
+        model.action_space,
+        model.device,
+        gamma=model.gamma,
+        gae_lambda=model.gae_lambda,
+        n_envs=model.n_envs,
+        width=layout.width,
+    )

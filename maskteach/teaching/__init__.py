@@ -1,0 +1,1 @@
+"""Teachers, and the adapters that put one beside each env."""

@@ -1,0 +1,140 @@
+"""The teachers of a batch of envs, under one lesson. Every adapter is a thin layer over this."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from maskteach.errors import MaskError
+from maskteach.masks.actions import DEFAULT_BINS
+from maskteach.masks.layout import Array, Layout, Link
+from maskteach.teaching.program import Program
+from maskteach.teaching.script import Tally
+from maskteach.teaching.teacher import Teacher, as_lesson
+from maskteach.teaching.view import View
+
+NO_MASK = (
+    "there is nothing to mask with: no lesson was given, and the env has no action_masks(), "
+    'info["action_mask"] or obs["action_mask"]'
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    """How a lesson is put before a policy. A trained model depends on all of these."""
+
+    mirror: bool = False
+    show: tuple[str, ...] = ()
+    bins: int = DEFAULT_BINS
+    links: tuple[Link, ...] = ()
+    """The dependent pairs that the policy knows, where an edited lesson has fewer."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a callback needs to know of a taught env, which may live in another process."""
+
+    lesson: Any
+    options: Options
+    layout: Layout
+    ordered: frozenset[int]
+    unordered: frozenset[int]
+
+
+class Group:
+    def __init__(
+        self,
+        lesson: Any,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+        count: int,
+        options: Options,
+        training: bool = True,
+    ) -> None:
+        lesson = as_lesson(lesson)
+        self.options = options
+        self.teachers = [
+            Teacher(
+                lesson,
+                action_space,
+                mirror=options.mirror,
+                bins=options.bins,
+                training=training,
+                links=options.links,
+            )
+            for _ in range(count)
+        ]
+        self.codec, self.layout = self.teachers[0].codec, self.teachers[0].layout
+        self.view = View(observation_space, lesson, options.mirror, options.show)
+        self.needs_mask = True
+        self.gives_tables = False
+
+    @property
+    def lesson(self) -> Any:
+        return self.teachers[0].lesson
+
+    def set_lesson(self, lesson: Any) -> None:
+        """Replaces the lesson for every env, or if any refuses it, for none."""
+        lesson = as_lesson(lesson)
+        self.view.check(lesson)
+        prepared = [teacher.prepare(lesson) for teacher in self.teachers]
+        for teacher, change in zip(self.teachers, prepared, strict=True):
+            teacher.commit(change)
+
+    def restrict(self, teacher: Teacher, own: Sequence[int] | None) -> None:
+        if own is None and self.needs_mask and teacher.lesson is None:
+            raise MaskError(NO_MASK)
+        teacher.restrict(own)
+
+    def masks(self, teachers: Sequence[Teacher] | None = None) -> Array:
+        if self.layout.links and not self.gives_tables:
+            raise MaskError(
+                "this lesson has dependent masks (`given`), which only maskteach.TaughtPolicy can honour: train "
+                "it with ActionMaskCallback, and to predict with it, call teach(..., dependent=True)"
+            )
+        return self.layout.to_array([teacher.bits() for teacher in teachers or self.teachers])
+
+    def env_actions(self, choices: list[list[int]], teachers: Sequence[Teacher] | None = None) -> Array:
+        routed = [teacher.route(row) for teacher, row in zip(teachers or self.teachers, choices, strict=True)]
+        return self.codec.decode(np.array(routed))
+
+    def choices(self, actions: Any, count: int) -> list[list[int]]:
+        array = np.asarray(actions, dtype=np.int64)
+        if array.size != count * len(self.layout.sizes):
+            raise MaskError(
+                f"an action of shape {array.shape} does not fit the action space {self.codec.space}"
+            )
+        rows: list[list[int]] = array.reshape(count, -1).tolist()
+        return rows
+
+    def setup(self, program: Program | None = None) -> Setup:
+        """As things stand, or as they would under another lesson's program."""
+        program = program or self.teachers[0].program
+        ordered, unordered = set(), set()
+        if program is not None:
+            ordered = program.ordered()
+            named = enumerate(program.lesson.actions)
+            unordered = {index for index, action in named if action.choices or index == program.selector}
+        return Setup(
+            program.lesson if program else self.lesson,
+            self.options,
+            self.layout,
+            frozenset(ordered),
+            frozenset(unordered),
+        )
+
+    def supervise(self, strict: bool, gives_tables: bool | None = None) -> None:
+        """With `strict`, a forbidden action is an error, not a warning."""
+        self.gives_tables = self.gives_tables or bool(gives_tables)
+        for teacher in self.teachers:
+            teacher.strict = strict
+
+    def take_tally(self) -> Tally:
+        total: Tally = Counter()
+        for teacher in self.teachers:
+            total.update(teacher.tally)
+            teacher.tally.clear()
+        return total

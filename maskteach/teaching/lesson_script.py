@@ -1,0 +1,230 @@
+"""A lesson as it runs in one env: its state machine, its signals, and the mask they give."""
+
+import math
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+from transitions import Machine
+
+from maskteach.errors import LessonError, MaskError, suggest
+from maskteach.lesson.formulas import check_obs_reads
+from maskteach.masks.layout import Layout, choices_in
+from maskteach.teaching.program import BoundTransition, Program
+from maskteach.teaching.rules import BoundRule, end_value
+from maskteach.teaching.script import OWN_MASK, Info, RangeReading, Script, Tally
+
+STEPS, EPISODE_STEPS = 0, 1
+
+
+class LessonScript(Script):
+    """Outside training, transitions that end the episode are left out, so a score covers all of it."""
+
+    def __init__(self, program: Program, layout: Layout, tally: Tally, training: bool) -> None:
+        super().__init__(layout, tally)
+        self.program, self.lesson, self.training = program, program.lesson, training
+        self.values = list(program.values)
+        self.obs: Any = None
+        self.info: Info = {}
+        self._offered: dict[int, BoundTransition] = {}
+        self._checked = False
+        self._model = SimpleNamespace()
+        self.machine = self._machine()
+        self._enter()
+
+    def _machine(self) -> Machine:
+        exits = {
+            (step.source, step.trigger): step.source if step.end else step.target
+            for phase, *_ in self.program.phases.values()
+            for step in (*phase.musts, *phase.mays)
+        }
+        first = self.lesson.first_phase or " "
+        states = list(self.lesson.phases) or [first]
+        machine = Machine(self._model, states=states, initial=first, auto_transitions=False)
+        for (source, trigger), target in exits.items():
+            machine.add_transition(trigger, source, target)
+        return machine
+
+    def _enter(self) -> None:
+        self.phase = self._model.state.strip()
+        self._bound = self.program.phases[self.phase][self.swapped]
+        self._phase_key = ("phase", self.phase)
+        self.values[STEPS] = 1.0
+
+    def go_to(self, phase: str) -> None:
+        if phase not in self.lesson.phases:
+            raise LessonError(f"unknown phase {phase!r}; {suggest(phase, self.lesson.phases)}")
+        self.machine.set_state(phase)
+        self._enter()
+        self._read(self.obs, self.info)
+
+    def reset(self, obs: Any, info: Info) -> None:
+        if not self._checked:
+            check_obs_reads(self.lesson, obs)
+            self._checked = True
+        self.machine.set_state(self.machine.initial)
+        self.swapped = False
+        self._enter()
+        self.values[EPISODE_STEPS] = 1.0
+        self._read(obs, info)
+        self._remember()
+
+    def take_over(self, old: "LessonScript") -> None:
+        """Goes on from where another lesson stands, in the same phase if this one has it."""
+        self.swapped = old.swapped and bool(self.lesson.roles)
+        if old.phase in self.lesson.phases:
+            self.machine.set_state(old.phase)
+        self._enter()
+        self.values[EPISODE_STEPS] = old.values[EPISODE_STEPS]
+        if self.phase == old.phase:
+            self.values[STEPS] = old.values[STEPS]
+        self._read(old.obs, old.info)
+        self._remember()
+        for slot, past in self.program.past.items():
+            if slot in old.program.past and self.program.names[0].slots == old.program.names[0].slots:
+                self.values[past] = old.values[old.program.past[slot]]
+
+    def _remember(self) -> None:
+        for slot, past in self.program.past.items():
+            self.values[past] = self.values[slot]
+
+    def _read(self, obs: Any, info: Info) -> None:
+        self.obs, self.info = obs, info
+        self.program.readers[self.swapped](self.values, obs, info)
+        if not math.isfinite(sum(self.values)):
+            names = self.program.names[self.swapped]
+            for name in names.signal_order():
+                if not math.isfinite(value := self.values[names.slots[name]]):
+                    when = f"at step {self.values[EPISODE_STEPS]:.0f} of the episode"
+                    raise self.lesson.error(("signals", name), f"the signal is {value} {when}")
+
+    def signal(self, name: str) -> float:
+        return self.values[self.program.names[self.swapped].slot(name, ("signals",))]
+
+    def step(self, action: Sequence[int], obs: Any, info: Info) -> tuple[float, bool]:
+        values = self.values
+        if self.program.past:
+            self._remember()
+        self._read(obs, info)
+        self.tally[self._phase_key] += 1
+        fired = None
+        for step in self._bound.musts:
+            if step.must(values, obs, info) and (self.training or not step.end):  # type: ignore[misc]
+                fired = step
+                break
+        else:
+            if self._offered:
+                fired = self._offered.get(action[self.program.selector])  # type: ignore[index]
+        if fired is None:
+            values[STEPS] += 1
+            values[EPISODE_STEPS] += 1
+            return 0.0, False
+        return self._fire(fired)
+
+    def _fire(self, step: BoundTransition) -> tuple[float, bool]:
+        bonus = float(step.bonus(self.values, self.obs, self.info)) if self.training else 0.0
+        if not math.isfinite(bonus):
+            raise self.lesson.error(("phases", step.source, "next", step.target, "bonus"), f"it is {bonus}")
+        self.machine.events[step.trigger].trigger(self._model)
+        self.tally["transition", step.source, step.target] += 1
+        self.swapped ^= step.swap_roles
+        self.values[EPISODE_STEPS] += 1
+        self._enter()
+        if step.swap_roles:
+            self._read(self.obs, self.info)
+        return bonus, step.end
+
+    def mask(self, own: Sequence[int]) -> int:
+        values, obs, info, bound = self.values, self.obs, self.info, self._bound
+        allowed = list(own)
+        if (selector := self.program.selector) is not None:
+            self._offered = offered = {}
+            bits = 1 << bound.choice
+            for step in bound.mays:
+                if step.may(values, obs, info) and (self.training or not step.end):  # type: ignore[misc]
+                    offered[step.choice] = step
+                    bits |= 1 << step.choice
+            allowed[selector] = allowed[selector] & bits or self._clash(
+                selector, own, allowed, "the selector"
+            )
+        for rule in bound.rules:
+            if not rule.when or rule.holds(values, obs, info):
+                dimension = rule.dimension
+                try:
+                    bits = allowed[dimension] & rule.bits(values, obs, info)
+                except ValueError:
+                    bits = self._bits(rule)
+                allowed[dimension] = bits or self._clash(dimension, own, allowed, rule.label)
+        return self.layout.pack(allowed, self._tables(own, allowed) if self.layout.links else ())
+
+    def _bits(self, rule: BoundRule) -> int:
+        try:
+            return rule.bits(self.values, self.obs, self.info)
+        except LessonError:
+            raise
+        except ValueError:
+            raise self.lesson.error(rule.key, "an end of the range, or its reflex, is NaN") from None
+
+    def _tables(self, own: Sequence[int], allowed: list[int]) -> list[list[int]]:
+        """Each link's table. A choice that would leave a later dimension nothing is itself forbidden."""
+        rules = [rule for rule in self._bound.dependent if rule.holds(self.values, self.obs, self.info)]
+        tables = []
+        for parent, child in reversed(self.layout.links):
+            rows = [allowed[child]] * self.layout.sizes[parent]
+            for rule in rules:
+                if rule.dimension == child and rule.given:
+                    bits = self._bits(rule)
+                    for choice in choices_in(rule.given[1]):
+                        rows[choice] &= bits
+            viable = allowed[parent] & sum(1 << choice for choice, row in enumerate(rows) if row)
+            allowed[parent] = viable or self._clash(child, own, allowed, "dependent rules", parent)
+            tables.append([row or allowed[child] for row in rows])
+        return tables[::-1]
+
+    def _clash(
+        self, dimension: int, own: Sequence[int], allowed: list[int], rule: str, parent: int = -1
+    ) -> int:
+        """What stays allowed when a rule would leave nothing: all that was before it, or an error."""
+        if self.lesson.on_empty == "skip":
+            self.tally["skipped", rule] += 1
+            return allowed[dimension if parent < 0 else parent]
+        earlier = [] if parent < 0 else [choices_in(allowed[parent])[0]] * (parent + 1)
+        verdicts = [(OWN_MASK, own[dimension]), *self.verdicts(dimension, earlier)]
+        clashing = [(label, bits) for label, bits in verdicts if bits != self.layout.everything[dimension]]
+        start = self.program.starts[dimension]
+        said = "; ".join(
+            f"{label} allows {[c + start for c in choices_in(bits)]}" for label, bits in clashing
+        )
+        name = self.lesson.actions[self.program.twins[dimension] if self.swapped else dimension].name
+        message = f"the mask of dimension {dimension} ({name}) is empty: {said}"
+        key = ("phases", self.phase) if self.phase else ("rules",)
+        raise MaskError(self.lesson.locate(key, f"{message}. Loosen one, or set `on_empty: skip`"))
+
+    def verdicts(self, dimension: int, earlier: Sequence[int]) -> list[tuple[str, int]]:
+        found = []
+        if dimension == self.program.selector:
+            offered = sum(1 << choice for choice in (self._bound.choice, *self._offered))
+            found.append((f"phases.{self.phase}.next (no `may` opens it now)", offered))
+        for rule in (*self._bound.rules, *self._bound.dependent):
+            if rule.given and not (
+                rule.given[0] < len(earlier) and rule.given[1] >> earlier[rule.given[0]] & 1
+            ):
+                continue
+            if rule.dimension == dimension and rule.holds(self.values, self.obs, self.info):
+                found.append((rule.label, self._bits(rule)))
+        return found
+
+    def ranges(self) -> list[RangeReading]:
+        state = self.values, self.obs, self.info
+        return [
+            RangeReading(
+                rule.key,
+                span.action,
+                self.values[span.slot],
+                end_value(span.low, *state),
+                end_value(span.high, *state),
+                span.firm,
+            )
+            for rule in self._bound.rules
+            if (span := rule.angle) and (not rule.when or rule.holds(*state))
+        ]

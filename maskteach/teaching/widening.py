@@ -1,0 +1,31 @@
+"""Ranges that widen as training goes on. Each widening is a new lesson, so a model is kept with its own."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from maskteach.lesson.files import edit_lesson
+from maskteach.lesson.schema import Lesson
+
+NOTCHES = 10
+RECENT = 20
+
+
+def widened(lesson: Any, steps: int, returns: Sequence[float]) -> Any:
+    """The lesson as wide as its schedule says, or the same object. Ranges never narrow again."""
+    if not isinstance(lesson, Lesson) or (widen := lesson.widen) is None:
+        return lesson
+    if widen.steps is not None:
+        (start, stop), reached = widen.steps, float(steps)
+    elif widen.returns is not None and returns:
+        (start, stop), reached = widen.returns, fmean(returns[-RECENT:])
+    else:
+        return lesson
+    share = 1.0 if reached >= stop else 0.0 if reached <= start else (reached - start) / (stop - start)
+    at = math.floor(share * NOTCHES) / NOTCHES
+    return edit_lesson(lesson, ("widen", "at"), at) if at > widen.at else lesson
+
+
+def unwidened(lesson: Any) -> Any:
+    return edit_lesson(lesson, ("widen", "at"), 0) if getattr(lesson, "widen", None) else lesson
