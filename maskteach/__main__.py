@@ -1,0 +1,6 @@
+"""`python -m maskteach`."""
+
+from maskteach.ui.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,98 @@
+"""The envs and lessons that a config names."""
+
+import pkgutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+import walker_env  # noqa: F401 (registers the shipped envs)
+from maskteach import envs
+from maskteach.errors import InputError, LessonError, suggest
+from maskteach.lesson.files import SHIPPED, find_file, load_lesson
+from maskteach.masks.own import Env
+from maskteach.runs.config import Config, names_code
+from maskteach.teaching.group import Options
+
+# Those of Gymnasium's wrappers that touch no file and keep no statistics, so a stranger's run may name them.
+_GYMNASIUM = (
+    "ClipAction ClipReward DelayObservation FilterObservation FlattenObservation FrameStackObservation "
+    "GrayscaleObservation MaxAndSkipObservation RescaleAction RescaleObservation ReshapeObservation "
+    "ResizeObservation StickyAction TimeAwareObservation TimeLimit"
+)
+WRAPPERS: dict[str, Callable[..., Env]] = {name: getattr(envs, name) for name in envs.__all__} | {
+    name: getattr(gym.wrappers, name) for name in _GYMNASIUM.split()
+}
+
+
+def _look_beside(config: Config) -> None:
+    """Lets `module:Name` find a module in the working folder, or next to the config."""
+    for folder in (Path.cwd(), Path(config._source.name).resolve().parent if config._source.name else None):
+        if folder and str(folder) not in sys.path:
+            sys.path.append(str(folder))
+
+
+def make_env(config: Config, render_mode: str | None = None, stage: int = 0) -> Env:
+    """One untaught env, with the config's wrappers and the stage's tasks."""
+    if config.imports():
+        _look_beside(config)
+    kwargs = config.env_kwargs | ({"render_mode": render_mode} if render_mode else {})
+    if any(wrapper.name == "pixel_frames" for wrapper in config.wrappers):
+        kwargs["render_mode"] = "rgb_array"
+    try:
+        env = gym.make(config.env, **kwargs)
+    except (gym.error.Error, ImportError) as cause:
+        raise config.error(("env",), f"cannot make {config.env!r}: {cause}") from None
+    except (TypeError, ValueError) as cause:
+        raise config.error(("env_kwargs",), f"{config.env} refuses these: {cause}") from None
+    if (tasks := config.tasks_at(stage)) != ():
+        env = envs.TaskFamily(env, tasks)
+    if config.wrappers:
+        env = gym.wrappers.RecordEpisodeStatistics(env)  # keeps the env's own return
+    for index, wrapper in enumerate(config.wrappers):
+        key = ("wrappers", index)
+        if wrapper.name not in WRAPPERS and ":" not in wrapper.name:
+            hint = suggest(wrapper.name, WRAPPERS)
+            raise config.error(
+                key, f"unknown wrapper {wrapper.name!r}; {hint} (write any other as module:Name)"
+            )
+        kind = WRAPPERS.get(wrapper.name) or _imported(config, key, wrapper.name)
+        try:
+            env = kind(env, **wrapper.kwargs)
+        except (TypeError, ValueError, AssertionError, gym.error.Error) as cause:
+            raise config.error(key, f"{wrapper.name} cannot wrap this env: {cause}") from None
+    return env
+
+
+def _imported(config: Config, key: tuple[str | int, ...], name: str) -> Any:
+    _look_beside(config)
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as cause:
+        raise config.error(key, f"cannot import {name}: {cause}") from None
+
+
+def lesson_name(config: Config, stage: int = 0) -> str | None:
+    """A stage without a lesson keeps the one before it."""
+    named = [each.lesson for each in config.stages[: stage + 1] if each.lesson]
+    return named[-1] if named else config.lesson
+
+
+def config_lesson(config: Config, stage: int = 0) -> Any:
+    """A Lesson, a Python teacher or None."""
+    if (name := lesson_name(config, stage)) is None:
+        return None
+    if names_code(name):
+        return _imported(config, ("lesson",), name)
+    try:
+        path = find_file(name, SHIPPED, "lesson", LessonError)
+    except InputError as cause:
+        raise (config.error(("lesson",), str(cause)) if name in config._source.text else cause) from None
+    return load_lesson(path)
+
+
+def options_for(config: Config, lesson: Any) -> Options:
+    mirror = getattr(lesson, "mirror", None) is not None if config.mirror is None else config.mirror
+    return Options(mirror, config.show, config.bins)

@@ -1,0 +1,169 @@
+"""A run's settings. docs/runs.md describes each key."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, PrivateAttr, model_serializer
+
+from maskteach.errors import RunError
+from maskteach.lesson.document import Key, Source, parse, read_text, validate
+from maskteach.lesson.fields import Listed, Model, Name, Number, Whole, fold
+from maskteach.lesson.files import SHIPPED, find_file
+from maskteach.masks.actions import DEFAULT_BINS, MAX_BINS
+
+FORMAT = 1
+Count = Annotated[Whole, Field(ge=1)]
+Seed = Annotated[Whole, Field(ge=0, lt=2**31)]
+Positive = Annotated[Number, Field(gt=0)]
+Share = Annotated[Number, Field(ge=0, le=1)]
+Kwargs = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
+Tasks = Annotated[tuple[dict[str, Any], ...], Listed]
+
+
+def names_code(text: str | None) -> bool:
+    """Whether this is `module:Name`, for which a module would be imported."""
+    return bool(
+        text and re.fullmatch(r"[\w.]+:[\w.]+", text) and not text.endswith((".yaml", ".yml", ".json"))
+    )
+
+
+class Wrapper(Model):
+    """Written `Name` or `{Name: {its kwargs}}`."""
+
+    name: str
+    kwargs: Kwargs = Field(default_factory=dict)
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        if isinstance(value, Mapping) and len(value) == 1:
+            [(name, kwargs)] = value.items()
+            return {"name": name, "kwargs": kwargs}
+        return value if isinstance(value, Mapping) else {"name": value}
+
+    @model_serializer
+    def _short(self) -> Any:
+        return {self.name: self.kwargs}
+
+
+class Policy(Model):
+    kind: Annotated[Literal["taught", "stock"], BeforeValidator(fold)] = "taught"
+    layers: Annotated[tuple[Annotated[Count, Field(le=4096)], ...], Listed, Field(max_length=10)] = (64, 64)
+    spread: Positive = 0.3
+    ordered: tuple[Whole, ...] | None = None
+
+
+class PPO(Model):
+    n_steps: Annotated[Count, Field(ge=2)] = 128
+    batch_size: Annotated[Count, Field(ge=2)] = 256
+    n_epochs: Count = 10
+    learning_rate: Positive = 1e-3
+    final_learning_rate: Annotated[Number, Field(ge=0)] | None = None
+    gamma: Share = 0.99
+    gae_lambda: Share = 0.95
+    clip_range: Positive = 0.2
+    ent_coef: Number = 0.0
+    vf_coef: Annotated[Number, Field(ge=0)] = 0.5
+    max_grad_norm: Positive = 0.5
+    target_kl: Positive | None = None
+
+
+class Reward(Model):
+    scale: Positive = 1.0
+    fall_cost: Annotated[Number, Field(ge=0)] | None = None
+
+
+class Validation(Model):
+    every: Count = 20_000
+    episodes: Count = 20
+    seed: Seed = 1_000_000
+    stop_at: Number | None = None
+
+
+class Stage(Model):
+    name: Name = "stage"
+    lesson: str | None = None
+    tasks: Tasks = ()
+    promote_at: Number | None = None
+
+
+class Config(Model):
+    format: Annotated[Whole, Field(ge=1, le=FORMAT)] = FORMAT
+    env: str
+    env_kwargs: Kwargs = Field(default_factory=dict)
+    wrappers: Annotated[tuple[Wrapper, ...], Listed] = ()
+    bins: Annotated[Whole, Field(ge=2, le=MAX_BINS)] = DEFAULT_BINS
+    lesson: str | None = None
+    mirror: bool | None = None
+    show: Annotated[tuple[Name, ...], Listed] = ()
+    tasks: Tasks = ()
+    sample_tasks: bool = False
+    stages: Annotated[tuple[Stage, ...], Listed] = ()
+    steps: Count = 100_000
+    seed: Seed = 0
+    envs: Annotated[Count, Field(le=4096)] = 8
+    num_workers: Annotated[Whole, Field(ge=0, le=256)] = 0
+    timeout: Positive | None = None
+    threads: Annotated[Count, Field(le=256)] = 1
+    normalize: bool = True
+    policy: Policy = Policy()
+    ppo: PPO = PPO()
+    reward: Reward = Reward()
+    validation: Validation = Validation()
+    checkpoint_seconds: Positive = 5.0
+    tensorboard: bool = False
+
+    _source: Source = PrivateAttr(default_factory=Source)
+
+    def error(self, key: Key, message: str) -> RunError:
+        return RunError(self._source.at(key, message))
+
+    def to_data(self) -> dict[str, Any]:
+        """Every setting, so that a later change of a default cannot change a saved run."""
+        return self.model_dump(mode="json")
+
+    def changed(self, changes: Mapping[str, Any], name: str = "") -> Self:
+        """A checked copy. A section in `changes` replaces only the keys that it has."""
+        data = self.to_data()
+        for key, value in changes.items():
+            is_section = isinstance(getattr(self, key, None), Model) and isinstance(value, Mapping)
+            data[key] = data[key] | dict(value) if is_section else value
+        config = validate(type(self), data, Source(name), RunError, FORMAT)
+        config._source = self._source
+        return config
+
+    def imports(self) -> list[str]:
+        """The `module:Name` entries: using this config imports those modules."""
+        lessons = [self.lesson, *(stage.lesson for stage in self.stages)]
+        names = [name for name in (self.env, *(wrapper.name for wrapper in self.wrappers)) if ":" in name]
+        return names + [lesson for lesson in lessons if lesson and names_code(lesson)]
+
+    def tasks_at(self, stage: int) -> tuple[dict[str, Any], ...] | None:
+        """The tasks of a stage: None for those that the env samples, empty if the run has no tasks."""
+        listed = (self.stages[stage].tasks if self.stages else ()) or self.tasks
+        if listed or self.sample_tasks:
+            return listed or None
+        return ({},) if any(other.tasks for other in self.stages) else ()
+
+
+def load_config(name: str | os.PathLike[str]) -> Config:
+    """A config from a shipped name or a file. A lesson's path in it is relative to that file."""
+    path = find_file(name, SHIPPED / "configs", "config", RunError)
+    data, source = parse(read_text(path, RunError), str(path), RunError)
+    if "actions" in data and "steps" not in data:
+        raise RunError(f"{path}: this is a lesson, not a config; pass it with --lesson")
+    config = validate(Config, data, source, RunError, FORMAT)
+    config._source = source
+
+    def located(lesson: str | None) -> str | None:
+        if lesson is None or names_code(lesson) or re.fullmatch(r"[\w-]+", lesson):
+            return None if lesson is None or lesson.lower() == "none" else lesson
+        return str(path.parent / Path(lesson.replace("\\", "/")).expanduser())
+
+    stages = [stage.model_dump() | {"lesson": located(stage.lesson)} for stage in config.stages]
+    for index, stage in enumerate(config.stages[:-1]):
+        if stage.promote_at is None:
+            raise config.error(("stages", index), "the next stage would never start; add `promote_at`")
+    return config.changed({"lesson": located(config.lesson), "stages": stages})

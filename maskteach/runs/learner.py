@@ -1,0 +1,155 @@
+"""The stack that learns: envs, teachers, ledger, normaliser and an unmodified MaskablePPO."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.utils import set_random_seed
+
+from maskteach.callbacks.masking import ActionMaskCallback
+from maskteach.callbacks.reporting import check_order
+from maskteach.errors import RunError
+from maskteach.lesson.schema import Lesson
+from maskteach.policy.buffers import fit_to_layout
+from maskteach.runs.building import make_env, options_for
+from maskteach.runs.config import Config
+from maskteach.runs.folder import Moment
+from maskteach.runs.ledger import Ledger
+from maskteach.runs.model import make_model, restore, settled, take_snapshot
+from maskteach.runs.snapshot import Facts, Snapshot
+from maskteach.runs.vec_env import RunVecEnv
+from maskteach.teaching.vec_env import TaughtVecEnv
+
+DEFAULT_TIMEOUT = 60.0
+TRAINING_SEEDS = 2**31
+"""Training envs are seeded from here up; seeds for validation and scoring lie below."""
+
+
+class Stop(Exception):
+    """Raised by a hook to leave `Learner.learn` at once."""
+
+
+class Learner:
+    def __init__(self, config: Config, lesson: Any, facts: Facts) -> None:
+        torch.set_num_threads(config.threads)
+        workers = config.num_workers or (1 if config.timeout else 0)
+        self.timeout = (config.timeout or DEFAULT_TIMEOUT) if workers else None
+        make = partial(make_env, config, None, facts.stage)
+        self.envs = RunVecEnv(make, config.envs, workers, self.timeout or DEFAULT_TIMEOUT)
+        try:
+            taught = TaughtVecEnv(self.envs, lesson, replace(options_for(config, lesson), links=facts.links))
+            self.group = taught.group
+            self.group.needs_mask = False
+            self.config = settled(config, self.group)
+            metrics = self.envs.get_attr("metadata", 0)[0].get("episode_metrics", {})
+            self.ledger = Ledger(taught, config.reward, list(metrics))
+            self.model = make_model(self.config, self.group, self.ledger, self._learning_rate)
+            self.model.set_logger(Logger(None, []))
+            check_order(self.model.policy, self.group.setup())
+            fit_to_layout(self.model, self.group.layout)
+        except BaseException:
+            self.envs.close()
+            raise
+        self.updates, self.stage, self.total = 0, facts.stage, config.steps
+
+    @property
+    def steps(self) -> int:
+        return self.ledger.steps
+
+    @property
+    def moment(self) -> Moment:
+        return Moment(steps=self.steps, updates=self.updates)
+
+    def _learning_rate(self, _: float) -> float:
+        """Linear in physics steps, which SB3 does not count."""
+        ppo = self.config.ppo
+        final = ppo.learning_rate if ppo.final_learning_rate is None else ppo.final_learning_rate
+        done = min(self.steps / self.total, 1) if self.steps else 0
+        return ppo.learning_rate + (final - ppo.learning_rate) * done
+
+    def snapshot(self, seconds: float = 0.0, with_optimizer: bool = False) -> Snapshot:
+        facts = Facts(
+            **self.moment.model_dump(),
+            stage=self.stage,
+            seconds=seconds,
+            totals=dict(self.ledger.totals),
+            links=self.group.layout.links,
+        )
+        lesson = self.group.lesson
+        return take_snapshot(
+            self.model, facts, lesson if isinstance(lesson, Lesson) else None, with_optimizer
+        )
+
+    def restore(self, snapshot: Snapshot, source: str) -> None:
+        restore(self.model, snapshot, source)
+        self.ledger.steps, self.updates = snapshot.facts.steps, snapshot.facts.updates
+        self.ledger.totals |= snapshot.facts.totals
+
+    def set_tasks(self, tasks: Any) -> None:
+        self.envs.env_method("set_tasks", tasks)
+
+    def close(self) -> None:
+        self.envs.close()
+
+    def rehearse(self) -> None:
+        """Resets the envs and makes one mask, so that a lesson which does not fit them is refused early."""
+        self.envs.seed(TRAINING_SEEDS)
+        self.ledger.reset()
+        self.group.supervise(True, True)
+        self.group.masks()
+
+    def learn(
+        self, after_step: Callable[[bool], None], after_update: Callable[[dict[str, float]], None]
+    ) -> None:
+        """Starts new episodes and trains until a hook raises Stop.
+
+        `after_step` is told whether that step completed a rollout. `after_update` gets the log of the
+        rollout and its update, and is also called once before the first step, with an empty log.
+        What follows depends only on the seed, the step count and the state in a checkpoint.
+        """
+        torch_seed, env_seed = (
+            np.random.SeedSequence([self.config.seed, self.steps]).generate_state(2).tolist()
+        )
+        set_random_seed(torch_seed)
+        self.envs.seed(TRAINING_SEEDS + env_seed % 2**30)
+        self.model.logger.name_to_value.clear()
+        try:
+            self.model.learn(2**62, _Hooks(self, after_step, after_update), log_interval=None)  # type: ignore[arg-type]
+        except Stop:
+            return
+
+
+class _Hooks(ActionMaskCallback):
+    def __init__(
+        self,
+        learner: Learner,
+        after_step: Callable[[bool], None],
+        after_update: Callable[[dict[str, float]], None],
+    ) -> None:
+        super().__init__()
+        self.learner, self.after_step, self.after_update = learner, after_step, after_update
+
+    def _on_step(self) -> bool:
+        self.after_step(self.n_calls % self.model.n_steps == 0)
+        return True
+
+    def _widen(self) -> None:
+        """Left to the trainer, which counts physics steps and keeps each version."""
+
+    def _on_rollout_end(self) -> None:
+        self.lesson = self.learner.group.lesson
+        super()._on_rollout_end()
+
+    def _on_rollout_start(self) -> None:
+        log = {name: float(value) for name, value in self.logger.name_to_value.items()}
+        self.logger.name_to_value.clear()
+        for name in ("train/value_loss", "train/policy_gradient_loss", "train/loss"):
+            if not math.isfinite(log.get(name, 0)):
+                raise RunError(f"{name} is {log[name]}; lower the learning rate or reward.scale")
+        self.learner.updates += bool(self.n_calls)
+        self.after_update({name: value for name, value in log.items() if math.isfinite(value)})

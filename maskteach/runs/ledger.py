@@ -1,0 +1,47 @@
+"""Counts physics steps and the env's own returns, and then reshapes rewards for training."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
+
+from maskteach.runs.config import Reward
+from maskteach.teaching.env import BONUS
+from maskteach.teaching.widening import RECENT
+
+
+class Ledger(VecEnvWrapper):
+    def __init__(self, venv: VecEnv, reward: Reward, metrics: list[str]) -> None:
+        super().__init__(venv)
+        self.reward = reward
+        self.steps = 0
+        self.totals: dict[str, Any] = dict.fromkeys(["episodes", *metrics], 0)
+        """The number of episodes, and the sum over them of each metric that the env names."""
+        self.recent: deque[float] = deque(maxlen=RECENT)
+        self._metrics = metrics
+        self._earned = np.zeros(self.num_envs)
+
+    def reset(self) -> VecEnvObs:
+        self._earned[:] = 0
+        self.recent.clear()
+        return self.venv.reset()
+
+    def step_wait(self) -> VecEnvStepReturn:
+        obs, rewards, dones, infos = self.venv.step_wait()
+        self.steps += sum([info.get("physics_steps", 1) for info in infos])
+        self._earned += rewards
+        for index, info in enumerate(infos):
+            if BONUS in info:
+                self._earned[index] -= info[BONUS]
+        for index in dones.nonzero()[0]:
+            info = infos[index]
+            self.recent.append(float(info["episode"]["r"] if "episode" in info else self._earned[index]))
+            self._earned[index] = 0
+            self.totals["episodes"] += 1
+            for name in self._metrics:
+                self.totals[name] += float(info[name])
+            if self.reward.fall_cost is not None and info.get("fell"):
+                rewards[index] = info.get(BONUS, 0) - self.reward.fall_cost
+        return obs, rewards * self.reward.scale, dones, infos

@@ -1,0 +1,267 @@
+"""One run from start to finish: its folder, lesson history, checkpoints and validation."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from statistics import fmean
+from typing import Any, Self
+
+from maskteach.callbacks.reporting import check_order
+from maskteach.errors import InputError, LessonError, MaskError, RunError
+from maskteach.lesson.files import lesson_text
+from maskteach.lesson.schema import Lesson
+from maskteach.runs.building import config_lesson, lesson_name
+from maskteach.runs.config import Config, names_code
+from maskteach.runs.folder import RunFolder
+from maskteach.runs.learner import Learner, Stop
+from maskteach.runs.snapshot import Facts, Snapshot, read_snapshot
+from maskteach.runs.validation import Validator
+from maskteach.runs.workers import WorkerError
+from maskteach.teaching.widening import widened
+
+MOST_WAITING = 3
+
+
+class Observer:
+    """Follows a run. Its methods are called between two steps, and may call `set_lesson` or `stop`."""
+
+    def on_step(self, trainer: "Trainer") -> None:
+        """After each step of all envs, after each update, and before the first step."""
+
+    def on_row(self, trainer: "Trainer", row: dict[str, Any]) -> None:
+        """With each new row of metrics: after an update, or a validation (under "validation")."""
+
+
+class Trainer:
+    """Use as a context manager: `with Trainer(config, out) as trainer: trainer.run()`."""
+
+    def __init__(
+        self,
+        config: Config,
+        out: str | os.PathLike[str],
+        lesson: Any = None,
+        resume: bool = False,
+        make_learner: Callable[[Config, Any, Facts], Learner] = Learner,
+    ) -> None:
+        """`lesson` replaces the config's. To resume, `config` is the run's own, perhaps with more steps."""
+        self.observers: Sequence[Observer] = ()
+        self._make_learner = make_learner
+        self.best: Facts | None = None
+        self._is_stopping = self._is_hurried = False
+        self._seconds, self._validated = 0.0, 0
+        self._began = self._saved = time.monotonic()
+        with ExitStack() as self._resources:
+            self.folder = RunFolder(out)
+            self._resources.callback(self.folder.unlock)
+            if resume:
+                self._resume(config, lesson)
+            else:
+                self._create(config, lesson)
+            self._resources = self._resources.pop_all()
+
+    def _build(self, config: Config, lesson: Any, facts: Facts) -> None:
+        self.learner = self._make_learner(config, lesson, facts)
+        self._resources.callback(self.learner.close)
+        self.config = self.learner.config
+        self._validator = Validator(self.config, self.learner.timeout)
+        self._resources.callback(self._validator.close)
+
+    def _create(self, config: Config, lesson: Any) -> None:
+        folder = self.folder
+        folder.check_free()
+        lesson = lesson or config_lesson(config)
+        self._build(config, lesson, Facts())
+        staged = {i: config_lesson(config, i) for i, stage in enumerate(config.stages) if stage.lesson}
+        failure = None
+        try:
+            for stage in reversed(range(len(config.stages))):
+                self._set_tasks(stage)
+                self._check(staged.get(stage, lesson))
+            self.learner.rehearse()
+        except WorkerError as error:
+            failure = error  # the simulator's fault, not the input's, so the run is worth keeping
+        folder.lock()
+        folder.check_free()
+        for stage, each in staged.items():
+            if isinstance(each, Lesson):
+                folder.write(f"lessons/stage-{stage}.yaml", lesson_text(each))
+        if isinstance(lesson, Lesson):
+            folder.add_lesson(lesson, self.learner.moment, "start")
+        folder.write_config(self.config)
+        self._checkpoint()
+        folder.write_record()
+        if failure is not None:
+            raise self._stopped_by(failure)
+
+    def _resume(self, config: Config, edit: Any) -> None:
+        folder = self.folder
+        folder.lock()
+        folder.record = RunFolder.open(folder.path).record
+        last = folder.snapshot("last")
+        if config.stages and last.facts.stage >= len(config.stages):
+            raise config.error(
+                ("stages",), f"the run has reached stage {last.facts.stage + 1}; restore its config"
+            )
+        is_code = names_code(lesson_name(config, last.facts.stage))
+        self._build(config, config_lesson(config, last.facts.stage) if is_code else last.lesson, last.facts)
+        self.learner.restore(last, str(folder.path))
+        self._seconds = last.facts.seconds
+        if (folder.path / "best.npz").exists():
+            self.best = read_snapshot(folder.path / "best.npz").facts
+        self.learner.rehearse()
+        folder.rewind(self.learner.moment)
+        self._validated = max((row["steps"] for row in folder.metrics() if "validation" in row), default=0)
+        if folder.record.lessons:
+            self.learner.group.set_lesson(folder.lesson(folder.record.lessons[-1].number))
+        if edit is not None:
+            self.set_lesson(edit)
+        folder.write_config(self.config)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    @property
+    def steps(self) -> int:
+        return self.learner.steps
+
+    @property
+    def seconds(self) -> float:
+        return self._seconds + time.monotonic() - self._began
+
+    @property
+    def lesson(self) -> Any:
+        return self.learner.group.lesson
+
+    def snapshot(self) -> Snapshot:
+        return self.learner.snapshot(self.seconds)
+
+    def _check(self, lesson: Any) -> None:
+        group = self.learner.group
+        group.view.check(lesson)
+        _, program, _ = group.teachers[0].prepare(lesson)
+        check_order(self.learner.model.policy, group.setup(program))
+
+    def set_lesson(self, lesson: Lesson, cause: str = "edit") -> None:
+        """Gives all envs a new lesson, and keeps it. After a LessonError or MaskError the old one stays."""
+        if lesson == self.lesson:
+            return
+        if not isinstance(self.lesson, Lesson) or not isinstance(lesson, Lesson):
+            raise LessonError("only a lesson file can replace a lesson file in a run; start a new run")
+        self._check(lesson)
+        self.learner.group.set_lesson(lesson)
+        self.folder.add_lesson(lesson, self.learner.moment, cause)
+        self.folder.write_record()
+
+    def stop(self, hurry: bool = False) -> None:
+        """Ends `run` at the next step. In a hurry, models that wait for validation are not scored."""
+        self._is_stopping = True
+        self._is_hurried |= hurry
+
+    def run(self, observers: Sequence[Observer] = (), total: int | None = None) -> None:
+        """Trains until the run has `total` steps, by default the config's. The run is saved however it ends."""
+        self.observers, self._is_stopping = observers, self._is_hurried
+        self.learner.total = total or self.config.steps
+        self.folder.add_start(self.learner.moment, self.learner.total)
+        self.folder.write_record()
+        try:
+            if self.steps < self.learner.total:
+                self.learner.learn(self._after_step, self._after_update)
+            self._checkpoint()
+            if self.steps > self._validated and not self._is_hurried:
+                self._validate()
+            self._collect(0)
+        except BaseException as error:
+            with suppress(RunError):
+                self._checkpoint()
+            if isinstance(error, LessonError | MaskError | RunError):
+                raise self._stopped_by(error) from None
+            raise
+
+    def _stopped_by(self, error: InputError) -> InputError:
+        kept = f"The last good checkpoint is saved in {self.folder.path}; go on with --resume."
+        return type(error)(f"training stopped at step {self.steps}: {error}\n{kept}")
+
+    def _after_step(self, update_follows: bool) -> None:
+        for observer in self.observers:
+            observer.on_step(self)
+        if self._is_stopping or (self.steps >= self.learner.total and not update_follows):
+            raise Stop
+        if time.monotonic() - self._saved >= self.config.checkpoint_seconds:
+            self._checkpoint()
+
+    def _after_update(self, log: dict[str, float]) -> None:
+        if log:
+            ledger = self.learner.ledger
+            recent = {"return": fmean(ledger.recent)} if ledger.recent else {}
+            self._log({"steps": self.steps, "seconds": self.seconds} | recent | ledger.totals | log)
+            self.set_lesson(widened(self.lesson, self.steps, list(ledger.recent)), "widen")
+            every = self.config.validation.every
+            if self.steps // every > self._validated // every:
+                self._validate()
+            # A score that steers the run is waited for, so that the run does not depend on timing.
+            steers = self.config.validation.stop_at is not None or self.learner.stage + 1 < len(
+                self.config.stages
+            )
+            self._collect(0 if steers else MOST_WAITING)
+        self._after_step(update_follows=False)
+
+    def _checkpoint(self) -> None:
+        self.folder.save(self._sound(self.learner.snapshot(self.seconds, with_optimizer=True)), "checkpoint")
+        self._saved = time.monotonic()
+
+    def _sound(self, snapshot: Snapshot) -> Snapshot:
+        if name := snapshot.not_finite():
+            raise RunError(f"{name} is no longer finite; lower the learning rate or reward.scale")
+        return snapshot
+
+    def _log(self, row: dict[str, Any]) -> None:
+        self.folder.log(row)
+        for observer in self.observers:
+            observer.on_row(self, row)
+
+    def _validate(self) -> None:
+        self._validated = self.steps
+        self._validator.submit(self._sound(self.snapshot()))
+
+    def _collect(self, most_waiting: int) -> None:
+        """Takes in the scores that are ready, and waits until no more than so many are missing."""
+        while True:
+            must_wait = len(self._validator.waiting) > most_waiting and not self._is_hurried
+            if scored := self._validator.poll(0.05 if must_wait else 0):
+                self._scored(*scored)
+            elif not must_wait:
+                return
+            elif time.monotonic() - self._saved >= self.config.checkpoint_seconds:
+                self._checkpoint()
+
+    def _scored(self, snapshot: Snapshot, scores: dict[str, Any]) -> None:
+        facts, best = snapshot.facts, self.best
+        facts.score = score = scores["mean_return"]
+        if best is None or best.score is None or (facts.stage, score) > (best.stage, best.score):
+            self.folder.save(snapshot, "best")
+            self.best = facts
+        self._log(
+            {"steps": facts.steps, "seconds": facts.seconds, "stage": facts.stage, "validation": scores}
+        )
+        stages, stop_at = self.config.stages, self.config.validation.stop_at
+        if facts.stage + 1 < len(stages):
+            mark = stages[facts.stage].promote_at
+            if mark is not None and score >= mark:
+                self._promote(facts.stage + 1)
+        elif stop_at is not None and score >= stop_at:
+            self.stop()
+
+    def _promote(self, stage: int) -> None:
+        self.learner.stage = stage
+        self._set_tasks(stage)
+        if self.config.stages[stage].lesson:
+            self.set_lesson(config_lesson(self.config, stage), "stage")
+        self._checkpoint()
+
+    def _set_tasks(self, stage: int) -> None:
+        if (tasks := self.config.tasks_at(stage)) != ():
+            self.learner.set_tasks(tasks)

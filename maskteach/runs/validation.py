@@ -1,0 +1,119 @@
+"""Scoring snapshots in a second process, so that training need not stop for it."""
+
+import os
+import time
+import traceback
+from collections import deque
+from multiprocessing.connection import Connection
+from typing import Any
+
+import torch
+
+from maskteach.errors import InputError, RunError
+from maskteach.masks.layout import Array
+from maskteach.runs.agent import Agent
+from maskteach.runs.config import Config
+from maskteach.runs.processes import CONTEXT, become_child
+from maskteach.runs.snapshot import Snapshot
+from maskteach.runs.workers import START_TIMEOUT
+from maskteach.teaching.play import summarize
+
+MOST_ENVS = 20
+
+
+def _serve(pipe: Connection, config: Config, beats: Any) -> None:
+    become_child()
+    if hasattr(os, "nice"):
+        os.nice(5)  # training comes first
+    torch.set_num_threads(1)
+    settings = config.validation
+    agent, envs = None, []
+
+    def act(obs: Any, masks: Array) -> Array:
+        assert agent is not None
+        beats.value += 1
+        return agent.choose(obs, masks)
+
+    try:
+        while True:
+            snapshot = pipe.recv()
+            if agent is None or agent.snapshot.facts.stage != snapshot.facts.stage:
+                for env in envs:
+                    env.close()
+                agent = Agent(config, snapshot)
+                count = min(settings.episodes, MOST_ENVS, 2 * config.envs)
+                envs = [agent.make_env() for _ in range(count)]
+            agent.update(snapshot)
+            seeds = range(settings.seed, settings.seed + settings.episodes)
+            episodes = agent.player(envs, snapshot.lesson).play(seeds, act, ranges=False)
+            summary = summarize(episodes, envs[0]) | {"steps": sum(episode.steps for episode in episodes)}
+            pipe.send(
+                {name: value for name, value in summary.items() if name not in ("returns", "time_in_range")}
+            )
+    except (EOFError, BrokenPipeError):
+        pass
+    except Exception as error:
+        failure = RunError(f"the validation worker failed:\n{traceback.format_exc(limit=-3).strip()}")
+        pipe.send(error if isinstance(error, InputError) else failure)
+
+
+class Validator:
+    """Scores every snapshot that it is given, in order, so which one is best does not depend on timing."""
+
+    def __init__(self, config: Config, timeout: float | None) -> None:
+        self.waiting: deque[Snapshot] = deque()
+        self._timeout = timeout
+        self._beats = CONTEXT.RawValue("q", 0)
+        self._last_beat = 0, time.monotonic()
+        self._pipe, theirs = CONTEXT.Pipe()
+        self._process = CONTEXT.Process(target=_serve, args=(theirs, config, self._beats), daemon=True)
+        self._process.start()
+        theirs.close()
+
+    def submit(self, snapshot: Snapshot) -> None:
+        self.waiting.append(snapshot)
+        if len(self.waiting) == 1:
+            self._send()
+
+    def _send(self) -> None:
+        self._last_beat = self._beats.value, time.monotonic()
+        try:
+            self._pipe.send(self.waiting[0])
+        except OSError:
+            raise self._lost() from None
+
+    def poll(self, seconds: float = 0.0) -> tuple[Snapshot, dict[str, Any]] | None:
+        """The oldest snapshot with its scores, if they are ready within that time."""
+        if not self.waiting:
+            return None
+        if not self._pipe.poll(seconds):
+            self._check_pulse()
+            return None
+        try:
+            result = self._pipe.recv()
+        except (EOFError, OSError):
+            raise self._lost() from None
+        if isinstance(result, Exception):
+            raise result
+        snapshot = self.waiting.popleft()
+        if self.waiting:
+            self._send()
+        return snapshot, result
+
+    def _check_pulse(self) -> None:
+        beats, since = self._last_beat
+        if self._beats.value != beats:
+            self._last_beat = self._beats.value, time.monotonic()
+        elif self._timeout and time.monotonic() - since > max(self._timeout, 0 if beats else START_TIMEOUT):
+            raise RunError(f"the validation worker hung for {self._timeout:g} s in reset() or step()")
+
+    def _lost(self) -> RunError:
+        self._process.join(1)
+        return RunError(
+            f"the validation worker died with exit code {self._process.exitcode} in reset() or step()"
+        )
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._pipe.close()

@@ -1,0 +1,89 @@
+"""`maskteach train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from maskteach.errors import InputError, LessonError
+from maskteach.ui.commands import options as flags
+from maskteach.ui.terminal import say, show
+
+
+def train(
+    config: flags.ConfigFlag = None,
+    lesson: flags.LessonFlag = None,
+    steps: flags.StepsFlag = None,
+    seed: flags.SeedFlag = None,
+    out: flags.OutFlag = None,
+    resume: flags.ResumeFlag = False,
+    num_workers: flags.WorkersFlag = None,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Take up the lesson file whenever it is saved.")
+    ] = False,
+    replay: Annotated[Path | None, typer.Option(metavar="RUN", help="Repeat a run, with its edits.")] = None,
+    allow_import: flags.AllowImportFlag = False,
+) -> None:
+    """Train under a lesson and write a run folder. By default, the walker."""
+    if replay is None:
+        plan = flags.plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import)
+    elif config or lesson or steps or seed is not None or resume or watch:
+        raise InputError(
+            "--replay repeats a run as it was; it takes only --out, --num-workers and --allow-import"
+        )
+    else:
+        plan = _plan_replay(replay, out, num_workers, allow_import)
+    watched = _watched(plan, lesson) if watch else None
+
+    from maskteach.runs import observers
+    from maskteach.runs.trainer import Observer, Trainer
+    from maskteach.ui.progress import ProgressBar
+
+    following: list[Observer] = [observers.Watch(watched, say)] if watched else []
+    with (
+        Trainer(plan.config, plan.out, plan.lesson, plan.resume) as trainer,
+        observers.stop_on_signals(trainer) as signals,
+    ):
+        if trainer.steps >= plan.config.steps:
+            say(f"{plan.out} has {trainer.steps:,} steps already; raise --steps to train on")
+        if plan.config.tensorboard:
+            following.append(observers.Tensorboard(plan.out))
+        with ProgressBar() as bar:
+            if replay is None:
+                trainer.run([bar, *following])
+            else:
+                is_same = observers.replay(replay, trainer, [bar, *following])
+        best = trainer.best
+        scored = f"; best validation return {best.score:.1f} at step {best.steps:,}" if best else ""
+        show(f"saved {plan.out}: {trainer.steps:,} steps in {trainer.seconds:.0f} s{scored}")
+    if signals:
+        say(f"interrupted; go on with: maskteach train --resume --out {plan.out}")
+        raise typer.Exit(128 + signals[0])
+    if replay is not None:
+        if not is_same:
+            say(
+                f"the weights differ from those of {replay}: was it trained on another machine, or other versions?"
+            )
+            raise typer.Exit(1)
+        show(f"the weights are the same as those of {replay}")
+
+
+def _plan_replay(run: Path, out: Path | None, num_workers: int | None, allow_import: bool) -> flags.Plan:
+    from maskteach.runs.folder import RunFolder, fresh_path
+
+    config = RunFolder.open(run).config(allow_import)
+    changes = {} if num_workers is None else {"num_workers": num_workers}
+    return flags.Plan(config.changed(changes, "the flags"), out or fresh_path(), None, False)
+
+
+def _watched(plan: flags.Plan, lesson: str | None) -> Path:
+    from maskteach.lesson.files import SHIPPED, find_file
+    from maskteach.runs.building import lesson_name
+    from maskteach.runs.config import names_code
+
+    name = lesson if plan.resume else lesson_name(plan.config)
+    if name is None or names_code(name):
+        raise InputError("--watch needs a lesson file; name one with --lesson")
+    path = find_file(name, SHIPPED, "lesson", LessonError)
+    say(f"watching {path}")
+    return path

@@ -1,0 +1,54 @@
+"""Training's progress bar."""
+
+import time
+from typing import Any, Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from maskteach.runs.trainer import Observer, Trainer
+from maskteach.ui.terminal import say
+
+
+class ProgressBar(Observer):
+    """Where standard error is no terminal, it prints a line for each validation."""
+
+    def __init__(self) -> None:
+        columns = (
+            TextColumn("training"),
+            BarColumn(),
+            TextColumn("{task.completed:,.0f}/{task.total:,.0f} steps"),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}"),
+        )
+        self.bar = Progress(*columns, console=Console(stderr=True), auto_refresh=False)
+        self.task = self.bar.add_task("", total=1)
+        self.scores: dict[str, float] = {}
+        self._drawn = 0.0
+
+    def __enter__(self) -> Self:
+        self.bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.bar.stop()
+
+    def on_step(self, trainer: Trainer) -> None:
+        if time.monotonic() - self._drawn > 0.25:
+            self._draw(trainer, refresh=True)
+
+    def on_row(self, trainer: Trainer, row: dict[str, Any]) -> None:
+        if "validation" in row:
+            self.scores["validation"] = row["validation"]["mean_return"]
+            if not self.bar.console.is_terminal:
+                say(f"step {row['steps']:,}: validation return {self.scores['validation']:.1f}")
+        elif "return" in row:
+            self.scores["return"] = row["return"]
+        self._draw(trainer, refresh=False)
+
+    def _draw(self, trainer: Trainer, refresh: bool) -> None:
+        text = "  ".join(f"{name} {value:.0f}" for name, value in self.scores.items())
+        self.bar.update(self.task, completed=trainer.steps, total=trainer.learner.total, description=text)
+        if refresh:
+            self._drawn = time.monotonic()
+            self.bar.refresh()
