@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from gymnasium import spaces
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
@@ -16,6 +17,7 @@ from maskteach.errors import MaskError
 from maskteach.masks.actions import ActionCodec
 from maskteach.masks.layout import Layout, Link
 from maskteach.policy.distribution import Head, TaughtDistribution
+from maskteach.policy.fused import Evaluate, Fused, tanh_layers
 
 FEWEST_ORDERED = 7
 
@@ -73,6 +75,7 @@ class TaughtPolicy(MaskableActorCriticPolicy):
     def _build(self, lr_schedule: Schedule) -> None:
         self._build_mlp_extractor()
         self.head = Head(self.layout, self.ordered)
+        self._fused: Fused | None = None
         self.action_net = nn.Linear(self.mlp_extractor.latent_dim_pi, self.head.outputs)
         self.value_net = nn.Linear(self.mlp_extractor.latent_dim_vf, 1)
         self.log_spread = nn.Parameter(torch.full((len(self.ordered),), math.log(self.spread)))
@@ -89,6 +92,7 @@ class TaughtPolicy(MaskableActorCriticPolicy):
         """Takes up dependent masks. No weight changes."""
         self.layout = Layout(self.layout.sizes, tuple(links))
         self.head = Head(self.layout, self.ordered).to(self.device)
+        self._fused = None
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         own = {"ordered": self.ordered, "spread": self.spread, "links": self.layout.links}
@@ -96,6 +100,37 @@ class TaughtPolicy(MaskableActorCriticPolicy):
 
     def _get_action_dist_from_latent(self, latent_pi: Tensor) -> TaughtDistribution:
         return TaughtDistribution(self.head, self.action_net(latent_pi), self.log_spread)
+
+    def _fused_for(self, obs: Any, masks: Any, dtype: type) -> Fused | None:
+        """The fast path, if the network and these inputs are of the plain kind that it takes."""
+        if not (
+            isinstance(obs, Tensor)
+            and obs.is_cpu
+            and obs.dtype == torch.float32
+            and obs.dim() == 2
+            and not obs.requires_grad
+            and isinstance(masks, np.ndarray)
+            and masks.dtype == dtype
+            and masks.shape == (obs.shape[0], self.layout.flat_width)
+        ):
+            return None
+        if self._fused is None or not self._fused.is_current():
+            self._fused = self._fuse()
+        return self._fused
+
+    def _fuse(self) -> Fused | None:
+        if (
+            self.layout.links
+            or type(self) is not TaughtPolicy  # a subclass may change any part
+            or type(self.features_extractor) is not FlattenExtractor
+            or not isinstance(self.observation_space, spaces.Box)
+            or self.log_spread.dtype != torch.float32
+        ):
+            return None
+        actor, critic = tanh_layers(self.mlp_extractor.policy_net), tanh_layers(self.mlp_extractor.value_net)
+        if actor is None or critic is None:
+            return None
+        return Fused(self.head, [*actor, self.action_net], [*critic, self.value_net], self.log_spread)
 
     def _both(self, obs: Tensor, masks: Any) -> tuple[TaughtDistribution, Tensor]:
         features = self.extract_features(obs)
@@ -107,6 +142,14 @@ class TaughtPolicy(MaskableActorCriticPolicy):
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
+        fused = None if torch.is_grad_enabled() else self._fused_for(obs, action_masks, bool)
+        if fused and (drawn := fused.act(obs.numpy(), action_masks, deterministic)):
+            shaped = drawn[0].reshape(-1, *(self.action_space.shape or ()))
+            return (
+                torch.from_numpy(shaped),
+                torch.from_numpy(fused.values(obs.numpy())),
+                torch.from_numpy(drawn[1]),
+            )
         distribution, values = self._both(obs, action_masks)
         distribution.check_masks()
         actions = distribution.get_actions(deterministic)
@@ -115,8 +158,19 @@ class TaughtPolicy(MaskableActorCriticPolicy):
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor | None]:
+        masks = action_masks.numpy() if isinstance(action_masks, Tensor) and action_masks.is_cpu else None
+        if fused := self._fused_for(obs, masks, np.float32):
+            inputs = obs.numpy(), actions.numpy(), masks
+            results: tuple[Tensor, Tensor, Tensor] = Evaluate.apply(fused, inputs, *fused.params)  # type: ignore[no-untyped-call]
+            return results
         distribution, values = self._both(obs, action_masks)
         return values, distribution.log_prob(actions), distribution.entropy()
+
+    def _predict(self, observation: Any, deterministic: bool = False, action_masks: Any = None) -> Tensor:  # type: ignore[override]
+        fused = self._fused_for(observation, action_masks, bool)
+        if fused and (drawn := fused.act(observation.numpy(), action_masks, deterministic)):
+            return torch.from_numpy(drawn[0])
+        return self.get_distribution(observation, action_masks).get_actions(deterministic)
 
     def get_distribution(self, obs: PyTorchObs, action_masks: Any = None) -> TaughtDistribution:
         features = super(MaskableActorCriticPolicy, self).extract_features(obs, self.pi_features_extractor)
