@@ -1,11 +1,27 @@
 """Scoring an agent on the env's own reward, and recording it."""
 
-from contextlib import ExitStack
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from maskteach.errors import RunError
+from maskteach.envs.tasks import Task
+from maskteach.errors import RunError, suggest
+from maskteach.masks.own import Env
 from maskteach.runs.agent import Agent
+from maskteach.runs.parallel import run_jobs
+from maskteach.runs.suite import Suite
+from maskteach.runs.trials import (
+    NO_VERDICT,
+    Job,
+    Trial,
+    check_suite,
+    jobs_for,
+    task_env,
+    trial_envs,
+    with_tasks,
+)
 from maskteach.runs.validation import MOST_ENVS
 from maskteach.teaching.drawing import record_gif
 from maskteach.teaching.play import Episode, summarize
@@ -19,9 +35,7 @@ def on_stock_env(agent: Agent) -> Agent:
         stock = env.metadata.get("stock_env")
     if stock is None:
         raise RunError(f"--stock: {agent.config.env} has no stock version; leave the flag out")
-    stages = [stage.model_dump() | {"tasks": ()} for stage in agent.config.stages]
-    config = agent.config.changed({"env": stock, "tasks": (), "sample_tasks": False, "stages": stages})
-    return Agent(config, agent.snapshot)
+    return Agent(with_tasks(agent.config, ()).changed({"env": stock}), agent.snapshot)
 
 
 def evaluate(agent: Agent, episodes: int, seed: int = SCORING_SEED) -> dict[str, Any]:
@@ -33,6 +47,64 @@ def evaluate(agent: Agent, episodes: int, seed: int = SCORING_SEED) -> dict[str,
         return summarize(played, envs[0]) | {"seed": seed, "env": agent.config.env}
 
 
-def record(agent: Agent, seed: int, path: Path) -> Episode:
-    with agent.make_env("rgb_array") as env:
+def evaluate_suite(
+    agent: Agent,
+    suite: Suite,
+    workers: int = 0,
+    ray: str | None = None,
+    progress: Callable[[int], None] = lambda episodes: None,
+) -> dict[str, Any]:
+    """Plays every setting on every seed. Gives the scores of the whole, of each setting, and the worst episode."""
+    check_suite(agent, suite)
+    trials = [Trial(task, seed) for task in suite.tasks() for seed in suite.seeds]
+    played: list[Episode] = []
+    with closing(run_jobs(_play, jobs_for(agent, trials), workers=workers, ray=ray)) as batches:
+        for batch in batches:
+            played += batch
+            progress(len(played))
+    _check_infos(suite, played)
+    size = len(suite.seeds)
+    worst, episode = min(zip(trials, played, strict=True), key=lambda pair: pair[1].total)
+    with agent.make_env() as env:
+        settings = [
+            {"task": task} | _scores(suite, played[index * size : (index + 1) * size], env)
+            for index, task in enumerate(suite.tasks())
+        ]
+        return {
+            "env": agent.config.env,
+            "suite": suite.name,
+            "seeds": list(suite.seeds),
+            **_scores(suite, played, env),
+            "settings": settings,
+            "worst": {"task": worst.task, "seed": worst.seed, "return": episode.total},
+        }
+
+
+def _play(job: Job) -> list[Episode]:
+    agent = Agent(job.config, job.snapshot)
+    with trial_envs(agent, job.trials) as envs:
+        return agent.player(envs).play([trial.seed for trial in job.trials], agent.choose)
+
+
+def _check_infos(suite: Suite, played: Sequence[Episode]) -> None:
+    """An env may give a key only at some endings, so only one that it never gave is a fault."""
+    keys = {str(key): None for episode in played for key in episode.info}
+    if suite.success_return is None and "is_success" not in keys:
+        raise suite.error((), NO_VERDICT)
+    for key in suite.endings:
+        if key not in keys:
+            raise suite.error(("endings",), f"no episode ended with info[{key!r}]; {suggest(key, keys)}")
+
+
+def _scores(suite: Suite, played: Sequence[Episode], env: Env) -> dict[str, Any]:
+    successes = sum(bool(suite.succeeded(episode.total, episode.info)) for episode in played)
+    endings = {}
+    for key in suite.endings:
+        values = Counter(str(episode.info[key]) for episode in played if episode.info.get(key) is not None)
+        endings[key] = {value: count for value, count in values.most_common() if value}
+    return {"success_rate": successes / len(played)} | summarize(played, env) | {"endings": endings}
+
+
+def record(agent: Agent, seed: int, path: Path, task: Task | None = None) -> Episode:
+    with task_env(agent, task or {}, "rgb_array") as env:
         return record_gif(agent.player([env]), agent.choose, seed, path)

@@ -1,98 +1,67 @@
-"""One variant with one seed: trained, then scored on unseen episodes, on any machine."""
+"""Episodes with a given task and seed, in batches that another process or machine can play."""
 
-import hashlib
-import json
-import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from maskteach.errors import InputError
-from maskteach.lesson.files import lesson_text
-from maskteach.lesson.schema import Lesson
+from maskteach.envs.tasks import Task, apply_task
+from maskteach.errors import RunError
+from maskteach.masks.own import Env
 from maskteach.runs.agent import Agent
-from maskteach.runs.building import config_lesson
+from maskteach.runs.building import make_env
 from maskteach.runs.config import Config
-from maskteach.runs.evaluate import evaluate
-from maskteach.runs.trainer import Trainer
+from maskteach.runs.snapshot import Snapshot
+from maskteach.runs.suite import Suite
 
-
-@dataclass(frozen=True)
-class Variant:
-    name: str
-    config: Config
-    lessons: dict[str, str]
-    """The text of each lesson file that the config names, so that the variant needs no shared disk."""
-
-    @classmethod
-    def read(cls, name: str, config: Config) -> "Variant":
-        """Reads the lessons now, so that a later edit of a file cannot change some seeds and not others."""
-        lessons = {}
-        for named in {config.lesson, *(stage.lesson for stage in config.stages)}:
-            lesson = config_lesson(config.changed({"lesson": named, "stages": ()}))
-            if named and isinstance(lesson, Lesson):
-                lessons[named] = lesson_text(lesson)
-        return cls(name, config, lessons)
-
-    def unpacked(self, folder: Path) -> Config:
-        """The config, with its lessons written into a folder."""
-        paths: dict[str | None, str] = {}
-        for number, (named, text) in enumerate(self.lessons.items()):
-            paths[named] = str(path := folder / f"lesson-{number}.yaml")
-            path.write_bytes(text.encode())
-        config = self.config
-        stages = [s.model_dump() | {"lesson": paths.get(s.lesson, s.lesson)} for s in config.stages]
-        return config.changed({"lesson": paths.get(config.lesson, config.lesson), "stages": stages})
+BATCH = 10
+"""Envs that are stepped together. It does not depend on the workers, so neither do the results."""
+NO_VERDICT = 'the env gives no info["is_success"]; name the return that counts as one with `success_return`'
 
 
 @dataclass(frozen=True)
 class Trial:
-    variant: Variant
+    task: Task
+    """Empty for the tasks that the run was trained on."""
     seed: int
-    episodes: int
-    which: str
-    out: Path | None
-    """The run folder; None on another machine, which sends back the folder's files."""
-
-    @property
-    def digest(self) -> str:
-        """The same for two trials only if they have the same settings and lessons."""
-        settings = self.variant.config.to_data(), self.variant.lessons, self.seed, self.episodes, self.which
-        return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
 
-def run_trial(trial: Trial) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """The trial's figures and, if it has no `out`, the files of its run."""
-    with tempfile.TemporaryDirectory(prefix="maskteach-") as scratch:
-        config = trial.variant.unpacked(Path(scratch)).changed({"seed": trial.seed})
-        out = trial.out or Path(scratch) / "run"
+@dataclass(frozen=True)
+class Job:
+    config: Config
+    snapshot: Snapshot
+    trials: Sequence[Trial]
+
+
+def jobs_for(agent: Agent, trials: Sequence[Trial]) -> Iterator[Job]:
+    size = min(BATCH, 2 * agent.config.envs)
+    for start in range(0, len(trials), size):
+        yield Job(agent.config, agent.snapshot, trials[start : start + size])
+
+
+def with_tasks(config: Config, tasks: Sequence[Task]) -> Config:
+    """The config with these tasks at every stage."""
+    stages: list[dict[str, Any]] = [stage.model_dump() | {"tasks": ()} for stage in config.stages]
+    return config.changed({"tasks": tasks, "sample_tasks": False, "stages": stages})
+
+
+def task_env(agent: Agent, task: Task, render_mode: str | None = None) -> Env:
+    config = with_tasks(agent.config, [task]) if task else agent.config
+    return make_env(config, render_mode, agent.snapshot.facts.stage)
+
+
+@contextmanager
+def trial_envs(agent: Agent, trials: Sequence[Trial]) -> Iterator[list[Env]]:
+    """A new env for each trial, so that nothing of one task or episode lingers in the next."""
+    with ExitStack() as stack:
+        yield [stack.enter_context(task_env(agent, trial.task)) for trial in trials]
+
+
+def check_suite(agent: Agent, suite: Suite) -> None:
+    """Refuses a suite with a task that the env refuses, before anything is played."""
+    with agent.make_env() as env:
         try:
-            with Trainer(config, out) as trainer:
-                trainer.run()
-                figures = _figures(trainer, trial)
-        except InputError as error:
-            raise type(error)(f"{trial.variant.name}, seed {trial.seed}: {error}") from None
-        files = [] if trial.out else [path for path in out.rglob("[!.]*") if path.is_file()]
-        return figures, {path.relative_to(out).as_posix(): path.read_bytes() for path in files}
-
-
-def _figures(trainer: Trainer, trial: Trial) -> dict[str, Any]:
-    config, seconds = trainer.config, trainer.seconds
-    checks = [row for row in trainer.folder.metrics() if "validation" in row]
-    # Whatever stage a run reached, all are scored on the same tasks: those of the last stage.
-    stages = [stage.model_dump() | {"tasks": config.stages[-1].tasks} for stage in config.stages]
-    agent = Agent(config.changed({"stages": stages}), trainer.folder.snapshot(trial.which))
-    return {
-        "seed": trial.seed,
-        "steps": trainer.steps,
-        "seconds": seconds,
-        "validation_steps": sum(row["validation"]["steps"] for row in checks),
-        "model_steps": agent.snapshot.facts.steps,
-        "training": dict(trainer.learner.ledger.totals),
-        "scoring": evaluate(agent, trial.episodes),
-        "curve": [
-            {key: row[key] for key in ("steps", "seconds", "stage")}
-            | {"return": row["validation"]["mean_return"]}
-            for row in checks
-        ],
-    }
+            for task in filter(None, suite.tasks()):
+                apply_task(env, task)
+        except RunError as cause:
+            raise suite.error(("settings",), str(cause)) from None

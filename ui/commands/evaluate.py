@@ -1,69 +1,139 @@
 """`maskteach evaluate`, which is also `python evaluate.py`."""
 
 import json
+import re
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from maskteach.errors import InputError
 from maskteach.ui.commands import options as flags
-from maskteach.ui.terminal import say, show
+from maskteach.ui.commands import playing
+from maskteach.ui.terminal import require, say, show
+
+if TYPE_CHECKING:
+    from maskteach.runs.agent import Agent
+    from maskteach.runs.suite import Suite
+
+EPISODES = 10
 
 
 def evaluate(
     run: flags.RunArgument = None,
-    episodes: Annotated[int, flags.whole("How many episodes to score.", 1)] = 10,
-    seed: Annotated[int, flags.whole("Episode i uses this seed plus i.", 0)] = 2_000_000,
+    episodes: Annotated[
+        int | None, flags.whole("How many episodes to score; with --suite, per setting [default: 10].", 1)
+    ] = None,
+    seed: Annotated[int | None, flags.whole("Episode i uses this seed plus i [default: 2000000].", 0)] = None,
+    suite: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Score each setting of a suite: a file or shipped name."),
+    ] = None,
     gif: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Where to record the first episode [default: walker.gif]."),
+        typer.Option(
+            metavar="FILE",
+            help="Where to record the first episode, or a suite's worst [default: walker.gif; SUITE-worst.gif].",
+        ),
     ] = None,
     no_gif: Annotated[bool, typer.Option("--no-gif", help="Record nothing.")] = False,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to plot a suite [default: SUITE.png].")
+    ] = None,
     stock: Annotated[bool, typer.Option("--stock", help="Play Gymnasium's own unmodified env.")] = False,
-    last: Annotated[bool, typer.Option("--last", help="Score the last model, not the best.")] = False,
+    last: playing.LastFlag = False,
+    num_workers: playing.WorkersFlag = 0,
+    ray: playing.RayFlag = None,
     as_json: flags.JsonFlag = False,
     allow_import: flags.AllowImportFlag = False,
 ) -> None:
     """Score a run on the env's own reward, and record a GIF."""
-    from maskteach.runs.folder import RunFolder
+    from maskteach.runs.suite import load_suite
+    from maskteach.ui import scores
 
-    run = flags.run_to_open(run)
-    validation = RunFolder.open(run).config(allow_import).validation
-    if gif is not None and (gif.is_dir() or no_gif):
-        raise InputError(
-            f"--gif: {gif} is a folder; name a file" if gif.is_dir() else "give --gif or --no-gif"
-        )
-    if seed < validation.seed + validation.episodes and validation.seed < seed + episodes:
-        say(f"warning: seeds from {validation.seed} chose this model, so they flatter it; use another --seed")
-
-    import torch
-
-    from maskteach.runs import evaluate as scoring
-    from maskteach.runs.agent import load
-
-    torch.set_num_threads(1)
-    agent = load(run, which="last" if last else "best", allow_import=allow_import)
-    name = "".join(c for c in agent.config.env.rpartition("/")[2].partition("-")[0].lower() if c.isalnum())
-    agent = scoring.on_stock_env(agent) if stock else agent
-    result = {"run": str(run), "model_steps": agent.snapshot.facts.steps} | scoring.evaluate(
-        agent, episodes, seed
-    )
+    if gif is not None and no_gif:
+        raise InputError("give --gif or --no-gif, not both")
+    if suite is None and (plot or num_workers or ray):
+        raise InputError("--plot, --num-workers and --ray are for suites; add --suite NAME")
+    if suite is not None and stock:
+        raise InputError("a stock env has no tasks; give --stock or --suite, not both")
+    if gif is not None:
+        playing.check_file("--gif", gif)
+    if plot is not None:
+        scores.check_plot_file(plot)
+        playing.check_file("--plot", plot)
+        require("matplotlib", "plot")
+    chosen = None if suite is None else load_suite(suite).with_seeds(seed, episodes)
+    run, agent = playing.open_agent(run, last, allow_import)
     with agent.make_env() as env:
         can_render = "rgb_array" in env.metadata.get("render_modes", ())
-    if gif is not None or (can_render and not no_gif):
-        scoring.record(agent, seed, gif := gif or Path(f"{name}.gif"))
+    if gif is not None and not can_render:
+        raise InputError(f"--gif: {agent.config.env} has no rgb_array render mode; leave the flag out")
+    if gif is None and can_render and not no_gif:
+        env_name = re.sub(r"\W", "", re.split("[:/]", agent.config.env)[-1].partition("-")[0].lower())
+        gif = Path(f"{_stem(chosen)}-worst.gif" if chosen else f"{env_name}.gif")
+
+    result: dict[str, Any] = {"run": str(run), "model_steps": agent.snapshot.facts.steps}
+    if chosen is None:
+        result |= _plain(agent, episodes or EPISODES, seed, stock, gif)
+        text = scores.listing(result)
+    else:
+        result |= _on_suite(agent, chosen, num_workers, ray, gif, plot)
+        text = _suite_report(result)
+    print(json.dumps(result)) if as_json else show(text)
+
+
+def _plain(agent: "Agent", episodes: int, seed: int | None, stock: bool, gif: Path | None) -> dict[str, Any]:
+    from maskteach.runs import evaluate as scoring
+
+    seed = scoring.SCORING_SEED if seed is None else seed
+    _warn_if_seen(agent, range(seed, seed + episodes))
+    agent = scoring.on_stock_env(agent) if stock else agent
+    result = scoring.evaluate(agent, episodes, seed)
+    if gif is not None:
+        scoring.record(agent, seed, gif)
         result["gif"] = str(gif)
-    print(json.dumps(result)) if as_json else show(_report(result))
+    return result
 
 
-def _report(result: dict[str, Any]) -> str:
-    lines = []
-    for name, value in result.items():
-        if name == "time_in_range" and value is not None:
-            value = f"{value:.0%} (angle ranges are targets, not walls)"
-        if name != "returns" and value is not None:
-            lines.append(
-                f"{name.replace('_', ' '):16} {f'{value:.1f}' if isinstance(value, float) else value}"
-            )
-    return "\n".join(lines)
+def _on_suite(
+    agent: "Agent", suite: "Suite", workers: int, ray: str | None, gif: Path | None, plot: Path | None
+) -> dict[str, Any]:
+    from maskteach.runs import evaluate as scoring
+    from maskteach.ui.scores import plot_suite
+
+    _warn_if_seen(agent, suite.seeds)
+    with playing.counting(len(suite.tasks()) * len(suite.seeds)) as progress:
+        result = scoring.evaluate_suite(agent, suite, workers, ray, progress)
+    if find_spec("matplotlib"):
+        plot_suite(result, plot := plot or Path(f"{_stem(suite)}.png"))
+        result["plot"] = str(plot)
+    else:
+        say('there is no plot without matplotlib; in the checkout, run: pip install -e ".[plot]"')
+    if gif is not None:
+        scoring.record(agent, result["worst"]["seed"], gif, result["worst"]["task"])
+        result["gif"] = str(gif)
+    return result
+
+
+def _suite_report(result: dict[str, Any]) -> str:
+    from maskteach.runs.suite import describe_task
+    from maskteach.ui.scores import listing, suite_table
+
+    worst = result["worst"]
+    where = f"return {worst['return']:.1f} on seed {worst['seed']}, {describe_task(worst['task'])}"
+    facts = {
+        name: result.get(name) for name in ("run", "suite", "episodes", "mask_violations", "plot", "gif")
+    }
+    return f"{suite_table(result)}\n\n{listing(facts | {'worst_episode': where})}"
+
+
+def _stem(suite: "Suite") -> str:
+    return re.sub(r"\W", "_", suite.name)
+
+
+def _warn_if_seen(agent: "Agent", seeds: range | tuple[int, ...]) -> None:
+    validation = agent.config.validation
+    if any(seed in seeds for seed in range(validation.seed, validation.seed + validation.episodes)):
+        say(f"warning: seeds from {validation.seed} chose this model, so they flatter it; use another --seed")

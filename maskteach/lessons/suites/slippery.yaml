@@ -1,0 +1,6 @@
+# Less grip than Gymnasium's, which is 1.
+format: 1
+name: slippery
+settings:
+  friction: [0.75, 0.5, 0.3, 0.15]
+seeds: {first: 3_200_000, count: 10}

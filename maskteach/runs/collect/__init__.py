@@ -1,0 +1,1 @@
+"""Gathering an agent's successful episodes into a Minari dataset."""

@@ -1,0 +1,58 @@
+"""What the commands that play a trained run have in common."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from maskteach.errors import InputError
+from maskteach.ui.commands import options as flags
+
+if TYPE_CHECKING:
+    from maskteach.runs.agent import Agent
+
+LastFlag = Annotated[bool, typer.Option("--last", help="Use the run's last model, not its best.")]
+WorkersFlag = Annotated[
+    int, flags.whole("Processes that play episodes; 0 for this one. With --ray, the most tasks at once.", 0)
+]
+RayFlag = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Play on this Ray cluster.")]
+
+
+def open_agent(run: Path | None, last: bool, allow_import: bool) -> tuple[Path, "Agent"]:
+    from maskteach.runs.folder import RunFolder
+
+    run = flags.run_to_open(run)
+    RunFolder.open(run).config(allow_import)  # a bad folder is refused before torch takes its time to load
+
+    import torch
+
+    from maskteach.runs.agent import load
+
+    torch.set_num_threads(1)
+    return run, load(run, which="last" if last else "best", allow_import=allow_import)
+
+
+def check_file(flag: str, path: Path) -> None:
+    """Refuses a file that could not be written, before the work that fills it."""
+    folder = next(parent for parent in path.absolute().parents or [path] if os.path.exists(parent))
+    if os.path.isdir(path):
+        raise InputError(f"{flag}: {path} is a folder; name a file")
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"{flag}: {folder} is no folder that can be written to; choose another place")
+
+
+@contextmanager
+def counting(total: int) -> Iterator[Callable[[int], None]]:
+    """A bar of episodes, if standard error is a terminal. It has no thread, since workers are forked."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    columns = "episodes", BarColumn(), MofNCompleteColumn()
+    hidden = not console.is_terminal
+    with Progress(*columns, console=console, auto_refresh=False, transient=True, disable=hidden) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda done: bar.update(task, completed=done, refresh=True)

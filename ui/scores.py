@@ -1,0 +1,92 @@
+"""Scores for people: a list of figures, and a suite's table and plot."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from maskteach.errors import RunError
+from maskteach.runs.suite import describe_task
+from maskteach.ui.terminal import plain
+
+_NOT_COLUMNS = "task episodes success_rate mean_return std_return mean_steps time_in_range mask_violations returns endings"
+MOST_PLOTTED = 100
+
+
+def listing(result: Mapping[str, Any]) -> str:
+    """One line for each value that is not a list or a dict."""
+    lines = []
+    for name, value in result.items():
+        if name == "time_in_range" and value is not None:
+            value = f"{value:.0%} (angle ranges are targets, not walls)"
+        if not isinstance(value, list | dict | None):
+            lines.append(f"{name.replace('_', ' '):16} {_figure(value)}")
+    return "\n".join(lines)
+
+
+def _figure(value: Any) -> str:
+    return f"{value:.1f}" if isinstance(value, float) else str(value)
+
+
+def _metrics(result: Mapping[str, Any]) -> list[str]:
+    """The names of the env's own metrics."""
+    return [name for name in result["settings"][0] if name not in _NOT_COLUMNS.split()]
+
+
+def suite_table(result: Mapping[str, Any]) -> str:
+    """A row for each setting, and one for them all. Rows are never wrapped or cut."""
+    metrics = _metrics(result)
+    header = ["setting", "success", "return", "std", *(name.replace("_", " ") for name in metrics)]
+    rows = [[*header, *result["endings"]]]
+    for scores in [*result["settings"], result]:
+        counts = scores["endings"].values()
+        rows.append(
+            [
+                describe_task(scores["task"]) if "task" in scores else "all",
+                f"{scores['success_rate']:.0%}",
+                *(_figure(scores[name]) for name in ("mean_return", "std_return", *metrics)),
+                *(", ".join(f"{value} {count}" for value, count in each.items()) or "-" for each in counts),
+            ]
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    sides = ["<", *">" * (len(header) - 1), *"<" * len(result["endings"])]
+    return "\n".join(
+        "  ".join(
+            f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True)
+        ).rstrip()
+        for row in rows
+    )
+
+
+def check_plot_file(path: Path) -> None:
+    if path.is_dir() or path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise RunError(f"--plot: cannot draw into {path}; name a .png, .svg or .pdf file")
+
+
+def plot_suite(result: Mapping[str, Any], path: Path) -> None:
+    """Panels side by side: each setting's success rate, its returns, and each of the env's metrics."""
+    from matplotlib.figure import Figure
+
+    settings, metrics = result["settings"], _metrics(result)
+    title = f"{result['suite']}: {len(result['seeds'])} episodes for each setting"
+    if len(settings) > MOST_PLOTTED:
+        settings = sorted(settings, key=lambda scores: scores["mean_return"])[:MOST_PLOTTED]
+        title += f"; the worst {MOST_PLOTTED} settings"
+    rows = range(len(settings))
+    figure = Figure(figsize=(8.5 + 2 * len(metrics), 1.5 + 0.32 * len(rows)), layout="constrained")
+    success, returns, *others = figure.subplots(1, 2 + len(metrics), sharey=True)
+    success.barh(rows, [100 * scores["success_rate"] for scores in settings])
+    success.set(xlabel="success (%)", xlim=(0, 100), ylim=(len(rows) - 0.5, -0.5))
+    success.set_yticks(rows, [plain(describe_task(scores["task"])) for scores in settings], parse_math=False)
+    for row, scores in enumerate(settings):
+        returns.plot(scores["returns"], [row] * scores["episodes"], "o", color="C0", alpha=0.4, markersize=4)
+        returns.plot(scores["mean_return"], row, "|", color="black", markersize=14)
+    returns.set_xlabel("return (line: the mean)")
+    for axes, name in zip(others, metrics, strict=True):
+        axes.barh(rows, [scores[name] for scores in settings], color="grey")
+        axes.set(xlabel=name.replace("_", " "), xlim=(0, max(1, axes.get_xlim()[1])))
+    figure.suptitle(title, parse_math=False)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        figure.savefig(path, dpi=110)
+    except OSError as cause:
+        raise RunError(f"{path}: cannot be written: {cause.strerror}") from None
