@@ -1,11 +1,9 @@
 """Teachers for a VecEnv. They live beside the policy, so a mask costs no trip to a worker."""
 
 import time
-import warnings
 from functools import partial
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
@@ -35,15 +33,11 @@ class TaughtVecEnv(VecEnvWrapper):
         if hasattr(venv, "envs"):
             self._own = [OwnMask(sizes, env) for env in venv.envs]
         else:
-            self._own = [OwnMask(sizes) for _ in self.teachers]
+            self._own = OwnMask.in_workers(sizes, venv)
             self._fetches = venv.has_attr(METHOD)
         if self._fetches:
             for index, own in enumerate(self._own):
                 own.methods.append(partial(self._fetched.__getitem__, index))
-            if any(venv.env_is_wrapped(gym.ActionWrapper)):
-                warnings.warn(
-                    f"an action wrapper outside {METHOD}() would void it; check their order", stacklevel=2
-                )
         self._choices: list[list[int]] = []
         self._returns = np.zeros(self.num_envs)
         self._lengths = np.zeros(self.num_envs, dtype=int)
@@ -110,6 +104,7 @@ class TaughtVecEnv(VecEnvWrapper):
 
     def _end(self, index: int, obs: Any, info: dict[str, Any]) -> Any:
         """Resets one env and returns its last observation. Monitor misses this, so log it as Monitor would."""
+        self.venv.reset_infos = list(self.venv.reset_infos)  # SubprocVecEnv's is a tuple
         [(first, self.venv.reset_infos[index])] = self.venv.env_method("reset", indices=index)
         elapsed = round(time.time() - self._started, 6)
         episode = {"r": float(self._returns[index]), "l": int(self._lengths[index]), "t": elapsed}
