@@ -15,6 +15,7 @@ from maskteach.errors import RunError
 from maskteach.lesson.writing import write_atomic
 from maskteach.runs.agent import Agent
 from maskteach.runs.building import config_lesson
+from maskteach.runs.cluster.connection import join
 from maskteach.runs.evaluate import SCORING_SEED
 from maskteach.runs.parallel import run_jobs
 from maskteach.runs.trials import Trial, Variant, run_trial
@@ -39,6 +40,8 @@ def compare(
 ) -> dict[str, Any]:
     """Trains and scores every variant with every seed. `out` gets the runs and the results."""
     metrics = [_checked(variant, episodes) for variant in variants]
+    if ray is not None:
+        join(ray)
     _claim(out, resume)
     # Seed by seed, so that a variant which cannot train fails early.
     folders = {

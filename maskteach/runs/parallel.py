@@ -1,11 +1,13 @@
 """Independent jobs: in this process, in local processes, or as Ray tasks."""
 
-import traceback
 from collections.abc import Callable, Generator, Iterable
+from contextlib import closing, suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
-from maskteach.errors import InputError, RunError
+from maskteach.errors import RunError
+from maskteach.runs.cluster.tasks import run_tasks
+from maskteach.runs.outcomes import attempt, outcome
 from maskteach.runs.processes import CONTEXT, become_child
 
 Job = TypeVar("Job")
@@ -28,24 +30,29 @@ def run_jobs(
     >>> list(run_jobs(abs, [-3, 2, -1], workers=2))
     [3, 2, 1]
     """
-    if ray is not None:
-        from maskteach.runs.cluster.tasks import run_tasks
-
-        yield from run_tasks(function, jobs, ray, workers)
-    elif workers:
-        yield from _in_processes(function, jobs, workers)
-    else:
+    if ray is None and not workers:
         yield from map(function, jobs)
+        return
+    finishing = (
+        _in_processes(function, jobs, workers) if ray is None else run_tasks(function, jobs, ray, workers)
+    )
+    early: dict[int, Result] = {}
+    turn = 0
+    with closing(finishing):
+        for number, result in finishing:
+            early[number] = result
+            while turn in early:
+                yield early.pop(turn)
+                turn += 1
 
 
 def _in_processes(
     function: Callable[[Job], Result], jobs: Iterable[Job], workers: int
-) -> Generator[Result, None, None]:
+) -> Generator[tuple[int, Result], None, None]:
+    """Each job's number and result, as they finish."""
     waiting = enumerate(jobs)
     processes: dict[Any, Any] = {}
     busy: dict[Any, int] = {}
-    results: dict[int, Result] = {}
-    turn = 0
     try:
         while True:
             while len(busy) < workers and (entry := next(waiting, None)):
@@ -57,14 +64,12 @@ def _in_processes(
                     processes[pipe] = process
                     theirs.close()
                 busy[pipe], job = entry
-                pipe.send(job)
+                with suppress(BrokenPipeError):  # a dead worker is reported when its result is missed
+                    pipe.send(job)
             if not busy:
                 return
-            for pipe in wait(list(busy)):
-                results[busy.pop(pipe)] = _receive(pipe, processes[pipe])
-            while turn in results:
-                yield results.pop(turn)
-                turn += 1
+            pipe = wait(list(busy))[0]
+            yield busy.pop(pipe), _receive(pipe, processes[pipe])
     finally:
         for pipe, process in processes.items():
             process.kill()
@@ -74,32 +79,16 @@ def _in_processes(
 
 def _receive(pipe: Any, process: Any) -> Any:
     try:
-        worked, result = pipe.recv()
+        return outcome(pipe.recv())
     except (EOFError, OSError):
         process.join(1)
         raise RunError(
             f"a worker died with exit code {process.exitcode}; if memory ran out, use fewer workers"
         ) from None
-    if not worked:
-        raise result
-    return result
 
 
 def _serve(pipe: Connection, function: Callable[[Any], Any]) -> None:
     become_child()
-    try:
+    with suppress(EOFError, BrokenPipeError):
         while True:
-            job = pipe.recv()
-            try:
-                pipe.send((True, function(job)))
-            except Exception as error:
-                pipe.send((False, portable(error)))
-    except (EOFError, BrokenPipeError):
-        pass
-
-
-def portable(error: Exception) -> Exception:
-    """The exception being handled, in a form that another process can unpickle and show."""
-    if isinstance(error, InputError):
-        return error
-    return RunError(f"a worker failed:\n{traceback.format_exc(limit=-3).strip()}")
+            pipe.send(attempt(function, pipe.recv()))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from maskteach.errors import InputError
+from maskteach.runs.cluster.connection import split_address
 from maskteach.ui.commands import options as flags
 from maskteach.ui.terminal import say, show
 
@@ -47,6 +48,8 @@ def compare(
     """Train variants over seeds, and compare them. By default, the lesson against no lesson."""
     if mark is not None and not math.isfinite(mark):
         raise InputError(f"--mark: {mark} is no return; give a finite number")
+    if ray is not None:
+        split_address(ray)
     if resume and out is None:
         raise InputError("--resume: name the comparison with --out")
     configs = {

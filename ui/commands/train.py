@@ -1,11 +1,13 @@
 """`maskteach train`."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from maskteach.errors import InputError, LessonError
+from maskteach.runs.cluster.connection import split_address
 from maskteach.ui.commands import options as flags
 from maskteach.ui.terminal import say, show
 
@@ -22,26 +24,38 @@ def train(
         bool, typer.Option("--watch", help="Take up the lesson file whenever it is saved.")
     ] = False,
     replay: Annotated[Path | None, typer.Option(metavar="RUN", help="Repeat a run, with its edits.")] = None,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Collect rollouts on this Ray cluster.")
+    ] = None,
+    actors: Annotated[
+        int | None, flags.whole("Rollout actors for --ray [default: one for each CPU].", 1)
+    ] = None,
     allow_import: flags.AllowImportFlag = False,
 ) -> None:
     """Train under a lesson and write a run folder. By default, the walker."""
+    if ray is not None:
+        split_address(ray)
+    elif actors:
+        raise InputError("--actors needs a cluster; add --ray ADDRESS")
     if replay is None:
         plan = flags.plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import)
-    elif config or lesson or steps or seed is not None or resume or watch:
+    elif config or lesson or steps or seed is not None or resume or watch or actors:
         raise InputError(
-            "--replay repeats a run as it was; it takes only --out, --num-workers and --allow-import"
+            "--replay repeats a run as it was; it takes only --out, --num-workers, --ray and --allow-import"
         )
     else:
         plan = _plan_replay(replay, out, num_workers, allow_import)
+        actors = _actors_to_replay(replay, ray)
     watched = _watched(plan, lesson) if watch else None
 
     from maskteach.runs import observers
     from maskteach.runs.trainer import Observer, Trainer
     from maskteach.ui.progress import ProgressBar
 
+    make_learner = _learner_kind(ray, plan.config.envs, actors)
     following: list[Observer] = [observers.Watch(watched, say)] if watched else []
     with (
-        Trainer(plan.config, plan.out, plan.lesson, plan.resume) as trainer,
+        Trainer(plan.config, plan.out, plan.lesson, plan.resume, make_learner) as trainer,
         observers.stop_on_signals(trainer) as signals,
     ):
         if trainer.steps >= plan.config.steps:
@@ -57,7 +71,8 @@ def train(
         scored = f"; best validation return {best.score:.1f} at step {best.steps:,}" if best else ""
         show(f"saved {plan.out}: {trainer.steps:,} steps in {trainer.seconds:.0f} s{scored}")
     if signals:
-        say(f"interrupted; go on with: maskteach train --resume --out {plan.out}")
+        cluster = f" --ray {ray}" if ray else ""
+        say(f"interrupted; go on with: maskteach train --resume --out {plan.out}{cluster}")
         raise typer.Exit(128 + signals[0])
     if replay is not None:
         if not is_same:
@@ -74,6 +89,30 @@ def _plan_replay(run: Path, out: Path | None, num_workers: int | None, allow_imp
     config = RunFolder.open(run).config(allow_import)
     changes = {} if num_workers is None else {"num_workers": num_workers}
     return flags.Plan(config.changed(changes, "the flags"), out or fresh_path(), None, False)
+
+
+def _learner_kind(ray: str | None, envs: int, actors: int | None) -> Any:
+    from maskteach.runs.cluster.actors import ActorPool
+    from maskteach.runs.cluster.learner import RayLearner
+    from maskteach.runs.learner import Learner
+
+    return Learner if ray is None else partial(RayLearner, pool=ActorPool(ray, envs, actors))
+
+
+def _actors_to_replay(run: Path, ray: str | None) -> int | None:
+    """Each actor draws its own random numbers, so a run repeats only with as many as it had."""
+    from maskteach.runs.folder import RunFolder
+
+    rows = [row for row in RunFolder.open(run).metrics() if "validation" not in row]
+    counts = {int(row.get("ray/actors", 0)) for row in rows}
+    if len(counts) > 1 or any(row.get("ray/lost") for row in rows):
+        raise InputError(f"--replay: {run} lost actors, or changed their number, so it cannot be repeated")
+    count = max(counts, default=0)
+    if count and ray is None:
+        raise InputError(f"--replay: {run} was trained with {count} Ray actor(s); add --ray ADDRESS")
+    if ray is not None and not count:
+        raise InputError(f"--replay: {run} was trained without Ray; leave --ray out")
+    return count or None
 
 
 def _watched(plan: flags.Plan, lesson: str | None) -> Path:

@@ -1,0 +1,118 @@
+"""What a rollout actor does, with no Ray in it: take an order, and return a batch."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.utils import set_random_seed
+
+from maskteach.masks.layout import Array
+from maskteach.runs.building import config_lesson
+from maskteach.runs.config import Config
+from maskteach.runs.learner import TRAINING_SEEDS, Learner
+from maskteach.runs.snapshot import Snapshot
+from maskteach.teaching.script import Tally
+
+COLUMNS = ("observations", "actions", "values", "log_probs", "advantages", "returns")
+"""What MaskablePPO.train reads of a rollout buffer, besides the masks."""
+
+
+@dataclass(frozen=True)
+class Order:
+    """All that changes in a run, so that a new actor can take up any order."""
+
+    snapshot: Snapshot
+    restart: bool
+    """Whether to drop the episodes that are under way, and seed the envs anew."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    columns: dict[str, Any]
+    """Arrays of shape (decisions, envs, ...); Dict observations are a dict of them."""
+    masks: Array
+    """The mask that each action was drawn under, eight flags to a byte."""
+    normalizer: dict[str, Array]
+    """The order's statistics, after they have taken in this batch's observations."""
+    steps: int
+    totals: dict[str, float]
+    returns: list[float]
+    tally: Tally
+    seconds: float
+
+
+def with_envs(config: Config, count: int) -> Config:
+    """The config of a stack that holds only some of a run's envs."""
+    return config.changed({"envs": count, "ppo": {"batch_size": count * config.ppo.n_steps}})
+
+
+class Collector:
+    """The envs of a run that have the numbers in `span`, with their teachers and a copy of the policy."""
+
+    def __init__(self, config: Config, span: range) -> None:
+        self.config, self.span = with_envs(config, len(span)), span
+        self._learner: Learner | None = None
+
+    def collect(self, order: Order) -> Batch:
+        restart = order.restart or self._learner is None
+        learner = self._prepared(order.snapshot)
+        model, ledger, facts = learner.model, learner.ledger, order.snapshot.facts
+        began = time.perf_counter()
+        torch_seed, env_seed = (
+            np.random.SeedSequence([self.config.seed, facts.steps]).generate_state(2).tolist()
+        )
+        set_random_seed((torch_seed + self.span.start) % 2**32)
+        if restart:
+            learner.envs.seed(TRAINING_SEEDS + env_seed % 2**30 + self.span.start)
+            _, self._callback = model._setup_learn(2**62)
+            learner.group.supervise(True, True)
+        ledger.recent.clear()
+        assert model.env is not None
+        model.collect_rollouts(model.env, self._callback, model.rollout_buffer, model.n_steps)
+        buffer = model.rollout_buffer
+        return Batch(
+            {name: getattr(buffer, name) for name in COLUMNS},
+            np.packbits(buffer.action_masks != 0, axis=-1),
+            learner.snapshot().normalizer,
+            ledger.steps - facts.steps,
+            {name: total - facts.totals[name] for name, total in ledger.totals.items()},
+            list(ledger.recent),
+            learner.group.take_tally(),
+            time.perf_counter() - began,
+        )
+
+    def _prepared(self, snapshot: Snapshot) -> Learner:
+        stage = snapshot.facts.stage
+        if self._learner is None:
+            # A snapshot holds a lesson file's lesson; a Python teacher is imported here.
+            lesson = snapshot.lesson or config_lesson(self.config, stage)
+            self._learner = Learner(self.config, lesson, snapshot.facts)
+            self._unused_optimizer = self._learner.snapshot(with_optimizer=True).optimizer
+        learner = self._learner
+        if snapshot.lesson is not None and snapshot.lesson != learner.group.lesson:
+            learner.group.set_lesson(snapshot.lesson)
+        if stage != learner.stage and (tasks := self.config.tasks_at(stage)) != ():
+            learner.set_tasks(tasks)
+        learner.stage = stage
+        learner.restore(replace(snapshot, optimizer=self._unused_optimizer), "the learner's order")
+        return learner
+
+    def close(self) -> None:
+        if self._learner is not None:
+            self._learner.close()
+
+
+def merged_normalizer(before: dict[str, Array], afters: list[dict[str, Array]]) -> dict[str, Array]:
+    """The statistics of all observations, from those of actors that each began with `before`."""
+    merged = {}
+    for key in (name.removeprefix("count/") for name in before if name.startswith("count/")):
+        count, mean, var = (f"{part}/{key}" for part in ("count", "mean", "var"))
+        repeats = (len(afters) - 1) * before[count]
+        total = sum(after[count] for after in afters) - repeats
+        # Moments about the old mean add up; each actor's include the old observations once.
+        first = sum(after[count] * (after[mean] - before[mean]) for after in afters) / total
+        second = sum(after[count] * (after[var] + (after[mean] - before[mean]) ** 2) for after in afters)
+        merged[count], merged[mean] = np.array(total), np.array(before[mean] + first)
+        merged[var] = np.maximum((second - repeats * before[var]) / total - first**2, 0)
+    return merged
