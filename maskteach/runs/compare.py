@@ -18,7 +18,7 @@ from maskteach.runs.building import config_lesson
 from maskteach.runs.cluster.connection import join
 from maskteach.runs.evaluate import SCORING_SEED
 from maskteach.runs.parallel import run_jobs
-from maskteach.runs.trials import Trial, Variant, run_trial
+from maskteach.runs.variants import Trial, Variant, run_trial
 
 FORMAT = 1
 RESULTS = "compare.json"

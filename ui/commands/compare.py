@@ -63,7 +63,7 @@ def compare(
     out = out or next(path for number in count(1) if not (path := Path(f"runs/compare-{number}")).exists())
 
     from maskteach.runs import compare as comparing
-    from maskteach.runs.trials import Variant
+    from maskteach.runs.variants import Variant
     from maskteach.ui import comparison
 
     variants = [Variant.read(name, each) for name, each in configs.items()]
