@@ -41,7 +41,7 @@ def compare(
         Path | None, typer.Option(metavar="DIR", help="For runs, JSON and plot [default: runs/compare-N].")
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Keep the finished runs in --out.")] = False,
-    workers: Annotated[int, flags.whole("How many runs at once, each in its own process.", 0)] = 0,
+    num_workers: Annotated[int, flags.whole("How many runs at once, each in its own process.", 0)] = 0,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster.")] = None,
     as_json: flags.JsonFlag = False,
 ) -> None:
@@ -77,7 +77,7 @@ def compare(
             mark=mark,
             which="last" if last else "best",
             resume=resume,
-            workers=workers,
+            workers=num_workers,
             ray=ray,
             report=_report,
         )

@@ -1,0 +1,143 @@
+"""The learner and its collectors, with no cluster between them."""
+
+import pickle
+from copy import deepcopy
+from functools import partial
+
+import numpy as np
+import pytest
+from cluster_helpers import (
+    DECISIONS,
+    LESSON,
+    ROLLOUT,
+    AfterUpdate,
+    joint_choices,
+    pinned,
+    recorded,
+    small_config,
+)
+
+from maskteach.lesson.files import load_lesson
+from maskteach.runs.cluster.collector import COLUMNS, Collector, merged_normalizer
+from maskteach.runs.cluster.learner import RayLearner
+from maskteach.runs.learner import Learner, Stop
+from maskteach.runs.snapshot import Facts
+from maskteach.runs.trainer import Trainer
+
+
+class Pool:
+    lost = 0
+
+    def __init__(self, *spans):
+        self.spans, self.collectors = spans or (range(3), range(3, 4)), []
+
+    def collect(self, config, order):
+        self.collectors = self.collectors or [Collector(config, span) for span in self.spans]
+        return [deepcopy(each.collect(pickle.loads(pickle.dumps(order)))) for each in self.collectors]
+
+    def close(self):
+        for collector in self.collectors:
+            collector.close()
+
+
+def trainer_on(pool, config, out, resume=False):
+    return Trainer(config, out, resume=resume, make_learner=partial(RayLearner, pool=pool))
+
+
+def first_rollout(learner):
+    """What MaskablePPO.train is first given, and the learner's state then."""
+    seen = {}
+
+    def train():
+        buffer, state = learner.model.rollout_buffer, learner.snapshot()
+        seen.update({name: getattr(buffer, name) for name in (*COLUMNS, "action_masks")})
+        seen.update(steps=state.facts.steps, totals=state.facts.totals, returns_=list(learner.ledger.recent))
+        seen["teacher"] = {k: v for k, v in learner.model.logger.name_to_value.items() if "teacher" in k}
+        raise Stop
+
+    learner.model.train = train
+    learner.learn(lambda _: None, lambda _: None)
+    learner.close()
+    return seen, learner.snapshot().normalizer
+
+
+@pytest.mark.parametrize(
+    "changes", [{}, {"normalize": False, "policy": {"kind": "stock"}}, {"show": ["phase"]}]
+)
+def test_one_actor_gathers_what_a_plain_learner_does(changes):
+    arguments = small_config(**changes), load_lesson(LESSON), Facts()
+    plain, statistics = first_rollout(Learner(*arguments))
+    gathered, merged = first_rollout(RayLearner(*arguments, Pool(range(4))))
+    assert plain["totals"]["episodes"] == 4
+    np.testing.assert_equal(gathered, plain)
+    for name, array in statistics.items():
+        np.testing.assert_allclose(merged[name], array, atol=1e-12)
+
+
+def test_each_env_has_the_seed_that_it_has_without_actors():
+    arguments = small_config(normalize=False), load_lesson(LESSON), Facts()
+    plain, gathered = (
+        first_rollout(each)[0] for each in (Learner(*arguments), RayLearner(*arguments, Pool()))
+    )
+    np.testing.assert_equal(gathered["observations"][0], plain["observations"][0])
+    assert len(np.unique(gathered["observations"][0], axis=0)) == 4
+
+
+def test_merged_statistics_are_those_of_all_observations():
+    def statistics(*parts):
+        data = np.concatenate(parts)
+        return {"count/a": np.array(len(data), float), "mean/a": data.mean(0), "var/a": data.var(0)}
+
+    rng = np.random.default_rng(0)
+    old, *new = (rng.normal(mean, mean, (size, 2)) for mean, size in [(1, 50), (5, 7), (2, 30), (9, 1)])
+    merged = merged_normalizer(statistics(old), [statistics(old, part) for part in new])
+    for name, array in statistics(old, *new).items():
+        np.testing.assert_allclose(merged[name], array)
+
+
+def test_an_edit_reaches_every_actor_at_the_next_rollout(tmp_path):
+    record = recorded(pool := Pool())
+    with trainer_on(pool, small_config(), tmp_path) as trainer:
+        trainer.run([AfterUpdate({2: lambda _: trainer.set_lesson(pinned(trainer.lesson))})])
+    assert [[joint_choices(batch) == 4 for batch in batches] for _, batches in record] == [
+        [is_pinned] * 2 for is_pinned in (False, False, True, True)
+    ]
+    assert trainer.folder.record.lessons[1].clock == (2 * ROLLOUT, 2)
+    assert [order.restart for order, _ in record] == [True, False, False, False]
+    assert trainer.learner.ledger.totals["episodes"] == 4 * (4 * DECISIONS // 12)
+
+
+def test_a_promotion_changes_the_tasks_of_every_actor(tmp_path):
+    stages = [{"tasks": [{"slope": 1}], "promote_at": -1000}, {"tasks": [{"slope": 2}]}]
+    config = small_config(stages=stages, validation={"episodes": 1, "every": 2 * ROLLOUT})
+    pool, slopes = Pool(), []
+
+    def look(_):
+        slopes.append(
+            [task["slope"] for each in pool.collectors for task in each._learner.envs.get_attr("task")]
+        )
+
+    with trainer_on(pool, config, tmp_path) as trainer:
+        trainer.run([AfterUpdate({1: look, 3: look})])
+    assert slopes == [[1] * 4, [2] * 4]
+
+
+def test_a_stopped_run_resumes_with_or_without_actors(tmp_path):
+    with trainer_on(Pool(), small_config(), tmp_path) as trainer:
+        trainer.run([AfterUpdate({1: Trainer.stop})])
+        stopped = trainer.snapshot()
+    assert stopped.facts.steps == ROLLOUT
+    assert (trainer.config.envs, trainer.config.ppo.batch_size) == (4, 32)
+    record = recorded(pool := Pool(range(2), range(2, 4)))
+    with trainer_on(pool, trainer.folder.config(), tmp_path, resume=True) as trainer:
+        trainer.run(total=3 * ROLLOUT)
+    np.testing.assert_equal(record[0][0].snapshot.arrays(), stopped.arrays())
+    with Trainer(trainer.folder.config(), tmp_path, resume=True) as trainer:
+        trainer.run()
+    rows = [row for row in trainer.folder.metrics() if "validation" not in row]
+    assert [(row["steps"] / ROLLOUT, row.get("ray/actors")) for row in rows] == [
+        (1, 2),
+        (2, 2),
+        (3, 2),
+        (4, None),
+    ]
