@@ -16,7 +16,7 @@ from maskteach.masks.own import Env, layers
 # These change neither what a student sees nor what its actions mean.
 _BYSTANDERS = (
     "ActionDtype ActionMasker ClipReward OrderEnforcing PassiveEnvChecker RecordEpisodeStatistics TaskFamily "
-    "TimeLimit"
+    "TimeLimit _OwnReturn"
 )
 
 
