@@ -18,7 +18,8 @@ def say(text: str) -> None:
 
 
 def show(text: str) -> None:
-    print(plain(text), flush=True)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(plain(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -1,7 +1,9 @@
 """A YAML or JSON file as plain data that remembers its lines, read within fixed limits."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,12 +14,13 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
 from maskteach.errors import InputError
-from maskteach.lesson.fields import NUMBER, KeyFault, fold, parse_whole, plain_signs
+from maskteach.lesson.fields import DECIMAL_COMMA, NUMBER, KeyFault, fold, listed, parse_whole, plain_signs
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 20
 MAX_ALIASES = 1000
 MAX_VALUES = 20_000
+_TOO_LARGE = f"larger than the limit of {MAX_BYTES // 1024} KiB"
 
 Key = Sequence[str | int]
 ModelT = TypeVar("ModelT", bound=BaseModel)
@@ -37,7 +40,7 @@ class Source:
         path = tuple(fold(part) for part in key)
         line = next((self.lines[path[:n]] for n in range(len(path), -1, -1) if path[:n] in self.lines), None)
         place = self.name if line is None else f"{self.name}:{line}"
-        dotted = ".".join(str(part) if str(part).isprintable() else repr(part) for part in key)
+        dotted = ".".join(f"{part!s:.100}" if str(part).isprintable() else f"{part!r:.100}" for part in key)
         return ": ".join(part for part in (place, dotted, message) if part)
 
 
@@ -48,7 +51,7 @@ def read_text(path: Path, error: type[InputError]) -> str:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
-            raise error(f"{path}: the file is larger than the limit of {MAX_BYTES // 1024} KiB")
+            raise error(f"{path}: the file is {_TOO_LARGE}")
         return guess_bytes(data)[0].removeprefix("\ufeff")
     except OSError as cause:
         raise error(f"{path}: cannot be read: {cause.strerror}") from None
@@ -56,9 +59,16 @@ def read_text(path: Path, error: type[InputError]) -> str:
         raise error(f"{path}: this is not text; save it as UTF-8") from None
 
 
-def parse(text: str, name: str, error: type[InputError]) -> tuple[dict[str, Any], Source]:
-    """The file's one mapping. Tags are refused, so nothing but plain data can be built."""
-    builder = _Builder(YAML(typ="safe").parse(text))
+def parse(
+    text: str, name: str, error: type[InputError], numbers: bool = True
+) -> tuple[dict[str, Any], Source]:
+    """The file's one mapping. Tags are refused, so nothing but plain data can be built.
+
+    Without `numbers`, they stay text for the field to read, so that a name such as 1.50 keeps its spelling.
+    """
+    if len(text.encode(errors="replace")) > MAX_BYTES:
+        raise error(f"{name}: the text is {_TOO_LARGE}")
+    builder = _Builder(YAML(typ="safe").parse(text), numbers)
     try:
         data = builder.document()
     except YAMLError as cause:
@@ -68,12 +78,18 @@ def parse(text: str, name: str, error: type[InputError]) -> tuple[dict[str, Any]
     return data, Source(name, text, builder.lines)
 
 
+def too_new(number: int, newest: int) -> str:
+    return f"format {number!s:.20} is newer than this maskteach reads ({newest}); upgrade maskteach"
+
+
 def validate(model: type[ModelT], data: Any, source: Source, error: type[InputError], newest: int) -> ModelT:
     """Data as a model, or an error for the first fault. A newer format is refused before all else."""
     for key, value in data.items() if isinstance(data, dict) else ():
-        if fold(key) == "format" and str(value).isdecimal() and parse_whole(value) > newest:
-            message = f"format {value} is newer than this maskteach reads ({newest}); upgrade maskteach"
-            raise error(source.at([key], message))
+        number = 0
+        with suppress(ValueError):
+            number = parse_whole(value) if fold(key) == "format" else 0
+        if number > newest:
+            raise error(source.at([key], too_new(number, newest)))
     try:
         return model.model_validate(data)
     except ValidationError as faults:
@@ -112,12 +128,13 @@ def _describe(cause: YAMLError, text: str) -> str:
 class _Builder:
     """Builds data from parser events, counting as it goes, so a huge file is refused early."""
 
-    def __init__(self, stream: Iterator[Any]) -> None:
-        self.stream = stream
+    def __init__(self, stream: Iterator[Any], numbers: bool) -> None:
+        self.stream, self.numbers = stream, numbers
         self.line = 1
         self.lines: dict[tuple[str, ...], int] = {(): 1}
-        self.anchors: dict[str, tuple[Any, int]] = {}
-        self.values = self.aliases = 0
+        self.anchors: dict[str, tuple[Any, int, int, int]] = {}
+        """Each anchor's data, with the values, characters and levels that an alias of it adds."""
+        self.values = self.characters = self.aliases = self.deepest = 0
 
     def take(self) -> Any:
         event = next(self.stream)
@@ -141,17 +158,15 @@ class _Builder:
         return documents[0]
 
     def value(self, event: Any, path: tuple[str, ...]) -> Any:
-        before = self.values
-        self.count(1)
-        if len(path) > MAX_DEPTH:
-            raise ValueError(f"nested deeper than the limit of {MAX_DEPTH} levels")
         if isinstance(event, events.AliasEvent):
-            return self.alias(event.anchor)
+            return self.alias(event.anchor, len(path))
+        values, characters, deepest, self.deepest = self.values, self.characters, self.deepest, 0
+        self.count(1, len(getattr(event, "value", "")), len(path))
         if event.tag is not None:
             raise ValueError(f"YAML tags such as {str(event.tag)!r:.50} are not read; remove it")
         result: Any
         if isinstance(event, events.ScalarEvent):
-            result = event.value if event.style else read_scalar(event.value)
+            result = event.value if event.style else read_scalar(event.value, self.numbers)
         elif isinstance(event, events.SequenceStartEvent):
             result = []
             while not isinstance(item := self.take(), events.SequenceEndEvent):
@@ -160,49 +175,72 @@ class _Builder:
         else:
             result = self.mapping(path)
         if event.anchor:
-            self.anchors[event.anchor] = result, self.values - before
+            added = self.values - values, self.characters - characters, self.deepest - len(path)
+            self.anchors[event.anchor] = result, *added
+        self.deepest = max(self.deepest, deepest)
         return result
 
     def mapping(self, path: tuple[str, ...]) -> dict[str, Any]:
         result: dict[str, Any] = {}
+        merged: list[Any] = []
+        item = None
         while not isinstance(key := self.take(), events.MappingEndEvent):
             if not isinstance(key, events.ScalarEvent):
                 raise ValueError("a key must be a plain name")
+            self.count(0, len(key.value), 0)
             here = (*path, fold(key.value))
             if key.value in result:
                 raise ValueError(
                     f"duplicate key {key.value!r:.60}, first on line {self.lines[here]}; remove one"
                 )
             self.lines[here] = self.line
-            result[key.value] = self.value(self.take(), here)
-        merged = result.pop("<<", [])
-        for base in merged if isinstance(merged, list) else [merged]:
+            before, item = item, self.take()
+            result[key.value] = self.value(item, here)
+            if result[key.value] is None and _splits_number(before, key):
+                raise ValueError(
+                    f"{before.value[-40:]},{key.value:.40} is read as two entries; {DECIMAL_COMMA}"
+                )
+            if key.value == "<<" and not key.style:
+                merged = [*merged, *listed(result.pop("<<"))]
+        for base in merged:
             if not isinstance(base, dict):
                 raise ValueError("`<<` takes an alias of keys and values")
             result = {key: item for key, item in base.items() if key not in result} | result
         return result
 
-    def alias(self, anchor: str) -> Any:
+    def alias(self, anchor: str, depth: int) -> Any:
         self.aliases += 1
         if self.aliases > MAX_ALIASES:
             raise ValueError(f"more aliases than the limit of {MAX_ALIASES}")
         if anchor not in self.anchors:
             raise ValueError(f"the alias *{anchor:.40} has no finished anchor before it")
-        value, size = self.anchors[anchor]
-        self.count(size)
+        value, values, characters, levels = self.anchors[anchor]
+        self.count(values, characters, depth + levels)
         return value
 
-    def count(self, values: int) -> None:
+    def count(self, values: int, characters: int, depth: int) -> None:
         self.values += values
+        self.characters += characters
+        self.deepest = max(self.deepest, depth)
+        if depth > MAX_DEPTH:
+            raise ValueError(f"nested deeper than the limit of {MAX_DEPTH} levels")
+        if self.characters > MAX_BYTES:
+            raise ValueError(f"the text is {_TOO_LARGE}, with aliases written out")
         if self.values > MAX_VALUES:
             raise ValueError(f"more values than the limit of {MAX_VALUES:,}, with aliases written out")
 
 
-def read_scalar(text: str) -> Any:
+def _splits_number(value: Any, key: Any) -> bool:
+    """Whether only a comma stands between two digits, as in `{gain: 0,8}`."""
+    is_next = isinstance(value, events.ScalarEvent) and value.end_mark.index + 1 == key.start_mark.index
+    return bool(is_next and value.value[-1:].isdigit() and key.value[:1].isdigit() and ")" not in key.value)
+
+
+def read_scalar(text: str, numbers: bool = True) -> Any:
     """An unquoted value. `on` and `no` stay words."""
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     number = plain_signs(text)
-    if len(number) > 100 or not NUMBER.fullmatch(number):
+    if not numbers or len(number) > 100 or not NUMBER.fullmatch(number) or math.isinf(float(number)):
         return text
     return int(number) if number.lstrip("+-").replace("_", "").isdigit() else float(number)

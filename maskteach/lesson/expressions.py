@@ -7,6 +7,7 @@ strings: the cost of an expression is bounded by its length.
 
 import ast
 import math
+import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -30,12 +31,16 @@ def _no_nan(pick: Callable[..., float]) -> Callable[..., float]:
     return lambda *values: math.nan if any(map(math.isnan, values)) else pick(values)
 
 
+def _clip(value: float, low: float, high: float) -> float:
+    return low if value < low else high if value > high else value if low <= value <= high else math.nan
+
+
 # name: (function, fewest arguments, most arguments)
 FUNCTIONS: dict[str, tuple[Callable[..., float], int, int]] = {
     "abs": (abs, 1, 1),
     "min": (_no_nan(min), 2, 50),
     "max": (_no_nan(max), 2, 50),
-    "clip": (lambda x, low, high: low if x < low else high if x > high else x, 3, 3),
+    "clip": (_clip, 3, 3),
     "sign": (lambda x: 1.0 if x > 0 else -1.0 if x < 0 else x * 1.0, 1, 1),
     "degrees": (math.degrees, 1, 1),
     "radians": (math.radians, 1, 1),
@@ -44,6 +49,8 @@ FUNCTIONS: dict[str, tuple[Callable[..., float], int, int]] = {
     "atan2": (math.atan2, 2, 2),
     "sqrt": (math.sqrt, 1, 1),
 }
+_QUOTES = str.maketrans("\u201c\u201d\u201e\u2018\u2019", '"""\'\'')
+_PIECE = re.compile(r"""(?P<key>"[^"]*"|'[^']*')|#.*|(?P<code>[^"'#]+)""")
 RESERVED = {"obs", "info", "true", "false", *FUNCTIONS}
 _SYMBOLS: dict[type, str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"},
@@ -86,7 +93,7 @@ def parse_expression(text: str) -> Expression:
     """Raises ValueError, with the fix, for anything outside the subset."""
     if len(text) > MAX_LENGTH:
         raise ValueError(f"the expression is longer than the limit of {MAX_LENGTH} characters; split it")
-    code = plain_signs(text).replace("\n", " ").strip()
+    code = " ".join(_PIECE.sub(_plain_piece, line) for line in text.translate(_QUOTES).splitlines()).strip()
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -101,11 +108,18 @@ def parse_expression(text: str) -> Expression:
     return Expression(text, tuple(writer.names), tuple(writer.obs_reads), tuple(writer.parts))
 
 
+def _plain_piece(piece: re.Match[str]) -> str:
+    """A quoted key stays as it is, and a comment ends with its line."""
+    return piece["key"] or plain_signs(piece["code"] or "")
+
+
 def _syntax_hint(code: str) -> str:
     if "=>" in code or "=<" in code:
         return "write >= or <="
     if "=" in code.replace("==", "").replace("<=", "").replace(">=", "").replace("!=", ""):
         return "write == to compare, not ="
+    if re.search(r"\b(AND|OR|NOT|And|Or|Not)\b", code):
+        return "write and, or, not in lower case"
     if "&&" in code or "||" in code or "!" in code.replace("!=", ""):
         return "write and, or, not"
     if code.count("(") != code.count(")"):

@@ -13,8 +13,10 @@ from maskteach.errors import suggest
 MAX_NAME = 100
 NUMBER = re.compile(r"[-+]?(\d+(_\d+)*(\.(\d+(_\d+)*)?)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _TYPOGRAPHY = str.maketrans(
-    {"\u2212": "-", "\u2013": "-", "\u2010": "-", "\u2011": "-", "\u00a0": " ", "\u00b0": "", "\u00ba": ""}
+    dict.fromkeys("\u2212\u2013\u2010\u2011", "-")
+    | {"\u00a0": " ", "\u202f": " ", "\u2264": "<=", "\u2265": ">=", "\u2260": "!=", "\u00d7": "*"}
 )
+_DEGREE_SIGN = re.compile(r"(?<=[\d.]) ?[\u00b0\u00ba](?![\w.])")
 DECIMAL_COMMA = "if that is a decimal comma, write a point (0.5)"
 
 
@@ -28,12 +30,13 @@ class KeyFault(ValueError):
 
 def fold(name: object) -> str:
     """The one spelling of a name: lower case, with `_` for `-`."""
-    return unicodedata.normalize("NFKC", str(name).lower()).lower().strip().replace("-", "_")
+    lower = unicodedata.normalize("NFKC", str(name)).lower()
+    return unicodedata.normalize("NFKC", lower).strip().replace("-", "_")
 
 
 def plain_signs(text: str) -> str:
-    """Text with typographic minus signs made plain, and degree signs dropped."""
-    return text.translate(_TYPOGRAPHY)
+    """Text with typographic signs made plain, and the degree sign after a number dropped."""
+    return text if text.isascii() else _DEGREE_SIGN.sub("", text.translate(_TYPOGRAPHY))
 
 
 def parse_number(value: object) -> float:
@@ -44,7 +47,7 @@ def parse_number(value: object) -> float:
         raise ValueError(f"{'nothing' if value is None else repr(value)[:60]} is not a number{hint}")
     if abs(value) > 1e300 or math.isnan(value):
         raise ValueError("the number must be finite")
-    return float(value)
+    return float(value) + 0.0  # -0 is 0
 
 
 def parse_whole(value: object) -> int:
@@ -110,9 +113,7 @@ class Model(BaseModel):
         for key, item in value.items():
             if key not in cls.model_fields:
                 hint = suggest(key, cls.model_fields)
-                if item is None and key[:1].isdigit() and ")" not in key:
-                    hint = DECIMAL_COMMA
-                elif item is None and ")" in key:
+                if item is None and ")" in key:
                     hint = "inside { }, put quotes around an expression that has a comma"
                 raise KeyFault(key, f"unknown key; {hint}")
         return value

@@ -1,5 +1,6 @@
 """Loading, editing and saving lessons."""
 
+import json
 import os
 import warnings
 from functools import lru_cache
@@ -9,6 +10,7 @@ from typing import Any
 from maskteach.errors import InputError, LessonError, suggest
 from maskteach.lesson.check import radian_ranges
 from maskteach.lesson.document import Key, Source, parse, read_text, validate
+from maskteach.lesson.fields import fold
 from maskteach.lesson.schema import FORMAT, Lesson
 from maskteach.lesson.validate import validate_lesson
 from maskteach.lesson.writing import merged_yaml, plain_yaml, write_atomic
@@ -21,7 +23,7 @@ def find_file(name: str | os.PathLike[str], shipped: Path, kind: str, error: typ
     known = {path.stem: path for path in sorted(shipped.glob("*.yaml"))}
     if isinstance(name, str) and name in known:
         return known[name]
-    if not os.path.exists(path := Path(name).expanduser()):
+    if not os.path.exists(path := Path(os.path.expanduser(name))):
         raise error(f"{name}: no such file, and no shipped {kind} of that name; {suggest(path.stem, known)}")
     return path
 
@@ -42,7 +44,11 @@ def load_lesson(lesson: str | os.PathLike[str] | Lesson) -> Lesson:
 
 
 def lesson_from_text(text: str, name: str = "lesson") -> Lesson:
-    return lesson_from_data(*parse(text, name, LessonError))
+    data, source = parse(text, name, LessonError, numbers=False)
+    keys = set(map(fold, data))
+    if "actions" not in keys and keys & {"lesson", "steps", "envs", "ppo"}:
+        raise LessonError(f"{name}: this is a config, not a lesson; pass it with --config")
+    return lesson_from_data(data, source)
 
 
 def lesson_from_data(data: Any, source: Source | None = None) -> Lesson:
@@ -56,16 +62,19 @@ def edit_lesson(lesson: Lesson, key: Key, value: Any) -> Lesson:
     """A checked copy with one value of `to_data()` replaced, or removed if it is None."""
     data = place = lesson.to_data()
     parts: list[Any] = list(key)
-    for part in parts[:-1]:
-        place = place.setdefault(part, {}) if isinstance(place, dict) else place[part]
-    place[parts[-1]] = value
-    if value is None:
-        del place[parts[-1]]
+    try:
+        for part in parts[:-1]:
+            place = place.setdefault(part, {}) if isinstance(place, dict) else place[part]
+        place[parts[-1]] = value
+        if value is None:
+            del place[parts[-1]]
+    except (TypeError, IndexError):
+        raise lesson.error(key, "the lesson has no such place to edit") from None
     return lesson_from_data(data, lesson._source)
 
 
 def lesson_text(lesson: Lesson) -> str:
-    """The lesson as YAML, with the comments and layout of the file that it came from."""
+    """YAML that loads as this lesson, with the comments and layout of the file that it came from."""
     return _text(lesson, lesson._source.text)
 
 
@@ -82,12 +91,22 @@ def _text(lesson: Lesson, text: str) -> str:
         except LessonError:
             pass
         warnings.warn(f"{lesson._source.name}: this edit cannot keep the file's comments", stacklevel=2)
-    return plain_yaml(lesson.to_data())
+    written = plain_yaml(lesson.to_data())
+    parse(written, lesson._source.name or lesson.name, LessonError)  # it may have outgrown the limits
+    return written
 
 
 def save_lesson(lesson: Lesson, path: str | os.PathLike[str]) -> None:
-    """Writes YAML that keeps the comments of the lesson's file. A failed write leaves the old file."""
+    """Writes YAML that keeps the comments of the lesson's file, or JSON to a path that ends in `.json`.
+
+    A failed write leaves the old file.
+    """
+    if Path(path).suffix.lower() == ".json":
+        text = json.dumps(lesson.to_data(), indent=2, ensure_ascii=False) + "\n"
+        parse(text, str(path), LessonError)
+    else:
+        text = lesson_text(lesson)
     try:
-        write_atomic(Path(path), lesson_text(lesson).encode())
+        write_atomic(Path(os.path.realpath(os.path.expanduser(path))), text.encode())
     except OSError as cause:
         raise LessonError(f"{path}: cannot be written: {cause.strerror}") from None

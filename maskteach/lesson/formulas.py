@@ -11,7 +11,12 @@ from maskteach.lesson.schema import Lesson
 
 
 def formula(names: Names, key: Key, value: float | str) -> Formula:
-    return _compile(names, [("return ", key, expression_of(value))])
+    """Compiled once, although a lesson-wide rule is asked for in every phase."""
+    if isinstance(value, float):
+        return lambda values, obs, info: value
+    if (place := (*key, value)) not in names.compiled:
+        names.compiled[place] = _compile(names, [("return ", key, expression_of(value))])
+    return names.compiled[place]
 
 
 def signal_reader(names: Names) -> Formula:

@@ -11,7 +11,9 @@ from maskteach.lesson.document import Key, Source
 from maskteach.lesson.expressions import parse_expression
 from maskteach.lesson.fields import (
     DECIMAL_COMMA,
+    MAX_NAME,
     NUMBER,
+    KeyFault,
     Keys,
     Listed,
     Model,
@@ -19,6 +21,7 @@ from maskteach.lesson.fields import (
     Number,
     Whole,
     fold,
+    listed,
     parse_number,
     plain_signs,
 )
@@ -39,8 +42,10 @@ def _expression(value: object) -> float | str:
 def _bounds(value: Any) -> Any:
     if not isinstance(value, list | tuple) or len(value) != 2:
         many = isinstance(value, list | tuple) and len(value) > 2
+        shown = "nothing" if value is None else repr(value).replace("'", "")
+        has_comma = many or (isinstance(value, str) and re.search(r"\d,\d", value))
         raise ValueError(
-            f"a range is [low, high], not {value!r:.60}" + (f"; {DECIMAL_COMMA}" if many else "")
+            f"a range is [low, high], not {shown:.60}" + (f"; {DECIMAL_COMMA}" if has_comma else "")
         )
     low, high = map(_expression, value)
     if isinstance(low, float) and isinstance(high, float) and low > high:
@@ -48,8 +53,12 @@ def _bounds(value: Any) -> Any:
     return low, high
 
 
+def _is_numbered(choice: Any) -> bool:
+    return bool(re.fullmatch(r"[-+]?[0-9]{1,9}", plain_signs(str(choice))))
+
+
 def _choice(value: Any) -> int | str:
-    if type(value) is int or re.fullmatch(r"[-+]?\d{1,9}", plain_signs(str(value))):
+    if _is_numbered(value):
         return int(plain_signs(str(value)))
     if not isinstance(value, str | bool):
         raise ValueError(f"{value!r:.40} is no choice; give its name or its number")
@@ -77,6 +86,8 @@ class Action(Model):
     def expand(cls, value: Any) -> Any:
         if isinstance(value, Mapping) and len(value) == 1:
             [(name, choices)] = value.items()
+            if any(map(_is_numbered, listed(choices))):
+                raise ValueError("`allow` and `forbid` would read this name as a number; put a letter in it")
             return {"name": name, "choices": choices or ()}
         return {"name": value}
 
@@ -140,7 +151,7 @@ class Limits(Model):
 
 
 class Rule(Limits):
-    name: str = ""
+    name: Annotated[str, Field(max_length=MAX_NAME)] = ""
     when: Expr = None
     given: Annotated[Choices, Field(max_length=1)] = Field(default_factory=dict)
 
@@ -229,7 +240,7 @@ class Lesson(Model):
     def _few_phases(cls, value: Any) -> Any:
         for key, phases in value.items() if isinstance(value, Mapping) else ():
             if fold(key) == "phases" and isinstance(phases, Mapping) and len(phases) > MAX_PHASES:
-                raise ValueError(f"{len(phases)} phases are more than the limit of {MAX_PHASES}")
+                raise KeyFault(key, f"{len(phases)} phases are more than the limit of {MAX_PHASES}")
         return value
 
     def to_data(self) -> dict[str, Any]:

@@ -9,9 +9,12 @@ from maskteach.lesson.expressions import RESERVED
 from maskteach.lesson.names import COUNTERS, Names, all_names, expressions
 from maskteach.lesson.schema import Joint, Lesson, Limits, Range, Rule
 
+MAX_SHARED = 1024 * 1024
+
 
 def validate_lesson(lesson: Lesson) -> None:
     """Raises LessonError for the first fault."""
+    _size(lesson)
     _declarations(lesson)
     _transitions(lesson)
     for names in all_names(lesson):
@@ -29,10 +32,25 @@ def validate_lesson(lesson: Lesson) -> None:
 
 
 def looks_like_radians(span: Range, joint: Joint) -> bool:
-    """Both ends are small, one has a fraction, and the joint's limits are far wider."""
-    ends = [end for end in span.range if isinstance(end, float)]
-    small = len(ends) == 2 and all(abs(end) <= math.pi + 0.01 for end in ends)
-    return small and any(not end.is_integer() for end in ends) and joint.limits[1] - joint.limits[0] > 20
+    """The range is small and has a fraction, and the joint's limits are far wider or look the same."""
+    is_wide = joint.limits[1] - joint.limits[0] > 20
+    return _small_with_fraction(span.range) and (is_wide or _small_with_fraction(joint.limits))
+
+
+def _small_with_fraction(ends: tuple[float | str, float | str]) -> bool:
+    small = [end for end in ends if isinstance(end, float) and abs(end) <= math.pi + 0.01]
+    return len(small) == 2 and not all(end.is_integer() for end in small)
+
+
+def _size(lesson: Lesson) -> None:
+    """Lesson-wide rules and reflexes are compiled for each phase, so a short file could cost a great deal."""
+    shared = lesson.model_dump_json(include={"rules", "reflexes"}, exclude_defaults=True)
+    if len(shared) * len(lesson.phases) > MAX_SHARED:
+        raise lesson.error(
+            ("rules" if lesson.rules else "reflexes",),
+            f"written out in each of {len(lesson.phases)} phases, these are larger than the limit of "
+            f"{MAX_SHARED // 1024} KiB; move each to the phases that need it",
+        )
 
 
 def _declarations(lesson: Lesson) -> None:
@@ -75,6 +93,8 @@ def _transitions(lesson: Lesson) -> None:
         )
     choices = lesson.phase_choices()
     for name, phase in lesson.phases.items():
+        if name in ("*", "="):  # wildcards to a transitions Machine
+            raise lesson.error(("phases", name), "a phase cannot have this name; use a word")
         chosen = {choices[name]: name}
         for target, step in phase.next.items():
             key = ("phases", name, "next", target)

@@ -3,6 +3,9 @@
 import copy
 import io
 import os
+import re
+import shutil
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +19,13 @@ from maskteach.lesson.fields import fold
 
 
 def write_atomic(path: Path, data: bytes) -> None:
-    """After a crash or a full disk, `path` holds its old content or the new, whole."""
-    path = path.resolve()
-    partial = path.with_name(f".{path.name}.partial")
+    """After a crash or a full disk, `path` holds its old content or the new, whole. No link is followed."""
+    partial = path.parent / f".{path.name}.partial"
     try:
-        with partial.open("wb") as file:
+        partial.unlink(missing_ok=True)
+        with partial.open("xb") as file:
+            if path.is_file():
+                shutil.copymode(path, partial)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
@@ -36,8 +41,9 @@ def plain_yaml(data: Any) -> str:
 def merged_yaml(text: str, old: Any, new: Any) -> str:
     """`text`, which stands for the data `old`, changed only where `new` differs; empty if it cannot be."""
     try:
-        return _dump(_merge(_yaml().load(text), old, new))
-    except YAMLError:
+        with warnings.catch_warnings(action="ignore"):
+            return _dump(_merge(_yaml().load(text), old, new))
+    except (YAMLError, ValueError):  # ruamel reads a name such as 2020-13-01 as a bad date
         return ""
 
 
@@ -64,7 +70,9 @@ def _styled(data: Any) -> Any:
         if not any(isinstance(item, dict) for item in data):
             items.fa.set_flow_style()
         return items
-    if isinstance(data, str) and (read_scalar(data) != data or not data.isprintable()):
+    if isinstance(data, str) and (
+        read_scalar(data) != data or not data.isprintable() or re.search("[:?]", data)
+    ):
         return DoubleQuotedScalarString(data)
     return data
 

@@ -6,18 +6,19 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr, model_serializer
+from pydantic import BeforeValidator, Field, PrivateAttr, model_serializer, model_validator
 
 from maskteach.errors import RunError
 from maskteach.lesson.document import Key, Source, parse, read_text, validate
-from maskteach.lesson.fields import Listed, Model, Name, Number, Whole, fold
+from maskteach.lesson.fields import KeyFault, Listed, Model, Name, Number, Whole, fold
 from maskteach.lesson.files import SHIPPED, find_file
 from maskteach.masks.actions import DEFAULT_BINS, MAX_BINS
 
 FORMAT = 1
-Count = Annotated[Whole, Field(ge=1)]
+MAX_ROLLOUT = 2**22
+Count = Annotated[Whole, Field(ge=1, le=10**15)]
 Seed = Annotated[Whole, Field(ge=0, lt=2**31)]
-Positive = Annotated[Number, Field(gt=0)]
+Positive = Annotated[Number, Field(gt=0, le=1e6)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 Kwargs = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
 Tasks = Annotated[tuple[dict[str, Any], ...], Listed]
@@ -52,15 +53,15 @@ class Policy(Model):
     kind: Annotated[Literal["taught", "stock"], BeforeValidator(fold)] = "taught"
     layers: Annotated[tuple[Annotated[Count, Field(le=4096)], ...], Listed, Field(max_length=10)] = (64, 64)
     spread: Positive = 0.3
-    ordered: tuple[Whole, ...] | None = None
+    ordered: tuple[Annotated[Whole, Field(ge=0)], ...] | None = None
 
 
 class PPO(Model):
     n_steps: Annotated[Count, Field(ge=2)] = 128
     batch_size: Annotated[Count, Field(ge=2)] = 256
-    n_epochs: Count = 10
+    n_epochs: Annotated[Count, Field(le=1000)] = 10
     learning_rate: Positive = 1e-3
-    final_learning_rate: Annotated[Number, Field(ge=0)] | None = None
+    final_learning_rate: Annotated[Number, Field(ge=0, le=1e6)] | None = None
     gamma: Share = 0.99
     gae_lambda: Share = 0.95
     clip_range: Positive = 0.2
@@ -77,7 +78,7 @@ class Reward(Model):
 
 class Validation(Model):
     every: Count = 20_000
-    episodes: Count = 20
+    episodes: Annotated[Count, Field(le=10_000)] = 20
     seed: Seed = 1_000_000
     stop_at: Number | None = None
 
@@ -93,7 +94,7 @@ class Config(Model):
     format: Annotated[Whole, Field(ge=1, le=FORMAT)] = FORMAT
     env: str
     env_kwargs: Kwargs = Field(default_factory=dict)
-    wrappers: Annotated[tuple[Wrapper, ...], Listed] = ()
+    wrappers: Annotated[tuple[Wrapper, ...], Listed, Field(max_length=50)] = ()
     bins: Annotated[Whole, Field(ge=2, le=MAX_BINS)] = DEFAULT_BINS
     lesson: str | None = None
     mirror: bool | None = None
@@ -113,9 +114,18 @@ class Config(Model):
     reward: Reward = Reward()
     validation: Validation = Validation()
     checkpoint_seconds: Positive = 5.0
-    tensorboard: bool = False
+    tensorboard: bool = False  # stays last: a saved config without it has been cut off
 
     _source: Source = PrivateAttr(default_factory=Source)
+
+    @model_validator(mode="after")
+    def _workable(self) -> Self:
+        if self.envs * self.ppo.n_steps > MAX_ROLLOUT:
+            raise KeyFault("ppo", f"envs times n_steps is more than the limit of {MAX_ROLLOUT:,}; lower one")
+        for name, value in self.env_kwargs.items():
+            if fold(name) == "render_mode" and value not in (None, "rgb_array"):
+                raise KeyFault("env_kwargs", "a run opens no window; remove render_mode")
+        return self
 
     def error(self, key: Key, message: str) -> RunError:
         return RunError(self._source.at(key, message))
@@ -152,15 +162,18 @@ def load_config(name: str | os.PathLike[str]) -> Config:
     """A config from a shipped name or a file. A lesson's path in it is relative to that file."""
     path = find_file(name, SHIPPED / "configs", "config", RunError)
     data, source = parse(read_text(path, RunError), str(path), RunError)
-    if "actions" in data and "steps" not in data:
+    if {"actions", "steps"} & set(map(fold, data)) == {"actions"}:
         raise RunError(f"{path}: this is a lesson, not a config; pass it with --lesson")
     config = validate(Config, data, source, RunError, FORMAT)
     config._source = source
 
     def located(lesson: str | None) -> str | None:
-        if lesson is None or names_code(lesson) or re.fullmatch(r"[\w-]+", lesson):
-            return None if lesson is None or lesson.lower() == "none" else lesson
-        return str(path.parent / Path(lesson.replace("\\", "/")).expanduser())
+        if lesson is None or lesson.lower() == "none":
+            return None
+        if names_code(lesson) or lesson in (each.stem for each in SHIPPED.glob("*.yaml")):
+            return lesson
+        file = path.parent / os.path.expanduser(lesson.replace("\\", "/"))
+        return str(file) if file.parent != Path() else os.path.join(os.curdir, file)
 
     stages = [stage.model_dump() | {"lesson": located(stage.lesson)} for stage in config.stages]
     for index, stage in enumerate(config.stages[:-1]):

@@ -6,82 +6,46 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from maskteach.errors import RunError
-from maskteach.lesson.files import SHIPPED, lesson_text, load_lesson
+from maskteach.lesson.document import read_text
+from maskteach.lesson.files import SHIPPED, lesson_from_text, lesson_text
 from maskteach.lesson.schema import Lesson
 from maskteach.lesson.writing import plain_yaml, write_atomic
 from maskteach.runs.config import Config, load_config, names_code
+from maskteach.runs.record import LessonVersion, Record, Start, checksum, read_record, reading
+from maskteach.runs.record import Moment as Moment
 from maskteach.runs.snapshot import Snapshot, read_snapshot
 
-FORMAT = 1
 RUNS = Path("runs")
 TRAINED = SHIPPED / "trained" / "walker"
+MAX_METRICS = 1024**3
 _LIBRARIES = ("maskteach", "torch", "stable-baselines3", "sb3-contrib", "gymnasium", "numpy", "transitions")
-
-
-class Moment(BaseModel):
-    """A point between two steps. At a rollout's end, `updates` tells before the update from after it."""
-
-    steps: NonNegativeInt
-    updates: NonNegativeInt
-
-    @property
-    def clock(self) -> tuple[int, int]:
-        return self.steps, self.updates
-
-
-class LessonVersion(Moment):
-    number: NonNegativeInt
-    cause: Literal["start", "edit", "widen", "stage"]
-
-
-class Start(Moment):
-    """Training began or resumed here, aiming at `total` steps."""
-
-    total: NonNegativeInt
-    versions: dict[str, str] = {}
-
-
-class Record(BaseModel):
-    format: int = FORMAT
-    starts: list[Start] = []
-    lessons: list[LessonVersion] = []
+_BEFORE_TRAINING = {".lock", "lessons", "config.yaml", "checkpoint.npz"}
 
 
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         self.record = Record()
-        self._lock = FileLock(self.path / ".lock")
+        self._lock = FileLock(self.path / ".lock", thread_local=False)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> "RunFolder":
         folder = cls(path)
         file = folder.path / "run.json"
-        if not folder.path.is_dir():
+        if not os.path.isdir(path):
             raise RunError(f"{path}: no such run folder; make one with `maskteach train --out {path}`")
-        if not file.is_file():
+        if not os.path.isfile(file):
             raise RunError(
                 f"{file}: this file is missing, so {path} is no run folder; name one made by train"
             )
-        try:
-            data = json.loads(file.read_bytes())
-            if isinstance(data, dict) and isinstance(newer := data.get("format"), int) and newer > FORMAT:
-                raise RunError(
-                    f"{file}: format {newer} is newer than this maskteach reads ({FORMAT}); upgrade it"
-                )
-            folder.record = Record.model_validate(data)
-        except RunError:
-            raise
-        except (ValueError, OSError, RecursionError) as cause:
-            detail = cause.errors()[0]["msg"] if isinstance(cause, ValidationError) else cause
-            raise RunError(f"{file}: this file is cut off or damaged ({detail}); copy it again") from None
+        folder.record = read_record(file)
         return folder
 
     def config(self, allow_import: bool = False) -> Config:
@@ -116,42 +80,79 @@ class RunFolder:
         was_validated = (self.path / "best.npz").exists() or any(
             "validation" in row for row in self.metrics()
         )
-        return read_snapshot(
-            self.path / ("best.npz" if which == "best" and was_validated else "checkpoint.npz")
-        )
+        file = self.path / ("best.npz" if which == "best" and was_validated else "checkpoint.npz")
+        snapshot, config = read_snapshot(file), self.config(allow_import=True)  # reading imports nothing
+        if snapshot.facts.stage >= max(len(config.stages), 1):
+            message = f"{file.name} has reached stage {snapshot.facts.stage + 1}; restore the run's config"
+            raise config.error(("stages",), message)
+        # Checked before a policy is built, which a few lines of config could make gigabytes large.
+        saved = sum(array.size for array in snapshot.weights.values())
+        if sum(before * after for before, after in pairwise(config.policy.layers)) > saved:
+            message = f"the saved model in {file.name} does not fit these layers; restore the run's config"
+            raise config.error(("policy", "layers"), message)
+        return snapshot
 
     def lesson(self, number: int) -> Lesson:
-        file = self.path / "lessons" / f"{number:03d}.yaml"
+        return self._lesson(f"{number:03d}.yaml")
+
+    def _lesson(self, name: str) -> Lesson:
+        file = self.path / "lessons" / name
         if not file.is_file():
             raise RunError(f"{file}: this file is missing; copy the whole run folder")
-        return load_lesson(file)
+        text = read_text(file, RunError)
+        if self.record.checksums.get(name, checksum(text)) != checksum(text):
+            raise RunError(
+                f"{file}: this file is cut off or changed; copy it again (to change a run's lesson, "
+                "edit a copy and pass that with --lesson)"
+            )
+        return lesson_from_text(text, str(file))
+
+    def check_lessons(self, config: Config) -> None:
+        """Refuses now a file that a later stage would fail on."""
+        for index, stage in enumerate(config.stages):
+            if stage.lesson and not names_code(stage.lesson):
+                self._lesson(f"stage-{index}.yaml")
 
     def metrics(self) -> list[dict[str, Any]]:
         """One row per update, and one per validation. A last line that a crash cut off is left out."""
         file = self.path / "metrics.jsonl"
-        lines = file.read_bytes().split(b"\n")[:-1] if file.is_file() else []
-        try:
-            return [{"steps": 0} | json.loads(line) for line in lines]
-        except (ValueError, TypeError) as cause:
-            raise RunError(f"{file}: this file is damaged ({cause}); copy it again, or delete it") from None
+        if not file.exists():
+            return []
+        with reading(file, MAX_METRICS, "copy it again, or delete it"), file.open("rb") as lines:
+            rows: list[dict[str, Any]] = [json.loads(line) for line in lines if line.endswith(b"\n")]
+            for row in rows:
+                Moment(steps=row["steps"], updates=row.get("updates", 0))
+        return rows
 
     def check_free(self) -> None:
         """Refuses a folder that holds anything but the remains of a start that never got to train."""
-        if (self.path / "run.json").exists():
-            raise RunError(f"{self.path}: there is a run here already; add --resume, or choose another --out")
-        if self.path.exists() and not (self.path / ".lock").exists():
-            if not self.path.is_dir() or any(self.path.iterdir()):
+        with self._writing():
+            if self.path.exists() and not self.path.is_dir():
                 raise RunError(f"{self.path}: this is not an empty folder; choose another --out")
-        elif (self.path / "metrics.jsonl").exists() or (self.path / "best.npz").exists():
+            found = set(os.listdir(self.path)) if self.path.exists() else set()
+        if "run.json" in found:
+            raise RunError(f"{self.path}: there is a run here already; add --resume, or choose another --out")
+        if found & {"metrics.jsonl", "best.npz"}:
             raise RunError(f"{self.path}: a run is here, but its run.json is missing; choose another --out")
+        others = [name for name in found - _BEFORE_TRAINING if not name.endswith(".partial")]
+        if others or (found and ".lock" not in found):
+            raise RunError(f"{self.path}: this is not an empty folder; choose another --out")
 
     def lock(self) -> None:
         with self._writing():
             self.path.mkdir(parents=True, exist_ok=True)
+            self._check_no_links()
             try:
                 self._lock.acquire(timeout=2)
             except Timeout:
                 raise RunError(f"{self.path}: another trainer is using this folder; stop it first") from None
+
+    def _check_no_links(self) -> None:
+        """Other files are replaced whole. Through these, a write could reach outside the folder."""
+        for name in (".lock", "metrics.jsonl", "lessons", "tensorboard"):
+            path = self.path / name
+            if path.is_symlink() or (path.exists() and not (path.is_file() or path.is_dir())):
+                raise RunError(f"{path}: training writes to no link or device; replace it with a plain copy")
 
     def unlock(self) -> None:
         self._lock.release()
@@ -175,9 +176,14 @@ class RunFolder:
         """run.json is written last when a run is made: a folder that has it can be resumed."""
         self.write("run.json", self.record.model_dump_json(indent=1) + "\n")
 
+    def write_lesson(self, name: str, lesson: Lesson) -> None:
+        text = lesson_text(lesson)
+        self.write(f"lessons/{name}", text)
+        self.record.checksums[name] = checksum(text)
+
     def add_lesson(self, lesson: Lesson, moment: Moment, cause: Any) -> None:
         number = max((entry.number for entry in self.record.lessons), default=-1) + 1
-        self.write(f"lessons/{number:03d}.yaml", lesson_text(lesson))
+        self.write_lesson(f"{number:03d}.yaml", lesson)
         self.record.lessons.append(LessonVersion(**moment.model_dump(), number=number, cause=cause))
 
     def add_start(self, moment: Moment, total: int) -> None:
@@ -199,13 +205,15 @@ class RunFolder:
             for entry in self.record.lessons
             if entry.clock <= moment.clock or entry.cause == "edit"
         ]
-        rows = [row for row in self.metrics() if row["steps"] <= moment.steps]
+        rows = [row for row in self.metrics() if (row["steps"], row.get("updates", 0)) <= moment.clock]
+        self.write_record()  # before a forgotten lesson's number is used again
         self.write("metrics.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
 
 
 def newest_run(root: Path = RUNS) -> Path | None:
     """The run under `runs/` that was saved last."""
-    saved = [path.parent for path in root.glob("*/checkpoint.npz")]
+    saved = [path.parent for path in root.glob("*/checkpoint.npz") if path.is_file()]
+    saved = [path for path in saved if (path / "run.json").exists()] or saved
     return max(saved, key=lambda path: (path / "checkpoint.npz").stat().st_mtime, default=None)
 
 

@@ -4,35 +4,37 @@ import io
 import json
 import math
 import zipfile
-import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, NonNegativeInt
+from pydantic import BaseModel, Field, FiniteFloat
 
 from maskteach.errors import RunError
 from maskteach.lesson.files import lesson_from_text, lesson_text
 from maskteach.lesson.schema import Lesson
 from maskteach.lesson.writing import write_atomic
 from maskteach.masks.layout import Array
+from maskteach.runs.record import FORMAT, Tick, check_format, reading
 
 MAX_BYTES = 2 * 1024**3
 CLIP, EPSILON = 10.0, 1e-8
 _PARTS = ("weights", "normalizer", "optimizer")
+_TYPES = ("float32", "float64", "int32", "int64", "uint8")
+_NEVER_NEGATIVE = ("normalizer/var", "normalizer/count", "optimizer/square", "optimizer/count")
 
 
 class Facts(BaseModel):
     """Where in its run a snapshot was taken."""
 
-    steps: NonNegativeInt = 0
-    updates: NonNegativeInt = 0
-    stage: NonNegativeInt = 0
-    seconds: float = 0.0
+    steps: Tick = 0
+    updates: Tick = 0
+    stage: Tick = 0
+    seconds: Annotated[FiniteFloat, Field(ge=0)] = 0.0
     totals: dict[str, float] = {}
-    links: tuple[tuple[NonNegativeInt, NonNegativeInt], ...] = ()
-    score: float | None = None
+    links: tuple[tuple[Tick, Tick], ...] = ()
+    score: FiniteFloat | None = None
     """The mean return in validation, for a model that has been validated."""
 
 
@@ -51,7 +53,13 @@ class Snapshot:
             return {name: self.normalize(part, name) for name, part in obs.items()}
         if f"mean/{key}" not in self.normalizer:
             return obs
-        scaled = (obs - self.normalizer[f"mean/{key}"]) / np.sqrt(self.normalizer[f"var/{key}"] + EPSILON)
+        mean = self.normalizer[f"mean/{key}"]
+        if mean.shape not in (np.shape(obs), np.shape(obs)[1:]):
+            raise RunError(
+                f"the saved normaliser has the shape {mean.shape}, which does not fit the env's "
+                "observations; restore the config that the run was trained with"
+            )
+        scaled = (obs - mean) / np.sqrt(self.normalizer[f"var/{key}"] + EPSILON)
         return scaled.clip(-CLIP, CLIP).astype(np.float32)
 
     def arrays(self) -> dict[str, Array]:
@@ -62,7 +70,11 @@ class Snapshot:
         return next((name for name, array in self.arrays().items() if not np.isfinite(array).all()), None)
 
     def save(self, path: Path) -> None:
-        meta = self.facts.model_dump() | {"lesson": self.lesson and lesson_text(self.lesson)}
+        meta = {
+            "format": FORMAT,
+            **self.facts.model_dump(),
+            "lesson": self.lesson and lesson_text(self.lesson),
+        }
         arrays: dict[str, Any] = self.arrays() | {"meta": np.frombuffer(json.dumps(meta).encode(), np.uint8)}
         data = io.BytesIO()
         np.savez(data, **arrays)
@@ -70,30 +82,23 @@ class Snapshot:
 
 
 def read_snapshot(path: Path) -> Snapshot:
-    if not path.is_file():
-        raise RunError(f"{path}: this file is missing; copy the whole run folder")
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
-                raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES // 1024**3} GiB")
-            arrays = {name.removesuffix(".npy"): _array(archive.read(name)) for name in archive.namelist()}
-        meta = json.loads(arrays.pop("meta").tobytes())
-        facts, text = Facts.model_validate(meta), meta["lesson"]
-        if not isinstance(text, str | None):
-            raise ValueError("its lesson is not text")
-    except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as cause:
-        raise RunError(f"{path}: this file is cut off or damaged ({cause}); copy it again") from None
-    parts = {
-        part: {
-            name.removeprefix(f"{part}/"): array
-            for name, array in arrays.items()
-            if name.startswith(f"{part}/")
-        }
-        for part in _PARTS
-    }
-    snapshot = Snapshot(facts, lesson_from_text(text, f"{path} (its lesson)") if text else None, **parts)
-    if name := snapshot.not_finite():
-        raise RunError(f"{path}: {name} is not finite, so the file is damaged; copy it again")
+    """Needs memory in proportion to the file's size, whatever the file claims."""
+    with reading(path, MAX_BYTES), zipfile.ZipFile(path) as archive:
+        entries = archive.infolist()
+        is_packed = any(entry.compress_type != zipfile.ZIP_STORED for entry in entries)
+        if is_packed or sum(entry.compress_size for entry in entries) > path.stat().st_size:
+            raise ValueError("its arrays are compressed, or overlap")
+        meta = json.loads(_array(archive.read("meta.npy")).tobytes())
+        check_format(meta, path)
+        parts: dict[str, dict[str, Array]] = {part: {} for part in _PARTS}
+        for entry in entries:
+            part, _, name = entry.filename.removesuffix(".npy").partition("/")
+            if part in parts:
+                parts[part][name] = _array(archive.read(entry))
+        text = meta["lesson"]
+        lesson = None if text is None else lesson_from_text(text, f"{path} (its lesson)")
+        snapshot = Snapshot(Facts.model_validate(meta), lesson, **parts)
+        _check(snapshot)
     return snapshot
 
 
@@ -102,7 +107,27 @@ def _array(data: bytes) -> Array:
     stream = io.BytesIO(data)
     np.lib.format.read_magic(stream)
     shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
-    if dtype.kind not in "biuf" or math.prod(shape) * dtype.itemsize != len(data) - stream.tell():
+    if dtype.name not in _TYPES or math.prod(shape) * dtype.itemsize != len(data) - stream.tell():
         raise ValueError("an array is not plain numbers of the size that it claims")
     array: Array = np.load(io.BytesIO(data), allow_pickle=False)
-    return array
+    return array.astype(dtype.name, copy=False)  # in this machine's byte order
+
+
+def _check(snapshot: Snapshot) -> None:
+    """Refuses values that no training could have saved."""
+    if name := snapshot.not_finite():
+        raise ValueError(f"{name} is not finite")
+    if not snapshot.weights:
+        raise ValueError("it has no weights")
+    for name, array in snapshot.arrays().items():
+        if name.startswith(_NEVER_NEGATIVE) and (array < 0).any():
+            raise ValueError(f"{name} is negative")
+    shapes = {name: array.shape for name, array in snapshot.normalizer.items()}
+    for key in {name.partition("/")[2] for name in shapes}:
+        mean, var, count = (shapes.get(f"{part}/{key}") for part in ("mean", "var", "count"))
+        if mean is None or mean != var or count != ():
+            raise ValueError("the parts of its normaliser do not match")
+    links, actions = snapshot.facts.links, len(snapshot.lesson.actions) if snapshot.lesson else 0
+    children = [child for _, child in links]
+    if children != sorted(set(children)) or not all(parent < child < actions for parent, child in links):
+        raise ValueError("its links do not fit its lesson's actions")

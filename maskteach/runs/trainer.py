@@ -1,5 +1,7 @@
 """One run from start to finish: its folder, lesson history, checkpoints and validation."""
 
+import atexit
+import math
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -15,7 +17,7 @@ from maskteach.runs.building import config_lesson, lesson_name
 from maskteach.runs.config import Config, names_code
 from maskteach.runs.folder import RunFolder
 from maskteach.runs.learner import Learner, Stop
-from maskteach.runs.snapshot import Facts, Snapshot, read_snapshot
+from maskteach.runs.snapshot import Facts, Snapshot
 from maskteach.runs.validation import Validator
 from maskteach.runs.workers import WorkerError
 from maskteach.teaching.widening import widened
@@ -48,7 +50,7 @@ class Trainer:
         self.observers: Sequence[Observer] = ()
         self._make_learner = make_learner
         self.best: Facts | None = None
-        self._is_stopping = self._is_hurried = False
+        self._is_stopping = self._is_hurried = self._is_updating = False
         self._seconds, self._validated = 0.0, 0
         self._began = self._saved = time.monotonic()
         with ExitStack() as self._resources:
@@ -59,6 +61,7 @@ class Trainer:
             else:
                 self._create(config, lesson)
             self._resources = self._resources.pop_all()
+        atexit.register(self._resources.close)  # or Python would wait for the child processes forever
 
     def _build(self, config: Config, lesson: Any, facts: Facts) -> None:
         self.learner = self._make_learner(config, lesson, facts)
@@ -70,7 +73,7 @@ class Trainer:
     def _create(self, config: Config, lesson: Any) -> None:
         folder = self.folder
         folder.check_free()
-        lesson = lesson or config_lesson(config)
+        lesson = config_lesson(config) if lesson is None else lesson
         self._build(config, lesson, Facts())
         staged = {i: config_lesson(config, i) for i, stage in enumerate(config.stages) if stage.lesson}
         failure = None
@@ -85,7 +88,7 @@ class Trainer:
         folder.check_free()
         for stage, each in staged.items():
             if isinstance(each, Lesson):
-                folder.write(f"lessons/stage-{stage}.yaml", lesson_text(each))
+                folder.write_lesson(f"stage-{stage}.yaml", each)
         if isinstance(lesson, Lesson):
             folder.add_lesson(lesson, self.learner.moment, "start")
         folder.write_config(self.config)
@@ -96,19 +99,17 @@ class Trainer:
 
     def _resume(self, config: Config, edit: Any) -> None:
         folder = self.folder
+        RunFolder.open(folder.path)  # no lock is left in a folder that is no run
         folder.lock()
         folder.record = RunFolder.open(folder.path).record
-        last = folder.snapshot("last")
-        if config.stages and last.facts.stage >= len(config.stages):
-            raise config.error(
-                ("stages",), f"the run has reached stage {last.facts.stage + 1}; restore its config"
-            )
+        last, best = folder.snapshot("last"), folder.snapshot("best").facts
+        self.best = None if best.score is None else best
+        folder.check_lessons(config)
         is_code = names_code(lesson_name(config, last.facts.stage))
         self._build(config, config_lesson(config, last.facts.stage) if is_code else last.lesson, last.facts)
+        last.facts.totals = {name: last.facts.totals.get(name, 0) for name in self.learner.ledger.totals}
         self.learner.restore(last, str(folder.path))
         self._seconds = last.facts.seconds
-        if (folder.path / "best.npz").exists():
-            self.best = read_snapshot(folder.path / "best.npz").facts
         self.learner.rehearse()
         folder.rewind(self.learner.moment)
         self._validated = max((row["steps"] for row in folder.metrics() if "validation" in row), default=0)
@@ -123,6 +124,7 @@ class Trainer:
 
     def __exit__(self, *_: object) -> None:
         self._resources.close()
+        atexit.unregister(self._resources.close)
 
     @property
     def steps(self) -> int:
@@ -152,6 +154,7 @@ class Trainer:
         if not isinstance(self.lesson, Lesson) or not isinstance(lesson, Lesson):
             raise LessonError("only a lesson file can replace a lesson file in a run; start a new run")
         self._check(lesson)
+        lesson_text(lesson)  # refuses one that has outgrown a file's limits
         self.learner.group.set_lesson(lesson)
         self.folder.add_lesson(lesson, self.learner.moment, cause)
         self.folder.write_record()
@@ -175,10 +178,13 @@ class Trainer:
                 self._validate()
             self._collect(0)
         except BaseException as error:
-            with suppress(RunError):
-                self._checkpoint()
+            if not self._is_updating:  # half an update is no good checkpoint
+                with suppress(RunError):
+                    self._checkpoint()
             if isinstance(error, LessonError | MaskError | RunError):
                 raise self._stopped_by(error) from None
+            if isinstance(error, Exception) and (name := self.snapshot().not_finite()):
+                raise self._stopped_by(_diverged(name)) from None  # torch's own error names no cause
             raise
 
     def _stopped_by(self, error: InputError) -> InputError:
@@ -192,12 +198,16 @@ class Trainer:
             raise Stop
         if time.monotonic() - self._saved >= self.config.checkpoint_seconds:
             self._checkpoint()
+        self._is_updating = update_follows
 
     def _after_update(self, log: dict[str, float]) -> None:
+        self._is_updating = False
         if log:
             ledger = self.learner.ledger
             recent = {"return": fmean(ledger.recent)} if ledger.recent else {}
-            self._log({"steps": self.steps, "seconds": self.seconds} | recent | ledger.totals | log)
+            self._log(
+                self.learner.moment.model_dump() | {"seconds": self.seconds} | recent | ledger.totals | log
+            )
             self.set_lesson(widened(self.lesson, self.steps, list(ledger.recent)), "widen")
             every = self.config.validation.every
             if self.steps // every > self._validated // every:
@@ -215,7 +225,7 @@ class Trainer:
 
     def _sound(self, snapshot: Snapshot) -> Snapshot:
         if name := snapshot.not_finite():
-            raise RunError(f"{name} is no longer finite; lower the learning rate or reward.scale")
+            raise _diverged(name)
         return snapshot
 
     def _log(self, row: dict[str, Any]) -> None:
@@ -241,12 +251,13 @@ class Trainer:
     def _scored(self, snapshot: Snapshot, scores: dict[str, Any]) -> None:
         facts, best = snapshot.facts, self.best
         facts.score = score = scores["mean_return"]
+        if not math.isfinite(score):
+            raise RunError(f"the validation return is {score}; the env gave a reward that is not finite")
         if best is None or best.score is None or (facts.stage, score) > (best.stage, best.score):
+            self._checkpoint()  # so that the best model is never one from after the checkpoint
             self.folder.save(snapshot, "best")
             self.best = facts
-        self._log(
-            {"steps": facts.steps, "seconds": facts.seconds, "stage": facts.stage, "validation": scores}
-        )
+        self._log(facts.model_dump(include={"steps", "updates", "seconds", "stage"}) | {"validation": scores})
         stages, stop_at = self.config.stages, self.config.validation.stop_at
         if facts.stage + 1 < len(stages):
             mark = stages[facts.stage].promote_at
@@ -265,3 +276,7 @@ class Trainer:
     def _set_tasks(self, stage: int) -> None:
         if (tasks := self.config.tasks_at(stage)) != ():
             self.learner.set_tasks(tasks)
+
+
+def _diverged(name: str) -> RunError:
+    return RunError(f"{name} is no longer finite; lower the learning rate or reward.scale")
