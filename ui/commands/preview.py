@@ -1,0 +1,105 @@
+"""`maskteach preview`."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from maskteach.errors import InputError
+from maskteach.ui.commands import options as flags
+from maskteach.ui.terminal import show
+
+MOST_DECISIONS = 2000
+ENDINGS = {
+    "terminated": "ended by the env",
+    "truncated": "ran out of time",
+    "lesson": "ended by the lesson",
+    "cut": f"cut off after {MOST_DECISIONS:,} decisions",
+}
+
+
+def preview(
+    lesson: Annotated[str, typer.Argument(metavar="LESSON", help="A lesson file or shipped name.")],
+    config: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="The config to play under [default: that of the lesson's env]."),
+    ] = None,
+    episodes: Annotated[int, flags.whole("How many episodes to play.", 1)] = 5,
+    seed: Annotated[int, flags.whole("Episode i uses this seed plus i.", 0)] = 3_000_000,
+    gif: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Where to record the first episode [default: preview.gif]."),
+    ] = None,
+    no_gif: Annotated[bool, typer.Option("--no-gif", help="Record nothing.")] = False,
+    as_json: flags.JsonFlag = False,
+) -> None:
+    """Play a lesson with an untrained policy: record a GIF, and say how the episodes ended."""
+    if gif is not None and (gif.is_dir() or no_gif):
+        raise InputError("give --gif or --no-gif" if no_gif else f"--gif: {gif} is a folder; name a file")
+    settings = flags.config_for(config, lesson)
+
+    from maskteach.runs.building import config_lesson
+
+    loaded = config_lesson(settings)
+
+    import torch
+
+    from maskteach.runs.agent import Agent
+    from maskteach.teaching.drawing import record_gif
+    from maskteach.teaching.play import summarize
+    from maskteach.ui.window.policy import shows_likeliest
+
+    torch.set_num_threads(1)
+    agent = Agent.untrained(settings, loaded)
+
+    def act(obs: Any, masks: Any) -> Any:
+        return agent.choose(obs, masks, shows_likeliest(agent))
+
+    played = []
+    with agent.make_env() as env:
+        player = agent.player([env], training=True)
+        for each in range(seed, seed + episodes):
+            torch.manual_seed(each)
+            played += player.play([each], act, limit=MOST_DECISIONS)
+        phases = {key[1]: count for key, count in player.take_tally().items() if key[0] == "phase" and key[1]}
+        result = summarize(played, env) | {
+            "endings": ["fell" if episode.info.get("fell") else episode.ending for episode in played],
+            "steps": [episode.steps for episode in played],
+            "time_per_phase": {
+                name: phases.get(name, 0) / sum(phases.values()) for name in getattr(loaded, "phases", ())
+            },
+        }
+        can_render = "rgb_array" in env.metadata.get("render_modes", ())
+    if gif is not None or (can_render and not no_gif):
+        with agent.make_env("rgb_array") as env:
+            torch.manual_seed(seed)
+            record_gif(
+                agent.player([env], training=True),
+                act,
+                seed,
+                gif := gif or Path("preview.gif"),
+                MOST_DECISIONS,
+            )
+        result["gif"] = str(gif)
+    print(json.dumps(result)) if as_json else show(_report(result, seed))
+
+
+def _report(result: dict[str, Any], seed: int) -> str:
+    endings = [ENDINGS.get(ending, ending) for ending in result["endings"]]
+    lines = [
+        f"seed {seed + index}: {ending} at step {steps:,}, return {total:.1f}"
+        for index, (ending, steps, total) in enumerate(
+            zip(endings, result["steps"], result["returns"], strict=True)
+        )
+    ]
+    counts = ", ".join(f"{count} {ending}" for ending, count in Counter(endings).most_common())
+    lines.append(f"untrained: mean return {result['mean_return']:.1f}; {counts}")
+    if shares := result["time_per_phase"]:
+        lines.append("time per phase: " + ", ".join(f"{name} {share:.0%}" for name, share in shares.items()))
+    if result["time_in_range"] is not None:
+        lines.append(f"time in range: {result['time_in_range']:.0%} (angle ranges are targets, not walls)")
+    if "gif" in result:
+        lines.append(f"recorded {result['gif']}")
+    return "\n".join(lines)

@@ -1,0 +1,66 @@
+"""`maskteach teach`."""
+
+import subprocess
+import sys
+from importlib.util import find_spec
+
+import typer
+
+from maskteach.errors import InputError
+from maskteach.ui.commands import options as flags
+from maskteach.ui.terminal import say, show
+
+WITHOUT = "To train without a window, run `maskteach train`; with --watch it takes up each saved edit."
+
+
+def teach(
+    config: flags.ConfigFlag = None,
+    lesson: flags.LessonFlag = None,
+    steps: flags.StepsFlag = None,
+    seed: flags.SeedFlag = None,
+    out: flags.OutFlag = None,
+    resume: flags.ResumeFlag = False,
+    num_workers: flags.WorkersFlag = None,
+    allow_import: flags.AllowImportFlag = False,
+) -> None:
+    """Train in a window, and edit the lesson while it learns."""
+    plan = flags.plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import)
+    _check_window()
+
+    from maskteach.runs.folder import RunFolder
+    from maskteach.ui.window.session import Session
+
+    session = Session(plan)  # starts the trainer, whose process must not inherit PySimpleGUI or a display
+    try:
+        from maskteach.ui.window.app import App
+
+        app = App(session)
+        app.run()
+    finally:
+        session.close()
+    folder = RunFolder.open(plan.out)
+    saved = folder.snapshot("last").facts.steps
+    show(f"saved {plan.out}: {saved:,} steps; go on with: maskteach teach --resume --out {plan.out}")
+    if not session.is_saved and session.progress.state != "gone":
+        show(f"your edited lesson is {plan.out / 'lessons' / f'{folder.record.lessons[-1].number:03d}.yaml'}")
+    if session.progress.reason:
+        say(f"error: {session.progress.reason}")
+    if app.signal or session.progress.reason:
+        raise typer.Exit(128 + app.signal if app.signal else 1)
+
+
+def _check_window() -> None:
+    """Tries Tk in a process of its own, so that this one holds no display when it forks the trainer."""
+    probe = subprocess.run(
+        [sys.executable, "-c", "import tkinter; tkinter.Tk()"], capture_output=True, text=True
+    )
+    if probe.returncode:
+        cause = probe.stderr.strip().rpartition("\n")[2].partition(": ")[2]
+        need = (
+            "a display" if "TclError" in probe.stderr else "tkinter, which Debian and Ubuntu call python3-tk"
+        )
+        raise InputError(f"the window needs {need} ({cause}). {WITHOUT}")
+    if find_spec("PySimpleGUI") is None:
+        raise InputError(
+            f'the window needs PySimpleGUI; in the checkout, run: pip install -e ".[window]". {WITHOUT}'
+        )

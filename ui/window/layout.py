@@ -1,0 +1,138 @@
+"""The PySimpleGUI window: its buttons, and a canvas for each panel. No other module imports PySimpleGUI."""
+
+import ssl
+import tkinter as tk
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+from maskteach.ui.window import panel as ui
+
+# Importing PySimpleGUI turns off certificate checks for the whole process, and changes the warnings filter.
+_https_context = ssl._create_default_https_context
+try:
+    with warnings.catch_warnings():
+        import PySimpleGUI as sg
+finally:
+    ssl._create_default_https_context = _https_context
+
+SIZE, LEAST_SIZE, GAP = (1340, 690), (1000, 580), 8
+STATUS, PHASES = 26, 164
+PANELS = ("scene", "phases", "mask", "curve", "form", "status")
+
+
+@dataclass(frozen=True)
+class Control:
+    label: str
+    tip: str
+    shortcut: str
+    events: tuple[str, ...]
+
+
+GROUPS = (
+    {
+        "start": Control("Start", "Train under this lesson", "F5", ("<F5>",)),
+        "pause": Control("Pause", "Hold or resume training and the view", "Space", ("<space>",)),
+        "stop": Control("Stop", "End training, then score and save the run", "Shift+F5", ("<Shift-F5>",)),
+    },
+    {
+        "step": Control("Step", "Pause, and make one decision in the view", "Right", ("<Right>",)),
+        "reset": Control("Reset episode", "Start a new episode in the view", "R", ("<r>",)),
+        "record": Control("Record GIF", "Record the view into the run's folder", "G", ("<g>",)),
+    },
+    {
+        "undo": Control("Undo", "Take back the last edit", "Ctrl+Z", ("<Control-z>",)),
+        "redo": Control("Redo", "Make that edit again", "Ctrl+Y", ("<Control-y>", "<Control-Z>")),
+    },
+    {
+        "open": Control("Open", "Teach another lesson file", "Ctrl+O", ("<Control-o>",)),
+        "save": Control("Save", "Save the lesson, with its comments", "Ctrl+S", ("<Control-s>",)),
+        "save_as": Control("Save as", "Save the lesson under a new name", "Ctrl+Shift+S", ("<Control-S>",)),
+    },
+)
+CONTROLS = {name: control for group in GROUPS for name, control in group.items()}
+
+
+def make_window() -> Any:
+    sg.set_options(suppress_error_popups=True, suppress_raise_key_errors=False, suppress_key_guessing=True)
+    sg.set_options(tooltip_time=400, tooltip_offset=(0, 28), tooltip_font=("TkDefaultFont", -ui.BODY))
+    toolbar = [
+        sg.Button(
+            control.label,
+            key=name,
+            tooltip=f" {control.tip} ({control.shortcut}) ",
+            button_color=(ui.CARD, ui.BLUE) if name == "start" else (ui.INK, ui.CARD),
+            mouseover_colors=(ui.CARD, ui.NAVY) if name == "start" else (ui.INK, ui.PALE_BLUE),
+            border_width=0,
+            use_ttk_buttons=False,
+            pad=((2 if index else 18 if number else GAP, 0), GAP),
+        )
+        for number, group in enumerate(GROUPS)
+        for index, (name, control) in enumerate(group.items())
+    ]
+    canvases = [
+        sg.Canvas(
+            key=name, size=(1, 1), pad=0, background_color=ui.BACK if name in ("form", "status") else ui.CARD
+        )
+        for name in PANELS
+    ]
+    window = sg.Window(
+        "maskteach",
+        [
+            toolbar,
+            [
+                sg.Column(
+                    [canvases], key="body", pad=0, expand_x=True, expand_y=True, background_color=ui.BACK
+                )
+            ],
+        ],
+        size=SIZE,
+        margins=(0, 0),
+        background_color=ui.BACK,
+        resizable=True,
+        use_default_focus=False,
+        enable_close_attempted_event=True,
+        finalize=True,
+    )
+    root = window.TKroot
+    ui.font.cache_clear()
+    width, height = min(SIZE[0], root.winfo_screenwidth()), min(SIZE[1], root.winfo_screenheight() - 70)
+    root.geometry(
+        f"{width}x{height}+{(root.winfo_screenwidth() - width) // 2}+{(root.winfo_screenheight() - height) // 3}"
+    )
+    window.set_min_size(LEAST_SIZE)
+    for name, control in CONTROLS.items():
+        window[name].widget.configure(
+            font=ui.font(bold=name == "start"),
+            width=max(len(control.label) - 2, 6),
+            padx=9,
+            pady=6,
+            wraplength=0,
+        )
+        window[name].widget.configure(highlightthickness=0, takefocus=0, disabledforeground=ui.FAINT)
+    _arrange(window)
+    return window
+
+
+def _arrange(window: Any) -> None:
+    """PySimpleGUI shares spare room equally; these panels each take a set share of the window."""
+    row = window["scene"].widget.master
+    for frame in (row, row.master):
+        frame.pack_configure(expand=True, fill=tk.BOTH)
+    left, fixed = 0.46, STATUS + 2 * GAP
+    top = 0.0
+    for index, (name, share) in enumerate((("scene", 0.47), ("mask", 0.27), ("curve", 0.26))):
+        place = {
+            "rely": top,
+            "y": index * GAP - round(top * fixed),
+            "relheight": share,
+            "height": -round(share * fixed),
+        }
+        window[name].widget.place(x=GAP, relwidth=left, width=-GAP - (name == "scene") * PHASES, **place)
+        if name == "scene":
+            window["phases"].widget.place(relx=left, x=-PHASES, width=PHASES, **place)
+        top += share
+    window["form"].widget.place(
+        relx=left, x=GAP, relwidth=1 - left, width=-GAP - 2, relheight=1, height=-STATUS
+    )
+    window["status"].widget.place(rely=1, y=-STATUS, relwidth=1, height=STATUS)

@@ -1,0 +1,134 @@
+"""The mask at this moment: what is allowed, what the policy makes of it, and what it chooses."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+from maskteach.errors import InputError
+from maskteach.ui.window import panel as ui
+from maskteach.ui.window.fields import words
+from maskteach.ui.window.panel import PAD, SMALL, Panel, Spot, cut, text_width
+
+TOP, LEAST_PITCH, LABEL = 32, 16, 104
+FORBIDDEN, ALLOWED, LIKELY = "#f1f3f6", "#b4d4f2", "#4a94da"
+KEY = (("forbidden", FORBIDDEN), ("allowed", ALLOWED), ("probability", LIKELY))
+
+
+class MaskPanel(Panel):
+    _strips: Sequence[ui.Box] = ()
+
+    def draw(self) -> None:
+        self.heading("Mask now")
+        self._legend()
+        sizes = self.session.viewer.teacher.layout.sizes
+        room = self.height - TOP - 4
+        columns = math.ceil(len(sizes) / max(room // LEAST_PITCH, 1))
+        rows = math.ceil(len(sizes) / columns)
+        pitch, span = min(room / rows, 80), (self.width - PAD) / columns
+        label = min(LABEL, span / 2.5)
+        self._strips = strips = []
+        for dimension in range(len(sizes)):
+            x, y = PAD + span * (dimension // rows), TOP + pitch * (dimension % rows)
+            strips.append((x + label, y, x + span - PAD - 8, y + pitch - 8))
+            self.box(("strip", dimension), strips[-1], FORBIDDEN)
+            self.spots[dimension] = Spot((*strips[-1][:3], y + pitch), partial(self._explain, dimension))
+        self._label_width = label
+        self.animate()
+        for dimension, size in enumerate(sizes):
+            self._cells(dimension, size)
+
+    def _legend(self) -> None:
+        x = self.width - PAD - 8 - text_width("choice", SMALL)
+        self.text("choice", (x, 16), "choice", ui.MUTED, SMALL)
+        self.put("choice mark", "polygon", (x - 15, 20, x - 5, 20, x - 10, 13), fill=ui.INK)
+        for name, colour in reversed(KEY):
+            x -= text_width(name, SMALL) + 30
+            self.text(name, (x, 16), name, ui.MUTED, SMALL)
+            self.box((name, "mark"), (x - 15, 11, x - 5, 21), colour, ui.LINE)
+
+    def _cells(self, dimension: int, size: int) -> None:
+        left, top, right, bottom = self._strips[dimension]
+        cell = (right - left) / size
+        if cell < 40 and dimension in getattr(self.session.viewer.agent.policy, "ordered", ()):
+            for x, text, anchor in ((left + 2, "-1", "w"), (right - 2, "+1", "e")):
+                at = x, (top + bottom) / 2
+                self.canvas.tag_raise(self.text((text, dimension), at, text, ui.MUTED, 9, anchor=anchor))
+        for choice in range(1, size if cell >= 5 else 0):
+            x = left + cell * choice
+            self.canvas.tag_raise(
+                self.put(("gap", dimension, choice), "line", (x, top, x, bottom), fill=ui.CARD)
+            )
+
+    def animate(self) -> None:
+        viewer = self.session.viewer
+        rows = zip(self._strips, self._names(), viewer.allowed, viewer.probabilities, strict=False)
+        for dimension, (strip, name, bits, chances) in enumerate(rows):
+            left, top, right, bottom = strip
+            cell, peak = (right - left) / len(chances), max(chances)
+            label = cut(words(name), self._label_width - 12)
+            self.text(("name", dimension), (left - self._label_width, (top + bottom) / 2), label)
+            allowed = _steps(strip, [bits >> choice & 1 for choice in range(len(chances))])
+            self.put(("allowed", dimension), "polygon", allowed, fill=ALLOWED)
+            heights = [0.85 * chance / peak for chance in chances]
+            self.put(("chances", dimension), "polygon", _steps(strip, heights), fill=LIKELY)
+            x = left + cell * (viewer.choices[dimension] + 0.5)
+            self.put(
+                ("chosen", dimension),
+                "polygon",
+                (x - 5, bottom + 7, x + 5, bottom + 7, x, bottom),
+                fill=ui.INK,
+            )
+            self._mark_pressing(dimension, strip, cell, bits)
+            for choice in range(len(chances) if cell >= 40 else 0):
+                text = cut(words(viewer.teacher.choice_name(dimension, choice)), cell - 4, SMALL)
+                at, ink = (
+                    (left + cell * (choice + 0.5), (top + bottom) / 2),
+                    ui.INK if bits >> choice & 1 else ui.MUTED,
+                )
+                self.text(("cell", dimension, choice), at, text, ink, SMALL, anchor="center")
+
+    def _mark_pressing(self, dimension: int, strip: ui.Box, cell: float, bits: int) -> None:
+        viewer, y = self.session.viewer, (strip[1] + strip[3]) / 2
+        side = next((side for key, _ in viewer.bands[dimension] if (side := viewer.gauges[key].pressed)), 0)
+        x = strip[0] + side + cell * (bits.bit_length() if side > 0 else (bits & -bits).bit_length() - 1)
+        arrow = (x, y - 6, x, y + 6, x + 8 * side, y) if side else strip[:2] * 3
+        self.put(
+            ("pressed", dimension), "polygon", arrow, fill=ui.ORANGE, state="normal" if side else "hidden"
+        )
+
+    def _names(self) -> list[str]:
+        """With mirroring a dimension keeps its role, not its side, so it goes by the role."""
+        teacher = self.session.viewer.teacher
+        roles = {side: role for role, side in teacher.roles.items()} if teacher.mirror else {}
+        return [
+            "_".join(roles.get(word, word) for word in name.split("_")) for name in teacher.action_names()
+        ]
+
+    def _explain(self, dimension: int, x: float) -> str:
+        viewer, (left, _, right, _) = self.session.viewer, self._strips[dimension]
+        if viewer.is_over:
+            return ""
+        size = viewer.teacher.layout.sizes[dimension]
+        choice = min(int((x - left) / (right - left) * size), size - 1)
+        name = f"{self._names()[dimension]} = {viewer.teacher.choice_name(dimension, choice)}"
+        if dimension in (viewer.agent.config.policy.ordered or ()) and size > 1:
+            name += f" (command {2 * choice / (size - 1) - 1:+.2g})"
+        try:
+            rules = viewer.teacher.forbidders(dimension, choice, viewer.choices[:dimension])
+        except InputError as error:
+            return str(error)
+        if rules:
+            return f"{name} is forbidden by\n" + "\n".join(rules)
+        return f"{name} is allowed\nprobability {viewer.probabilities[dimension][choice]:.0%}"
+
+
+def _steps(strip: ui.Box, heights: Sequence[float]) -> list[float]:
+    """One polygon for a whole bar chart."""
+    left, top, right, bottom = strip
+    points, level = [left, bottom], 0.0
+    for index, height in enumerate([*heights, 0]):
+        if height != level:
+            x = left + (right - left) * index / len(heights)
+            points += [x, bottom - level * (bottom - top), x, bottom - height * (bottom - top)]
+            level = height
+    return points

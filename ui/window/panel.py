@@ -1,0 +1,221 @@
+"""The window's colours and fonts, and a canvas that redraws only what has changed."""
+
+import tkinter as tk
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from tkinter import font as tkfont
+from typing import Any
+
+from PIL import Image, ImageTk
+
+from maskteach.ui.window.session import Session
+
+# Blue, orange and yellow, each backed by a shape or a word: nothing depends on telling red from green.
+BACK, CARD, LINE, TRACK = "#e9edf2", "#ffffff", "#d0d7e0", "#e1e6ec"
+INK, MUTED, FAINT = "#18222f", "#5a6777", "#a3aebb"
+BLUE, MID_BLUE, PALE_BLUE, NAVY = "#0064be", "#8dbbe6", "#dcebf9", "#0b3564"
+ORANGE, PALE_ORANGE, BROWN, YELLOW = "#e67300", "#fff0dc", "#8a4200", "#ffd21f"
+SMALL, BODY, LARGE = 11, 12, 15
+PAD = 12
+
+Box = tuple[float, float, float, float]
+
+
+@cache
+def font(size: int = BODY, bold: bool = False) -> tkfont.Font:
+    """Sizes are pixels, as the layout is."""
+    family = tkfont.nametofont("TkDefaultFont").actual("family")
+    return tkfont.Font(family=family, size=-size, weight="bold" if bold else "normal")
+
+
+@cache
+def text_width(text: str, size: int = BODY, bold: bool = False) -> int:
+    return font(size, bold).measure(text)
+
+
+def cut(text: str, width: float, size: int = BODY, bold: bool = False) -> str:
+    """As much of a text as fits."""
+    if text_width(text, size, bold) <= width:
+        return text
+    text = text[: int(len(text) * max(width, 0) / text_width(text, size, bold)) + 1]
+    while text and text_width(text + "…", size, bold) > width:
+        text = text[:-1]
+    return text + "…"
+
+
+@dataclass(frozen=True)
+class Spot:
+    """A place that answers the pointer. `drag` gets its x, and whether the button has been let go."""
+
+    box: Box
+    tip: str | Callable[[float], str] = ""
+    press: Callable[[float], object] | None = None
+    drag: Callable[[float, bool], None] | None = None
+
+
+class Panel:
+    """Subclasses state their whole picture in `draw`, and its moving parts again in `animate`."""
+
+    def __init__(self, canvas: tk.Canvas, session: Session) -> None:
+        self.canvas, self.session = canvas, session
+        self.width = self.height = 0
+        self.spots: dict[Hashable, Spot] = {}
+        self.tip = ""
+        self._items: dict[Hashable, tuple[int, list[int], dict[str, Any]]] = {}
+        self._photos: dict[Hashable, ImageTk.PhotoImage] = {}
+        self._stated: set[Hashable] = set()
+        self._pointer: tuple[int, int] | None = None
+        self._held: Spot | None = None
+        self._dragged_to: float | None = None
+        self._label = tk.Label(
+            canvas.winfo_toplevel(),
+            bg=INK,
+            fg=CARD,
+            font=font(),
+            justify="left",
+            wraplength=380,
+            padx=8,
+            pady=5,
+        )
+        canvas.configure(highlightthickness=0, borderwidth=0)
+        canvas.bind("<Configure>", self._resized)
+        canvas.bind("<Motion>", self._moved)
+        canvas.bind("<Leave>", self._left)
+        canvas.bind("<ButtonPress-1>", self._pressed)
+        canvas.bind("<ButtonRelease-1>", self._released)
+
+    def draw(self) -> None:
+        raise NotImplementedError
+
+    def animate(self) -> None:
+        """Called for each frame of the view."""
+
+    def redraw(self) -> None:
+        if self.width > 1:
+            with self._afresh():
+                self.draw()
+
+    @contextmanager
+    def _afresh(self) -> Iterator[None]:
+        self._stated, self.spots = set(), {}
+        yield
+        for name in self._items.keys() - self._stated:
+            self.canvas.delete(self._items.pop(name)[0])
+            self._photos.pop(name, None)
+
+    def put(self, name: Hashable, kind: str, points: Sequence[float], **options: Any) -> int:
+        """Makes a canvas item, or changes the one of that name where it differs."""
+        self._stated.add(name)
+        coords = [round(value) for value in points]
+        if name in self._items:
+            item, old_coords, old_options = self._items[name]
+            if coords != old_coords:
+                self.canvas.coords(item, coords)
+            if options != old_options:
+                self.canvas.itemconfigure(item, **options)
+        else:
+            item = getattr(self.canvas, f"create_{kind}")(coords, **options)
+        self._items[name] = item, coords, options
+        return item
+
+    def has(self, name: Hashable) -> bool:
+        return name in self._items
+
+    @property
+    def scrolled(self) -> float:
+        return float(self.canvas.canvasy(0))  # type: ignore[no-untyped-call]
+
+    def box(self, name: Hashable, box: Box, fill: str, outline: str = "") -> int:
+        return self.put(name, "rectangle", box, fill=fill, outline=outline)
+
+    def text(
+        self,
+        name: Hashable,
+        at: tuple[float, float],
+        text: str,
+        fill: str = INK,
+        size: int = BODY,
+        bold: bool = False,
+        anchor: str = "w",
+        wrap: float = 0,
+    ) -> int:
+        return self.put(
+            name, "text", at, text=text, fill=fill, font=str(font(size, bold)), anchor=anchor, width=wrap
+        )
+
+    def picture(self, name: Hashable, at: tuple[float, float], image: Image.Image | None) -> int:
+        """With None, the picture of that name stays as it is."""
+        photo = self._photos.get(name)
+        if image is not None and photo is not None and (photo.width(), photo.height()) == image.size:
+            photo.paste(image)
+        elif image is not None:
+            self._photos[name] = ImageTk.PhotoImage(image, master=self.canvas)
+        return self.put(name, "image", at, image=str(self._photos[name]), anchor="nw")
+
+    def heading(self, title: str) -> None:
+        self.text("heading", (PAD, 16), title, bold=True, size=13)
+
+    def written(self) -> list[str]:
+        """All text on the panel."""
+        return [options["text"] for _, _, options in self._items.values() if options.get("text")]
+
+    def follow_pointer(self) -> None:
+        """Called at each tick: a drag costs one edit a frame, and a tip follows what moves beneath it."""
+        if self._held and self._held.drag and self._dragged_to is not None:
+            x, self._dragged_to = self._dragged_to, None
+            self._held.drag(x, False)
+        spot = None if self._held else self._spot()
+        tip = "" if spot is None else spot.tip
+        if self._pointer and callable(tip):
+            tip = tip(self._pointer[0])
+        if isinstance(tip, str) and tip != self.tip:
+            self._show_tip(tip)
+
+    def _show_tip(self, tip: str) -> None:
+        self.tip, top = tip, self.canvas.winfo_toplevel()
+        if not tip or self._pointer is None:
+            self._label.place_forget()
+            return
+        self._label.configure(text=tip)
+        width, height = self._label.winfo_reqwidth(), self._label.winfo_reqheight()
+        x = self._pointer[0] + self.canvas.winfo_rootx() - top.winfo_rootx()
+        y = self._pointer[1] + self.canvas.winfo_rooty() - top.winfo_rooty()
+        y += 24 if y + 24 + height < top.winfo_height() else -height - 24
+        self._label.place(x=max(min(x + 10, top.winfo_width() - width - 4), 0), y=y)
+        self._label.lift()
+
+    def _spot(self) -> Spot | None:
+        if self._pointer is None:
+            return None
+        x, y = self._pointer[0], self._pointer[1] + self.scrolled
+        under = (
+            s for s in reversed(self.spots.values()) if s.box[0] <= x < s.box[2] and s.box[1] <= y < s.box[3]
+        )
+        return next(under, None)
+
+    def _resized(self, event: "tk.Event[Any]") -> None:
+        self.width, self.height = event.width, event.height
+        self.redraw()
+
+    def _moved(self, event: "tk.Event[Any]") -> None:
+        self._pointer, self._dragged_to = (event.x, event.y), event.x
+        spot = self._held or self._spot()
+        cursor = "" if not (spot and spot.press) else "sb_h_double_arrow" if spot.drag else "hand2"
+        self.canvas.configure(cursor=cursor)
+
+    def _left(self, _: object) -> None:
+        self._pointer = None
+
+    def _pressed(self, event: "tk.Event[Any]") -> None:
+        self.canvas.focus_set()
+        self._moved(event)
+        self._held = self._spot()
+        if self._held and self._held.press:
+            self._held.press(event.x)
+
+    def _released(self, event: "tk.Event[Any]") -> None:
+        held, self._held = self._held, None
+        if held and held.drag:
+            held.drag(event.x, True)

@@ -1,0 +1,154 @@
+"""The process that trains behind the window. It saves the run and ends when the window closes or dies."""
+
+import signal
+import time
+import traceback
+from multiprocessing.connection import Connection
+from typing import Any
+
+from maskteach.errors import InputError, LessonError, MaskError, RunError
+from maskteach.lesson.schema import Lesson
+from maskteach.runs.observers import Tensorboard
+from maskteach.runs.processes import CONTEXT
+from maskteach.runs.trainer import Observer, Trainer
+from maskteach.ui.commands.options import Plan
+from maskteach.ui.window.link import Edit, Link, Opened, Overruled, Progress, State, Taken
+
+REPORT_EVERY = 0.5
+
+
+def start_training(plan: Plan) -> tuple[Any, Link, Opened]:
+    """The trainer's process, once it has opened the run. Raises what it raised if it could not."""
+    ours, theirs = CONTEXT.Pipe()
+    process = CONTEXT.Process(target=_serve, args=(plan, theirs, ours), name="trainer")
+    process.start()
+    theirs.close()
+    link = Link(ours)
+    try:
+        first = link.inbox.get()
+        if not isinstance(first, Opened):
+            raise first or RunError("the trainer died before it had opened the run")
+    except BaseException:
+        link.close()
+        process.join()
+        raise
+    return process, link, first
+
+
+def _serve(plan: Plan, pipe: Connection, other_end: Connection) -> None:
+    other_end.close()
+    # A terminal sends these to the window too, which then closes the link.
+    for name in ("SIGINT", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
+    try:
+        trainer = Trainer(plan.config, plan.out, plan.lesson, plan.resume)
+        extras = [Tensorboard(plan.out)] if plan.config.tensorboard else []
+    except InputError as error:
+        pipe.send(error)
+        return
+    with trainer:
+        _Server(trainer, pipe, extras).serve()
+
+
+class _Server(Observer):
+    def __init__(self, trainer: Trainer, pipe: Connection, extras: list[Tensorboard]) -> None:
+        self.trainer, self.observers = trainer, [self, *extras]
+        self.link = Link(pipe, lambda: trainer.stop(hurry=True))
+        self.total = trainer.config.steps
+        self.state: State = "finished" if trainer.steps >= self.total else "ready"
+        self.is_open, self.is_paused = True, False
+        self._number, self._lesson = 0, trainer.lesson
+        self._earlier: list[Lesson] = []
+        self._reported, self._updates = 0.0, trainer.learner.updates
+        signal.signal(signal.SIGTERM, self._terminate)
+
+    def _terminate(self, *_: object) -> None:
+        self.trainer.stop(hurry=True)
+        self.link.inbox.put(None)
+
+    def serve(self) -> None:
+        trainer, folder = self.trainer, self.trainer.folder
+        edits = [entry.steps for entry in folder.record.lessons if entry.cause == "edit"]
+        self.link.send(Opened(trainer.config, trainer.snapshot(), folder.metrics(), edits))
+        self._enter(self.state)
+        try:
+            while self.is_open:
+                if self.state == "training":
+                    self._train()
+                else:
+                    self._obey(self.link.inbox.get())
+        except InputError as error:
+            self._enter("gone", str(error))
+        except Exception:
+            traceback.print_exc()
+            self._enter("gone", traceback.format_exc(limit=-1).strip())
+        self.link.close()
+
+    def _enter(self, state: State, reason: str = "") -> None:
+        self.state = state
+        self.link.send(Progress(state, self.trainer.steps, self.total, reason))
+
+    def _train(self) -> None:
+        try:
+            self.trainer.run(self.observers, self.total)
+        except (LessonError, MaskError) as error:
+            self._fall_back(error)
+        else:
+            self.link.send(self.trainer.snapshot())
+            self._enter("finished" if self.trainer.steps >= self.total else "stopped")
+
+    def _fall_back(self, error: InputError) -> None:
+        """Some faults show only in a state that comes later. Then the latest edit is taken back."""
+        reason = str(error).rpartition("\n")[0].partition(": ")[2]
+        if not self._earlier:
+            self._enter("failed", f"{reason}\nChange the lesson, then press Start.")
+            return
+        self._lesson = self._earlier.pop()
+        self.trainer.set_lesson(self._lesson)
+        self.link.send(Overruled(self._number, self._lesson, reason))
+        self._enter("training" if self.state == "training" else "stopped")
+
+    def _obey(self, message: Any) -> None:
+        if message is None:
+            self.is_open = False
+        elif isinstance(message, Edit):
+            self._edit(message)
+        elif message in ("pause", "resume"):
+            self.is_paused = message == "pause"
+            self.link.send(Progress(self.state, self.trainer.steps, self.total))
+        elif message == "stop" and self.state == "training":
+            self.trainer.stop()
+            self._enter("stopping")
+        elif message == "start" and self.state not in ("training", "stopping"):
+            if self.trainer.steps >= self.total:
+                self.total = self.trainer.steps + self.trainer.config.steps
+            self._enter("training")
+
+    def _edit(self, edit: Edit) -> None:
+        self._number, before = edit.number, self.trainer.lesson
+        try:
+            self.trainer.set_lesson(edit.lesson)
+        except (LessonError, MaskError) as error:
+            self.link.send(Overruled(edit.number, before, str(error)))
+        else:
+            self._earlier.append(before)
+            self._lesson = self.trainer.lesson
+            self.link.send(Taken(edit.number, self.trainer.steps, time.monotonic()))
+
+    def on_step(self, trainer: Trainer) -> None:
+        if trainer.lesson is not self._lesson and isinstance(trainer.lesson, Lesson):
+            self._lesson = trainer.lesson
+            self.link.send(Overruled(self._number, trainer.lesson))
+        inbox = self.link.inbox
+        while self.is_open and (not inbox.empty() or (self.is_paused and self.state == "training")):
+            self._obey(inbox.get())
+        if time.monotonic() - self._reported >= REPORT_EVERY:
+            self._reported = time.monotonic()
+            self.link.offer(Progress(self.state, trainer.steps, self.total))
+            if trainer.learner.updates != self._updates:
+                self._updates = trainer.learner.updates
+                self.link.offer(trainer.snapshot())
+
+    def on_row(self, trainer: Trainer, row: dict[str, Any]) -> None:
+        self.link.send(row)

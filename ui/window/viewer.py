@@ -1,0 +1,147 @@
+"""The episode in view: one env, played by the newest policy under the lesson in the window."""
+
+from collections import defaultdict
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from typing import Any
+
+import gymnasium as gym
+from PIL import Image
+
+from maskteach.callbacks.reporting import check_order
+from maskteach.errors import InputError
+from maskteach.lesson.document import Key
+from maskteach.lesson.formulas import formula
+from maskteach.lesson.schema import Lesson
+from maskteach.runs.agent import Agent
+from maskteach.runs.config import Config
+from maskteach.runs.snapshot import Snapshot
+from maskteach.teaching.drawing import render
+from maskteach.teaching.lesson_script import LessonScript
+from maskteach.teaching.script import RangeReading
+from maskteach.ui.window.gauge import Gauge, pressed_side
+from maskteach.ui.window.policy import decide
+
+FIRST_SEED = 3_000_000
+"""Apart from the seeds of training, validation and scoring."""
+
+
+def dotted(key: Key) -> str:
+    return ".".join(map(str, key))
+
+
+class Viewer:
+    """The next action is chosen ahead of its step, so that it can be shown beside its mask."""
+
+    def __init__(self, config: Config, snapshot: Snapshot) -> None:
+        self.agent = Agent(config, snapshot)
+        self.env = self.agent.make_env()
+        self.can_render = "rgb_array" in self.env.metadata.get("render_modes", ())
+        if self.can_render:
+            self.env.close()
+            self.env = self.agent.make_env("rgb_array")
+        self.fps = float(self.env.metadata.get("render_fps") or 25)
+        self.player = self.agent.player([self.env], training=True)
+        [self.seat] = self.player.seats
+        self.teacher = self.seat.teacher
+        self.gauges: dict[str, Gauge] = defaultdict(Gauge)
+        self.readings: list[RangeReading] = []
+        self.allowed: list[int] = []
+        self.bands: list[list[tuple[str, int]]] = []
+        """For each dimension, the key of each range that governs it now, with the bits that it allows."""
+        self.probabilities: list[list[float]] = []
+        self.choices: list[int] = []
+        self.fault = ""
+        """Why the lesson cannot go on in this episode, if it cannot."""
+        self._formulas: dict[tuple[str, bool], Any] = {}
+        self._seeds = count(FIRST_SEED)
+        self.reset()
+
+    @property
+    def is_over(self) -> bool:
+        return bool(self.seat.episode.ending or self.fault)
+
+    def reset(self) -> None:
+        self.fault = ""
+        self._then_decide(partial(self.player.start, self.seat, next(self._seeds)))
+
+    def step(self) -> None:
+        if self.is_over:
+            self.reset()
+            return
+        self._measure()
+        self._then_decide(partial(self.player.advance, [self.seat], lambda *_: [self.choices], ranges=False))
+
+    def go_to(self, phase: str) -> None:
+        if self.is_over:
+            self.reset()
+        self._then_decide(partial(self.teacher.go_to, phase))
+
+    def set_lesson(self, lesson: Lesson) -> None:
+        """Raises LessonError or MaskError as the trainer would, and then keeps the old lesson."""
+        if self.is_over:
+            self.reset()
+        group = self.player.group
+        check_order(self.agent.policy, group.setup(self.teacher.prepare(lesson)[1]))
+        group.set_lesson(lesson)
+        self._formulas.clear()
+        self._then_decide(lambda: None)
+
+    def _then_decide(self, change: Any) -> None:
+        try:
+            change()
+            if not self.is_over:
+                self._decide()
+        except InputError as error:
+            self.fault = str(error)
+
+    def _decide(self) -> None:
+        self.choices, self.probabilities = decide(self.agent, *self.player.inputs([self.seat]))
+        layout, bits = self.teacher.layout, self.teacher.bits()
+        self.allowed = [layout.options(bits, index, self.choices) for index in range(len(self.choices))]
+        self.bands = [self._bands_on(dimension) for dimension in range(len(self.choices))]
+        self.readings = self.teacher.ranges()
+
+    def _measure(self) -> None:
+        stuck = set()  # ends at their joint's limits, which cannot be moved any further
+        for reading in self.readings:
+            assert self.teacher.program is not None
+            low, high = self.teacher.program.names[0].joint(reading.action, reading.key).limits
+            name = dotted(reading.key)
+            stuck |= {(name, -(reading.low <= low)), (name, reading.high >= high)}
+            self.gauges[name].inside.append(reading.inside)
+        for choice, size, bands in zip(self.choices, self.teacher.layout.sizes, self.bands, strict=True):
+            for name, bits in bands:
+                side = pressed_side(bits, choice, size)
+                self.gauges[name].pushes.append(0 if (name, side) in stuck else side)
+
+    def _bands_on(self, dimension: int) -> list[tuple[str, int]]:
+        verdicts = self.teacher.script.verdicts(dimension, self.choices[:dimension])
+        return [
+            (label.partition(" (")[0], bits)
+            for label, bits in verdicts
+            if ".angles." in label or ".commands." in label
+        ]
+
+    def value(self, expression: float | str) -> float | None:
+        """What a number or an expression of the lesson comes to now."""
+        script = self.teacher.script
+        if not isinstance(expression, str):
+            return expression
+        if isinstance(script, LessonScript):
+            with suppress(InputError):
+                if (key := (expression, script.swapped)) not in self._formulas:
+                    self._formulas[key] = formula(script.program.names[script.swapped], (), expression)
+                value = float(self._formulas[key](script.values, script.obs, script.info))
+                return value if abs(value) < 1e9 else None
+        return None
+
+    def picture(self, caption: str = "") -> Image.Image | None:
+        """The env's frame with the ranges as arcs; with a caption, also the phase and gauges, for a GIF."""
+        if self.can_render and not self.fault:
+            try:
+                return render(self.env, self.teacher, caption, panel=bool(caption))
+            except (InputError, gym.error.DependencyNotInstalled):
+                self.can_render = self.is_over
+        return None
