@@ -1,0 +1,124 @@
+"""A first config and lesson for an env, written from its spaces."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from maskteach.errors import RunError
+from maskteach.masks.actions import ActionCodec
+from maskteach.masks.own import KEY
+from maskteach.runs.building import make_env
+from maskteach.runs.config import Config
+
+MOST_SIGNALS = 12
+TIME_LIMIT = 1000
+
+_CONFIG = """\
+# Train with: maskteach train --config config.yaml
+format: 1
+env: {env}
+{kwargs}
+{wrappers}
+lesson: lesson.yaml            # beside this file; `none` trains without one
+{bins}
+steps: 100_000                 # of the env, summed over all its copies
+envs: 8                        # the copies that collect experience
+num_workers: 0                 # processes that step them; 0 is the trainer's own
+# timeout: 60                  # seconds until a reset or step that hangs is an error
+
+ppo:
+  n_steps: 128                 # decisions of each copy between two updates
+  batch_size: 256
+  n_epochs: 10
+  learning_rate: 1e-3
+  gamma: 0.99
+reward: {{scale: 1}}             # in training only; aim for returns of about 1 to 30
+validation: {{every: 20_000, episodes: 20}}     # the best model is kept; `stop_at` ends at a score
+"""
+
+_LESSON = """\
+# This lesson allows everything so far. The commented lines show how to narrow that.
+# Check it with: maskteach check lesson.yaml --config config.yaml
+format: 1
+name: starter
+{env}
+signals:                       # what rules can read, from obs[...] and info["..."]; rename them
+{signals}
+
+actions:                       # one name for each dimension
+{actions}
+
+phases:
+  opening:                     # an episode starts in the first phase
+    # rules:
+    #   - when: {signal} > 0
+    #     {rule}
+    next:
+      main: {{must: steps >= 10}}   # `steps` counts the decisions made in this phase
+  main:
+    final: true                # no transition leaves it
+"""
+
+
+def starter_files(env_id: str) -> dict[str, str]:
+    """The text of config.yaml and of lesson.yaml."""
+    with make_env(Config(env=env_id)) as env:
+        observations, codec = env.observation_space, ActionCodec(env.action_space)
+        has_limit = env.spec is not None and env.spec.max_episode_steps is not None
+    flattens = not _suits_sb3(observations)
+    if flattens:
+        if not observations.is_np_flattenable:
+            raise RunError(f"a policy cannot read {observations}; give the env observations of a fixed size")
+        observations = spaces.flatten_space(observations)
+    quoted, is_box = json.dumps(env_id), codec.values is not None
+    config = _CONFIG.format(
+        env=quoted,
+        kwargs="env_kwargs: {}                 # passed to gymnasium.make"
+        if has_limit
+        else f"env_kwargs: {{max_episode_steps: {TIME_LIMIT}}}     # the env is registered without a time limit",
+        wrappers="wrappers: [FlattenObservation]     # SB3 cannot read this env's observations as they are"
+        if flattens
+        else "wrappers: []                   # such as [{ActionRepeat: {repeat: 4}}], or module:Name",
+        bins=f"bins: {codec.sizes[0]}                       # choices for each continuous action\n" * is_box,
+    )
+    reads = list(islice(_reads(observations, "obs"), MOST_SIGNALS))
+    signals = [f"  signal_{index}: {read}" for index, read in enumerate(reads)]
+    lesson = _LESSON.format(
+        env="" if ":" in env_id else f"env: {quoted}\n",
+        signals="\n".join(signals),
+        actions="\n".join(_actions(codec)),
+        signal="signal_0" if reads else "steps",
+        rule="commands: {action_0: [0, 1]}" if is_box else f"forbid: {{action_0: [{codec.starts[0]}]}}",
+    )
+    return {"config.yaml": config, "lesson.yaml": lesson}
+
+
+def _suits_sb3(space: spaces.Space[Any], is_part: bool = False) -> bool:
+    if isinstance(space, spaces.Dict):
+        return not is_part and all(_suits_sb3(part, True) for part in space.spaces.values())
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        return not np.any(space.start) and len(space.shape or ()) <= 1
+    return isinstance(space, spaces.Box | spaces.MultiBinary)
+
+
+def _reads(space: spaces.Space[Any], path: str) -> Iterator[str]:
+    """An expression for each number in an observation."""
+    if isinstance(space, spaces.Dict):
+        for key, part in space.spaces.items():
+            if key != KEY:
+                yield from _reads(part, f"{path}[{key!r}]")
+    else:
+        yield from (path + "".join(f"[{i}]" for i in index) for index in np.ndindex(space.shape or ()))
+
+
+def _actions(codec: ActionCodec) -> Iterator[str]:
+    for index, (start, size) in enumerate(zip(codec.starts, codec.sizes, strict=True)):
+        meaning = f"choices {start} to {start + size - 1}"
+        if codec.values is not None:
+            low, high = codec.values[index, [0, -1]]
+            meaning = f"commands -1 to 1, which the env gets as {low:g} to {high:g}"
+        yield f"  - action_{index}".ljust(31) + f"# {meaning}"

@@ -1,0 +1,65 @@
+"""`maskteach check`."""
+
+import warnings
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from maskteach.errors import InputError
+from maskteach.ui.commands.options import whole
+from maskteach.ui.terminal import say, show
+
+if TYPE_CHECKING:
+    from maskteach.lesson.check import Finding
+
+
+def check(
+    lesson: Annotated[str, typer.Argument(metavar="LESSON", help="A lesson file or a shipped name.")],
+    env: Annotated[
+        str | None, typer.Option(metavar="ID", help="Also play random episodes in this env, or module:Id.")
+    ] = None,
+    config: Annotated[
+        str | None, typer.Option(metavar="FILE", help="As --env, with a config's env, kwargs and wrappers.")
+    ] = None,
+    episodes: Annotated[int, whole("How many episodes to play.", 1)] = 10,
+    steps: Annotated[int, whole("The most decisions in each episode.", 1)] = 500,
+    seed: Annotated[int, whole("The seed of the first episode.", 0)] = 0,
+    diagram: Annotated[
+        bool, typer.Option("--diagram", help="Print the phases as Mermaid on standard output.")
+    ] = False,
+) -> None:
+    """Find a lesson's faults. Errors exit with status 2; warnings do not."""
+    from maskteach.lesson.check import mermaid, static_findings
+    from maskteach.lesson.files import load_lesson
+
+    if env is not None and config is not None:
+        raise InputError("--env and --config both name an env; give one of them")
+    with warnings.catch_warnings(action="ignore"):  # the findings say the same
+        loaded = load_lesson(lesson)
+    if diagram:
+        show(mermaid(loaded))
+    findings = static_findings(loaded)
+    _report(findings)
+    extent = "not played; --env ID does that"
+    if env is not None or config is not None:
+        _report(played := _play(loaded, env, config, range(seed, seed + episodes), steps))
+        findings, extent = findings + played, f"played at random in {env or config}"
+    errors = sum(finding.is_error for finding in findings)
+    (say if diagram else show)(f"{lesson}: {errors} error(s), {len(findings) - errors} warning(s); {extent}")
+    if errors:
+        raise typer.Exit(2)
+
+
+def _report(findings: "list[Finding]") -> None:
+    for finding in findings:
+        say(f"{'error' if finding.is_error else 'warning'}: {finding.message}")
+
+
+def _play(lesson: Any, env: str | None, config: str | None, seeds: range, steps: int) -> "list[Finding]":
+    from maskteach.runs.building import make_env, options_for
+    from maskteach.runs.config import Config, load_config
+    from maskteach.teaching.rehearsal import rollout_findings
+
+    settings = Config(env=env or "") if config is None else load_config(config)
+    with make_env(settings) as made:
+        return rollout_findings(lesson, made, options_for(settings, lesson), seeds, steps)

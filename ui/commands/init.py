@@ -1,0 +1,34 @@
+"""`maskteach init`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from maskteach.errors import InputError
+from maskteach.ui.terminal import show
+
+
+def init(
+    env_id: Annotated[str, typer.Argument(metavar="ENV_ID", help="A registered env, or module:Id.")],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder for config.yaml and lesson.yaml.")
+    ] = Path(),
+) -> None:
+    """Write a starter config and lesson for an env. They run as they are."""
+    from maskteach.runs.starter import starter_files
+
+    files = {out / name: text for name, text in starter_files(env_id).items()}
+    try:
+        if taken := [path for path in files if path.exists()]:
+            raise InputError(f"{taken[0]} exists already; name another folder with --out")
+        out.mkdir(parents=True, exist_ok=True)
+        for path, text in files.items():
+            path.write_text(text, encoding="utf-8")
+    except OSError as cause:
+        raise InputError(f"{out}: cannot be written: {cause.strerror}; name a folder with --out") from None
+    config, lesson = (shlex.quote(str(path)) for path in files)
+    show(f"wrote {config} and {lesson}; add your rules to the lesson, then:")
+    show(f"  maskteach check {lesson} --config {config}")
+    show(f"  maskteach train --config {config}")
