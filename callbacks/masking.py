@@ -10,7 +10,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor, VecNormalize
 
-from maskteach.callbacks.reporting import check_order, log_teaching
+from maskteach.callbacks.reporting import check_evaluation, check_order, log_teaching
 from maskteach.errors import MaskError
 from maskteach.policy.buffers import fit_to_layout
 from maskteach.teaching.group import Options, Setup
@@ -62,6 +62,7 @@ class ActionMaskCallback(BaseCallback):
         """
         lesson = as_lesson(lesson)
         if self._active:
+            check_order(self.model.policy, self._call("setup_under", lesson)[0])
             self._call("set_lesson", lesson)
         else:
             self._pending = [lesson]
@@ -145,11 +146,13 @@ class ActionMaskCallback(BaseCallback):
         return obs if self.model.num_timesteps == 0 else None
 
     def _on_training_start(self) -> None:
-        if not self.locals.get("use_masking", True):
+        try:
+            if not self.locals.get("use_masking", True):
+                raise MaskError("use_masking=False would ignore the masks; drop it, or drop the callback")
+            check_evaluation(self.locals.get("callback"), self.lesson)
+        except MaskError:
             self._on_training_end()
-            raise MaskError(
-                "use_masking=False would ignore the teacher's masks; drop it, or drop the callback"
-            )
+            raise
 
     def _on_step(self) -> bool:
         return True
@@ -164,7 +167,7 @@ class ActionMaskCallback(BaseCallback):
             self.set_lesson(lesson)
 
     def _on_training_end(self) -> None:
-        if self._active:
+        if self._active and self.training_env.has_attr(CALL):  # another callback may have lent them
             self._call("supervise", False)
         if self._lends:
             loan = _LOANS[self.model]

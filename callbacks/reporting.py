@@ -5,11 +5,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.callbacks import MaskableEvalCallback
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList, EvalCallback, EventCallback
 
 from maskteach.errors import MaskError
 from maskteach.policy.policy import TaughtPolicy
 from maskteach.teaching.group import Setup
 from maskteach.teaching.script import Tally
+from maskteach.teaching.vec_env import CALL
 
 
 def check_order(policy: Any, setup: Setup) -> None:
@@ -23,6 +26,24 @@ def check_order(policy: Any, setup: Setup) -> None:
             f"the lesson treats dimension {dimension} ({setup.lesson.actions[dimension].name}) as {kind}, "
             f"but TaughtPolicy does not; pass policy_kwargs=dict(ordered={right})"
         )
+
+
+def check_evaluation(callback: BaseCallback | None, lesson: Any) -> None:
+    """Objects to an SB3 evaluation callback that would score the model without its masks."""
+    if isinstance(callback, CallbackList):
+        for each in callback.callbacks:
+            check_evaluation(each, lesson)
+    elif isinstance(callback, EvalCallback):
+        name = type(callback).__name__
+        if not (isinstance(callback, MaskableEvalCallback) and callback.use_masking):
+            raise MaskError(f"this {name} ignores masks; use maskteach.callbacks.TaughtEvalCallback")
+        if lesson is not None and not callback.eval_env.has_attr(CALL):
+            raise MaskError(
+                f"the env of {name} is not taught, so it would score the model without the lesson; "
+                "give it maskteach.teach(env, lesson, training=False), or use TaughtEvalCallback"
+            )
+    elif isinstance(callback, EventCallback):
+        check_evaluation(callback.callback, lesson)
 
 
 def log_teaching(model: MaskablePPO, lesson: Any, tallies: Iterable[Tally]) -> None:

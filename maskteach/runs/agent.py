@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -71,10 +72,19 @@ class Agent:
         """A new env like those that the agent was trained on. It is untaught: the agent has the teacher."""
         return make_env(self.config, render_mode, self.snapshot.facts.stage)
 
+    @cached_property
+    def _mask_sources(self) -> set[str]:
+        """Where the env's observation or info carries a mask, which a caller may then not leave out."""
+        with self.make_env() as env:
+            own = OwnMask(self._group.codec.env_sizes, env)
+            own.read(*env.reset(seed=0))
+        return own.seen
+
     def reset(self, env: Env | None = None) -> None:
         """Call at the start of each episode. Pass the env if its mask comes from `action_masks()`."""
         if env is not None:
             self._own = OwnMask(self._group.codec.env_sizes, env)
+        self._own.seen |= self._mask_sources
         if self._needs_env and not self._own.methods:
             raise MaskError(
                 "this agent needs its env's action_masks(); call agent.reset(env) with an env that has it"
@@ -105,7 +115,8 @@ class Agent:
     def choose(self, obs: Any, masks: Array, deterministic: bool = True) -> Array:
         """An actor for a Player."""
         with torch.no_grad():
-            return np.asarray(self.distribution(obs, masks).get_actions(deterministic).numpy())
+            tensor, _ = self.policy.obs_to_tensor(self.snapshot.normalize(obs))
+            return np.asarray(self.policy._predict(tensor, deterministic, masks).numpy())
 
     def player(self, envs: Sequence[Env], lesson: Any = None, training: bool = False) -> Player:
         """A Player that puts envs before the policy as its training did."""

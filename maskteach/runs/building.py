@@ -4,7 +4,7 @@ import pkgutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsFloat
 
 import gymnasium as gym
 
@@ -13,6 +13,7 @@ from maskteach import envs
 from maskteach.errors import InputError, LessonError, suggest
 from maskteach.lesson.files import SHIPPED, find_file, load_lesson
 from maskteach.masks.own import Env
+from maskteach.runs.arguments import fitted, fitted_to_env
 from maskteach.runs.config import Config, names_code
 from maskteach.teaching.group import Options
 
@@ -42,15 +43,16 @@ def make_env(config: Config, render_mode: str | None = None, stage: int = 0) -> 
     if any(wrapper.name == "pixel_frames" for wrapper in config.wrappers):
         kwargs["render_mode"] = "rgb_array"
     try:
-        env = gym.make(config.env, **kwargs)
+        env = gym.make(config.env, **fitted_to_env(config.env, kwargs))
     except (gym.error.Error, ImportError) as cause:
         raise config.error(("env",), f"cannot make {config.env!r}: {cause}") from None
     except (TypeError, ValueError) as cause:
         raise config.error(("env_kwargs",), f"{config.env} refuses these: {cause}") from None
     if (tasks := config.tasks_at(stage)) != ():
         env = envs.TaskFamily(env, tasks)
-    if config.wrappers:
-        env = gym.wrappers.RecordEpisodeStatistics(env)  # keeps the env's own return
+    if not config.wrappers:
+        return env
+    env = recorder = gym.wrappers.RecordEpisodeStatistics(env)
     for index, wrapper in enumerate(config.wrappers):
         key = ("wrappers", index)
         if wrapper.name not in WRAPPERS and ":" not in wrapper.name:
@@ -60,10 +62,24 @@ def make_env(config: Config, render_mode: str | None = None, stage: int = 0) -> 
             )
         kind = WRAPPERS.get(wrapper.name) or _imported(config, key, wrapper.name)
         try:
-            env = kind(env, **wrapper.kwargs)
+            env = kind(env, **fitted(kind, wrapper.kwargs))
         except (TypeError, ValueError, AssertionError, gym.error.Error) as cause:
             raise config.error(key, f"{wrapper.name} cannot wrap this env: {cause}") from None
-    return env
+    return _OwnReturn(env, recorder)
+
+
+class _OwnReturn(gym.Wrapper[Any, Any, Any, Any]):
+    """Gives the env's own return in `info["episode"]`, also when it is a wrapper that ends the episode."""
+
+    def __init__(self, env: Env, recorder: gym.wrappers.RecordEpisodeStatistics[Any, Any]) -> None:
+        super().__init__(env)
+        self._recorder = recorder
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        if (terminated or truncated) and "episode" not in info:
+            info = info | {"episode": {"r": self._recorder.episode_returns, "l": self._recorder.episode_lengths}}
+        return obs, reward, terminated, truncated, info
 
 
 def _imported(config: Config, key: tuple[str | int, ...], name: str) -> Any:
@@ -89,7 +105,8 @@ def config_lesson(config: Config, stage: int = 0) -> Any:
     try:
         path = find_file(name, SHIPPED, "lesson", LessonError)
     except InputError as cause:
-        raise (config.error(("lesson",), str(cause)) if name in config._source.text else cause) from None
+        is_in_config = Path(name).name in config._source.text
+        raise (config.error(("lesson",), str(cause)) if is_in_config else cause) from None
     return load_lesson(path)
 
 

@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable, Sequence
+from enum import Enum
 from typing import Any
 
 from maskteach.errors import LessonError, MaskError
@@ -59,7 +60,7 @@ class CodeScript(Script):
 
     def _note_phase(self) -> None:
         state = getattr(self.model, "state", "")
-        phase = str(getattr(state, "name", state))
+        phase = state.name if isinstance(state, Enum) else state if isinstance(state, str) else ""
         if self.phase and phase != self.phase:
             self.tally["transition", self.phase, phase] += 1
         self.phase = phase

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector.utils import CloudpickleWrapper
 
 from maskteach.errors import MaskError
 from maskteach.masks.actions import DEFAULT_BINS
@@ -42,6 +43,14 @@ class Setup:
     layout: Layout
     ordered: frozenset[int]
     unordered: frozenset[int]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A worker answers by pickle, which cannot send a teacher that is a lambda or was defined in __main__.
+        return _unpack_setup, (CloudpickleWrapper(vars(self)),)  # type: ignore[arg-type]
+
+
+def _unpack_setup(fields: Any) -> Setup:
+    return Setup(**fields.fn)
 
 
 class Group:
@@ -102,7 +111,10 @@ class Group:
         return self.codec.decode(np.array(routed))
 
     def choices(self, actions: Any, count: int) -> list[list[int]]:
-        array = np.asarray(actions, dtype=np.int64)
+        array = np.asarray(actions)
+        if array.dtype.kind == "f" and (array != array.round()).any():
+            raise MaskError(f"the action {array} is not in {self.codec.space}; give the numbers of choices")
+        array = array.astype(np.int64, copy=False)
         if array.size != count * len(self.layout.sizes):
             raise MaskError(
                 f"an action of shape {array.shape} does not fit the action space {self.codec.space}"
@@ -125,6 +137,13 @@ class Group:
             frozenset(ordered),
             frozenset(unordered),
         )
+
+    def setup_under(self, lesson: Any) -> Setup:
+        """As things would stand under another lesson. Nothing changes."""
+        _, program, _ = self.teachers[0].prepare(lesson)
+        if program is None:
+            return Setup(lesson, self.options, self.layout, frozenset(), frozenset())
+        return self.setup(program)
 
     def supervise(self, strict: bool, gives_tables: bool | None = None) -> None:
         """With `strict`, a forbidden action is an error, not a warning."""
