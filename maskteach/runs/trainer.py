@@ -76,6 +76,12 @@ class Trainer:
         lesson = config_lesson(config) if lesson is None else lesson
         self._build(config, lesson, Facts())
         staged = {i: config_lesson(config, i) for i, stage in enumerate(config.stages) if stage.lesson}
+        for stage, each in staged.items():
+            if stage and not (isinstance(each, Lesson) and isinstance(lesson, Lesson)):
+                message = (
+                    "a stage can only replace a lesson file with a lesson file; give the first stage one"
+                )
+                raise config.error(("stages", stage, "lesson"), message)
         failure = None
         try:
             for stage in reversed(range(len(config.stages))):
