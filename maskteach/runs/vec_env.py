@@ -13,6 +13,7 @@ from maskteach.errors import RunError
 from maskteach.masks.layout import Array
 from maskteach.masks.own import Env
 from maskteach.runs.workers import Batch, Worker
+from maskteach.teaching.view import stack
 
 
 class RunVecEnv(VecEnv):
@@ -56,8 +57,9 @@ class RunVecEnv(VecEnv):
             *[batch.receive() for batch in self._batches], strict=True
         )
         dones = np.zeros(self.num_envs, dtype=bool)
-        for span, restarted in zip(self._spans, restarts, strict=True):
+        for span, restarted, part in zip(self._spans, restarts, infos, strict=True):
             for index, info in restarted.items():
+                _finite(stack([part[index]["terminal_observation"]]), "the last obs", span[index])
                 dones[span[index]], self.reset_infos[span[index]] = True, info
         obs = _finite(_joined(observations), "obs")
         return obs, _finite(_joined(rewards), "reward"), dones, [info for part in infos for info in part]
@@ -104,10 +106,12 @@ def _joined(parts: Any) -> Any:
     return np.concatenate(parts)
 
 
-def _finite(batch: Any, name: str) -> Any:
+def _finite(batch: Any, name: str, first_env: int = 0) -> Any:
     if isinstance(batch, dict):
-        return {key: _finite(part, f"{name}[{key!r}]") for key, part in batch.items()}
+        return {key: _finite(part, f"{name}[{key!r}]", first_env) for key, part in batch.items()}
     if batch.dtype.kind == "f" and not np.isfinite(batch).all():
         env, *index = place = np.argwhere(~np.isfinite(batch))[0].tolist()
-        raise RunError(f"{name}{''.join(f'[{i}]' for i in index)} is {batch[tuple(place)]} in env {env}")
+        raise RunError(
+            f"{name}{''.join(f'[{i}]' for i in index)} is {batch[tuple(place)]} in env {first_env + env}"
+        )
     return batch

@@ -133,6 +133,7 @@ def plan_run(
                 raise given.error(
                     (key,), f"the run in {out} has another value, and keeps it; leave --config out"
                 )
+        saved._source = given._source  # so modules are looked for beside it, never in the run folder
     return Plan(saved.changed(changes, "the flags"), out, lesson and load_lesson(lesson), True)
 
 
