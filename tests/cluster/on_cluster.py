@@ -5,8 +5,8 @@ import os
 import signal
 import socket
 import time
-from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from cluster_helpers import (
@@ -21,10 +21,8 @@ from cluster_helpers import (
 
 import maskteach
 from maskteach.errors import LessonError
-from maskteach.runs.cluster.actors import ActorPool
 from maskteach.runs.cluster.collector import Collector
 from maskteach.runs.cluster.connection import join
-from maskteach.runs.cluster.learner import RayLearner
 from maskteach.runs.cluster.sandbox import ADDRESS, check_isolated
 from maskteach.runs.parallel import run_jobs
 from maskteach.runs.trainer import Trainer
@@ -87,16 +85,8 @@ def test_suites_and_datasets_are_the_same_as_without_ray(command):
     assert there | {"dataset": ""} == here | {"dataset": ""}
 
 
-def test_a_run_through_actors_replays(command):
-    assert "has 2 CPUs" in command(f"train --config small.json --ray {ADDRESS} --actors 3", status=2)
-    assert f"{4 * ROLLOUT} steps" in command(f"train --config small.json --ray {ADDRESS} --actors 1 --out a")
-    assert "add --ray" in command("train --replay a", status=2)
-    assert "the weights are the same" in command(f"train --replay a --ray {ADDRESS}")
-
-
-def test_actors_collect_as_this_process_does_and_outlive_losses(command):
-    ray, config = join(ADDRESS), small_config(steps=5 * ROLLOUT)
-    record = recorded(pool := ActorPool(ADDRESS, config.envs))
+def test_actors_collect_as_this_process_does_and_outlive_losses(command, monkeypatch):
+    ray, seen = join(ADDRESS), SimpleNamespace()
     own_node = ray.get_runtime_context().get_node_id()
     killed = []
 
@@ -106,7 +96,7 @@ def test_actors_collect_as_this_process_does_and_outlive_losses(command):
 
             return ray.get_runtime_context().get_node_id(), os.getpid(), os.getppid()
 
-        return ray.get([handle.__ray_call__.remote(place) for handle in pool.handles])
+        return ray.get([handle.__ray_call__.remote(place) for handle in seen.pool.handles])
 
     def edit(trainer):
         trainer.set_lesson(pinned(trainer.lesson))
@@ -122,17 +112,22 @@ def test_actors_collect_as_this_process_does_and_outlive_losses(command):
         while sum(node["Alive"] for node in ray.nodes()) > 1:
             time.sleep(0.2)
 
-    with (
-        Trainer(config, "run", make_learner=partial(RayLearner, pool=pool)) as trainer,
-        pytest.warns(UserWarning, match="was lost"),
-    ):
-        trainer.run([AfterUpdate({1: edit, 2: kill_actor, 3: kill_node})])
+    def run(trainer, observers, run=Trainer.run):
+        seen.trainer, seen.pool = trainer, trainer.learner.pool
+        seen.record = recorded(seen.pool)
+        run(trainer, [*observers, AfterUpdate({1: edit, 2: kill_actor, 3: kill_node})])
+
+    monkeypatch.setattr(Trainer, "run", run)
+    line = f"train --config small.json --steps {5 * ROLLOUT} --out run --ray {ADDRESS}"
+    assert "has 2 CPUs" in command(f"{line} --actors 3", status=2)
+    assert f"{5 * ROLLOUT} steps" in command(line)
+    trainer, record = seen.trainer, seen.record
     rows = [row for row in trainer.folder.metrics() if "validation" not in row]
     assert [row["steps"] / ROLLOUT for row in rows] == [1, 2, 3, 4, 5]
     assert [min(row["ray/lost"], 1) for row in rows] == [0, 0, 1, 1, 0]
     assert all(joint_choices(batch) == 4 for _, batches in record[1:] for batch in batches)
 
-    for index, span in enumerate(pool.spans):
+    for index, span in enumerate(seen.pool.spans):
         collector = Collector(trainer.config, span)
         for number, (order, batches) in enumerate(record[:3]):
             if (number, index) == (2, killed[0]):

@@ -72,6 +72,7 @@ def test_the_installed_ray_still_has_the_switches(monkeypatch, tmp_path):
         ("dashboard/modules/usage_stats/usage_stats_head.py", "ray_bootstrap_config.yaml"),
         ("_common/usage/usage_lib.py", "RAY_USAGE_STATS_REPORT_URL"),
         ("_common/usage/usage_constants.py", "RAY_USAGE_STATS_ENABLED"),
+        ("_private/auto_init_hook.py", "RAY_ENABLE_AUTO_CONNECT"),
         ("_private/ray_constants.py", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"),
     ]:
         assert switch in (root / file).read_text(encoding="utf-8")

@@ -1,6 +1,7 @@
 """The learner and its collectors, with no cluster between them."""
 
 import pickle
+import sys
 from copy import deepcopy
 from functools import partial
 
@@ -18,11 +19,13 @@ from cluster_helpers import (
 )
 
 from maskteach.lesson.files import load_lesson
+from maskteach.runs.cluster import actors
 from maskteach.runs.cluster.collector import COLUMNS, Collector, merged_normalizer
 from maskteach.runs.cluster.learner import RayLearner
 from maskteach.runs.learner import Learner, Stop
 from maskteach.runs.snapshot import Facts
 from maskteach.runs.trainer import Trainer
+from maskteach.ui.cli import main
 
 
 class Pool:
@@ -141,3 +144,20 @@ def test_a_stopped_run_resumes_with_or_without_actors(tmp_path):
         (3, 2),
         (4, None),
     ]
+
+
+def test_replay_takes_as_many_actors_as_the_run_had(tmp_path, monkeypatch, capsys):
+    def command(line):
+        with pytest.raises(SystemExit) as stop:
+            main(line.split())
+        return stop.value.code, "".join(capsys.readouterr())
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "ray", None)
+    monkeypatch.setattr(actors, "ActorPool", lambda _, envs, count: Pool() if count == 2 else None)
+    with trainer_on(Pool(), small_config(), "a") as trainer:
+        trainer.run([AfterUpdate({2: lambda _: trainer.set_lesson(pinned(trainer.lesson))})])
+    status, printed = command("train --replay a --ray 127.0.0.1:6379")
+    assert status == 0 and "the weights are the same" in printed
+    status, printed = command("train --replay a")
+    assert status == 2 and "2 Ray actor(s); add --ray" in printed

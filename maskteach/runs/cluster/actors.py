@@ -86,6 +86,8 @@ class ActorPool:
 
     def close(self) -> None:
         handles, self.handles = self.handles, []
+        if not self._ray.is_initialized():
+            return
         with suppress(self._ray.exceptions.RayError):
             if closing := [handle.close.remote() for handle in handles]:
                 self._ray.wait(closing, num_returns=len(closing), timeout=CLOSING_TIMEOUT)

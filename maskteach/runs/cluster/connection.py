@@ -13,6 +13,7 @@ from maskteach.errors import InputError, RunError
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_AUTO_CONNECT": "0",  # or any call without a connection would start a cluster
     # Despite its name, this holds on Linux too: Ray stops asking for its route to a public address.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
 }

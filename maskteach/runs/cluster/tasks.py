@@ -28,5 +28,5 @@ def run_tasks(
     except ray.exceptions.RayError as cause:
         raise failure("a Ray task failed", cause) from None
     finally:
-        for running in busy:
+        for running in busy if ray.is_initialized() else ():
             ray.cancel(running, force=True)
