@@ -65,7 +65,10 @@ class Judge:
             return self.score(range(0, 300, 15)) > 0 and self.score(range(300)) >= self.mark
         first = self.agent.config.validation.seed
         # Four episodes are enough to tell a model that is far off.
-        if self.score(range(first, first + 4)) < self.mark - 100 or self.score(range(first, first + 20)) < self.mark:
+        if (
+            self.score(range(first, first + 4)) < self.mark - 100
+            or self.score(range(first, first + 20)) < self.mark
+        ):
             return False
         seeds = self.fresh_seeds()
         self.confirmations += 1
@@ -137,7 +140,10 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--seconds", type=float, default=300, help="the cap on a run's CPU time")
     parser.add_argument(
-        "--times", type=float, default=float("inf"), help="stop a baseline at this many times the lesson's steps"
+        "--times",
+        type=float,
+        default=float("inf"),
+        help="stop a baseline at this many times the lesson's steps",
     )
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()

@@ -78,7 +78,9 @@ class _OwnReturn(gym.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         obs, reward, terminated, truncated, info = self.env.step(action)
         if (terminated or truncated) and "episode" not in info:
-            info = info | {"episode": {"r": self._recorder.episode_returns, "l": self._recorder.episode_lengths}}
+            info = info | {
+                "episode": {"r": self._recorder.episode_returns, "l": self._recorder.episode_lengths}
+            }
         return obs, reward, terminated, truncated, info
 
 
