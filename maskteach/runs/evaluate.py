@@ -39,7 +39,7 @@ def on_stock_env(agent: Agent) -> Agent:
 
 
 def evaluate(agent: Agent, episodes: int, seed: int = SCORING_SEED) -> dict[str, Any]:
-    """Episode i uses the seed `seed + i`, and the policy's most likely actions."""
+    """Episode i uses the seed `seed + i`, and the policy's deterministic actions."""
     with ExitStack() as stack:
         count = min(episodes, MOST_ENVS, 2 * agent.config.envs)
         envs = [stack.enter_context(agent.make_env()) for _ in range(count)]
@@ -70,14 +70,15 @@ def evaluate_suite(
             {"task": task} | _scores(suite, played[index * size : (index + 1) * size], env)
             for index, task in enumerate(suite.tasks())
         ]
-        return {
-            "env": agent.config.env,
-            "suite": suite.name,
-            "seeds": list(suite.seeds),
-            **_scores(suite, played, env),
-            "settings": settings,
-            "worst": {"task": worst.task, "seed": worst.seed, "return": episode.total},
-        }
+        whole = _scores(suite, played, env)
+    return {
+        "env": agent.config.env,
+        "suite": suite.name,
+        "seeds": list(suite.seeds),
+        **whole,
+        "settings": settings,
+        "worst": {"task": worst.task, "seed": worst.seed, "return": episode.total},
+    }
 
 
 def _play(job: Job) -> list[Episode]:
@@ -106,5 +107,5 @@ def _scores(suite: Suite, played: Sequence[Episode], env: Env) -> dict[str, Any]
 
 
 def record(agent: Agent, seed: int, path: Path, task: Task | None = None) -> Episode:
-    with task_env(agent, task or {}, "rgb_array") as env:
+    with closing(task_env(agent, task or {}, "rgb_array")) as env:
         return record_gif(agent.player([env]), agent.choose, seed, path)

@@ -3,7 +3,7 @@
 import json
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -49,7 +49,7 @@ def collect(
 
     try:
         with playing.counting(episodes) as progress:
-            result = {"run": str(run), "dataset": str(out)} | collector.collect(
+            result: dict[str, Any] = {"run": str(run), "dataset": str(out)} | collector.collect(
                 agent,
                 suites,
                 episodes,

@@ -111,7 +111,7 @@ def _plain(value: Any) -> Any:
 
 
 def _flattened(tree: Mapping[Any, Any], prefix: str = "") -> dict[str, Array]:
-    flat = {}
+    flat: dict[str, Array] = {}
     for key, value in tree.items():
         name = prefix + str(key).replace("/", "_")  # HDF5 too would read a slash as nesting
         flat |= _flattened(value, f"{name}/") if isinstance(value, dict) else {name: value}

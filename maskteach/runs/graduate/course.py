@@ -19,7 +19,7 @@ from maskteach.runs.learner import TRAINING_SEEDS
 from maskteach.runs.model import settled
 from maskteach.runs.trials import BATCH
 
-SAMPLES_PER_UPDATE = 10
+SAMPLES_PER_UPDATE = 15
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def graduate(
         for number in range(1, course.rounds + 1):
             fit(student, Examples.joined(parts), ordered, updates, course.valid_weight)
             play(student, f"round {number} of {course.rounds}")
-        fit(student, Examples.joined(parts), ordered, 3 * updates, course.valid_weight)
+        fit(student, Examples.joined(parts), ordered, 4 * updates, course.valid_weight)
     write_onnx(student, interface, agent.config.env, out)
     test = list(_batches(agent, interface, student, range(SCORING_SEED, SCORING_SEED + course.episodes)))
     return {

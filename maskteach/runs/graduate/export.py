@@ -43,7 +43,7 @@ def write_onnx(student: Student, interface: Interface, env: str, path: Path) -> 
     """The graph is written by hand: it is short, and torch's exporter would need two more packages."""
     space, valid, chain = interface.observation_space, interface.valid, _Chain("observation")
     if isinstance(space, spaces.Discrete):
-        chain.add("Unsqueeze", np.int64([1]))
+        chain.add("Unsqueeze", np.array([1], np.int64))
         chain.add("Equal", space.start + np.arange(space.n, dtype=np.int64))
         chain.add("Cast", to=onnx.TensorProto.FLOAT)
     chain.add("Sub", student.mean)

@@ -10,13 +10,14 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from maskteach.masks.layout import Array
+from maskteach.policy.optimizer import FlatAdam
 from maskteach.runs.graduate.interface import Interface
 from maskteach.runs.snapshot import CLIP
 
 PADDING = -1e9
-LAYERS = (256, 256)
+LAYERS = (96, 96, 96)
 BATCH = 256
-LEARNING_RATE = 3e-3
+LEARNING_RATE = 0.015
 BLUR = 0.1
 """The standard deviation of a label over an ordered dimension, whose commands run from -1 to 1."""
 
@@ -97,7 +98,7 @@ def fit(student: Student, examples: Examples, ordered: Sequence[bool], updates: 
     """Minimises the cross-entropy to the agent's choices, plus `weight` times the valid-action loss."""
     observations, masks = torch.as_tensor(examples.observations), torch.as_tensor(examples.masks)
     labels = torch.as_tensor(soft_labels(examples, student.valid.numpy(), ordered))
-    optimizer = torch.optim.AdamW(student.parameters(), fused=True)
+    optimizer = FlatAdam(student.parameters(), LEARNING_RATE)
     for update in range(updates):
         optimizer.param_groups[0]["lr"] = LEARNING_RATE * min((update + 1) / 20, 1 - update / updates)
         rows = torch.randint(len(examples), (BATCH,))
@@ -106,5 +107,5 @@ def fit(student: Student, examples: Examples, ordered: Sequence[bool], updates: 
         if weight:
             loss = loss + weight * valid_action_loss(logits, masks[rows], student.valid)
         optimizer.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         optimizer.step()
