@@ -12,6 +12,7 @@ from typing import Any
 
 from maskteach.errors import LessonError, MaskError, RunError
 from maskteach.lesson.files import load_lesson
+from maskteach.lesson.schema import Lesson
 from maskteach.runs.folder import RunFolder
 from maskteach.runs.trainer import Observer, Trainer
 
@@ -38,10 +39,50 @@ def stop_on_signals(trainer: Trainer) -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-class Watch(Observer):
+class Editor(Observer):
+    """Makes a person's edits, and remembers what each replaced."""
+
+    def __init__(self) -> None:
+        self._replaced: list[tuple[int, Lesson]] = []
+
+    def edit(self, trainer: Trainer, lesson: Lesson) -> None:
+        """After a LessonError or MaskError the old lesson stays."""
+        before = trainer.lesson
+        trainer.set_lesson(lesson)
+        if trainer.lesson is not before:
+            self._replaced.append((trainer.learner.stage, before))
+
+    def take_back(self, trainer: Trainer, fault: str) -> bool:
+        """Restores the lesson from before the latest edit, if this stage has had one."""
+        if not self._replaced or self._replaced[-1][0] != trainer.learner.stage:
+            return False
+        trainer.set_lesson(self._replaced.pop()[1])
+        return True
+
+
+def run_with_edits(trainer: Trainer, observers: Sequence[Observer], total: int | None = None) -> None:
+    """Like `trainer.run`, but an edit whose fault shows only in a later state is taken back."""
+    while True:
+        try:
+            return trainer.run(observers, total)
+        except (LessonError, MaskError) as error:
+            if not any(
+                each.take_back(trainer, cause_of(error)) for each in observers if isinstance(each, Editor)
+            ):
+                raise
+
+
+def cause_of(error: Exception) -> str:
+    """The error with which `trainer.run` stopped, without its step and its advice to resume."""
+    text = str(error)
+    return text.rpartition("\n")[0].partition(": ")[2] if text.startswith("training stopped") else text
+
+
+class Watch(Editor):
     """Takes up a lesson file once it has changed and then stayed the same for a moment."""
 
     def __init__(self, path: Path, say: Callable[[str], None]) -> None:
+        super().__init__()
         self.path, self.say = path, say
         self._taken = self._seen = self._stamp()
         self._looked = 0.0
@@ -60,10 +101,15 @@ class Watch(Observer):
         if self._seen not in (None, self._taken) and self._seen == before:
             self._taken = self._seen
             try:
-                trainer.set_lesson(load_lesson(self.path))
+                self.edit(trainer, load_lesson(self.path))
                 self.say(f"step {trainer.steps}: took up {self.path}")
             except (LessonError, MaskError) as error:
                 self.say(f"step {trainer.steps}: refused, and going on with the last good lesson: {error}")
+
+    def take_back(self, trainer: Trainer, fault: str) -> bool:
+        if is_done := super().take_back(trainer, fault):
+            self.say(f"step {trainer.steps}: took back the last edit, and going on without it: {fault}")
+        return is_done
 
 
 class Tensorboard(Observer):

@@ -49,13 +49,13 @@ def preview(
     from maskteach.runs.agent import Agent
     from maskteach.teaching.drawing import record_gif
     from maskteach.teaching.play import summarize
-    from maskteach.ui.window.policy import shows_likeliest
+    from maskteach.ui.window.policy import is_deterministic
 
     torch.set_num_threads(1)
     agent = Agent.untrained(settings, loaded)
 
     def act(obs: Any, masks: Any) -> Any:
-        return agent.choose(obs, masks, shows_likeliest(agent))
+        return agent.choose(obs, masks, is_deterministic(agent))
 
     played = []
     with agent.make_env() as env:

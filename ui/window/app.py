@@ -12,11 +12,12 @@ from tkinter import filedialog
 from typing import Any
 
 from maskteach.errors import InputError
-from maskteach.ui.window import panel as ui
+from maskteach.ui.window import style as ui
 from maskteach.ui.window.curve import CurvePanel
 from maskteach.ui.window.form import FormPanel
 from maskteach.ui.window.layout import CONTROLS, make_window
 from maskteach.ui.window.mask import MaskPanel
+from maskteach.ui.window.panel import Panel
 from maskteach.ui.window.phases import PhasePanel
 from maskteach.ui.window.recorder import Recorder
 from maskteach.ui.window.scene import ScenePanel
@@ -41,7 +42,7 @@ class App:
             "curve": CurvePanel,
             "status": StatusPanel,
         }
-        self.panels: dict[str, ui.Panel] = {
+        self.panels: dict[str, Panel] = {
             name: kind(window[name].widget, session) for name, kind in kinds.items()
         }
         self.panels["form"] = self.form
@@ -159,11 +160,7 @@ class App:
                 return
 
     def _step(self) -> None:
-        viewer = self.session.viewer
-        try:
-            viewer.step()
-        except Exception as error:  # a simulator that fails must not take an unsaved lesson with it
-            viewer.fault = f"The env in view failed: {type(error).__name__}: {error}"
+        self.session.viewer.step()
         self.recorder.capture()
 
     def _single_step(self) -> None:
@@ -185,10 +182,9 @@ class App:
             self.recorder.film,
         )
         if news != self._news or now >= self._figures_due:
+            for name in ("form", "phases", "curve", "status", *["mask"] * (news != self._news)):
+                self.panels[name].redraw()
             self._news, self._figures_due = news, now + FIGURES_EVERY
-            for name, panel in self.panels.items():
-                if name != "scene":
-                    panel.redraw()
             self._show_controls()
         episode = viewer.seat.episode
         moment = (
@@ -242,5 +238,7 @@ class App:
             "initialfile": f"my-{self.session.lesson.name}.yaml",
             "defaultextension": ".yaml",
         }
-        if name := path or filedialog.asksaveasfilename(parent=self.root, title="Save the lesson", **options):
+        if name := path or filedialog.asksaveasfilename(
+            parent=self.root, title="Save the lesson", filetypes=FILE_TYPES, **options
+        ):
             self.session.save(Path(name))

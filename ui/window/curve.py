@@ -4,10 +4,11 @@ import math
 
 from PIL import Image, ImageDraw
 
-from maskteach.ui.window import panel as ui
+from maskteach.ui.window import style as ui
 from maskteach.ui.window.fields import words
 from maskteach.ui.window.figure import dot
-from maskteach.ui.window.panel import PAD, SMALL, Panel, text_width
+from maskteach.ui.window.panel import Panel
+from maskteach.ui.window.style import PAD, SMALL, text_width
 
 FIGURES, FINE, MOST_POINTS = 178, 2, 400
 Points = list[tuple[float, float]]
@@ -43,21 +44,26 @@ class CurvePanel(Panel):
         rows = self.session.rows
         trained = [(row["steps"], row["return"]) for row in rows if "return" in row]
         scored = [(row["steps"], row["validation"]["mean_return"]) for row in rows if "validation" in row]
-        self._figures(trained, scored)
+        self._figures(trained)
         self._plot(
             (PAD + 34, 34, max(self.width - FIGURES - 2 * PAD, 60), max(self.height - 22, 50)),
             trained,
             scored,
         )
 
-    def _figures(self, trained: Points, scored: Points) -> None:
+    def _figures(self, trained: Points) -> None:
         session = self.session
         last = next((row for row in reversed(session.rows) if "episodes" in row), {})
+        scores = [
+            (row.get("stage", 0), row["validation"]["mean_return"])
+            for row in session.rows
+            if "validation" in row
+        ]
         figures = {
             "steps": f"{session.progress.steps:,}",
             "steps a second": f"{session.speed:,.0f}" if session.speed else "",
             "training return": f"{trained[-1][1]:.0f}" if trained else "",
-            "best validation": f"{max(score for _, score in scored):.0f}" if scored else "",
+            "best validation": f"{max(scores)[1]:.0f}" if scores else "",
         }
         episodes = int(last.get("episodes", 0))
         for name, how in session.viewer.env.metadata.get("episode_metrics", {}).items():
@@ -85,7 +91,7 @@ class CurvePanel(Panel):
             ) + 4
 
         image = None
-        if self._drawn != (state := (box, total, len(values), len(trained + scored))):
+        if self._drawn != (state := (box, total, len(trained + scored))):
             self._drawn = state
             levels = [place(0, line * step)[1] for line in lines]
             curves = [[place(*point) for point in points] for points in (trained, scored)]

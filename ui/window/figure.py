@@ -6,7 +6,7 @@ from typing import Any
 
 from PIL import Image, ImageDraw
 
-from maskteach.ui.window.panel import BLUE, CARD, INK, MUTED, NAVY, YELLOW
+from maskteach.ui.window.style import BLUE, CARD, INK, MUTED, NAVY, YELLOW
 
 Figure = Mapping[str, Mapping[str, Any]]
 """An env's `metadata["figure"]`: for each joint its `parent`, its limb's `length`, and `zero` in degrees."""
@@ -66,9 +66,9 @@ def draw_figure(
     draw = ImageDraw.Draw(image, "RGBA")
     for name in ranges.keys() & figure.keys():
         (x, y), zero = place(poses[name][0]), poses[name][1]
-        (low, high, firm), radius = ranges[name], scale * figure[name]["length"] * 0.7
+        (low, high, firm), radius = ranges[name], scale * figure[name]["length"] * 0.8
         box, angles = (x - radius, y - radius, x + radius, y + radius), (-zero - max(low, high), -zero - low)
-        draw.pieslice(box, *angles, BLUE + "30")
+        draw.pieslice(box, *angles, BLUE + "48")
         draw.arc(box, *angles, NAVY if firm else BLUE, FINE * (4 if firm else 2))
     for is_lit in (False, True):
         names = [name for name in figure if (name in lit) == is_lit]

@@ -5,14 +5,15 @@ from functools import partial
 from typing import Any
 
 from maskteach.lesson.names import Names
-from maskteach.ui.window import panel as ui
+from maskteach.ui.window import style as ui
 from maskteach.ui.window.fields import ChoiceField, ParamField, RangeField, Section, TextField, sections
 from maskteach.ui.window.figure import draw_figure
-from maskteach.ui.window.panel import PAD, SMALL, Panel, Spot, cut, text_width
+from maskteach.ui.window.panel import Panel, Spot
 from maskteach.ui.window.ranges import FIRM, SHARE, RangeRow
 from maskteach.ui.window.rows import ENTRY, LABEL, ChoiceRow, ParamRow, Row, TextRow
 from maskteach.ui.window.scene import lit_joints
 from maskteach.ui.window.session import Session
+from maskteach.ui.window.style import PAD, SMALL, cut, text_width
 
 ROWS: dict[type, Any] = {
     RangeField: RangeRow,

@@ -6,7 +6,7 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-from maskteach.ui.window import panel as ui
+from maskteach.ui.window import style as ui
 
 # Importing PySimpleGUI turns off certificate checks for the whole process, and changes the warnings filter.
 _https_context = ssl._create_default_https_context
@@ -55,12 +55,10 @@ CONTROLS = {name: control for group in GROUPS for name, control in group.items()
 
 def make_window() -> Any:
     sg.set_options(suppress_error_popups=True, suppress_raise_key_errors=False, suppress_key_guessing=True)
-    sg.set_options(tooltip_time=400, tooltip_offset=(0, 28), tooltip_font=("TkDefaultFont", -ui.BODY))
     toolbar = [
         sg.Button(
             control.label,
             key=name,
-            tooltip=f" {control.tip} ({control.shortcut}) ",
             button_color=(ui.CARD, ui.BLUE) if name == "start" else (ui.INK, ui.CARD),
             mouseover_colors=(ui.CARD, ui.NAVY) if name == "start" else (ui.INK, ui.PALE_BLUE),
             border_width=0,
@@ -110,8 +108,16 @@ def make_window() -> Any:
             wraplength=0,
         )
         window[name].widget.configure(highlightthickness=0, takefocus=0, disabledforeground=ui.FAINT)
+        _explain(window[name].widget, f"{control.tip} ({control.shortcut})")
     _arrange(window)
     return window
+
+
+def _explain(button: tk.Button, text: str) -> None:
+    tip = ui.Tip(button)
+    button.bind("<Enter>", lambda _: tip.show(text, 0, 10), add=True)
+    for event in ("<Leave>", "<ButtonPress>"):
+        button.bind(event, lambda _: tip.hide(), add=True)
 
 
 def _arrange(window: Any) -> None:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from functools import partial
 
 from maskteach.errors import InputError
-from maskteach.ui.window import panel as ui
+from maskteach.ui.window import style as ui
 from maskteach.ui.window.fields import words
-from maskteach.ui.window.panel import PAD, SMALL, Panel, Spot, cut, text_width
+from maskteach.ui.window.panel import Panel, Spot
+from maskteach.ui.window.style import PAD, SMALL, cut, text_width
 
 TOP, LEAST_PITCH, LABEL = 32, 16, 104
 FORBIDDEN, ALLOWED, LIKELY = "#f1f3f6", "#b4d4f2", "#4a94da"

@@ -1,48 +1,15 @@
-"""The window's colours and fonts, and a canvas that redraws only what has changed."""
+"""A canvas that redraws only what has changed."""
 
 import tkinter as tk
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
-from tkinter import font as tkfont
 from typing import Any
 
 from PIL import Image, ImageTk
 
 from maskteach.ui.window.session import Session
-
-# Blue, orange and yellow, each backed by a shape or a word: nothing depends on telling red from green.
-BACK, CARD, LINE, TRACK = "#e9edf2", "#ffffff", "#d0d7e0", "#e1e6ec"
-INK, MUTED, FAINT = "#18222f", "#5a6777", "#a3aebb"
-BLUE, MID_BLUE, PALE_BLUE, NAVY = "#0064be", "#8dbbe6", "#dcebf9", "#0b3564"
-ORANGE, PALE_ORANGE, BROWN, YELLOW = "#e67300", "#fff0dc", "#8a4200", "#ffd21f"
-SMALL, BODY, LARGE = 11, 12, 15
-PAD = 12
-
-Box = tuple[float, float, float, float]
-
-
-@cache
-def font(size: int = BODY, bold: bool = False) -> tkfont.Font:
-    """Sizes are pixels, as the layout is."""
-    family = tkfont.nametofont("TkDefaultFont").actual("family")
-    return tkfont.Font(family=family, size=-size, weight="bold" if bold else "normal")
-
-
-@cache
-def text_width(text: str, size: int = BODY, bold: bool = False) -> int:
-    return font(size, bold).measure(text)
-
-
-def cut(text: str, width: float, size: int = BODY, bold: bool = False) -> str:
-    """As much of a text as fits."""
-    if text_width(text, size, bold) <= width:
-        return text
-    text = text[: int(len(text) * max(width, 0) / text_width(text, size, bold)) + 1]
-    while text and text_width(text + "…", size, bold) > width:
-        text = text[:-1]
-    return text + "…"
+from maskteach.ui.window.style import BODY, INK, PAD, Box, Tip, font
 
 
 @dataclass(frozen=True)
@@ -62,25 +29,16 @@ class Panel:
         self.canvas, self.session = canvas, session
         self.width = self.height = 0
         self.spots: dict[Hashable, Spot] = {}
-        self.tip = ""
+        self.tip = Tip(canvas)
         self._items: dict[Hashable, tuple[int, list[int], dict[str, Any]]] = {}
         self._photos: dict[Hashable, ImageTk.PhotoImage] = {}
         self._stated: set[Hashable] = set()
         self._pointer: tuple[int, int] | None = None
         self._held: Spot | None = None
         self._dragged_to: float | None = None
-        self._label = tk.Label(
-            canvas.winfo_toplevel(),
-            bg=INK,
-            fg=CARD,
-            font=font(),
-            justify="left",
-            wraplength=380,
-            padx=8,
-            pady=5,
-        )
         canvas.configure(highlightthickness=0, borderwidth=0)
         canvas.bind("<Configure>", self._resized)
+        canvas.bind("<Enter>", self._moved)
         canvas.bind("<Motion>", self._moved)
         canvas.bind("<Leave>", self._left)
         canvas.bind("<ButtonPress-1>", self._pressed)
@@ -167,24 +125,11 @@ class Panel:
             x, self._dragged_to = self._dragged_to, None
             self._held.drag(x, False)
         spot = None if self._held else self._spot()
-        tip = "" if spot is None else spot.tip
-        if self._pointer and callable(tip):
-            tip = tip(self._pointer[0])
-        if isinstance(tip, str) and tip != self.tip:
-            self._show_tip(tip)
-
-    def _show_tip(self, tip: str) -> None:
-        self.tip, top = tip, self.canvas.winfo_toplevel()
-        if not tip or self._pointer is None:
-            self._label.place_forget()
-            return
-        self._label.configure(text=tip)
-        width, height = self._label.winfo_reqwidth(), self._label.winfo_reqheight()
-        x = self._pointer[0] + self.canvas.winfo_rootx() - top.winfo_rootx()
-        y = self._pointer[1] + self.canvas.winfo_rooty() - top.winfo_rooty()
-        y += 24 if y + 24 + height < top.winfo_height() else -height - 24
-        self._label.place(x=max(min(x + 10, top.winfo_width() - width - 4), 0), y=y)
-        self._label.lift()
+        if spot is None or self._pointer is None:
+            self.tip.hide()
+        else:
+            x, y = self._pointer
+            self.tip.show(spot.tip(x) if callable(spot.tip) else spot.tip, x + 10, y)
 
     def _spot(self) -> Spot | None:
         if self._pointer is None:

@@ -3,9 +3,10 @@
 from functools import partial
 
 from maskteach.lesson.schema import Lesson
-from maskteach.ui.window import panel as ui
+from maskteach.ui.window import style as ui
 from maskteach.ui.window.fields import spelled, words
-from maskteach.ui.window.panel import PAD, SMALL, Panel, Spot, cut
+from maskteach.ui.window.panel import Panel, Spot
+from maskteach.ui.window.style import PAD, SMALL, cut
 
 TOP, LEAST_PITCH, LANES = 34, 30, 4
 

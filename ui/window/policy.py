@@ -7,7 +7,7 @@ from maskteach.policy.distribution import TaughtDistribution
 from maskteach.runs.agent import Agent
 
 
-def shows_likeliest(agent: Agent) -> bool:
+def is_deterministic(agent: Agent) -> bool:
     """Commands follow the lesson from the start. Unordered choices are drawn, or one would repeat for ever."""
     return bool(getattr(agent.policy, "ordered", ()))
 
@@ -15,7 +15,7 @@ def shows_likeliest(agent: Agent) -> bool:
 def decide(agent: Agent, obs: Any, masks: Array) -> tuple[list[int], list[list[float]]]:
     """For one env: the choice in each dimension, and the probabilities of all its choices."""
     distribution = agent.distribution(obs, masks)
-    actions = distribution.get_actions(shows_likeliest(agent))
+    actions = distribution.get_actions(is_deterministic(agent))
     if isinstance(distribution, TaughtDistribution):
         tables = distribution.probabilities(actions)
     else:

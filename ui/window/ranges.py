@@ -2,10 +2,11 @@
 
 from functools import partial
 
-from maskteach.ui.window import panel as ui
+from maskteach.ui.window import style as ui
 from maskteach.ui.window.fields import End, RangeField, notch, shifted, spelled
-from maskteach.ui.window.panel import SMALL, Panel, Spot
+from maskteach.ui.window.panel import Panel, Spot
 from maskteach.ui.window.rows import ENTRY, HEIGHT, LABEL, Entry, Row, Scale
+from maskteach.ui.window.style import SMALL
 from maskteach.ui.window.viewer import dotted
 
 FIRM, SHARE = 34, 50

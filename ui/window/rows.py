@@ -5,9 +5,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from maskteach.ui.window import panel as ui
+from maskteach.ui.window import style as ui
 from maskteach.ui.window.fields import ChoiceField, Field, ParamField, TextField, notch, spelled, words
-from maskteach.ui.window.panel import SMALL, Panel, Spot, cut, text_width
+from maskteach.ui.window.panel import Panel, Spot
+from maskteach.ui.window.style import SMALL, cut, text_width
 
 FieldT = TypeVar("FieldT", bound=Field)
 HEIGHT, LABEL, ENTRY = 26, 102, 46
@@ -18,6 +19,8 @@ class Entry:
 
     def __init__(self, panel: Panel, commit: Callable[[str], None]) -> None:
         self.panel, self._commit, self._text = panel, commit, ""
+        self._refused: tuple[str, object] | None = None
+        """Text that was refused stays in the box to be mended, for as long as its refusal is shown."""
         self.widget = widget = tk.Entry(panel.canvas, font=ui.font(), fg=ui.INK, bg=ui.CARD, relief="flat")
         widget.configure(highlightthickness=1, highlightbackground=ui.LINE, highlightcolor=ui.BLUE)
         widget.configure(selectbackground=ui.PALE_BLUE, selectforeground=ui.INK, insertbackground=ui.INK)
@@ -29,21 +32,27 @@ class Entry:
 
     def place(self, left: float, y: float, width: float, text: str, is_number: bool = True) -> None:
         self.panel.put(self, "window", (left, y), window=self.widget, width=int(width), height=21, anchor="w")
-        if text != self._text:
+        if text != self._text or (self._refused and self._refused[1] is not self.panel.session.refusal):
             self._text = text
             self.widget.configure(justify="center" if is_number else "left")
             self._restore()
 
     def finish(self) -> None:
-        if (typed := self.widget.get().strip()) != self._text:
-            self._restore()
+        typed = self.widget.get().strip()
+        if typed != self._text and not (self._refused and self._refused[0] == typed):
             self._commit(typed)
+            if refusal := self.panel.session.refusal:
+                self._refused = typed, refusal
+            else:
+                self._restore()
 
     def _restore(self) -> None:
+        self._refused = None
         self.widget.delete(0, "end")
         self.widget.insert(0, self._text)
 
     def _cancel(self, _: object) -> None:
+        self.panel.session.refusal = None
         self._restore()
         self.panel.canvas.focus_set()
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from PIL import Image, ImageDraw
 
 from maskteach.ui.window.figure import along, limb
-from maskteach.ui.window.panel import BROWN, INK, MUTED, PAD, SMALL, YELLOW, Panel, cut
+from maskteach.ui.window.panel import Panel
+from maskteach.ui.window.style import BROWN, INK, MUTED, PAD, SMALL, YELLOW, cut
 from maskteach.ui.window.viewer import Viewer
 
 FOOT, ZOOM = 24, 1.5
@@ -28,7 +29,7 @@ class ScenePanel(Panel):
             frame = self._framed(viewer, frame, room)
             self.picture("frame", ((room[0] - frame.width) // 2, (room[1] - frame.height) // 2), frame)
         else:
-            text = viewer.fault or "This env draws no pictures. The phases and the mask follow its episode."
+            text = viewer.fault or ("" if viewer.can_render else viewer.blank)
             colour = BROWN if viewer.fault else MUTED
             self.text(
                 "blank", (room[0] / 2, room[1] / 2), text, colour, anchor="center", wrap=room[0] - 4 * PAD

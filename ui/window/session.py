@@ -50,7 +50,11 @@ class Session:
     def close(self) -> None:
         """Returns when the run is saved and the trainer has ended."""
         self._link.close()
-        self.process.join()
+        try:
+            self.process.join()
+        except KeyboardInterrupt:  # it hangs, so the last checkpoint must do
+            self.process.kill()
+            raise
 
     def start(self) -> None:
         self.pause(False)
@@ -79,7 +83,7 @@ class Session:
         try:
             self._show(edit_lesson(self.lesson, key, value))
         except InputError as error:
-            self._show(self.lesson)
+            self._impose(self.lesson)
             self.refuse(key, str(error))
             return
         self.viewer.gauges.pop(dotted(key), None)
@@ -99,6 +103,18 @@ class Session:
         if self.refusal is not None:
             self.note = ""
         self.shown, self.refusal = lesson, None
+
+    def _impose(self, lesson: Lesson) -> None:
+        """Shows the lesson that training follows, even if the episode in view cannot go on under it."""
+        try:
+            self._show(lesson)
+        except InputError:
+            self.shown = lesson
+            self._renew_viewer(self.viewer.agent.snapshot)
+
+    def _renew_viewer(self, snapshot: Snapshot) -> None:
+        self.viewer.env.close()
+        self.viewer = Viewer(self.config, replace(snapshot, lesson=self.shown))
 
     def _commit(self, key: Key) -> None:
         assert self.lesson is not None
@@ -209,16 +225,17 @@ class Session:
         if snapshot.facts.stage == self.viewer.agent.snapshot.facts.stage:
             self.viewer.agent.update(snapshot)
         else:
-            self.viewer.env.close()
-            self.viewer = Viewer(self.config, replace(snapshot, lesson=self.shown))
+            self._renew_viewer(snapshot)
 
     def _overrule(self, news: Overruled) -> None:
         was_saved, said = self.is_saved, (self.refusal, self.note)
-        self._show(news.lesson)
+        refused = self.lesson
+        self._impose(news.lesson)
         self.lesson, (self.refusal, self.note) = news.lesson, said
         if news.refusal:
             if self.past and self.past[-1] == news.lesson:
                 self.past.pop()
+            self.future += [refused] if refused else []
             self.refuse(self._key, news.refusal)
         elif was_saved:
             self._saved = news.lesson

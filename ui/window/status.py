@@ -1,7 +1,8 @@
 """The line at the foot of the window: the state of training, the latest news, and the lesson's file."""
 
-from maskteach.ui.window import panel as ui
-from maskteach.ui.window.panel import Panel, Spot, cut, text_width
+from maskteach.ui.window import style as ui
+from maskteach.ui.window.panel import Panel, Spot
+from maskteach.ui.window.style import cut, text_width
 
 STATES = {"ready": "not started", "gone": "training died", "failed": "training failed"}
 

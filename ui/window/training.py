@@ -8,7 +8,7 @@ from typing import Any
 
 from maskteach.errors import InputError, LessonError, MaskError, RunError
 from maskteach.lesson.schema import Lesson
-from maskteach.runs.observers import Tensorboard
+from maskteach.runs.observers import Editor, Tensorboard, cause_of, run_with_edits
 from maskteach.runs.processes import CONTEXT
 from maskteach.runs.trainer import Observer, Trainer
 from maskteach.ui.commands.options import Plan
@@ -51,15 +51,16 @@ def _serve(plan: Plan, pipe: Connection, other_end: Connection) -> None:
         _Server(trainer, pipe, extras).serve()
 
 
-class _Server(Observer):
+class _Server(Editor):
     def __init__(self, trainer: Trainer, pipe: Connection, extras: list[Tensorboard]) -> None:
-        self.trainer, self.observers = trainer, [self, *extras]
+        super().__init__()
+        self.trainer = trainer
+        self.observers: list[Observer] = [self, *extras]
         self.link = Link(pipe, lambda: trainer.stop(hurry=True))
         self.total = trainer.config.steps
         self.state: State = "finished" if trainer.steps >= self.total else "ready"
         self.is_open, self.is_paused = True, False
         self._number, self._lesson = 0, trainer.lesson
-        self._earlier: list[Lesson] = []
         self._reported, self._updates = 0.0, trainer.learner.updates
         signal.signal(signal.SIGTERM, self._terminate)
 
@@ -91,23 +92,18 @@ class _Server(Observer):
 
     def _train(self) -> None:
         try:
-            self.trainer.run(self.observers, self.total)
+            run_with_edits(self.trainer, self.observers, self.total)
         except (LessonError, MaskError) as error:
-            self._fall_back(error)
+            self._enter("failed", f"{cause_of(error)}\nChange the lesson, then press Start.")
         else:
             self.link.send(self.trainer.snapshot())
             self._enter("finished" if self.trainer.steps >= self.total else "stopped")
 
-    def _fall_back(self, error: InputError) -> None:
-        """Some faults show only in a state that comes later. Then the latest edit is taken back."""
-        reason = str(error).rpartition("\n")[0].partition(": ")[2]
-        if not self._earlier:
-            self._enter("failed", f"{reason}\nChange the lesson, then press Start.")
-            return
-        self._lesson = self._earlier.pop()
-        self.trainer.set_lesson(self._lesson)
-        self.link.send(Overruled(self._number, self._lesson, reason))
-        self._enter("training" if self.state == "training" else "stopped")
+    def take_back(self, trainer: Trainer, fault: str) -> bool:
+        if is_done := self.state == "training" and super().take_back(trainer, fault):
+            self._lesson = trainer.lesson
+            self.link.send(Overruled(self._number, trainer.lesson, fault))
+        return is_done
 
     def _obey(self, message: Any) -> None:
         if message is None:
@@ -128,11 +124,10 @@ class _Server(Observer):
     def _edit(self, edit: Edit) -> None:
         self._number, before = edit.number, self.trainer.lesson
         try:
-            self.trainer.set_lesson(edit.lesson)
+            self.edit(self.trainer, edit.lesson)
         except (LessonError, MaskError) as error:
             self.link.send(Overruled(edit.number, before, str(error)))
         else:
-            self._earlier.append(before)
             self._lesson = self.trainer.lesson
             self.link.send(Taken(edit.number, self.trainer.steps, time.monotonic()))
 

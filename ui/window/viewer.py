@@ -1,12 +1,12 @@
 """The episode in view: one env, played by the newest policy under the lesson in the window."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from itertools import count
 from typing import Any
 
-import gymnasium as gym
 from PIL import Image
 
 from maskteach.callbacks.reporting import check_order
@@ -41,6 +41,7 @@ class Viewer:
         if self.can_render:
             self.env.close()
             self.env = self.agent.make_env("rgb_array")
+        self.blank = "This env draws no pictures. The phases and the mask follow its episode."
         self.fps = float(self.env.metadata.get("render_fps") or 25)
         self.player = self.agent.player([self.env], training=True)
         [self.seat] = self.player.seats
@@ -88,13 +89,15 @@ class Viewer:
         self._formulas.clear()
         self._then_decide(lambda: None)
 
-    def _then_decide(self, change: Any) -> None:
+    def _then_decide(self, change: Callable[[], object]) -> None:
         try:
             change()
             if not self.is_over:
                 self._decide()
         except InputError as error:
             self.fault = str(error)
+        except Exception as error:  # a simulator that fails must not take an unsaved lesson with it
+            self.fault = f"The env in view failed: {type(error).__name__}: {error}"
 
     def _decide(self) -> None:
         self.choices, self.probabilities = decide(self.agent, *self.player.inputs([self.seat]))
@@ -111,9 +114,9 @@ class Viewer:
             name = dotted(reading.key)
             stuck |= {(name, -(reading.low <= low)), (name, reading.high >= high)}
             self.gauges[name].inside.append(reading.inside)
-        for choice, size, bands in zip(self.choices, self.teacher.layout.sizes, self.bands, strict=True):
+        for chances, bands in zip(self.probabilities, self.bands, strict=True):
             for name, bits in bands:
-                side = pressed_side(bits, choice, size)
+                side = pressed_side(bits, chances.index(max(chances)), len(chances))
                 self.gauges[name].pushes.append(0 if (name, side) in stuck else side)
 
     def _bands_on(self, dimension: int) -> list[tuple[str, int]]:
@@ -142,6 +145,8 @@ class Viewer:
         if self.can_render and not self.fault:
             try:
                 return render(self.env, self.teacher, caption, panel=bool(caption))
-            except (InputError, gym.error.DependencyNotInstalled):
-                self.can_render = self.is_over
+            except InputError:  # a range can be undefined in an episode's last state
+                return None
+            except Exception as error:
+                self.can_render, self.blank = False, f"This env cannot draw: {error}"
         return None

@@ -1,0 +1,139 @@
+"""The teaching window: edit latency, frames a second, and training's speed with and without it.
+
+    python benchmarks/window.py [--steps N] [--rounds N] [--json]
+
+It needs a display; without one, put `xvfb-run -s "-screen 0 1366x768x24 -nolisten tcp"` in front.
+Each measurement is a process of its own. The runs with and without the window learn the same weights.
+Edits are timed in a further run: from the moment that the form makes one, until all training envs have
+the new lesson, it is written to the run's folder, and the next step can begin.
+"""
+
+import argparse
+import json
+import multiprocessing
+import random
+import statistics
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from maskteach.runs.folder import RunFolder
+from maskteach.runs.trainer import Trainer
+from maskteach.ui.commands.options import Plan, plan_run
+from maskteach.ui.window.fields import RangeField, shifted
+from maskteach.ui.window.session import Session
+
+
+def speed(plan: Plan) -> float:
+    """Steps a second, from the first update to the last."""
+    first, *_, last = (row for row in RunFolder.open(plan.out).metrics() if "validation" not in row)
+    return float((last["steps"] - first["steps"]) / (last["seconds"] - first["seconds"]))
+
+
+def without_window(plan: Plan) -> dict[str, Any]:
+    with Trainer(plan.config, plan.out, plan.lesson) as trainer:
+        trainer.run()
+    return {"speed": speed(plan)}
+
+
+def with_window(plan: Plan, edits: bool = False) -> dict[str, Any]:
+    session = Session(plan)
+    from maskteach.ui.window.app import App
+
+    app, rng = App(session), random.Random(0)
+    gaps: list[float] = []
+    latencies: list[tuple[int, float]] = []
+    paint, painted, sent = app.panels["scene"].animate, None, None
+
+    def timed_paint() -> None:
+        """The view rests for a moment at the end of each episode, which is no slow frame."""
+        nonlocal painted
+        paint()
+        if painted is not None and session.progress.state == "training":
+            gaps.append(time.monotonic() - painted)
+        painted = None if session.viewer.is_over else time.monotonic()
+
+    def look() -> None:
+        nonlocal sent
+        if session.progress.state not in ("ready", "training"):
+            app.close()
+            return
+        if sent is not None and session.taken and session.taken.time > sent:
+            latencies.append((session.taken.steps, session.taken.time - sent))
+            sent = None
+        if edits and sent is None and session.rows:
+            field = next(row.field for row in app.form.rows.values() if isinstance(row.field, RangeField))
+            low, high = field.ends
+            sent = time.monotonic()
+            session.edit(field.key, field.written([shifted(low, 0.01), high], field.firm))
+        app.root.after(rng.randint(200, 400), look)
+
+    app.panels["scene"].animate = timed_paint  # type: ignore[method-assign]
+    app.root.after(500, session.start)
+    app.root.after(600, look)
+    began = time.process_time(), time.monotonic()
+    app.run()
+    load = (time.process_time() - began[0]) / (time.monotonic() - began[1])
+    session.close()
+    updates = {row["steps"] for row in session.rows if "validation" not in row}
+    return {
+        "speed": speed(plan),
+        "fps": len(gaps) / sum(gaps),
+        "window_cores": load,
+        "collecting": [1000 * seconds for steps, seconds in latencies if steps not in updates],
+        "all": [1000 * seconds for _, seconds in latencies],
+    }
+
+
+def apart(function: Any, steps: int, *arguments: Any) -> dict[str, Any]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
+    ):
+        return dict(pool.submit(planned, function, steps, Path(folder) / "run", *arguments).result())
+
+
+def planned(function: Any, steps: int, out: Path, *arguments: Any) -> Any:
+    return function(plan_run(None, None, steps, 0, out, False), *arguments)
+
+
+def spread(values: list[float]) -> dict[str, float]:
+    ordered = sorted(values)
+    if not ordered:
+        return {"edits": 0}
+    return {
+        "edits": len(ordered),
+        "median": round(statistics.median(ordered), 1),
+        "p90": round(ordered[int(0.9 * len(ordered))], 1),
+        "max": round(ordered[-1], 1),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--steps", type=int, default=60_000, help="physics steps in each run")
+    parser.add_argument("--rounds", type=int, default=2, help="pairs of runs, without and with the window")
+    parser.add_argument("--json", action="store_true")
+    flags = parser.parse_args()
+    pairs = [
+        (apart(without_window, flags.steps), apart(with_window, flags.steps)) for _ in range(flags.rounds)
+    ]
+    edited = apart(with_window, flags.steps, True)
+    result = {
+        "steps_per_second_without": [round(alone["speed"]) for alone, _ in pairs],
+        "steps_per_second_with": [round(shown["speed"]) for _, shown in pairs],
+        "speed_kept": [round(shown["speed"] / alone["speed"], 2) for alone, shown in pairs],
+        "frames_per_second": [round(shown["fps"], 1) for _, shown in pairs],
+        "window_cores": [round(shown["window_cores"], 2) for _, shown in pairs],
+        "edit_ms_while_collecting": spread(edited["collecting"]),
+        "edit_ms_including_updates": spread(edited["all"]),
+    }
+    print(
+        json.dumps(result) if flags.json else "\n".join(f"{name:28}{value}" for name, value in result.items())
+    )
+
+
+if __name__ == "__main__":
+    main()

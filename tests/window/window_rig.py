@@ -1,0 +1,174 @@
+"""Runs `maskteach teach` on a virtual screen, works it with xdotool, and lets a test look at its state."""
+
+import multiprocessing
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+
+import psutil
+import pytest
+
+from maskteach.ui.cli import main
+from maskteach.ui.window.session import Session
+
+PATIENCE = 90
+
+
+@contextmanager
+def virtual_screen():
+    """Gives the name of a 1366x768 display. Where tools are missing a test is skipped, but never in CI."""
+    missing = [tool for tool in ("Xvfb", "xdotool") if not shutil.which(tool)]
+    if missing := missing + [name for name in ("_tkinter", "PySimpleGUI") if not find_spec(name)]:
+        give_up = pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip
+        give_up(f"needs {', '.join(missing)}; run .ci/system-packages")
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1366x768x24", "-nolisten", "tcp", "-noreset"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        try:
+            yield f":{int(server.stdout.readline())}"
+        finally:
+            server.terminate()
+
+
+def _teach(pipe, display, folder, arguments):
+    """The real command, except that at each tick it answers the test's questions."""
+    os.setsid()
+    os.chdir(folder)
+    os.environ["DISPLAY"] = display
+    sys.stdout = sys.stderr = open("terminal.txt", "w", buffering=1)  # noqa: SIM115
+    poll = Session.poll
+
+    def poll_and_answer(session):
+        if pipe.poll():
+            app = sys._getframe(1).f_locals["self"]
+            names = {"app": app, "session": session, "viewer": session.viewer, "form": app.form}
+            pipe.send(eval(pipe.recv(), names))
+        poll(session)
+
+    Session.poll = poll_and_answer
+    main(["teach", *map(str, arguments)])
+
+
+class Window:
+    def __init__(self, display, folder, *arguments):
+        self.display, self.folder = display, folder
+        context = multiprocessing.get_context("fork")
+        self._pipe, theirs = context.Pipe()
+        self.process = context.Process(target=_teach, args=(theirs, display, folder, arguments))
+        self.process.start()
+        theirs.close()
+
+    def __enter__(self):
+        try:
+            self.xdotool("mousemove", 0, 0)
+            self.wait("form.width > 1 and app.frames > 1")
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.join()
+
+    @property
+    def terminal(self):
+        return (self.folder / "terminal.txt").read_text()
+
+    def ask(self, expression):
+        self._pipe.send(expression)
+        try:
+            assert self._pipe.poll(PATIENCE), f"the window froze: {self.terminal}"
+            return self._pipe.recv()
+        except (EOFError, OSError):
+            self.process.join(10)
+            raise AssertionError(f"the window died: {self.terminal}") from None
+
+    def wait(self, expression):
+        deadline = time.monotonic() + PATIENCE
+        while not (answer := self.ask(expression)):
+            assert time.monotonic() < deadline, f"never true: {expression}; {self.ask('session.note')}"
+            time.sleep(0.02)
+        return answer
+
+    def wait_for_text(self, panel, text):
+        return self.wait(f"[each for each in app.panels[{panel!r}].written() if {text!r} in each]")
+
+    def xdotool(self, *words):
+        env = os.environ | {"DISPLAY": self.display}
+        return subprocess.run(["xdotool", *map(str, words)], env=env, check=True, capture_output=True).stdout
+
+    def key(self, *keys):
+        self.xdotool("key", *keys)
+
+    def point(self, widget, x=None, y=None):
+        """Moves the pointer to a place in a widget, by default its middle."""
+        left, top, width, height = self.ask(
+            f"[(w := {widget}).winfo_rootx(), w.winfo_rooty(), w.winfo_width(), w.winfo_height()]"
+        )
+        x, y = (width / 2, height / 2) if x is None else (x, y)
+        self.xdotool("mousemove", round(left + x), round(top + y))
+
+    def click(self, widget, x=None, y=None):
+        self.point(widget, x, y)
+        self.xdotool("click", 1)
+
+    def press(self, button):
+        self.wait(f"app.window[{button!r}].widget['state'] != 'disabled'")
+        self.click(f"app.window[{button!r}].widget")
+
+    def click_spot(self, panel, name):
+        left, top, right, bottom = self.ask(f"app.panels[{panel!r}].spots[{name!r}].box")
+        top -= 2 * self.ask(f"app.panels[{panel!r}].scrolled")
+        self.click(f"app.panels[{panel!r}].canvas", (left + right) / 2, (top + bottom) / 2)
+
+    def drag(self, key, start, end):
+        """Drags along a range's slider, from one value to another."""
+        first, last, y = self.ask(
+            f"[(r := form.rows[{key!r}]).scale.x({start}), r.scale.x({end}), r.y - form.scrolled]"
+        )
+        self.point("form.canvas", first, y)
+        self.xdotool("mousedown", 1)
+        for x in ((first + last) / 2, last):
+            self.point("form.canvas", x, y)
+        self.xdotool("mouseup", 1)
+
+    def type_into(self, key, box, text):
+        widget = f"form.rows[{key!r}].entries[{box}].widget"
+        self.click(widget)
+        self.wait(f"app.root.focus_get() is {widget}")
+        self.key("ctrl+slash")
+        self.xdotool("type", "--", text)
+        self.key("Return")
+
+    def wait_for_dialog(self):
+        self.wait("'filedialog' in str(app.root.tk.call('focus'))")
+
+    def answer_dialog(self, path):
+        self.wait_for_dialog()
+        self.key("ctrl+slash")
+        self.xdotool("type", "--delay", 2, str(path))
+        self.key("Return")
+
+    def processes(self):
+        """Every live process that the command has started, and the window's own."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if os.getsid(process.pid) == self.process.pid and process.status() != psutil.STATUS_ZOMBIE:
+                    found.append(process)
+        return found
+
+    def ended(self):
+        """The command's exit code, once all its processes are gone."""
+        deadline = time.monotonic() + PATIENCE
+        while left := self.processes():
+            assert time.monotonic() < deadline, f"stray processes: {left}"
+            time.sleep(0.05)
+        self.process.join()
+        return self.process.exitcode

@@ -1,0 +1,65 @@
+"""The window's colours, fonts and tooltips."""
+
+import tkinter as tk
+from functools import cache, lru_cache
+from tkinter import font as tkfont
+
+# Blue, orange and yellow, each backed by a shape or a word: nothing depends on telling red from green.
+BACK, CARD, LINE, TRACK = "#e9edf2", "#ffffff", "#d0d7e0", "#e1e6ec"
+INK, MUTED, FAINT = "#18222f", "#5a6777", "#a3aebb"
+BLUE, MID_BLUE, PALE_BLUE, NAVY = "#0064be", "#8dbbe6", "#dcebf9", "#0b3564"
+ORANGE, PALE_ORANGE, BROWN, YELLOW = "#e67300", "#fff0dc", "#8a4200", "#ffd21f"
+SMALL, BODY = 11, 12
+PAD = 12
+
+Box = tuple[float, float, float, float]
+
+
+@cache
+def font(size: int = BODY, bold: bool = False) -> tkfont.Font:
+    """Sizes are pixels, as the layout is."""
+    family = tkfont.nametofont("TkDefaultFont").actual("family")
+    return tkfont.Font(family=family, size=-size, weight="bold" if bold else "normal")
+
+
+@lru_cache(maxsize=4096)
+def text_width(text: str, size: int = BODY, bold: bool = False) -> int:
+    return font(size, bold).measure(text)
+
+
+def cut(text: str, width: float, size: int = BODY, bold: bool = False) -> str:
+    """As much of a text as fits."""
+    if text_width(text, size, bold) <= width:
+        return text
+    text = text[: int(len(text) * max(width, 0) / text_width(text, size, bold)) + 1]
+    while text and text_width(text + "…", size, bold) > width:
+        text = text[:-1]
+    return text + "…"
+
+
+class Tip:
+    """A widget's tooltip. It shows at once, and stays inside the window."""
+
+    def __init__(self, widget: tk.Widget) -> None:
+        self.widget, self.text = widget, ""
+        self._label = tk.Label(widget.winfo_toplevel(), bg=INK, fg=CARD, font=font(), justify="left")
+        self._label.configure(wraplength=380, padx=8, pady=5)
+
+    def show(self, text: str, x: int, y: int) -> None:
+        """Below that place in the widget, or above it where there is no room."""
+        if not text:
+            self.hide()
+        elif text != self.text:
+            self.text, top = text, self.widget.winfo_toplevel()
+            self._label.configure(text=text)
+            width, height = self._label.winfo_reqwidth(), self._label.winfo_reqheight()
+            x += self.widget.winfo_rootx() - top.winfo_rootx()
+            y += self.widget.winfo_rooty() - top.winfo_rooty()
+            y += 24 if y + 24 + height < top.winfo_height() else -height - 24
+            self._label.place(x=max(min(x, top.winfo_width() - width - 4), 0), y=y)
+            self._label.lift()
+
+    def hide(self) -> None:
+        if self.text:
+            self.text = ""
+            self._label.place_forget()
