@@ -1,6 +1,6 @@
 """One distribution over all action dimensions, centred on the mask."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import torch
@@ -153,19 +153,30 @@ class TaughtDistribution(MaskableDistribution):
             marginals[at], entropies[at] = joint.sum(0), -(joint * rows).sum((0, 1))
         return torch.stack(entropies).sum(0)
 
-    def _pick(self, noise: Tensor | float) -> Tensor:
-        # With fixed noise, each pass settles one more level of dependence.
-        choices = (self.log_probs() + noise).argmax(1)
+    def _pick(self, rule: Callable[[Tensor], Tensor]) -> Tensor:
+        # Each pass settles one more level of dependence.
+        choices = rule(self.log_probs())
         for _ in range(self.head.depth):
-            choices = (self.log_probs(choices) + noise).argmax(1)
+            choices = rule(self.log_probs(choices))
         return choices.index_select(0, self.head.inverse_index).T
 
     def sample(self) -> Tensor:
         uniform = torch.rand_like(self.mask).clamp_(min=1e-20)
-        return self._pick(-(-uniform.log_()).log_())  # Gumbel noise
+        gumbel = -(-uniform.log_()).log_()
+        return self._pick(lambda log_probs: (log_probs + gumbel).argmax(1))
 
     def mode(self) -> Tensor:
-        return self._pick(0.0)
+        """The deterministic action: the median command, and the most likely of other choices.
+
+        Where the mask cuts a Gaussian off, its most likely command lies at the edge, far from those that
+        training drew on average. A walker that acts on those falls.
+        """
+
+        def typical(log_probs: Tensor) -> Tensor:
+            medians = (log_probs[: self.head.ordered].exp().cumsum(1) < 0.5).sum(1)
+            return torch.cat([medians, log_probs[self.head.ordered :].argmax(1)])
+
+        return self._pick(typical)
 
     def proba_distribution_net(self, *args: Any, **kwargs: Any) -> nn.Module:
         raise NotImplementedError("TaughtPolicy builds its own output layer")

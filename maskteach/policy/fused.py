@@ -118,10 +118,11 @@ class Fused:
         softmax = self._softmax(obs.T, masks)
         if not softmax.total.all():
             return None
+        running, ordered = softmax.weights.cumsum(1), self.head.ordered
         if deterministic:
             choices = softmax.logits.argmax(1)
+            choices[:ordered] = (running[:ordered] < 0.5 * running[:ordered, -1:]).sum(1)
         else:
-            running = softmax.weights.cumsum(1)
             drawn = torch.rand(softmax.total.shape).numpy().astype(float) * running[:, -1]
             choices = (running <= drawn[:, None]).sum(1)
         return choices[self._inverse].T, self._log_prob(softmax, choices)

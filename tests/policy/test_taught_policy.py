@@ -160,14 +160,25 @@ def test_it_refuses_a_missing_or_bad_mask(mask, message):
         make(TaughtPolicy, (3, 7), [1]).predict(np.zeros(6, np.float32), action_masks=mask)
 
 
+@pytest.mark.parametrize("kind", [TaughtPolicy, ModulePolicy])
+def test_the_deterministic_command_is_the_median_not_the_edge(kind):
+    policy = kind(OBS, spaces.MultiDiscrete([21]), lambda _: 1e-3, spread=0.5)
+    with torch.no_grad():
+        policy.action_net.bias.fill_(0.4)
+    # Bins 6 to 14 have the weights .28 .38 .49 .61 .73 .84 .92 .98 1, of which half is passed at bin 11.
+    masks = Layout((21,)).to_array([0b111111111 << 6, 1 << 2 | 1 << 18])
+    actions, _ = policy.predict(np.zeros((2, 6), np.float32), deterministic=True, action_masks=masks)
+    assert actions.tolist() == [[11], [18]]
+
+
 def test_a_copy_acts_with_its_own_weights():
     policy, masks = make(TaughtPolicy, (21,), [0]), Layout((21,)).to_array([2**21 - 1])
     obs = np.zeros((1, 6), np.float32)
     assert policy.predict(obs, deterministic=True, action_masks=masks)[0].item() == 10
     twin = copy.deepcopy(policy)
     with torch.no_grad():
-        twin.action_net.bias.fill_(0.5)
-    assert twin.predict(obs, deterministic=True, action_masks=masks)[0].item() == 15
+        twin.action_net.bias.fill_(0.2)
+    assert twin.predict(obs, deterministic=True, action_masks=masks)[0].item() == 12
     assert policy.predict(obs, deterministic=True, action_masks=masks)[0].item() == 10
 
 

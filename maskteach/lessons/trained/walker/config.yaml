@@ -20,26 +20,26 @@ normalize: true
 policy:
   kind: taught
   layers: [64, 64]
-  spread: 0.3
+  spread: 0.15
   ordered: [1, 2, 3, 4]
 ppo:
   n_steps: 64
-  batch_size: 256
-  n_epochs: 10
-  learning_rate: 0.001
-  final_learning_rate: 0.0001
-  gamma: 0.98
-  gae_lambda: 0.9
+  batch_size: 512
+  n_epochs: 6
+  learning_rate: 0.0001
+  final_learning_rate: 1e-05
+  gamma: 0.99
+  gae_lambda: 0.95
   clip_range: 0.2
   ent_coef: 0.0
   vf_coef: 0.5
   max_grad_norm: 0.5
   target_kl:
 reward:
-  scale: 0.1
-  fall_cost: 10.0
+  scale: 0.05
+  fall_cost: 300.0
 validation:
-  every: 25000
+  every: 50000
   episodes: 20
   seed: 1000000
   stop_at:
