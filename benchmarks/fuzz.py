@@ -15,6 +15,7 @@ import time
 import traceback
 import warnings
 from collections import Counter
+from contextlib import suppress
 from itertools import count, pairwise
 from random import Random
 from typing import Any
@@ -228,13 +229,12 @@ def lesson_case(seed: int) -> None:
     assert lesson_from_text(text) == lesson
     with warnings.catch_warnings(action="ignore"):
         check_round_trips(lesson_from_text(text))
+        survivors = []
         for _ in range(10):
-            try:
-                damaged = lesson_from_text(mutated(rng, text, YAML_MARKS))
-            except LessonError:
-                continue
+            with suppress(LessonError):
+                survivors.append(lesson_from_text(mutated(rng, text, YAML_MARKS)))
+        for damaged in [each for each in survivors if each != lesson][:1]:
             check_round_trips(damaged)
-            break
 
 
 def main() -> None:

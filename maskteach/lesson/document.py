@@ -68,6 +68,7 @@ def parse(
     """
     if len(text.encode(errors="replace")) > MAX_BYTES:
         raise error(f"{name}: the text is {_TOO_LARGE}")
+    text = text.replace("\u00a0", " ")  # no-break spaces come with text copied from a web page
     builder = _Builder(YAML(typ="safe").parse(text), numbers)
     try:
         data = builder.document()
@@ -118,6 +119,8 @@ def _describe(cause: YAMLError, text: str) -> str:
     number = min(mark.line, len(lines) - 1)
     if re.match(r" *\t", lines[number]):
         return f"{number + 1}: this line is indented with a tab; indent with spaces"
+    if lines[number].startswith("```"):
+        return f"{number + 1}: this is a Markdown fence; remove the lines that start with ```"
     context, opened = getattr(cause, "context", None) or "", getattr(cause, "context_mark", None)
     hint = "check the indentation and the colons"
     if "flow" in context and opened is not None:

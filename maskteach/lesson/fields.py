@@ -63,7 +63,8 @@ def _name(value: object) -> str:
     if not isinstance(value, str | int | float):
         raise ValueError("a name is needed here")
     name = fold(value)
-    if not name.isprintable() or not 0 < len(name) <= MAX_NAME:
+    visible = name.replace("\u200c", "").replace("\u200d", "")  # joiners, which Persian and emoji need
+    if not (visible and visible.isprintable()) or len(name) > MAX_NAME:
         raise ValueError(f"{name!r:.40} is no name: use 1 to {MAX_NAME} printable characters")
     return name
 

@@ -21,8 +21,8 @@ SHIPPED = Path(__file__).parent.parent / "lessons"
 def find_file(name: str | os.PathLike[str], shipped: Path, kind: str, error: type[InputError]) -> Path:
     """The shipped file of that bare name, else the file at that path."""
     known = {path.stem: path for path in sorted(shipped.glob("*.yaml"))}
-    if isinstance(name, str) and name in known:
-        return known[name]
+    if isinstance(name, str) and name.lower() in known:
+        return known[name.lower()]
     if not os.path.exists(path := Path(os.path.expanduser(name))):
         raise error(f"{name}: no such file, and no shipped {kind} of that name; {suggest(path.stem, known)}")
     return path
@@ -75,13 +75,19 @@ def edit_lesson(lesson: Lesson, key: Key, value: Any) -> Lesson:
 
 def lesson_text(lesson: Lesson) -> str:
     """YAML that loads as this lesson, with the comments and layout of the file that it came from."""
-    return _text(lesson, lesson._source.text)
+    return _text(id(lesson), lesson)
 
 
 @lru_cache(maxsize=8)
-def _text(lesson: Lesson, text: str) -> str:
-    if text:
-        original = lesson_from_text(text)
+def _original(text: str) -> Lesson:
+    return lesson_from_text(text)
+
+
+@lru_cache(maxsize=8)
+def _text(_: int, lesson: Lesson) -> str:
+    """Cached by identity: equal lessons may have different comments, and comparing them takes time."""
+    if text := lesson._source.text:
+        original = _original(text)
         if original == lesson:
             return text
         merged = merged_yaml(text, original.to_data(), lesson.to_data())

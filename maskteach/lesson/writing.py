@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import warnings
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -42,9 +43,14 @@ def merged_yaml(text: str, old: Any, new: Any) -> str:
     """`text`, which stands for the data `old`, changed only where `new` differs; empty if it cannot be."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _dump(_merge(_yaml().load(text), old, new))
+            return _dump(_merge(copy.deepcopy(_tree(text)), old, new))
     except (YAMLError, ValueError):  # ruamel reads a name such as 2020-13-01 as a bad date
         return ""
+
+
+@lru_cache(maxsize=2)
+def _tree(text: str) -> Any:
+    return _yaml().load(text)
 
 
 def _yaml() -> YAML:

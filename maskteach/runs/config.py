@@ -170,8 +170,10 @@ def load_config(name: str | os.PathLike[str]) -> Config:
     def located(lesson: str | None) -> str | None:
         if lesson is None or lesson.lower() == "none":
             return None
-        if names_code(lesson) or lesson in (each.stem for each in SHIPPED.glob("*.yaml")):
+        if names_code(lesson):
             return lesson
+        if lesson.lower() in (each.stem for each in SHIPPED.glob("*.yaml")):
+            return lesson.lower()
         file = path.parent / os.path.expanduser(lesson.replace("\\", "/"))
         return str(file) if file.parent != Path() else os.path.join(os.curdir, file)
 

@@ -2,11 +2,15 @@
 
 import json
 import math
+import re
 
 import pytest
-from lesson_kit import allowed, started
+from lesson_kit import DATA, allowed, bins, started
 
 from maskteach import LessonError, load_lesson
+from maskteach.lesson import schema
+from maskteach.lesson.check import mermaid
+from maskteach.lesson.fields import Model
 from maskteach.lesson.files import lesson_from_text
 
 TEXT = """\
@@ -68,6 +72,7 @@ def test_however_it_is_saved_it_is_the_same_lesson(tmp_path, name, data):
         ("[left_arm]", "left_arm"),
         ("gain: 0.8", 'Gain: "0.8"'),
         ("0.8", ".8"),
+        ("  rest: {final: true}", "\u00a0\u00a0rest:\u00a0{final: true}"),
         ("format: 1", 'format: "1"'),
         ("0.001", "1e-3"),
         ("200000", "2e5"),
@@ -126,6 +131,7 @@ def test_however_it_is_spelled_it_is_the_same_lesson(old, new):
         ("name: arm", "name: !!python/object/apply:os.getcwd []", "3", "tags"),
         ("name: arm", 'name: "a\\e[2Jb"', "3: name", "printable"),
         ("name: arm", "name: a\0b", "3", "a character that YAML does not allow"),
+        ("format: 1", "```yaml\nformat: 1", "2", "Markdown fence"),
         ("name: arm", "name: &a [*a]", "3", "no finished anchor"),
         (TEXT, "", "1", "the file is empty"),
         (TEXT, "# to do\n", "1", "the file is empty"),
@@ -139,6 +145,10 @@ def test_a_fault_is_named_with_its_line_and_fix(old, new, start, cause):
         lesson_from_text(TEXT.replace(old, new), "my.yaml")
     assert str(caught.value).startswith(f"my.yaml:{start}: ")
     assert cause in str(caught.value)
+
+
+def test_a_shipped_name_has_no_case():
+    assert load_lesson("Walker") == load_lesson("walker")
 
 
 def test_what_is_no_lesson_file_is_named(tmp_path):
@@ -186,3 +196,22 @@ def test_a_bad_index_in_a_late_phase_is_refused_at_the_first_reset():
 def test_a_reflex_that_is_not_a_number_is_named():
     with pytest.raises(LessonError, match=r"reflexes.a: .*NaN"):
         allowed(started("actions: [a]\nreflexes:\n  a: obs[0]", [5], [math.nan]))
+
+
+def test_names_stay_plain_text_in_mermaid():
+    name = '" as x --> <b>%%{y}'
+    diagram = mermaid(lesson_from_text(f"actions: [a]\nphases: {{'{name}': }}")).splitlines()
+    assert diagram[1:] == [
+        '    state "#34; as x __#62; #60;b#62;#37;#37;#123;y#125;" as p0',
+        "    [*] --> p0",
+    ]
+
+
+def test_the_manuals_example_works_and_every_key_is_described():
+    manual = (DATA.parent.parent / "docs" / "lessons.md").read_text(encoding="utf-8")
+    example = manual.split("```yaml\n")[1].split("```")[0]
+    teacher = started(example, [3, 21, 21, 21, 21], [0.0] * 24, {"left_contact": False})
+    assert allowed(teacher)[:3] == [[0], bins(15, 19), bins(0, 10)]
+    models = [kind for kind in vars(schema).values() if isinstance(kind, type) and issubclass(kind, Model)]
+    keys = {key for model in models for key in model.model_fields} - {"choices"}
+    assert [key for key in keys if not re.search(rf"[`{{ ]{key}[`:]", manual)] == []

@@ -56,8 +56,8 @@ def test_names_that_look_like_something_else_keep_their_spelling(name):
     assert (again.name, again.actions[0].name, again.start, list(again.phases)[1]) == (name,) * 4
 
 
-@pytest.mark.parametrize("name", ["5\u00b0", "1.50", "007", "1e3"])
-def test_an_unquoted_name_is_not_read_as_a_number(name):
+@pytest.mark.parametrize("name", ["5\u00b0", "1.50", "007", "1e3", "\u0645\u06cc\u200c\u0631\u0648"])
+def test_an_unquoted_name_keeps_its_spelling(name):
     assert lesson_from_text(f"name: {name}\nactions: [a]").name == name
 
 

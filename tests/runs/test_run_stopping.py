@@ -1,9 +1,11 @@
 """However training stops, the last good checkpoint is there, and the run goes on from it."""
 
 import math
+import multiprocessing.util
 import os
 import resource
 import runpy
+import signal
 import sys
 from pathlib import Path
 
@@ -17,6 +19,8 @@ from maskteach.lesson.files import edit_lesson
 from maskteach.runs import trainer as trainer_module
 from maskteach.runs.config import Config, load_config
 from maskteach.runs.folder import RunFolder
+from maskteach.runs.observers import stop_on_signals
+from maskteach.runs.processes import CONTEXT
 from maskteach.runs.trainer import Observer, Trainer
 
 
@@ -26,6 +30,23 @@ def test_killed_trainers_resume(tmp_path):
     counts = kills["kill_many"](tmp_path, 4, seed=0)
     assert counts["SIGKILL in a save"] == counts["SIGKILL"] == counts["SIGINT"] == counts["SIGTERM"] == 1
     assert counts["resumed"] >= 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
+def test_ctrl_c_does_not_reach_a_child_that_is_just_starting():
+    child = CONTEXT.Process(target=print)
+    multiprocessing.util.register_after_fork(child, lambda _: signal.raise_signal(signal.SIGINT))
+    child.run = lambda: os._exit(0 if signal.SIGINT in signal.sigpending() else 1)
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_the_step_that_it_came_at(tmp_path, number):
+    with Trainer(load_config(write_config(tmp_path)), tmp_path / "run") as trainer, stop_on_signals(trainer):
+        trainer.run([At(22, lambda _: signal.raise_signal(number))])
+    assert last(tmp_path / "run").facts.steps == 22
 
 
 def test_the_same_seed_gives_the_same_weights_however_often_it_saves(tmp_path):
