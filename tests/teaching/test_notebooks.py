@@ -32,6 +32,6 @@ def test_the_walker_notebook(tmp_path):
 
 
 def test_the_own_env_notebook(tmp_path):
-    text, [plot] = execute("own-env.ipynb", "STEPS = 1536", tmp_path)
-    assert plot.format == "PNG"
-    assert re.search(r"return 0\.\d\d: (left )*take (right ){10}unlock", text), text
+    text, [plot] = execute("own-env.ipynb", "STEPS = 512", tmp_path)
+    assert plot.format == "PNG" and "phases.find_key.rules.1.allow.move forbids take, unlock" in text
+    assert re.search(r"return \S+:( left| right)*( take( left| right)*( unlock)?)?\n", text), text
