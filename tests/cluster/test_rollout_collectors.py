@@ -65,10 +65,17 @@ def first_rollout(learner):
 
 
 @pytest.mark.parametrize(
-    "changes", [{}, {"normalize": False, "policy": {"kind": "stock"}}, {"show": ["phase"]}]
+    "changes",
+    [
+        {},
+        {"normalize": False, "policy": {"kind": "stock"}},
+        {"show": ["phase"]},
+        {"lesson": None, "wrappers": [{"TimeAwareObservation": {"flatten": False}}]},
+    ],
 )
 def test_one_actor_gathers_what_a_plain_learner_does(changes):
-    arguments = small_config(**changes), load_lesson(LESSON), Facts()
+    config = small_config(**changes)
+    arguments = config, config.lesson and load_lesson(LESSON), Facts()
     plain, statistics = first_rollout(Learner(*arguments))
     gathered, merged = first_rollout(RayLearner(*arguments, Pool(range(4))))
     assert plain["totals"]["episodes"] == 4

@@ -64,7 +64,7 @@ def train(
             following.append(observers.Tensorboard(plan.out))
         with ProgressBar() as bar:
             if replay is None:
-                trainer.run([bar, *following])
+                observers.run_with_edits(trainer, [bar, *following])
             else:
                 is_same = observers.replay(replay, trainer, [bar, *following])
         best = trainer.best
