@@ -186,7 +186,7 @@ class _Builder:
     def mapping(self, path: tuple[str, ...]) -> dict[str, Any]:
         result: dict[str, Any] = {}
         merged: list[Any] = []
-        item = None
+        item: Any = None
         while not isinstance(key := self.take(), events.MappingEndEvent):
             if not isinstance(key, events.ScalarEvent):
                 raise ValueError("a key must be a plain name")

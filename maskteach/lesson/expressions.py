@@ -165,7 +165,7 @@ class _Writer:
                 return _joined(values, f" {_SYMBOLS[type(op)]} ")
             case ast.Compare(left, ops, rights) if all(type(op) in _SYMBOLS for op in ops):
                 pairs = zip((f" {_SYMBOLS[type(op)]} " for op in ops), rights, strict=True)
-                return ["(", left, *(piece for pair in pairs for piece in pair), ")"]  # type: ignore[list-item]
+                return ["(", left, *(piece for pair in pairs for piece in pair), ")"]
             case ast.IfExp(test, yes, no):
                 return ["(", yes, " if ", test, " else ", no, ")"]
             case ast.BinOp(op=ast.Pow() | ast.BitXor()):
