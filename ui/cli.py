@@ -3,13 +3,20 @@
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import typer
 
 from maskteach.errors import InputError
+from maskteach.ui.commands.check import check
+from maskteach.ui.commands.collect import collect
+from maskteach.ui.commands.compare import compare
+from maskteach.ui.commands.evaluate import evaluate
+from maskteach.ui.commands.graduate import graduate
+from maskteach.ui.commands.init import init
+from maskteach.ui.commands.preview import preview
+from maskteach.ui.commands.teach import teach
+from maskteach.ui.commands.train import train
 from maskteach.ui.terminal import say
 
 app = typer.Typer(
@@ -19,10 +26,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-COMMANDS = ("teach", "train", "evaluate", "preview", "check", "init", "compare", "collect", "graduate")
-for name in COMMANDS:
-    if find_spec(f"maskteach.ui.commands.{name}"):
-        app.command()(getattr(import_module(f"maskteach.ui.commands.{name}"), name))
+for command in (teach, train, evaluate, preview, check, init, compare, collect, graduate):
+    app.command()(command)
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:
