@@ -2,7 +2,7 @@
 
     python benchmarks/lessons.py [taxi lunar-lander pendulum] [--seeds 1 2 3] [--json]
 
-The most likely actions are scored on validation seeds each time the steps have grown by 15%. A model
+Deterministic actions are scored on validation seeds each time the steps have grown by 15%. A model
 that reaches the mark there must reach it again on 100 seeds that no model has seen; else training
 goes on. Taxi is scored on all of its 300 starts, and keeps its own mask in both arms.
 """
@@ -78,7 +78,10 @@ class Judge:
 def untrained(name: str, config: Config) -> dict[str, float]:
     torch.manual_seed(config.seed)
     judge = Judge(name, Agent.untrained(config, config_lesson(config)))
-    return {kind: judge.score(judge.fresh_seeds(), kind == "likeliest") for kind in ("sampled", "likeliest")}
+    return {
+        kind: judge.score(judge.fresh_seeds(), kind == "deterministic")
+        for kind in ("sampled", "deterministic")
+    }
 
 
 def steps_to_mark(name: str, config: Config, most_seconds: float, most_steps: float) -> dict[str, Any]:
@@ -154,10 +157,12 @@ def main() -> None:
     if args.json:
         print(json.dumps(results))
         return
-    print("| Lesson | Mark | Untrained: sampled | likeliest | Steps with the lesson | without |")
+    print("| Lesson | Mark | Untrained: sampled | deterministic | Steps with the lesson | without |")
     print("|---|---|---|---|---|---|")
     for name, result in results.items():
-        scores = [f"{median(s[kind] for s in result['untrained']):.1f}" for kind in ("sampled", "likeliest")]
+        scores = [
+            f"{median(s[kind] for s in result['untrained']):.1f}" for kind in ("sampled", "deterministic")
+        ]
         steps = [
             f"{'over ' * result[key]['is_lower_bound']}{result[key]['median_steps']:,.0f}"
             for key in ("lesson", "no_lesson")
