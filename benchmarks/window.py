@@ -1,9 +1,9 @@
 """The teaching window: edit latency, frames a second, and training's speed with and without it.
 
-    python benchmarks/window.py [--steps N] [--rounds N] [--json]
+    python benchmarks/window.py [--steps N] [--rounds N] [--edits N] [--json]
 
 It needs a display; without one, put `xvfb-run -s "-screen 0 1366x768x24 -nolisten tcp"` in front.
-Each measurement is a process of its own. The runs with and without the window learn the same weights.
+Each measurement is a process of its own. The runs with and without the window have the same seed.
 Edits are timed in a further run: from the moment that the form makes one, until all training envs have
 the new lesson, it is written to the run's folder, and the next step can begin.
 """
@@ -20,10 +20,12 @@ from pathlib import Path
 from typing import Any
 
 from maskteach.runs.folder import RunFolder
-from maskteach.runs.trainer import Trainer
+from maskteach.runs.trainer import Observer, Trainer
 from maskteach.ui.commands.options import Plan, plan_run
 from maskteach.ui.window.fields import RangeField, shifted
 from maskteach.ui.window.session import Session
+
+LONGER = 10  # runs are planned this much longer, and ended at the first update after --steps
 
 
 def speed(plan: Plan) -> float:
@@ -32,13 +34,21 @@ def speed(plan: Plan) -> float:
     return float((last["steps"] - first["steps"]) / (last["seconds"] - first["seconds"]))
 
 
+class Hurry(Observer):
+    """Stops as closing the window does, without a last validation."""
+
+    def on_row(self, trainer: Trainer, row: dict[str, Any]) -> None:
+        if row["steps"] >= trainer.config.steps / LONGER:
+            trainer.stop(hurry=True)
+
+
 def without_window(plan: Plan) -> dict[str, Any]:
     with Trainer(plan.config, plan.out, plan.lesson) as trainer:
-        trainer.run()
+        trainer.run([Hurry()])
     return {"speed": speed(plan)}
 
 
-def with_window(plan: Plan, edits: bool = False) -> dict[str, Any]:
+def with_window(plan: Plan, edits: int = 0) -> dict[str, Any]:
     session = Session(plan)
     from maskteach.ui.window.app import App
 
@@ -57,7 +67,12 @@ def with_window(plan: Plan, edits: bool = False) -> dict[str, Any]:
 
     def look() -> None:
         nonlocal sent
-        if session.progress.state not in ("ready", "training"):
+        is_done = any(row["steps"] >= plan.config.steps / LONGER for row in session.rows)
+        if (
+            is_done
+            or (edits and len(latencies) >= edits)
+            or session.progress.state not in ("ready", "training")
+        ):
             app.close()
             return
         if sent is not None and session.taken and session.taken.time > sent:
@@ -79,7 +94,7 @@ def with_window(plan: Plan, edits: bool = False) -> dict[str, Any]:
     session.close()
     updates = {row["steps"] for row in session.rows if "validation" not in row}
     return {
-        "speed": speed(plan),
+        "speed": None if edits else speed(plan),
         "fps": len(gaps) / sum(gaps),
         "window_cores": load,
         "collecting": [1000 * seconds for steps, seconds in latencies if steps not in updates],
@@ -96,7 +111,7 @@ def apart(function: Any, steps: int, *arguments: Any) -> dict[str, Any]:
 
 
 def planned(function: Any, steps: int, out: Path, *arguments: Any) -> Any:
-    return function(plan_run(None, None, steps, 0, out, False), *arguments)
+    return function(plan_run(None, None, LONGER * steps, 0, out, False), *arguments)
 
 
 def spread(values: list[float]) -> dict[str, float]:
@@ -115,12 +130,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--steps", type=int, default=60_000, help="physics steps in each run")
     parser.add_argument("--rounds", type=int, default=2, help="pairs of runs, without and with the window")
+    parser.add_argument("--edits", type=int, default=60, help="how many edits to time")
     parser.add_argument("--json", action="store_true")
     flags = parser.parse_args()
     pairs = [
         (apart(without_window, flags.steps), apart(with_window, flags.steps)) for _ in range(flags.rounds)
     ]
-    edited = apart(with_window, flags.steps, True)
+    edited = apart(with_window, 10 * flags.steps, flags.edits)
     result = {
         "steps_per_second_without": [round(alone["speed"]) for alone, _ in pairs],
         "steps_per_second_with": [round(shown["speed"]) for _, shown in pairs],
