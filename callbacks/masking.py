@@ -24,7 +24,7 @@ class _Loan:
     """Teachers that a callback put under a model's env for one `learn()`."""
 
     wrapper: TaughtVecEnv
-    started: int
+    started: float
     last_obs: Any = None
     """The model's observation when they were taken out, if they can go on from there."""
 

@@ -37,7 +37,7 @@ class CodeScript(Script):
 
     def _make(self) -> None:
         try:
-            self.model = self.code() if inspect.isclass(self.code) else copy.deepcopy(self.code)
+            self.model: Any = self.code() if inspect.isclass(self.code) else copy.deepcopy(self.code)
         except TypeError as cause:
             raise LessonError(f"{self.name} cannot be made for each env ({cause}); pass a class") from cause
         self._ask: Callable[[Any, Info], Any] = getattr(self.model, "action_mask", self.model)

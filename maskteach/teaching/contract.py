@@ -26,7 +26,7 @@ def check_teacher(teacher: Any, env: Env, *, episodes: int = 3, steps: int = 200
     records = []
     for index in range(episodes):
         player.start(seat, seed + index)
-        record = []
+        record: list[Any] = []
         while not seat.episode.ending and len(record) < steps:
             own = seat.own.read(seat.obs, seat.episode.info)
             seen = deepcopy(seat.obs), deepcopy(seat.episode.info), own, seat.teacher.bits()

@@ -103,7 +103,8 @@ class Teacher:
     @property
     def mask(self) -> Array:
         """One flag per choice, dimension after dimension."""
-        return self.layout.to_array([self.bits()])[0]
+        flags: Array = self.layout.to_array([self.bits()])[0]
+        return flags
 
     @property
     def is_mirrored(self) -> bool:

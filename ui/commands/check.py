@@ -62,4 +62,5 @@ def _play(lesson: Any, env: str | None, config: str | None, seeds: range, steps:
 
     settings = Config(env=env or "") if config is None else load_config(config)
     with make_env(settings) as made:
-        return rollout_findings(lesson, made, options_for(settings, lesson), seeds, steps)
+        findings = rollout_findings(lesson, made, options_for(settings, lesson), seeds, steps)
+    return findings
