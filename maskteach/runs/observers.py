@@ -118,7 +118,7 @@ class Tensorboard(Observer):
             from torch.utils.tensorboard import SummaryWriter
         except ImportError:
             raise RunError("`tensorboard: true` needs TensorBoard: pip install tensorboard") from None
-        self.writer: Any = SummaryWriter(str(folder / "tensorboard"))  # type: ignore[no-untyped-call]
+        self.writer: Any = SummaryWriter(str(folder / "tensorboard"))
 
     def on_row(self, trainer: Trainer, row: dict[str, Any]) -> None:
         values = {f"validation/{name}": value for name, value in row.get("validation", {}).items()} or row

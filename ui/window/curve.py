@@ -53,7 +53,7 @@ class CurvePanel(Panel):
 
     def _figures(self, trained: Points) -> None:
         session = self.session
-        last = next((row for row in reversed(session.rows) if "episodes" in row), {})
+        last: dict[str, float] = next((row for row in reversed(session.rows) if "episodes" in row), {})
         scores = [
             (row.get("stage", 0), row["validation"]["mean_return"])
             for row in session.rows

@@ -201,6 +201,6 @@ def _block(lesson: Lesson, codec: ActionCodec, key: Path, block: Limits, joints:
 
 def _condition(block: Limits, span: Range | None = None) -> str:
     rule = block if isinstance(block, Rule) else Rule()
-    whens = [spelled(when) for when in (rule.when, span and span.when) if when is not None]
+    whens = [spelled(when) for when in (rule.when, span.when if span else None) if when is not None]
     whens += [f"{name} is {' or '.join(map(str, choices))}" for name, choices in rule.given.items()]
     return ": ".join(part for part in (rule.name, "when " + " and ".join(whens) if whens else "") if part)

@@ -49,7 +49,7 @@ class FormPanel(Panel):
         self._sections = sections(lesson, self.session.viewer.teacher.codec) if lesson else []
         old, self.rows = self.rows, {}
         for field in (field for section in self._sections for field in section.fields):
-            self.rows[field.key] = old.pop(field.key, None) or ROWS[type(field)](self, field)
+            self.rows[field.key] = old.pop(field.key) if field.key in old else ROWS[type(field)](self, field)
             self.rows[field.key].field = field
         for entry in (entry for row in old.values() for entry in row.entries):
             entry.widget.destroy()

@@ -83,7 +83,7 @@ class Panel:
 
     @property
     def scrolled(self) -> float:
-        return float(self.canvas.canvasy(0))  # type: ignore[no-untyped-call]
+        return float(self.canvas.canvasy(0))
 
     def box(self, name: Hashable, box: Box, fill: str, outline: str = "") -> int:
         return self.put(name, "rectangle", box, fill=fill, outline=outline)

@@ -45,7 +45,9 @@ class PhasePanel(Panel):
     def _shares(self) -> dict[str, float]:
         """Time per phase: in the latest rollout, or before there is one, in the view."""
         prefix = "teacher/phase/"
-        row = next((row for row in reversed(self.session.rows) if "validation" not in row), {})
+        row: dict[str, float] = next(
+            (row for row in reversed(self.session.rows) if "validation" not in row), {}
+        )
         counts = {key.removeprefix(prefix): share for key, share in row.items() if key.startswith(prefix)}
         tally = self.session.viewer.teacher.tally
         counts = counts or {key[1]: count for key, count in tally.items() if key[0] == "phase"}

@@ -81,7 +81,8 @@ class Session:
         """Shows an edit in the view, and if it is final, makes it. A bad one only sets `refusal`."""
         assert self.lesson is not None
         try:
-            self._show(edit_lesson(self.lesson, key, value))
+            edited = edit_lesson(self.lesson, key, value)
+            self._show(self.shown if self.shown is not None and self.shown == edited else edited)
         except InputError as error:
             self._impose(self.lesson)
             self.refuse(key, str(error))
