@@ -1,6 +1,6 @@
 """Graduates a walker with and without the valid-action loss, and plays each ONNX file on BipedalWalker-v3.
 
-    python benchmarks/graduate.py [RUN] [--seeds N] [--json]
+    python benchmarks/graduate.py [--run RUN] [--seeds N] [--json]
 
 This process never imports maskteach: `maskteach graduate` runs in a child, which also counts how often
 the student breaks the lesson. Other flags are passed on to it.
@@ -53,7 +53,7 @@ def measure(run: Path, flags: list[str], episodes: int) -> dict:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0], allow_abbrev=False)
-    parser.add_argument("run", nargs="?", type=Path, default=SHIPPED, help="default: the shipped walker")
+    parser.add_argument("--run", type=Path, default=SHIPPED, help="default: the shipped walker")
     parser.add_argument("--seeds", type=int, default=1, help="students to make of each kind")
     parser.add_argument("--test-episodes", type=int, default=100, help="episodes on BipedalWalker-v3")
     parser.add_argument("--json", action="store_true")
