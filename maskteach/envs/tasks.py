@@ -56,7 +56,7 @@ class TaskFamily(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
         if "task" in options:
             self.task = options.pop("task")
         elif self.tasks is not None:
-            self.task = self.tasks[self._rng.integers(len(self.tasks))]
+            self.task = self.tasks[int(self._rng.integers(len(self.tasks)))]
         else:
             if seed is not None:
                 self.env.reset(seed=seed)  # seeds the generator that the env samples with

@@ -40,7 +40,9 @@ class CodeScript(Script):
             self.model: Any = self.code() if inspect.isclass(self.code) else copy.deepcopy(self.code)
         except TypeError as cause:
             raise LessonError(f"{self.name} cannot be made for each env ({cause}); pass a class") from cause
-        self._ask: Callable[[Any, Info], Any] = getattr(self.model, "action_mask", self.model)
+        self._ask: Callable[[Any, Info], Any] = (
+            self.model.action_mask if hasattr(self.model, "action_mask") else self.model
+        )
         self._observe = getattr(self.model, "observe", None)
         reset = getattr(self.model, "reset", None)
         for method, wanted in (

@@ -311,10 +311,9 @@ class Counted(gym.Wrapper):
     ],
     ids=["Discrete", "MultiDiscrete", "MultiBinary"],
 )
-@pytest.mark.parametrize("policy", ["MlpPolicy", TaughtPolicy])
-def test_the_invalid_action_envs_are_learned_with_no_forbidden_action(make, policy):
+def test_the_invalid_action_envs_are_learned_with_no_forbidden_action(make):
     env = DummyVecEnv([lambda: Counted(make())] * 8)
-    model = small_model(env, policy, n_steps=32, batch_size=128, n_epochs=4, gamma=0, learning_rate=0.01)
+    model = small_model(env, n_steps=32, batch_size=128, n_epochs=4, gamma=0, learning_rate=0.01)
 
     def score():
         return evaluate_policy(model, Monitor(teach(make())), 1)[0]

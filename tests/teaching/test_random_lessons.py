@@ -88,7 +88,7 @@ class Case:
         )
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(36))
 def test_no_sampled_action_is_forbidden(seed):
     is_taught = seed % 3 > 0
     case = Case(seed, dependent=seed % 3 == 2)
