@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import Enum
 from typing import Any
 
@@ -40,9 +40,8 @@ class CodeScript(Script):
             self.model: Any = self.code() if inspect.isclass(self.code) else copy.deepcopy(self.code)
         except TypeError as cause:
             raise LessonError(f"{self.name} cannot be made for each env ({cause}); pass a class") from cause
-        self._ask: Callable[[Any, Info], Any] = (
-            self.model.action_mask if hasattr(self.model, "action_mask") else self.model
-        )
+        model: Any = self.model
+        self._ask = getattr(model, "action_mask", None) or model
         self._observe = getattr(self.model, "observe", None)
         reset = getattr(self.model, "reset", None)
         for method, wanted in (
