@@ -62,7 +62,7 @@ class TaughtDistribution(MaskableDistribution):
     """
 
     def __init__(self, head: Head, outputs: Tensor, log_spread: Tensor) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.head, self.batch = head, len(outputs)
         outputs = outputs.T.contiguous()
         self.shift = outputs[: head.ordered, None]

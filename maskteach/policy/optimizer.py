@@ -20,7 +20,7 @@ class FlatAdam(torch.optim.Optimizer):
         self.params: list[Tensor] = self.param_groups[0]["params"]
         self.weights = torch.nn.utils.parameters_to_vector(self.params).detach()
         for param, part in zip(
-            self.params, self.weights.split([p.numel() for p in self.params]), strict=True
+            self.params, torch.split(self.weights, [p.numel() for p in self.params]), strict=True
         ):
             param.data = part.view_as(param)
         self.mean, self.square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)

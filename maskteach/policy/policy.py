@@ -76,7 +76,7 @@ class TaughtPolicy(MaskableActorCriticPolicy):
         self._build_mlp_extractor()
         self.head = Head(self.layout, self.ordered)
         self._fused: Fused | None = None
-        self.action_net = nn.Linear(self.mlp_extractor.latent_dim_pi, self.head.outputs)
+        self.action_net: nn.Linear = nn.Linear(self.mlp_extractor.latent_dim_pi, self.head.outputs)
         self.value_net = nn.Linear(self.mlp_extractor.latent_dim_vf, 1)
         self.log_spread = nn.Parameter(torch.full((len(self.ordered),), math.log(self.spread)))
         for module in self.modules() if self.ortho_init else ():
@@ -166,7 +166,7 @@ class TaughtPolicy(MaskableActorCriticPolicy):
         distribution, values = self._both(obs, action_masks)
         return values, distribution.log_prob(actions), distribution.entropy()
 
-    def _predict(self, observation: Any, deterministic: bool = False, action_masks: Any = None) -> Tensor:  # type: ignore[override]
+    def _predict(self, observation: Any, deterministic: bool = False, action_masks: Any = None) -> Tensor:
         fused = self._fused_for(observation, action_masks, bool)
         if fused and (drawn := fused.act(observation.numpy(), action_masks, deterministic)):
             return torch.from_numpy(drawn[0])

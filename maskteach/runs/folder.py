@@ -210,10 +210,12 @@ class RunFolder:
         self.write("metrics.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
 
 
-def newest_run(root: Path = RUNS) -> Path | None:
-    """The run under `runs/` that was saved last."""
+def newest_run(root: Path = RUNS, trained: bool = False) -> Path | None:
+    """The run under `runs/` that was saved last. `trained` passes over those that never began to train."""
     saved = [path.parent for path in root.glob("*/checkpoint.npz") if path.is_file()]
     saved = [path for path in saved if (path / "run.json").exists()] or saved
+    if trained:
+        saved = [path for path in saved if (path / "metrics.jsonl").exists() or (path / "best.npz").exists()]
     return max(saved, key=lambda path: (path / "checkpoint.npz").stat().st_mtime, default=None)
 
 

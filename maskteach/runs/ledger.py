@@ -35,7 +35,7 @@ class Ledger(VecEnvWrapper):
         for index, info in enumerate(infos):
             if BONUS in info:
                 self._earned[index] -= info[BONUS]
-        for index in dones.nonzero()[0]:
+        for index in dones.nonzero()[0].tolist():
             info = infos[index]
             self.recent.append(float(info["episode"]["r"] if "episode" in info else self._earned[index]))
             self._earned[index] = 0

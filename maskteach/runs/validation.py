@@ -11,6 +11,7 @@ import torch
 
 from maskteach.errors import InputError, RunError
 from maskteach.masks.layout import Array
+from maskteach.masks.own import Env
 from maskteach.runs.agent import Agent
 from maskteach.runs.config import Config
 from maskteach.runs.processes import CONTEXT, become_child
@@ -27,7 +28,8 @@ def _serve(pipe: Connection, config: Config, beats: Any) -> None:
         os.nice(5)  # training comes first
     torch.set_num_threads(1)
     settings = config.validation
-    agent, envs = None, []
+    agent: Agent | None = None
+    envs: list[Env] = []
 
     def act(obs: Any, masks: Array) -> Array:
         assert agent is not None

@@ -78,6 +78,8 @@ class Group:
         ]
         self.codec, self.layout = self.teachers[0].codec, self.teachers[0].layout
         self.view = View(observation_space, lesson, options.mirror, options.show)
+        self._sizes, self._offsets = np.array(self.layout.sizes, np.uint64), np.array(self.layout.offsets)
+        self._given: tuple[list[int], Array] = [], np.empty(0)
         self.needs_mask = True
         self.gives_tables = False
 
@@ -104,11 +106,27 @@ class Group:
                 "this lesson has dependent masks (`given`), which only maskteach.TaughtPolicy can honour: train "
                 "it with ActionMaskCallback, and to predict with it, call teach(..., dependent=True)"
             )
-        return self.layout.to_array([teacher.bits() for teacher in teachers or self.teachers])
+        bits = [teacher.bits() for teacher in teachers or self.teachers]
+        self._given = bits, self.layout.to_array(bits)
+        return self._given[1].copy()
 
     def env_actions(self, choices: list[list[int]], teachers: Sequence[Teacher] | None = None) -> Array:
-        routed = [teacher.route(row) for teacher, row in zip(teachers or self.teachers, choices, strict=True)]
-        return self.codec.decode(np.array(routed))
+        """The envs' actions for the policy's choices, each checked against its mask."""
+        teachers, array = teachers or self.teachers, np.array(choices)
+        if not self._all_allowed(array, teachers):
+            array = np.array([teacher.route(row) for teacher, row in zip(teachers, choices, strict=True)])
+        elif self.options.mirror and (program := teachers[0].program):
+            array = np.where([[each.script.swapped] for each in teachers], array[:, program.twins], array)
+        return self.codec.decode(array)
+
+    def _all_allowed(self, choices: Array, teachers: Sequence[Teacher]) -> bool:
+        """A check of the whole batch, against the masks given last. False leaves it to each teacher."""
+        bits, masks = self._given
+        if self.layout.links or bits != [teacher.bits() for teacher in teachers]:
+            return False
+        if (choices.astype(np.uint64) >= self._sizes).any():  # a negative choice becomes a huge one
+            return False
+        return bool(masks[np.arange(len(masks))[:, None], choices + self._offsets].all())
 
     def choices(self, actions: Any, count: int) -> list[list[int]]:
         array = np.asarray(actions)

@@ -28,6 +28,7 @@ class LessonScript(Script):
         self.info: Info = {}
         self._offered: dict[int, BoundTransition] = {}
         self._checked = False
+        self._first = self.lesson.first_phase or " "  # a machine needs a state, even with no phases
         self._model = SimpleNamespace()
         self.machine = self._machine()
         self._enter()
@@ -38,9 +39,8 @@ class LessonScript(Script):
             for phase, *_ in self.program.phases.values()
             for step in (*phase.musts, *phase.mays)
         }
-        first = self.lesson.first_phase or " "
-        states = list(self.lesson.phases) or [first]
-        machine = Machine(self._model, states=states, initial=first, auto_transitions=False)
+        states = list(self.lesson.phases) or [self._first]
+        machine = Machine(self._model, states=states, initial=self._first, auto_transitions=False)
         for (source, trigger), target in exits.items():
             machine.add_transition(trigger, source, target)
         return machine
@@ -62,7 +62,7 @@ class LessonScript(Script):
         if not self._checked:
             check_obs_reads(self.lesson, obs)
             self._checked = True
-        self.machine.set_state(self.machine.initial)
+        self.machine.set_state(self._first)
         self.swapped = False
         self._enter()
         self.values[EPISODE_STEPS] = 1.0

@@ -35,7 +35,7 @@ class View:
                 np.minimum(space.low, space.low[self.order]),
                 np.maximum(space.high, space.high[self.order]),
             )
-            self.space = spaces.Box(low, high, dtype=space.dtype.type)  # type: ignore[union-attr]
+            self.space = spaces.Box(low, high, dtype=space.dtype.type)
         if self.phases or self.signals:
             self.space = self._extended(self.space)
 

@@ -78,7 +78,7 @@ def config_for(config: str | None, lesson: str | None) -> "Config":
         shipped = [
             load_config(path) for path in sorted((SHIPPED / "configs").glob("*.yaml"), key=lambda p: p.stem)
         ]
-        fitting = [each for each in shipped if each.lesson == lesson] + [
+        fitting = [each for each in shipped if each.lesson == loaded.name and each.env == loaded.env] + [
             e for e in shipped if e.env == loaded.env
         ]
         if loaded.env:
@@ -140,4 +140,4 @@ def plan_run(
 def run_to_open(run: Path | None) -> Path:
     from maskteach.runs.folder import TRAINED, newest_run
 
-    return run or newest_run() or TRAINED
+    return run or newest_run(trained=True) or TRAINED

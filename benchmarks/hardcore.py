@@ -1,0 +1,62 @@
+"""The walker-hardcore lesson against no lesson, at equal steps and with the same stages.
+
+Both are scored on 100 unseen episodes of Gymnasium's own BipedalWalkerHardcore-v3.
+"""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import torch
+from common import SCORING_SEED, report
+
+import maskteach
+from maskteach.runs.config import Config, load_config
+from maskteach.runs.evaluate import on_stock_env
+from maskteach.runs.trainer import Trainer
+from maskteach.teaching.play import summarize
+from maskteach.ui.commands.options import without_lesson
+
+
+def measure(config: Config, out: Path) -> dict[str, Any]:
+    if not out.exists():
+        with Trainer(config, out) as trainer:
+            trainer.run()
+    agent, last = on_stock_env(maskteach.load(out)), maskteach.load(out, which="last").snapshot.facts
+    envs = [agent.make_env() for _ in range(20)]
+    episodes = agent.player(envs).play(range(SCORING_SEED, SCORING_SEED + 100), agent.choose)
+    endings = Counter(
+        "finished" if each.info["is_success"] else each.info["obstacle"] or "open ground" for each in episodes
+    )
+    scores = summarize(episodes, envs[0])
+    return (
+        {"run": out.name, "steps": last.steps, "seconds": round(last.seconds), "stage": last.stage + 1}
+        | {name: round(scores[name], 1) for name in ("mean_return", "falls", "lead_swaps")}
+        | {"endings": dict(endings.most_common())}
+    )
+
+
+def main() -> None:
+    taught = load_config("walker-hardcore")
+    untaught = without_lesson(taught).changed({"policy": {"spread": 0.6}})
+    sides = {"lesson": taught, "no-lesson": untaught}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sides", nargs="+", choices=list(sides), default=list(sides))
+    parser.add_argument("--steps", type=int, default=taught.steps)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument(
+        "--out", type=Path, default=Path("runs/hardcore"), help="runs found here are only scored"
+    )
+    parser.add_argument("--json", action="store_true")
+    given = parser.parse_args()
+    torch.set_num_threads(1)
+    changes = {"steps": given.steps, "seed": given.seed}
+    report(
+        {"runs": [measure(sides[side].changed(changes), given.out / side) for side in given.sides]},
+        given.json,
+    )
+
+
+if __name__ == "__main__":
+    main()
