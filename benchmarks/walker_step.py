@@ -1,11 +1,12 @@
 """Print the walker's costs in microseconds, beside Gymnasium's and Box2D's, on the same trajectories."""
 
+import runpy
 import time
 import timeit
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-from test_walker_parity import heuristic
 
 from walker_env import physics
 from walker_env.engine import original, raw
@@ -13,6 +14,7 @@ from walker_env.interface import COMMANDS
 from walker_env.walker import Walker
 
 ENVS, DECISIONS, ROUNDS = 16, 100, 7
+heuristic = runpy.run_path(str(Path(__file__).parents[1] / "tests/walker/test_walker_parity.py"))["heuristic"]
 
 
 def record():
