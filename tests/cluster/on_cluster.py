@@ -112,10 +112,10 @@ def test_actors_collect_as_this_process_does_and_outlive_losses(command, monkeyp
         while sum(node["Alive"] for node in ray.nodes()) > 1:
             time.sleep(0.2)
 
-    def run(trainer, observers, run=Trainer.run):
+    def run(trainer, observers, total=None, run=Trainer.run):
         seen.trainer, seen.pool = trainer, trainer.learner.pool
         seen.record = recorded(seen.pool)
-        run(trainer, [*observers, AfterUpdate({1: edit, 2: kill_actor, 3: kill_node})])
+        run(trainer, [*observers, AfterUpdate({1: edit, 2: kill_actor, 3: kill_node})], total)
 
     monkeypatch.setattr(Trainer, "run", run)
     line = f"train --config small.json --steps {5 * ROLLOUT} --out run --ray {ADDRESS}"
