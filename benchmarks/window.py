@@ -5,7 +5,7 @@
 It needs a display; without one, put `xvfb-run -s "-screen 0 1366x768x24 -nolisten tcp"` in front.
 Each measurement is a process of its own. The runs with and without the window have the same seed.
 Edits are timed in a further run: from the moment that the form makes one, until all training envs have
-the new lesson, it is written to the run's folder, and the next step can begin.
+the new lesson and the next step can begin.
 """
 
 import argparse

@@ -45,10 +45,10 @@ class Editor(Observer):
     def __init__(self) -> None:
         self._replaced: list[tuple[int, Lesson]] = []
 
-    def edit(self, trainer: Trainer, lesson: Lesson) -> None:
+    def edit(self, trainer: Trainer, lesson: Lesson, promptly: bool = False) -> None:
         """After a LessonError or MaskError the old lesson stays."""
         before = trainer.lesson
-        trainer.set_lesson(lesson)
+        trainer.set_lesson(lesson, promptly=promptly)
         if trainer.lesson is not before:
             self._replaced.append((trainer.learner.stage, before))
 

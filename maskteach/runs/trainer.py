@@ -17,12 +17,14 @@ from maskteach.runs.building import config_lesson, lesson_name
 from maskteach.runs.config import Config, names_code
 from maskteach.runs.folder import RunFolder
 from maskteach.runs.learner import Learner, Stop
+from maskteach.runs.record import Moment
 from maskteach.runs.snapshot import Facts, Snapshot
 from maskteach.runs.validation import Validator
 from maskteach.runs.workers import WorkerError
 from maskteach.teaching.widening import widened
 
 MOST_WAITING = 3
+SMALL_LESSON = 16 * 1024  # characters; an edit leaves such a lesson far below a file's limits
 
 
 class Observer:
@@ -50,6 +52,7 @@ class Trainer:
         self.observers: Sequence[Observer] = ()
         self._make_learner = make_learner
         self.best: Facts | None = None
+        self._unwritten: list[tuple[Lesson, Moment, str]] = []
         self._is_stopping = self._is_hurried = self._is_updating = False
         self._seconds, self._validated = 0.0, 0
         self._began = self._saved = time.monotonic()
@@ -153,17 +156,28 @@ class Trainer:
         _, program, _ = group.teachers[0].prepare(lesson)
         check_order(self.learner.model.policy, group.setup(program))
 
-    def set_lesson(self, lesson: Lesson, cause: str = "edit") -> None:
-        """Gives all envs a new lesson, and keeps it. After a LessonError or MaskError the old one stays."""
+    def set_lesson(self, lesson: Lesson, cause: str = "edit", promptly: bool = False) -> None:
+        """Gives all envs a new lesson, and keeps it. After a LessonError or MaskError the old one stays.
+
+        Writing it out takes longer than all the rest, so with `promptly` that follows the next step.
+        """
         if lesson == self.lesson:
             return
         if not isinstance(self.lesson, Lesson) or not isinstance(lesson, Lesson):
             raise LessonError("only a lesson file can replace a lesson file in a run; start a new run")
         self._check(lesson)
-        lesson_text(lesson)  # refuses one that has outgrown a file's limits
+        if not (promptly and 0 < len(lesson._source.text) < SMALL_LESSON):
+            lesson_text(lesson)  # refuses one that has outgrown a file's limits
         self.learner.group.set_lesson(lesson)
-        self.folder.add_lesson(lesson, self.learner.moment, cause)
-        self.folder.write_record()
+        self._unwritten.append((lesson, self.learner.moment, cause))
+        if not promptly:
+            self._write_lessons()
+
+    def _write_lessons(self) -> None:
+        while self._unwritten:
+            self.folder.add_lesson(*self._unwritten[0])
+            del self._unwritten[0]
+            self.folder.write_record()
 
     def stop(self, hurry: bool = False) -> None:
         """Ends `run` at the next step. In a hurry, models that wait for validation are not scored."""
@@ -198,6 +212,7 @@ class Trainer:
         return type(error)(f"training stopped at step {self.steps}: {error}\n{kept}")
 
     def _after_step(self, update_follows: bool) -> None:
+        self._write_lessons()
         for observer in self.observers:
             observer.on_step(self)
         if self._is_stopping or (self.steps >= self.learner.total and not update_follows):
@@ -226,6 +241,7 @@ class Trainer:
         self._after_step(update_follows=False)
 
     def _checkpoint(self) -> None:
+        self._write_lessons()
         self.folder.save(self._sound(self.learner.snapshot(self.seconds, with_optimizer=True)), "checkpoint")
         self._saved = time.monotonic()
 

@@ -124,7 +124,7 @@ class _Server(Editor):
     def _edit(self, edit: Edit) -> None:
         self._number, before = edit.number, self.trainer.lesson
         try:
-            self.edit(self.trainer, edit.lesson)
+            self.edit(self.trainer, edit.lesson, promptly=self.state == "training" and not self.is_paused)
         except (LessonError, MaskError) as error:
             self.link.send(Overruled(edit.number, before, str(error)))
         else:
