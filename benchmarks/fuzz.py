@@ -1,4 +1,4 @@
-"""Fuzzes expressions against a plain evaluator, and lessons through load, save and load.
+"""Fuzzes expressions against a plain evaluator, and lessons through load, save, load and their masks.
 
     python benchmarks/fuzz.py --seconds 600 --json
 
@@ -20,13 +20,16 @@ from itertools import count, pairwise
 from random import Random
 from typing import Any
 
+from gymnasium import spaces
 from ruamel.yaml import YAML
 from ruamel.yaml.compat import StringIO
 
-from maskteach.errors import LessonError
+from maskteach.errors import LessonError, MaskError
 from maskteach.lesson.expressions import FUNCTIONS, define, parse_expression
 from maskteach.lesson.files import edit_lesson, lesson_from_data, lesson_from_text, lesson_text
 from maskteach.lesson.writing import plain_yaml
+from maskteach.masks.layout import choices_in
+from maskteach.teaching.teacher import Teacher
 
 NUMBERS = [0.0, 1.0, 2.0, 0.5, 3.25, 1e-7, 1e200, 17.0]
 ARITHMETIC = {
@@ -217,14 +220,36 @@ def check_round_trips(lesson: Any) -> None:
     assert lesson_from_text(lesson_text(edited)) == edited != lesson
 
 
-def lesson_case(seed: int) -> None:
+def check_masks(rng: Random, lesson: Any) -> int:
+    """A phase's one function allows what its rules allow one by one. Returns how many masks were compared."""
+
+    def seen() -> tuple[list[float], dict[str, float]]:
+        return [rng.uniform(-50, 50) for _ in range(2)], {"k": rng.choice(NUMBERS)}
+
+    compared = 0
+    with suppress(LessonError, MaskError):
+        teacher = Teacher(lesson, spaces.MultiDiscrete([3, 3, 21, 21]), mirror=lesson.mirror is not None)
+        teacher.reset(*seen())
+        for _ in range(20):
+            mask, action = teacher.bits(), []
+            for dimension, allowed in enumerate(teacher.layout.everything):
+                for _, bits in teacher.script.verdicts(dimension, []):
+                    allowed = allowed & bits or (allowed if lesson.on_empty == "skip" else 0)
+                assert teacher.layout.options(mask, dimension) == allowed, teacher.explain()
+                action.append(rng.choice(choices_in(allowed)))
+            compared += 1
+            teacher.step(action, *seen())
+    return compared
+
+
+def lesson_case(seed: int) -> int:
     rng = Random(seed)
     data = random_lesson(rng)
     try:
         lesson = lesson_from_data(data)
     except LessonError as error:  # the only faults that random_lesson can make
         assert any(part in str(error) for part in ("cannot have this name", "put a letter")), error
-        return
+        return 0
     text = written(rng, data)
     assert lesson_from_text(text) == lesson
     with warnings.catch_warnings(action="ignore"):
@@ -235,6 +260,7 @@ def lesson_case(seed: int) -> None:
                 survivors.append(lesson_from_text(mutated(rng, text, YAML_MARKS)))
         for damaged in [each for each in survivors if each != lesson][:1]:
             check_round_trips(damaged)
+        return check_masks(rng, lesson)
 
 
 def main() -> None:
@@ -249,7 +275,7 @@ def main() -> None:
     while (began := time.monotonic()) < end:
         case = min(spent, key=spent.__getitem__)  # the two share the time equally
         try:
-            case(seed := next(seeds[case]))
+            cases["masks"] += case(seed := next(seeds[case])) or 0
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             failures.append(f"{case.__name__}({seed}): {place.name}:{place.lineno}: {error!r:.300}")

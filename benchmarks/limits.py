@@ -87,7 +87,7 @@ def use(path: Path) -> dict[str, float]:
     lesson = load_lesson(path)
     loaded = time.process_time()
     teacher = Teacher(lesson, WALKER_ACTIONS)
-    obs, info = np.zeros(24), {"left_contact": False, "right_contact": False}
+    obs, info = np.zeros(24), {"left_contact": False, "right_contact": False, "hip_height": 2.0}
     teacher.reset(obs, info)
     bound = time.process_time()
     for _ in range(100):

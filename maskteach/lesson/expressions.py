@@ -59,6 +59,14 @@ _SYMBOLS: dict[type, str] = {
 }
 
 
+@dataclass(frozen=True, slots=True)
+class Term:
+    """An expression whose names are resolved: as source to build on, and as a function."""
+
+    source: str
+    run: Formula
+
+
 @dataclass(frozen=True)
 class Expression:
     text: str
@@ -77,15 +85,19 @@ def define(statements: Sequence[str], fail: Callable[[int, Exception, Any, Any],
 
     If one raises, `fail` gets its position, the error, the observation and the info.
     """
-    scope: dict[str, Any] = {"__builtins__": {}, "float": float, "Exception": Exception, "fail": fail}
+    lines = []
+    for index, statement in enumerate(statements):
+        lines += [f"try: {statement}", f"except Exception as error: fail({index}, error, obs, info)"]
+    return function_from("v, obs, info", [*lines, "return 0.0"], Exception=Exception, fail=fail)
+
+
+def function_from(arguments: str, lines: Sequence[str], **more: Any) -> Callable[..., Any]:
+    """Compiles lines made of numbers and `Expression.source`. They can reach no builtin but `float`."""
+    scope: dict[str, Any] = {"__builtins__": {}, "float": float, "floor": math.floor, **more}
     scope |= {name: entry[0] for name, entry in FUNCTIONS.items()}
-    lines = [
-        f" try: {statement}\n except Exception as error: fail({index}, error, obs, info)"
-        for index, statement in enumerate(statements)
-    ]
-    exec("\n".join(["def formula(v, obs, info):", *lines, " return 0.0"]), scope)
-    formula: Formula = scope["formula"]
-    return formula
+    exec("\n ".join([f"def function({arguments}):", *lines]), scope)
+    function: Callable[..., Any] = scope["function"]
+    return function
 
 
 @lru_cache(maxsize=4096)

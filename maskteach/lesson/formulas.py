@@ -5,17 +5,23 @@ from typing import Any, NoReturn
 
 from maskteach.errors import suggest
 from maskteach.lesson.document import Key
-from maskteach.lesson.expressions import Expression, Formula, define
+from maskteach.lesson.expressions import Expression, Formula, Term, define
 from maskteach.lesson.names import Names, expression_of, expressions
 from maskteach.lesson.schema import Lesson
 
 
-def formula(names: Names, key: Key, value: float | str) -> Formula:
+def constant(value: float) -> Term:
+    return Term(f"({value!r})", lambda values, obs, info: value)
+
+
+def formula(names: Names, key: Key, value: float | str) -> Term:
     """Compiled once, although a lesson-wide rule is asked for in every phase."""
     if isinstance(value, float):
-        return lambda values, obs, info: value
+        return constant(value)
     if (place := (*key, value)) not in names.compiled:
-        names.compiled[place] = _compile(names, [("return ", key, expression_of(value))])
+        expression = expression_of(value)
+        run = _compile(names, [("return ", key, expression)])
+        names.compiled[place] = Term(_source(names, key, expression), run)
     return names.compiled[place]
 
 
@@ -35,10 +41,11 @@ def _compile(names: Names, lines: Sequence[tuple[str, Key, Expression]]) -> Form
             key, f"in {expression.text!r}: {_cause(expression, error, obs, info)}"
         ) from None
 
-    def statement(start: str, key: Key, expression: Expression) -> str:
-        return f"{start}({expression.source(lambda name: names.slot(name, key))})"
+    return define([start + _source(names, key, expression) for start, key, expression in lines], fail)
 
-    return define([statement(*line) for line in lines], fail)
+
+def _source(names: Names, key: Key, expression: Expression) -> str:
+    return f"({expression.source(lambda name: names.slot(name, key))})"
 
 
 def _cause(expression: Expression, error: Exception, obs: Any, info: Mapping[str, Any]) -> str:

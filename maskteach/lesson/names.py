@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from maskteach.errors import suggest
 from maskteach.lesson.document import Key
-from maskteach.lesson.expressions import Expression, Formula, parse_expression
+from maskteach.lesson.expressions import Expression, Term, parse_expression
 from maskteach.lesson.schema import Joint, Lesson
 
 COUNTERS = ("steps", "episode_steps")
@@ -28,7 +28,7 @@ class Names:
         self.roles = dict(zip(lesson.roles, sides[::-1] if swapped else sides, strict=True))
         self.slots = {name: slot for slot, name in enumerate([*COUNTERS, *lesson.params, *lesson.signals])}
         self.dimensions = {action.name: index for index, action in enumerate(lesson.actions)}
-        self.compiled: dict[tuple[str | int, ...], Formula] = {}
+        self.compiled: dict[tuple[str | int, ...], Term] = {}
 
     def resolve(self, name: str) -> str:
         return _rename(name, self.roles)

@@ -10,8 +10,9 @@ from transitions import Machine
 from maskteach.errors import LessonError, MaskError, suggest
 from maskteach.lesson.formulas import check_obs_reads
 from maskteach.masks.layout import Layout, choices_in
-from maskteach.teaching.program import BoundTransition, Program
-from maskteach.teaching.rules import BoundRule, end_value
+from maskteach.teaching.phases import BoundTransition
+from maskteach.teaching.program import Program
+from maskteach.teaching.rules import BoundRule
 from maskteach.teaching.script import OWN_MASK, Info, RangeReading, Script, Tally
 
 STEPS, EPISODE_STEPS = 0, 1
@@ -109,7 +110,7 @@ class LessonScript(Script):
         self.tally[self._phase_key] += 1
         fired = None
         for step in self._bound.musts:
-            if step.must(values, obs, info) and (self.training or not step.end):  # type: ignore[misc]
+            if step.must.run(values, obs, info) and (self.training or not step.end):  # type: ignore[union-attr]
                 fired = step
                 break
         else:
@@ -122,7 +123,7 @@ class LessonScript(Script):
         return self._fire(fired)
 
     def _fire(self, step: BoundTransition) -> tuple[float, bool]:
-        bonus = float(step.bonus(self.values, self.obs, self.info)) if self.training else 0.0
+        bonus = float(step.bonus.run(self.values, self.obs, self.info)) if self.training else 0.0
         if not math.isfinite(bonus):
             raise self.lesson.error(("phases", step.source, "next", step.target, "bonus"), f"it is {bonus}")
         self.machine.events[step.trigger].trigger(self._model)
@@ -141,28 +142,32 @@ class LessonScript(Script):
             self._offered = offered = {}
             bits = 1 << bound.choice
             for step in bound.mays:
-                if step.may(values, obs, info) and (self.training or not step.end):  # type: ignore[misc]
+                if step.may.run(values, obs, info) and (self.training or not step.end):  # type: ignore[union-attr]
                     offered[step.choice] = step
                     bits |= 1 << step.choice
             allowed[selector] = allowed[selector] & bits or self._clash(
                 selector, own, allowed, "the selector"
             )
-        for rule in bound.rules:
-            if not rule.when or rule.holds(values, obs, info):
-                dimension = rule.dimension
-                try:
-                    bits = allowed[dimension] & rule.bits(values, obs, info)
-                except ValueError:
-                    bits = self._bits(rule)
-                allowed[dimension] = bits or self._clash(dimension, own, allowed, rule.label)
+        try:
+            mask = 0 if self.layout.links else bound.mask(values, obs, info, allowed)
+        except Exception:
+            mask = 0
+        return mask or self._mask_by_rule(own, allowed)
+
+    def _mask_by_rule(self, own: Sequence[int], allowed: list[int]) -> int:
+        """The slow way, which names a rule that fails or clashes, and adds the links' tables."""
+        for rule in self._bound.rules:
+            if rule.holds(self.values, self.obs, self.info):
+                bits = allowed[rule.dimension] & self._bits(rule)
+                allowed[rule.dimension] = bits or self._clash(rule.dimension, own, allowed, rule.label)
         return self.layout.pack(allowed, self._tables(own, allowed) if self.layout.links else ())
 
     def _bits(self, rule: BoundRule) -> int:
         try:
             return rule.bits(self.values, self.obs, self.info)
-        except LessonError:
-            raise
-        except ValueError:
+        except Exception:
+            for term in rule.code.terms:
+                term.run(self.values, self.obs, self.info)
             raise self.lesson.error(rule.key, "an end of the range, or its reflex, is NaN") from None
 
     def _tables(self, own: Sequence[int], allowed: list[int]) -> list[list[int]]:
@@ -221,8 +226,8 @@ class LessonScript(Script):
                 rule.key,
                 span.action,
                 self.values[span.slot],
-                end_value(span.low, *state),
-                end_value(span.high, *state),
+                span.low.run(*state),
+                span.high.run(*state),
                 span.firm,
             )
             for rule in self._bound.rules

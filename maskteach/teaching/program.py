@@ -1,41 +1,20 @@
 """A lesson bound to an action space: its rules and transitions compiled once for all envs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 from maskteach.lesson.document import Key
-from maskteach.lesson.expressions import Formula
-from maskteach.lesson.formulas import formula, signal_reader
+from maskteach.lesson.expressions import Term
+from maskteach.lesson.formulas import constant, formula, signal_reader
 from maskteach.lesson.names import Names, all_names
 from maskteach.lesson.schema import Lesson, Limits, Rule, Transition
 from maskteach.lesson.validate import validate_lesson
 from maskteach.masks.layout import Layout, Link
-from maskteach.teaching.rules import AngleRange, BoundRule, End, angle_band, command_band, fixed
+from maskteach.teaching.phases import BoundPhase, BoundTransition
+from maskteach.teaching.rules import AngleRange, BoundRule, angle_band, command_band, fixed
 
-
-@dataclass(frozen=True, slots=True)
-class BoundTransition:
-    source: str
-    target: str
-    trigger: str
-    choice: int
-    may: Formula | None
-    must: Formula | None
-    bonus: Formula
-    swap_roles: bool
-    end: bool
-
-
-@dataclass(frozen=True, slots=True)
-class BoundPhase:
-    """One phase under one assignment of roles."""
-
-    choice: int
-    rules: tuple[BoundRule, ...]
-    dependent: tuple[BoundRule, ...]
-    musts: tuple[BoundTransition, ...]
-    mays: tuple[BoundTransition, ...]
+Reflexes = dict[int, tuple[Key, list[Term]]]
 
 
 def bind(lesson: Lesson, sizes: tuple[int, ...], starts: tuple[int, ...], mirror: bool) -> "Program":
@@ -114,7 +93,7 @@ class Program:
         ranged = {rule.dimension for rule in rules if rule.key[-2] in ("angles", "commands")}
         for dimension, (key, reflex) in reflexes.items():
             if dimension not in ranged:
-                band = command_band(self.sizes[dimension], -1.0, 1.0, reflex, 0.0)
+                band = command_band(self.sizes[dimension], constant(-1.0), constant(1.0), reflex, 0.0)
                 rules.append(BoundRule(key, _label(key), dimension, band))
         if swapped:
             rules = [self._mirrored(rule) for rule in rules]
@@ -126,31 +105,28 @@ class Program:
             dependent=tuple(rule for rule in rules if rule.given is not None),
             musts=tuple(step for step in exits if step.must),
             mays=tuple(step for step in exits if step.may),
+            offsets=Layout(self.sizes).offsets,
         )
 
     def _mirrored(self, rule: BoundRule) -> BoundRule:
         given = rule.given and (self.twins[rule.given[0]], rule.given[1])
         return replace(rule, dimension=self.twins[rule.dimension], given=given)
 
-    def _reflexes(self, names: Names, phase: str) -> dict[int, tuple[Key, Formula]]:
-        """Each dimension's reflex: the lesson's and the phase's, added up."""
+    def _reflexes(self, names: Names, phase: str) -> Reflexes:
+        """Each dimension's reflexes, which add up: the lesson's and the phase's."""
         found: list[tuple[Key, float | str]] = [(("reflexes", n), v) for n, v in self.lesson.reflexes.items()]
         if phase:
             found += [
                 (("phases", phase, "reflexes", n), v) for n, v in self.lesson.phases[phase].reflexes.items()
             ]
-        reflexes: dict[int, tuple[Key, Formula]] = {}
+        reflexes: Reflexes = {}
         for key, value in found:
-            dimension, reflex = names.dimension(str(key[-1]), key), formula(names, key, value)
-            reflexes[dimension] = (
-                key,
-                _added(reflexes[dimension][1], reflex) if dimension in reflexes else reflex,
-            )
+            dimension = names.dimension(str(key[-1]), key)
+            _, earlier = reflexes.get(dimension, (key, []))
+            reflexes[dimension] = key, [*earlier, formula(names, key, value)]
         return reflexes
 
-    def _block(
-        self, names: Names, key: Key, block: Limits, reflexes: dict[int, tuple[Key, Formula]]
-    ) -> Iterator[BoundRule]:
+    def _block(self, names: Names, key: Key, block: Limits, reflexes: Reflexes) -> Iterator[BoundRule]:
         rule = block if isinstance(block, Rule) else Rule()
         when = () if rule.when is None else (formula(names, (*key, "when"), rule.when),)
         given = None
@@ -163,11 +139,8 @@ class Program:
             for name, span in ranges.items():
                 here = (*key, kind, name)
                 dimension = names.dimension(name, here)
-                size, reflex = (
-                    self.sizes[dimension],
-                    reflexes[dimension][1] if dimension in reflexes else None,
-                )
-                low, high = (_end(names, here, end) for end in span.range)
+                size, (_, reflex) = self.sizes[dimension], reflexes.get(dimension, (here, []))
+                low, high = (formula(names, here, end) for end in span.range)
                 angle = None
                 if kind == "angles":
                     slot = names.angle_slot(name, here)
@@ -175,15 +148,15 @@ class Program:
                     if span.firm and slot not in self.past:
                         self.past[slot] = len(self.values)
                         self.values.append(0.0)
-                    bits = angle_band(
+                    code = angle_band(
                         size, angle, names.joint(name, here), reflex, slack, self.past.get(slot, 0)
                     )
                 else:
-                    bits = command_band(size, low, high, reflex, slack)
+                    code = command_band(size, low, high, reflex, slack)
                 own = () if span.when is None else (formula(names, here, span.when),)
-                is_fixed = not (angle or reflex or callable(low) or callable(high))
+                is_fixed = not (angle or reflex or any(isinstance(end, str) for end in span.range))
                 yield BoundRule(
-                    here, _label(here, rule.name), dimension, bits, when + own, given, angle, is_fixed
+                    here, _label(here, rule.name), dimension, code, when + own, given, angle, is_fixed
                 )
         for kind, table in (("allow", block.allow), ("forbid", block.forbid)):
             for name, choices in table.items():
@@ -248,14 +221,6 @@ class Program:
                 if not allowed[rule.dimension]:
                     labels = " and ".join(other.label for other in rules if other.dimension == rule.dimension)
                     raise self.lesson.error(rule.key, f"the mask is always empty: {labels} leave no choice")
-
-
-def _end(names: Names, key: Key, value: float | str) -> End:
-    return value if isinstance(value, float) else formula(names, key, value)
-
-
-def _added(first: Formula, second: Formula) -> Formula:
-    return lambda values, obs, info: first(values, obs, info) + second(values, obs, info)
 
 
 def _label(key: Key, name: str = "") -> str:

@@ -1,16 +1,27 @@
-"""One rule on one action dimension, as a function from the signals to the choices it allows."""
+"""Rules as Python source: statements that leave the choices a rule allows in the int `bits`.
+
+The source holds only numbers and checked expressions. A rule's own function serves those who ask why a
+choice is forbidden; at every step, all the rules of a phase run as one function, which is much quicker.
+"""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from maskteach.lesson.document import Key
-from maskteach.lesson.expressions import Formula
+from maskteach.lesson.expressions import Term, function_from
 from maskteach.lesson.schema import Joint
 
-Bits = Callable[[list[float], Any, Mapping[str, Any]], int]
-End = float | Formula
+Info = Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    lines: Sequence[str]
+    terms: Sequence[Term] = ()
+    """The expressions in the lines. Run alone, one that fails names itself."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,40 +30,44 @@ class AngleRange:
 
     action: str
     slot: int
-    low: End
-    high: End
+    low: Term
+    high: Term
     firm: bool
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class BoundRule:
     key: Key
     label: str
     dimension: int
-    bits: Bits
-    when: tuple[Formula, ...] = ()
+    code: Code
+    when: tuple[Term, ...] = ()
     given: tuple[int, int] | None = None
     """The dimension that this rule depends on, and the bits of its choices under which it holds."""
     angle: AngleRange | None = None
     is_fixed: bool = False
     """Whether it allows the same choices at every step."""
 
-    def holds(self, values: list[float], obs: Any, info: Mapping[str, Any]) -> bool:
-        return all(condition(values, obs, info) for condition in self.when)
+    def holds(self, values: list[float], obs: Any, info: Info) -> bool:
+        return all(condition.run(values, obs, info) for condition in self.when)
+
+    @cached_property
+    def bits(self) -> Callable[[list[float], Any, Info], int]:
+        return function_from("v, obs, info", [*self.code.lines, "return bits"])
 
 
-def fixed(bits: int) -> Bits:
-    return lambda values, obs, info: bits
+def fixed(bits: int) -> Code:
+    return Code([f"bits = {bits:#x}"])
 
 
-def command_band(size: int, low: End, high: End, reflex: Formula | None, slack: float) -> Bits:
-    """The bins nearest to the commands from `low` to `high`, both moved by the reflex."""
-    return _band(size, low, high, reflex, slack, slot=None, gain=1.0, cap=1.0)
+def command_band(size: int, low: Term, high: Term, reflexes: Sequence[Term], slack: float) -> Code:
+    """The bins nearest to the commands from `low` to `high`, both moved by the reflexes."""
+    return _band(size, low, high, reflexes, slack, slot=None, gain=1.0, cap=1.0)
 
 
 def angle_band(
-    size: int, span: AngleRange, joint: Joint, reflex: Formula | None, slack: float, past: int
-) -> Bits:
+    size: int, span: AngleRange, joint: Joint, reflexes: Sequence[Term], slack: float, past: int
+) -> Code:
     """The commands that a spring pulling to some angle in the range would give.
 
     A firm range also looks one decision ahead, at the joint's latest speed (`past` is the slot of its
@@ -60,53 +75,45 @@ def angle_band(
     """
     low, high, slot = span.low, span.high, span.slot
     spring = _band(
-        size, low, high, reflex, 0 if span.firm else slack, slot, math.radians(joint.gain), joint.cap
+        size, low, high, reflexes, 0.0 if span.firm else slack, slot, math.radians(joint.gain), joint.cap
     )
     if not span.firm:
         return spring
     strong = math.floor((1 - joint.firm_command) * (size - 1) / 2 + 1e-9) + 1
     down = (1 << strong) - 1
-    up = down << (size - strong)
-
-    def firm(values: list[float], obs: Any, info: Mapping[str, Any]) -> int:
-        ahead = 2 * values[slot] - values[past]
-        if ahead < end_value(low, values, obs, info):
-            return up
-        return down if ahead > end_value(high, values, obs, info) else spring(values, obs, info)
-
-    return firm
-
-
-def end_value(end: End, values: list[float], obs: Any, info: Mapping[str, Any]) -> float:
-    return end if isinstance(end, float) else end(values, obs, info)
+    lines = [
+        f"ahead = 2 * v[{slot}] - v[{past}]",
+        f"if ahead < {low.source}: bits = {down << (size - strong):#x}",
+        f"elif ahead > {high.source}: bits = {down:#x}",
+        "else:",
+        *indented(spring.lines),
+    ]
+    return Code(lines, spring.terms)
 
 
 def _band(
     size: int,
-    low: End,
-    high: End,
-    reflex: Formula | None,
+    low: Term,
+    high: Term,
+    reflexes: Sequence[Term],
     slack: float,
     slot: int | None,
     gain: float,
     cap: float,
-) -> Bits:
+) -> Code:
     half = (size - 1) / 2
-    middle = half + 0.5
+    shift = " + ".join(reflex.source for reflex in reflexes) or "0.0"
+    band = [
+        f"shift = {shift}" + ("" if slot is None else f" - {gain!r} * v[{slot}]"),
+        f"start = {gain!r} * start + shift - {slack!r}",
+        f"stop = {gain!r} * stop + shift + {slack!r}",
+        f"start = {cap!r} if start > {cap!r} else -1.0 if start < -1.0 else start",
+        f"stop = {-cap!r} if stop < {-cap!r} else 1.0 if stop > 1.0 else stop",
+        f"bits = (2 << floor(stop * {half} + {half + 0.5})) - (1 << floor(start * {half} + {half + 0.5}))",
+    ]
+    ends = [f"start, stop = {low.source}, {high.source}", "if start > stop: bits = 0", "else:"]
+    return Code([*ends, *indented(band)], [low, high, *reflexes])
 
-    # This runs for every joint at every step, hence plain comparisons in place of min, max and round.
-    def band(values: list[float], obs: Any, info: Mapping[str, Any]) -> int:
-        start = low if isinstance(low, float) else low(values, obs, info)
-        stop = high if isinstance(high, float) else high(values, obs, info)
-        if start > stop:
-            return 0
-        shift = 0.0 if reflex is None else reflex(values, obs, info)
-        if slot is not None:
-            shift -= gain * values[slot]
-        start = gain * start + shift - slack
-        stop = gain * stop + shift + slack
-        start = cap if start > cap else -1.0 if start < -1.0 else start
-        stop = -cap if stop < -cap else 1.0 if stop > 1.0 else stop
-        return (2 << int(stop * half + middle)) - (1 << int(start * half + middle))
 
-    return band
+def indented(lines: Sequence[str]) -> list[str]:
+    return [f" {line}" for line in lines]

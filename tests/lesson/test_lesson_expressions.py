@@ -2,12 +2,17 @@
 
 import math
 import runpy
+import warnings
+from contextlib import suppress
 from pathlib import Path
+from random import Random
 
 import pytest
 from lesson_kit import started
 
+from maskteach import LessonError
 from maskteach.lesson.expressions import parse_expression
+from maskteach.lesson.files import lesson_from_data
 
 FUZZ = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "fuzz.py"))
 
@@ -96,3 +101,11 @@ def test_random_expressions_match_a_plain_evaluator():
 @pytest.mark.parametrize("seed", [*range(15), 28])
 def test_random_lessons_survive_load_save_load(seed):
     FUZZ["lesson_case"](seed)
+
+
+def test_a_phase_allows_what_its_rules_allow_one_by_one():
+    compared = 0
+    for rng in map(Random, range(60)):
+        with suppress(LessonError), warnings.catch_warnings(action="ignore"):
+            compared += FUZZ["check_masks"](rng, lesson_from_data(FUZZ["random_lesson"](rng)))
+    assert compared > 300

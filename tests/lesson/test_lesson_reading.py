@@ -215,3 +215,16 @@ def test_the_manuals_example_works_and_every_key_is_described():
     models = [kind for kind in vars(schema).values() if isinstance(kind, type) and issubclass(kind, Model)]
     keys = {key for model in models for key in model.model_fields} - {"choices"}
     assert [key for key in keys if not re.search(rf"[`{{ ]{key}[`:]", manual)] == []
+
+
+@pytest.mark.parametrize(
+    ("rule", "key"),
+    [
+        ("reflexes: {a: '1 / obs[0]'}", "reflexes.a"),
+        ("rules: [{commands: {a: [-1, '1 / obs[0]']}}]", "commands.a"),
+        ("rules: [{when: '1 / obs[0]', forbid: {a: 0}}]", "when"),
+    ],
+)
+def test_a_division_by_zero_in_a_rule_is_named(rule, key):
+    with pytest.raises(LessonError, match=rf"my.yaml:2: .*{key}: in '1 / obs\[0\]': division by zero"):
+        allowed(started(f"actions: [a]\n{rule}", [5], [0.0]))

@@ -136,7 +136,7 @@ class Viewer:
             with suppress(InputError):
                 if (key := (expression, script.swapped)) not in self._formulas:
                     self._formulas[key] = formula(script.program.names[script.swapped], (), expression)
-                value = float(self._formulas[key](script.values, script.obs, script.info))
+                value = float(self._formulas[key].run(script.values, script.obs, script.info))
                 return value if abs(value) < 1e9 else None
         return None
 
