@@ -74,6 +74,7 @@ class PPO(Model):
 class Reward(Model):
     scale: Positive = 1.0
     fall_cost: Annotated[Number, Field(ge=0)] | None = None
+    effort_cost: Annotated[Number, Field(ge=0)] = 0.0
 
 
 class Validation(Model):
@@ -106,6 +107,7 @@ class Config(Model):
     seed: Seed = 0
     envs: Annotated[Count, Field(le=4096)] = 8
     num_workers: Annotated[Whole, Field(ge=0, le=256)] = 0
+    cores: Annotated[Count, Field(le=256)] = 1
     timeout: Positive | None = None
     threads: Annotated[Count, Field(le=256)] = 1
     normalize: bool = True

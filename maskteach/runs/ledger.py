@@ -1,21 +1,31 @@
 """Counts physics steps and the env's own returns, and then reshapes rewards for training."""
 
 from collections import deque
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
-from maskteach.runs.config import Reward
+from maskteach.masks.layout import Array
+from maskteach.runs.config import Config
 from maskteach.teaching.env import BONUS
 from maskteach.teaching.widening import RECENT
 
 
 class Ledger(VecEnvWrapper):
-    def __init__(self, venv: VecEnv, reward: Reward, metrics: list[str]) -> None:
+    def __init__(self, venv: VecEnv, config: Config, sizes: Sequence[int], metrics: list[str]) -> None:
         super().__init__(venv)
-        self.reward = reward
+        self.reward = config.reward
+        self._commands = list(config.policy.ordered or ())
+        if self.reward.effort_cost and not self._commands:
+            raise config.error(
+                ("reward", "effort_cost"), "no action is a command; remove it, or set policy.ordered"
+            )
+        self._middles = (np.array(sizes)[self._commands] - 1) / 2
+        self._prices = self.reward.effort_cost / np.maximum(self._middles, 0.5)
+        self._effort: Array | float = 0.0
         self.steps = 0
         self.totals: dict[str, Any] = dict.fromkeys(["episodes", *metrics], 0)
         """The number of episodes, and the sum over them of each metric that the env names."""
@@ -27,6 +37,12 @@ class Ledger(VecEnvWrapper):
         self._earned[:] = 0
         self.recent.clear()
         return self.venv.reset()
+
+    def step_async(self, actions: Array) -> None:
+        if self.reward.effort_cost:
+            commands = actions.reshape(self.num_envs, -1)[:, self._commands]
+            self._effort = np.abs(commands - self._middles) @ self._prices
+        self.venv.step_async(actions)
 
     def step_wait(self) -> VecEnvStepReturn:
         obs, rewards, dones, infos = self.venv.step_wait()
@@ -44,4 +60,5 @@ class Ledger(VecEnvWrapper):
                 self.totals[name] += float(info[name])
             if self.reward.fall_cost is not None and info.get("fell"):
                 rewards[index] = info.get(BONUS, 0) - self.reward.fall_cost
+        rewards -= self._effort
         return obs, rewards * self.reward.scale, dones, infos

@@ -1,14 +1,14 @@
 """Independent jobs: in this process, in local processes, or as Ray tasks."""
 
 from collections.abc import Callable, Generator, Iterable
-from contextlib import closing, suppress
+from contextlib import closing
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
 from maskteach.errors import RunError
 from maskteach.runs.cluster.tasks import run_tasks
 from maskteach.runs.outcomes import attempt, outcome
-from maskteach.runs.processes import CONTEXT, become_child
+from maskteach.runs.processes import Child
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -51,44 +51,30 @@ def _in_processes(
 ) -> Generator[tuple[int, Result], None, None]:
     """Each job's number and result, as they finish."""
     waiting = enumerate(jobs)
-    processes: dict[Any, Any] = {}
-    busy: dict[Any, int] = {}
+    children: list[Child] = []
+    busy: dict[Child, int] = {}
     try:
         while True:
             while len(busy) < workers and (entry := next(waiting, None)):
-                pipe = next((pipe for pipe in processes if pipe not in busy), None)
-                if pipe is None:
-                    pipe, theirs = CONTEXT.Pipe()
-                    process = CONTEXT.Process(target=_serve, args=(theirs, function))
-                    process.start()
-                    processes[pipe] = process
-                    theirs.close()
-                busy[pipe], job = entry
-                with suppress(BrokenPipeError):  # a dead worker is reported when its result is missed
-                    pipe.send(job)
+                if len(children) == len(busy):
+                    children.append(Child(_serve, function, death=_death, daemon=False))
+                child = next(child for child in children if child not in busy)
+                busy[child], job = entry
+                child.send(job)
             if not busy:
                 return
-            pipe = wait(list(busy))[0]
-            yield busy.pop(pipe), _receive(pipe, processes[pipe])
+            ready = wait([child.pipe for child in busy])
+            child = next(child for child in busy if child.pipe in ready)
+            yield busy.pop(child), outcome(child.receive())
     finally:
-        for pipe, process in processes.items():
-            process.kill()
-            process.join()
-            pipe.close()
+        for child in children:
+            child.close()
 
 
-def _receive(pipe: Any, process: Any) -> Any:
-    try:
-        return outcome(pipe.recv())
-    except (EOFError, OSError):
-        process.join(1)
-        raise RunError(
-            f"a worker died with exit code {process.exitcode}; if memory ran out, use fewer workers"
-        ) from None
+def _death(code: int) -> RunError:
+    return RunError(f"a worker died with exit code {code}; if memory ran out, use fewer workers")
 
 
 def _serve(pipe: Connection, function: Callable[[Any], Any]) -> None:
-    become_child()
-    with suppress(EOFError, BrokenPipeError):
-        while True:
-            pipe.send(attempt(function, pipe.recv()))
+    while True:
+        pipe.send(attempt(function, pipe.recv()))

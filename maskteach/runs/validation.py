@@ -14,7 +14,7 @@ from maskteach.masks.layout import Array
 from maskteach.masks.own import Env
 from maskteach.runs.agent import Agent
 from maskteach.runs.config import Config
-from maskteach.runs.processes import CONTEXT, become_child
+from maskteach.runs.processes import CONTEXT, Child
 from maskteach.runs.snapshot import Snapshot
 from maskteach.runs.workers import START_TIMEOUT
 from maskteach.teaching.play import summarize
@@ -23,7 +23,6 @@ MOST_ENVS = 20
 
 
 def _serve(pipe: Connection, config: Config, beats: Any) -> None:
-    become_child()
     if hasattr(os, "nice"):
         os.nice(5)  # training comes first
     torch.set_num_threads(1)
@@ -67,10 +66,7 @@ class Validator:
         self._timeout = timeout
         self._beats = CONTEXT.RawValue("q", 0)
         self._last_beat = 0, time.monotonic()
-        self._pipe, theirs = CONTEXT.Pipe()
-        self._process = CONTEXT.Process(target=_serve, args=(theirs, config, self._beats), daemon=True)
-        self._process.start()
-        theirs.close()
+        self._child = Child(_serve, config, self._beats, death=_death)
 
     def submit(self, snapshot: Snapshot) -> None:
         self.waiting.append(snapshot)
@@ -79,22 +75,16 @@ class Validator:
 
     def _send(self) -> None:
         self._last_beat = self._beats.value, time.monotonic()
-        try:
-            self._pipe.send(self.waiting[0])
-        except OSError:
-            raise self._lost() from None
+        self._child.send(self.waiting[0])
 
     def poll(self, seconds: float = 0.0) -> tuple[Snapshot, dict[str, Any]] | None:
         """The oldest snapshot with its scores, if they are ready within that time."""
         if not self.waiting:
             return None
-        if not self._pipe.poll(seconds):
+        if not self._child.is_ready(seconds):
             self._check_pulse()
             return None
-        try:
-            result = self._pipe.recv()
-        except (EOFError, OSError):
-            raise self._lost() from None
+        result = self._child.receive()
         if isinstance(result, Exception):
             raise result
         snapshot = self.waiting.popleft()
@@ -109,13 +99,9 @@ class Validator:
         elif self._timeout and time.monotonic() - since > max(self._timeout, 0 if beats else START_TIMEOUT):
             raise RunError(f"the validation worker hung for {self._timeout:g} s in reset() or step()")
 
-    def _lost(self) -> RunError:
-        self._process.join(1)
-        return RunError(
-            f"the validation worker died with exit code {self._process.exitcode} in reset() or step()"
-        )
-
     def close(self) -> None:
-        self._process.kill()
-        self._process.join()
-        self._pipe.close()
+        self._child.close()
+
+
+def _death(code: int) -> RunError:
+    return RunError(f"the validation worker died with exit code {code} in reset() or step()")

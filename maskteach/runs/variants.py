@@ -57,7 +57,9 @@ class Trial:
     @property
     def digest(self) -> str:
         """The same for two trials only if they have the same settings and lessons."""
-        settings = self.variant.config.to_data(), self.variant.lessons, self.seed, self.episodes, self.which
+        # Without defaults, so that a setting which a later version adds changes no digest.
+        config = self.variant.config.model_dump(mode="json", exclude_defaults=True)
+        settings = config, self.variant.lessons, self.seed, self.episodes, self.which
         return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
 

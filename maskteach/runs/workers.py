@@ -11,7 +11,7 @@ from maskteach.envs.stepping import stepper
 from maskteach.errors import InputError, RunError
 from maskteach.masks.layout import Array
 from maskteach.masks.own import Env, layers
-from maskteach.runs.processes import CONTEXT, become_child
+from maskteach.runs.processes import CONTEXT, Child, send
 from maskteach.teaching.view import stack
 
 START_TIMEOUT = 60.0
@@ -87,14 +87,13 @@ class _ServedBatch(Batch):
 
 
 def _serve(pipe: Connection, make: Callable[[], Env], count: int, resetting: Any) -> None:
-    become_child()
     try:
         batch = _ServedBatch(make, count)
         batch.resetting = resetting
         pipe.send((True, None))
         while True:
             method, args = pipe.recv()
-            pipe.send((True, getattr(batch, method)(*args)))
+            send(pipe, (True, getattr(batch, method)(*args)))
     except (EOFError, BrokenPipeError):
         pass
     except Exception as error:
@@ -107,37 +106,28 @@ class Worker:
     def __init__(self, make: Callable[[], Env], count: int, number: int, timeout: float) -> None:
         self.number, self.timeout = number, timeout
         self._resetting = CONTEXT.RawValue("b", False)
-        self._pipe, theirs = CONTEXT.Pipe()
-        self._process = CONTEXT.Process(
-            target=_serve, args=(theirs, make, count, self._resetting), daemon=True
+        self._child = Child(
+            _serve,
+            make,
+            count,
+            self._resetting,
+            death=lambda code: self._failure(f"died with exit code {code}", ""),
         )
-        self._process.start()
-        theirs.close()
         self._call, self._is_waiting = "start", True
 
     def send(self, method: str, *args: Any) -> None:
         self._call, self._is_waiting = args[0] if method == "call" else method, True
-        try:
-            self._pipe.send((method, args))
-        except OSError:
-            raise self._lost() from None
+        self._child.send((method, args))
 
     def receive(self) -> Any:
         timeout = max(self.timeout, START_TIMEOUT) if self._call == "start" else self.timeout
-        try:
-            if not self._pipe.poll(timeout):
-                raise self._failure(f"hung for {timeout:g} s", "; if it is only slow, raise `timeout`")
-            worked, result = self._pipe.recv()
-        except (EOFError, OSError):
-            raise self._lost() from None
+        if not self._child.is_ready(timeout):
+            raise self._failure(f"hung for {timeout:g} s", "; if it is only slow, raise `timeout`")
+        worked, result = self._child.receive()
         if not worked:
             raise result if isinstance(result, InputError) else self._failure("failed", f":\n{result}")
         self._is_waiting = False
         return result
-
-    def _lost(self) -> RunError:
-        self._process.join(1)
-        return self._failure(f"died with exit code {self._process.exitcode}", "")
 
     def _failure(self, what: str, more: str) -> RunError:
         return WorkerError(
@@ -152,6 +142,4 @@ class Worker:
                 self.receive()
         except RunError:
             pass
-        self._process.kill()
-        self._process.join()
-        self._pipe.close()
+        self._child.close()

@@ -112,3 +112,10 @@ def test_output_survives_a_terminal_that_lacks_a_letter(monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(data := io.BytesIO(), "cp1252", newline=""))
     show("h\u00fcfte \u8e0f\x1b")
     assert data.getvalue() == b"h\xfcfte \\u8e0f\\x1b\n"
+
+
+def test_an_effort_cost_needs_commands(tmp_path, capsys):
+    config = write_config(tmp_path, "reward: {effort_cost: 1}\n", lesson="actions: [turn]\n")
+    config.write_text(config.read_text().replace("layers: [8]", "ordered: []"))
+    status, _, error = command(capsys, "train", "--config", config, "--out", tmp_path / "run")
+    assert (status, "config.yaml:8: reward.effort_cost: no action is a command" in error) == (2, True)

@@ -8,6 +8,7 @@ import typer
 
 from maskteach.errors import InputError
 from maskteach.ui.commands import options as flags
+from maskteach.ui.startup import load_learner
 from maskteach.ui.terminal import say, show
 
 WITHOUT = "To train without a window, run `maskteach train`; with --watch it takes up each saved edit."
@@ -27,6 +28,7 @@ def teach(
     plan = flags.plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import)
     _check_window()
 
+    load_learner()
     from maskteach.runs.folder import RunFolder
     from maskteach.ui.window.session import Session
 

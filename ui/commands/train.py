@@ -9,6 +9,7 @@ import typer
 from maskteach.errors import InputError, LessonError
 from maskteach.runs.cluster.connection import split_address
 from maskteach.ui.commands import options as flags
+from maskteach.ui.startup import load_learner
 from maskteach.ui.terminal import say, show
 
 
@@ -48,6 +49,7 @@ def train(
         actors = _actors_to_replay(replay, ray)
     watched = _watched(plan, lesson) if watch else None
 
+    load_learner()
     from maskteach.runs import observers
     from maskteach.runs.trainer import Observer, Trainer
     from maskteach.ui.progress import ProgressBar
