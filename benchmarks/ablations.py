@@ -1,6 +1,6 @@
 """What each part of the walker's lesson and policy brings, through `maskteach compare`.
 
-Flags go on to that command, as in: python benchmarks/ablations.py --steps 100000 --seeds 3 --workers 2
+Flags go on to that command, as in: python benchmarks/ablations.py --steps 100000 --seeds 3 --num-workers 2
 """
 
 import sys
@@ -14,7 +14,7 @@ from maskteach.lesson.writing import plain_yaml
 from maskteach.runs.config import load_config
 from maskteach.ui.cli import main
 
-UNTAUGHT = load_config(Path(__file__).parent / "no-lesson.yaml")
+UNTAUGHT = load_config("walker-untaught")
 
 
 def without(*keys: str) -> dict[str, Any]:
@@ -27,17 +27,19 @@ def without(*keys: str) -> dict[str, Any]:
 
 
 def write_variants(folder: Path) -> list[Path]:
-    walker = load_config("walker").changed({"num_workers": 0})
-    # With nothing to centre on, a policy needs the wider search that was tuned for no lesson.
-    searching = {key: UNTAUGHT.to_data()[key] for key in ("policy", "ppo", "reward")}
+    walker, plain = load_config("walker").changed({"cores": 1}), load_config("walker-plain")
+    # A weaker variant takes the wider search that was tuned for no lesson, or for a rough one.
+    searching = {key: UNTAUGHT.to_data()[key] for key in ("envs", "policy", "ppo", "reward")}
+    rough = {key: plain.to_data()[key] for key in searching}
     for name, keys in {"phases": ("angles", "reflexes", "widen"), "ranges": ("reflexes",)}.items():
         save_lesson(lesson_from_data(without(*keys)), folder / f"{name}.lesson.yaml")
     variants = {
         "everything": walker,
-        "stock-policy": walker.changed({"policy": {"kind": "stock"}, "ppo": searching["ppo"]}),
-        "no-reflexes": walker.changed({"lesson": "ranges.lesson.yaml", "ppo": searching["ppo"]}),
+        "stock-policy": walker.changed(rough | {"policy": {"kind": "stock"}}),
+        "no-reflexes": walker.changed({"lesson": "ranges.lesson.yaml"} | rough),
         "phases-only": walker.changed({"lesson": "phases.lesson.yaml"} | searching),
         "no-lesson": UNTAUGHT,
+        "walker-plain": plain,
         "walker-classic": load_config("walker-classic"),
     }
     for name, config in variants.items():

@@ -119,7 +119,7 @@ def _score(model: Any) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--config", nargs="*", default=["walker"], help="such as benchmarks/no-lesson.yaml")
+    parser.add_argument("--config", nargs="*", default=["walker"], help="such as walker-untaught")
     parser.add_argument("--steps", nargs="+", type=int, default=[100_000], help="the budgets to try")
     parser.add_argument("--seeds", nargs="+", type=int, default=[101, 102, 103, 104, 105])
     parser.add_argument("--stock", action="store_true", help="score on Gymnasium's own walker")

@@ -109,7 +109,7 @@ def ours(config: Config, lesson: Lesson, rollouts: int) -> dict[str, Any]:
     shares = {f"{name}_share": round(value / seconds, 3) for name, value in spent.items()}
     return {
         "envs": config.envs,
-        "workers": config.num_workers,
+        "cores": config.cores,
         "steps_per_second": round(steps / seconds),
     } | shares
 
@@ -140,15 +140,21 @@ def main() -> None:
     parser.add_argument(
         "--scaling", action="store_true", help="1, 16 and 160 envs, and a lesson ten times the size"
     )
+    parser.add_argument("--envs", type=int, help="in place of the config's, with rollouts of the same size")
     arguments = parser.parse_args()
     config, lesson = load_config("walker"), load_lesson("walker")
+    if envs := arguments.envs:
+        config = config.changed({"envs": envs, "ppo": {"n_steps": config.envs * config.ppo.n_steps // envs}})
     if arguments.scaling:
-        rows = [ours(config.changed({"envs": 1, "num_workers": 0, "ppo": {"n_steps": 1024}}), lesson, 3)]
-        rows += [ours(config, lesson, 10), ours(config.changed({"envs": 160}), lesson, 2)]
+        sizes = [
+            {"envs": envs, "ppo": {"n_steps": steps}}
+            for envs, steps in ((1, 1024), (16, 64), (32, 32), (160, 32))
+        ]
+        rows = [ours(config.changed(size), lesson, 5) for size in sizes]
         rows.append(ours(config, tenfold(lesson), 10) | {"lesson": "ten times the size"})
         report({"scaling": rows}, arguments.json)
         return
-    own = [ours(config.changed({"num_workers": workers}), lesson, 10) for workers in (0, 2)]
+    own = [ours(config.changed({"cores": cores}), lesson, 10) for cores in (1, 2)]
     peers = [
         {"threads": threads, "processes": many, "steps_per_second": round(stock(config, threads, many, 2))}
         for many in (True, False)

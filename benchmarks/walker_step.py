@@ -1,35 +1,35 @@
 """Print the walker's costs in microseconds, beside Gymnasium's and Box2D's, on the same trajectories."""
 
-import runpy
 import time
 import timeit
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 
+from maskteach import teach
 from walker_env import physics
 from walker_env.engine import original, raw
 from walker_env.interface import COMMANDS
 from walker_env.walker import Walker
 
 ENVS, DECISIONS, ROUNDS = 16, 100, 7
-heuristic = runpy.run_path(str(Path(__file__).parents[1] / "tests/walker/test_walker_parity.py"))["heuristic"]
 
 
 def record():
-    """Seeds on which the scripted walker stays up, and its actions as [decision, env, 5]."""
-    env, runs = Walker(), {}
-    for seed in range(1000):
-        (obs, info), policy, actions = env.reset(seed=seed), heuristic(), []
-        while len(actions) < DECISIONS and not info["fell"]:
-            actions.append(policy(obs))
-            obs, *_, info = env.step(actions[-1])
-        if not info["fell"]:
-            runs[seed] = actions
-        if len(runs) == ENVS:
-            break
-    return list(runs), np.stack(list(runs.values()), axis=1)
+    """Seeds, and on them the actions of a walker that follows its lesson, as [decision, env, 5]."""
+    runs = []
+    for seed in range(ENVS):
+        env = teach(Walker(), "walker")
+        env.reset(seed=seed)
+        runs.append(actions := [])
+        for _ in range(DECISIONS):
+            allowed = [
+                part.nonzero()[0]
+                for part in np.split(env.action_masks(), np.cumsum(env.action_space.nvec)[:-1])
+            ]
+            actions.append([choices[len(choices) // 2] for choices in allowed])
+            env.step(actions[-1])
+    return range(ENVS), np.stack(runs, axis=1)
 
 
 def replay(make, step, seeds, actions):

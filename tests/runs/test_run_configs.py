@@ -8,7 +8,7 @@ from run_kit import CONFIG, LESSON, command, write_config
 
 from maskteach.runs.building import config_lesson, make_env
 from maskteach.runs.config import load_config
-from maskteach.ui.commands.options import plan_run
+from maskteach.ui.commands.options import config_for, plan_run
 from maskteach.ui.terminal import show
 
 
@@ -119,3 +119,13 @@ def test_an_effort_cost_needs_commands(tmp_path, capsys):
     config.write_text(config.read_text().replace("layers: [8]", "ordered: []"))
     status, _, error = command(capsys, "train", "--config", config, "--out", tmp_path / "run")
     assert (status, "config.yaml:8: reward.effort_cost: no action is a command" in error) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"), [("walker", "walker"), ("mine", "walker-plain"), (None, "walker-untaught")]
+)
+def test_a_lesson_alone_takes_settings_that_suit_it(tmp_path, name, settings):
+    (lesson := tmp_path / "my.yaml").write_text(f"name: {name}\nenv: maskteach/Walker-v0\nactions: [a]")
+    config = config_for(None, str(lesson) if name else "none")
+    wanted = load_config(settings)
+    assert (config.policy, config.ppo, config.reward) == (wanted.policy, wanted.ppo, wanted.reward)

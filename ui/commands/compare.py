@@ -102,21 +102,22 @@ def _named(configs: list[str], lessons: list[str]) -> dict[str, "Config"]:
     for flag, given in (("--config", configs), ("--lesson", lessons)):
         if twice := [name for name in given if given.count(name) > 1]:
             raise InputError(f"{flag}: {twice[0]} is given twice; for more runs, raise --seeds")
-    # With no config, `none` takes that of the lesson that it is compared with.
+    # With no config, `none` takes the env of the lesson that it is compared with.
     first = next((lesson for lesson in lessons if lesson != "none"), None)
+    untaught = flags.without_lesson if configs else flags.baseline_for
     variants = {}
     for config, config_name in _short(configs).items():
         for lesson, lesson_name in _short(lessons).items():
             parts = [config_name if len(configs) > 1 or not lessons else "", lesson_name]
             name = " + ".join(filter(None, parts)) or "walker"
             if lesson == "none":
-                variants[name] = flags.without_lesson(flags.config_for(config, first))
+                variants[name] = untaught(flags.config_for(config, first))
             else:
                 variants[name] = flags.config_for(config, lesson)
     if len(variants) == 1:
         [(name, only)] = variants.items()
         if only.lesson or any(stage.lesson for stage in only.stages):
-            variants[NO_LESSON if name != NO_LESSON else "none"] = flags.without_lesson(only)
+            variants[NO_LESSON if name != NO_LESSON else "none"] = untaught(only)
     return variants
 
 

@@ -62,7 +62,7 @@ class Plan:
 
 def config_for(config: str | None, lesson: str | None) -> "Config":
     """The given config with the given lesson. A lesson alone takes the shipped config of the env that it names."""
-    from maskteach.lesson.files import SHIPPED, load_lesson
+    from maskteach.lesson.files import load_lesson
     from maskteach.runs.config import Config, load_config, names_code
 
     is_file = lesson is not None and lesson.lower() != "none" and not names_code(lesson)
@@ -75,21 +75,35 @@ def config_for(config: str | None, lesson: str | None) -> "Config":
             raise loaded.error(
                 ("env",), "a lesson cannot import a module; name this env in a config or with --env"
             )
-        shipped = [
-            load_config(path) for path in sorted((SHIPPED / "configs").glob("*.yaml"), key=lambda p: p.stem)
-        ]
-        fitting = [each for each in shipped if each.lesson == loaded.name and each.env == loaded.env] + [
-            e for e in shipped if e.env == loaded.env
-        ]
         if loaded.env:
+            # A lesson of unknown quality needs the wider search of a plain one's config.
+            fitting = [each for each in _shipped_configs() if each.env == loaded.env and each.lesson]
+            fitting.sort(
+                key=lambda each: (each.lesson != loaded.name, not str(each.lesson).endswith("-plain"))
+            )
             return (fitting[0] if fitting else Config(env=loaded.env)).changed({"lesson": lesson})
     base = load_config(config or "walker")
     if lesson is None:
         return base
     if lesson.lower() == "none":
-        return without_lesson(base)
+        return without_lesson(base) if config else baseline_for(base)
     stages = [stage.model_dump() | {"lesson": None} for stage in base.stages]
     return base.changed({"lesson": lesson, "stages": stages})
+
+
+def _shipped_configs() -> list["Config"]:
+    from maskteach.lesson.files import SHIPPED
+    from maskteach.runs.config import load_config
+
+    return [load_config(path) for path in sorted((SHIPPED / "configs").glob("*.yaml"), key=lambda p: p.stem)]
+
+
+def baseline_for(config: "Config") -> "Config":
+    """No lesson, for as many steps: with the settings that were tuned for that, if the env has shipped ones."""
+    for each in _shipped_configs():
+        if each.lesson is None and (each.env, each.env_kwargs) == (config.env, config.env_kwargs):
+            return each.changed({"steps": config.steps})
+    return without_lesson(config)
 
 
 def without_lesson(config: "Config") -> "Config":

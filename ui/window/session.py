@@ -238,5 +238,8 @@ class Session:
                 self.past.pop()
             self.future += [refused] if refused else []
             self.refuse(self._key, news.refusal)
-        elif was_saved:
+            return
+        if was_saved:
             self._saved = news.lesson
+        if (widen := news.lesson.widen) and widen.at:
+            self.note = f"The lesson's `widen` has moved every range's ends out by {widen.by * widen.at:.2f} in commands."
