@@ -2,11 +2,13 @@
 
     python benchmarks/memory.py --steps 2000000 --json
 
-Memory is PSS, in which a page that processes share counts once. Linux only.
+Memory is anonymous PSS, swap included: a page that the processes share counts once, and mapped libraries,
+whose share moves as other programs come and go, do not count. Linux only.
 """
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -20,7 +22,10 @@ import psutil
 
 
 def megabytes(root: psutil.Process) -> float:
-    return sum(each.memory_full_info().pss for each in [root, *root.children(recursive=True)]) / 1e6
+    texts = [
+        Path(f"/proc/{each.pid}/smaps_rollup").read_text() for each in [root, *root.children(recursive=True)]
+    ]
+    return sum(map(int, re.findall(r"(?:Pss_Anon|SwapPss): +(\d+)", "".join(texts)))) * 1024 / 1e6
 
 
 def measure(steps: int, run: Path) -> dict[str, object]:
@@ -28,7 +33,7 @@ def measure(steps: int, run: Path) -> dict[str, object]:
     samples, saves = [], set()
     with run.with_suffix(".log").open("w") as log, psutil.Popen(command, stdout=log, stderr=log) as trainer:
         while trainer.poll() is None:
-            with suppress(psutil.Error, FileNotFoundError):
+            with suppress(psutil.Error, OSError):
                 saves.add((run / "checkpoint.npz").stat().st_mtime)
                 samples.append(megabytes(trainer))
             time.sleep(0.5)

@@ -101,7 +101,7 @@ phases:
       planted_knee: [-50, -15]
     reflexes: *obstacle
     next: *land
-widen: {by: 0.6, steps: [0, 300_000]}         # obstacles need moves that the gait does not have
+widen: {by: 0.9, steps: [0, 600_000]}         # obstacles need moves that the gait does not have
 reflexes:                                     # added to both ends of a joint's commands, in every phase
   swinging_hip: 0.14 * pitch - 0.24 * swinging_hip_speed
   swinging_knee: -0.15 * swinging_knee_speed - 0.35 * radians(swinging_hip) - 0.22 * rise

@@ -72,7 +72,7 @@ phases:
       planted_knee: [-51, -23]
     next:
       lift_leg: {may: true, must: steps >= 2}
-widen: {by: 0.6, steps: [110_000, 300_000]}   # in a longer run, room for a thriftier gait
+widen: {by: 0.6, steps: [110_000, 200_000]}   # in a longer run, room for a thriftier gait
 reflexes:                                     # added to both ends of a joint's commands, in every phase
   swinging_hip: 0.14 * pitch - 0.24 * swinging_hip_speed
   swinging_knee: -0.15 * swinging_knee_speed - 0.35 * radians(swinging_hip) - 0.22 * rise

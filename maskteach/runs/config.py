@@ -62,6 +62,7 @@ class PPO(Model):
     n_epochs: Annotated[Count, Field(le=1000)] = 10
     learning_rate: Positive = 1e-3
     final_learning_rate: Annotated[Number, Field(ge=0, le=1e6)] | None = None
+    warmup_steps: Annotated[Whole, Field(ge=0, le=10**15)] = 0
     gamma: Share = 0.99
     gae_lambda: Share = 0.95
     clip_range: Positive = 0.2

@@ -74,7 +74,8 @@ class Learner:
         ppo = self.config.ppo
         final = ppo.learning_rate if ppo.final_learning_rate is None else ppo.final_learning_rate
         done = min(self.steps / self.total, 1) if self.steps else 0
-        return ppo.learning_rate + (final - ppo.learning_rate) * done
+        warmth = min(self.steps / ppo.warmup_steps, 1) if ppo.warmup_steps else 1
+        return warmth * (ppo.learning_rate + (final - ppo.learning_rate) * done)
 
     def snapshot(self, seconds: float = 0.0, with_optimizer: bool = False) -> Snapshot:
         facts = Facts(

@@ -66,7 +66,7 @@ def _channels_first(space: Any) -> Any:
 
 def make_model(config: Config, group: Group, env: VecEnv, learning_rate: Schedule) -> MaskablePPO:
     kind, kwargs = _policy_recipe(config, group)
-    settings = config.ppo.model_dump(exclude={"learning_rate", "final_learning_rate"})
+    settings = config.ppo.model_dump(exclude={"learning_rate", "final_learning_rate", "warmup_steps"})
     if config.envs * config.ppo.n_steps % config.ppo.batch_size == 1:
         raise config.error(
             ("ppo", "batch_size"), "the last minibatch of a rollout would hold one step; change it"

@@ -46,3 +46,9 @@ def test_a_helper_that_dies_is_named_and_the_run_is_kept(tmp_path, monkeypatch):
     with pytest.raises(RunError, match=r"at step 20: worker 0 died with exit code -9 in step\(\)"):
         train(tmp_path, observers=[At(20, kill)], cores=2)
     assert last(tmp_path / "run").facts.steps == 20
+
+
+def test_the_learning_rate_warms_up_and_then_falls(tmp_path):
+    rows = RunFolder.open(train(tmp_path, ppo={"warmup_steps": 32})).metrics()
+    rates = [row["train/learning_rate"] * 1e3 for row in rows if "validation" not in row]
+    assert rates == pytest.approx([0.5 * 0.75, 0.5, 0.25, 0])

@@ -252,3 +252,12 @@ def test_the_lesson_can_be_saved_after_training_died(screen, folder):
         window.key("ctrl+q")
         assert window.ended() == 1
     assert load_lesson(folder / "mine.yaml").phases["lift_leg"].angles["planted_hip"].range == (-46, 10)
+
+
+def test_the_window_says_when_ranges_widen(screen, folder):
+    flags = small_run(folder)
+    with (folder / "mine.yaml").open("a") as file:
+        file.write("widen: {by: 0.25, steps: [0, 10]}\n")
+    with Window(screen, folder, *flags) as window:
+        window.key("F5")
+        window.wait_for_text("status", "ends out by 0.25")

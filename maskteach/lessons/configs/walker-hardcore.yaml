@@ -1,27 +1,24 @@
-# Hardcore in three stages: small obstacles, middling ones, then Gymnasium's own course.
+# Hardcore in two stages: obstacles of mixed sizes, then Gymnasium's own course. About 25 minutes.
 format: 1
 env: maskteach/Walker-v0
 env_kwargs: {frame_skip: 2, hardcore: true}
 lesson: walker-hardcore
-show: [phase, swinging_down, planted_down]
+show: [phase, swinging_down, planted_down, near, middle, sag]
 stages:
-  - name: small
-    tasks: [{obstacle_size: 0.15}, {obstacle_size: 0.3}]
+  - name: mixed
+    tasks: [{obstacle_size: 0.3}, {obstacle_size: 0.6}, {}]
     promote_at: 60
-  - name: middling
-    tasks: [{obstacle_size: 0.4}, {obstacle_size: 0.7}]
-    promote_at: 20
   - name: hardcore
-steps: 1_500_000
-envs: 16
-policy: {layers: [64, 64], spread: 0.3}
+steps: 5_000_000
+envs: 64
+policy: {layers: [128, 128], spread: 0.45}
 ppo:
-  n_steps: 128
+  n_steps: 64
   batch_size: 512
-  n_epochs: 8
+  n_epochs: 5
   learning_rate: 7e-4
-  final_learning_rate: 5e-5
-  gamma: 0.99
-  gae_lambda: 0.92
-reward: {scale: 0.1, fall_cost: 20}
-validation: {every: 150_000, episodes: 20}
+  final_learning_rate: 2e-5
+  gamma: 0.985
+  gae_lambda: 0.9
+reward: {scale: 0.1, fall_cost: 15}
+validation: {every: 1_000_000, episodes: 100}

@@ -8,15 +8,16 @@ lesson: walker
 steps: 100_000
 envs: 32
 cores: 2
-policy: {layers: [64, 64], spread: 0.12}
+policy: {layers: [64, 64], spread: 0.13}
 ppo:
   n_steps: 32
   batch_size: 512
   n_epochs: 6
-  learning_rate: 3.5e-4
+  learning_rate: 5e-4
   final_learning_rate: 1e-5
-  gamma: 0.99
-  gae_lambda: 0.95
-  ent_coef: -0.001                        # below 0, it narrows the spread
-reward: {scale: 0.1, fall_cost: 100, effort_cost: 0.2}      # scores are the env's own reward
+  warmup_steps: 120_000
+  gamma: 0.985
+  gae_lambda: 0.92
+  ent_coef: -0.002                        # below 0, it narrows the spread
+reward: {scale: 0.1, fall_cost: 70, effort_cost: 0.2}       # scores are the env's own reward
 validation: {every: 50_000, episodes: 20}
