@@ -27,7 +27,7 @@ def without(*keys: str) -> dict[str, Any]:
 
 
 def write_variants(folder: Path) -> list[Path]:
-    walker, plain = load_config("walker").changed({"cores": 1}), load_config("walker-plain")
+    walker, plain = load_config("walker"), load_config("walker-plain")
     # A weaker variant takes the wider search that was tuned for no lesson, or for a rough one.
     searching = {key: UNTAUGHT.to_data()[key] for key in ("envs", "policy", "ppo", "reward")}
     rough = {key: plain.to_data()[key] for key in searching}

@@ -109,7 +109,7 @@ def ours(config: Config, lesson: Lesson, rollouts: int) -> dict[str, Any]:
     shares = {f"{name}_share": round(value / seconds, 3) for name, value in spent.items()}
     return {
         "envs": config.envs,
-        "cores": config.cores,
+        "workers": config.num_workers,
         "steps_per_second": round(steps / seconds),
     } | shares
 
@@ -154,7 +154,7 @@ def main() -> None:
         rows.append(ours(config, tenfold(lesson), 10) | {"lesson": "ten times the size"})
         report({"scaling": rows}, arguments.json)
         return
-    own = [ours(config.changed({"cores": cores}), lesson, 10) for cores in (1, 2)]
+    own = [ours(config.changed({"num_workers": workers}), lesson, 10) for workers in (0, 2)]
     peers = [
         {"threads": threads, "processes": many, "steps_per_second": round(stock(config, threads, many, 2))}
         for many in (True, False)

@@ -108,7 +108,6 @@ class Config(Model):
     seed: Seed = 0
     envs: Annotated[Count, Field(le=4096)] = 8
     num_workers: Annotated[Whole, Field(ge=0, le=256)] = 0
-    cores: Annotated[Count, Field(le=256)] = 1
     timeout: Positive | None = None
     threads: Annotated[Count, Field(le=256)] = 1
     normalize: bool = True

@@ -21,7 +21,6 @@ from maskteach.runs.config import Config
 from maskteach.runs.folder import Moment
 from maskteach.runs.ledger import Ledger
 from maskteach.runs.model import make_model, restore, settled, take_snapshot
-from maskteach.runs.processes import usable_cores
 from maskteach.runs.snapshot import Facts, Snapshot
 from maskteach.runs.vec_env import RunVecEnv
 from maskteach.teaching.vec_env import TaughtVecEnv
@@ -41,10 +40,7 @@ class Learner:
         workers = config.num_workers or (1 if config.timeout else 0)
         self.timeout = (config.timeout or DEFAULT_TIMEOUT) if workers else None
         make = partial(make_env, config, None, facts.stage)
-        helpers = 0 if workers else min(config.cores, usable_cores()) - 1
-        self.envs = RunVecEnv(
-            make, config.envs, workers or helpers, self.timeout or DEFAULT_TIMEOUT, joins_in=not workers
-        )
+        self.envs = RunVecEnv(make, config.envs, workers, self.timeout or DEFAULT_TIMEOUT)
         try:
             taught = TaughtVecEnv(self.envs, lesson, replace(options_for(config, lesson), links=facts.links))
             self.group = taught.group

@@ -37,10 +37,6 @@ if sys.platform == "linux":
     CONTEXT = _Context()
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def send(pipe: Connection, message: Any) -> None:
     """Quicker than `pipe.send`, which builds a pickler for each message."""
     pipe.send_bytes(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))

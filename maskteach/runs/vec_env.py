@@ -19,31 +19,18 @@ from maskteach.teaching.view import stack
 class RunVecEnv(VecEnv):
     """With no workers, all envs live here. Results do not depend on how the envs are shared out."""
 
-    def __init__(
-        self,
-        make: Callable[[], Env],
-        count: int,
-        workers: int = 0,
-        timeout: float = 60.0,
-        joins_in: bool = False,
-    ) -> None:
-        """With `joins_in`, this process takes a share of the envs beside the workers."""
-        own = int(joins_in or not workers)
-        counts = [len(part) for part in np.array_split(range(count), min(workers + own, count))]
-        if own:  # a worker gets an eighth less, since its orders and results must also cross a pipe
-            theirs = [size - size // 8 for size in counts[1:]]
-            counts = [count - sum(theirs), *theirs]
+    def __init__(self, make: Callable[[], Env], count: int, workers: int = 0, timeout: float = 60.0) -> None:
+        counts = [len(part) for part in np.array_split(range(count), min(max(workers, 1), count))]
         self._spans = [range(end - size, end) for size, end in zip(counts, accumulate(counts), strict=True)]
         self._batches: list[Batch | Worker] = []
         try:
-            for number, size in enumerate(counts[own:]):
-                self._batches.append(Worker(make, size, number, timeout))
-            if own:  # first in line, so that it works while the workers do
-                self._batches.insert(0, local := Batch(make, counts[0]))
-                if len(counts) == 1:
-                    self.envs = local.envs
-            for batch in self._batches[own:]:
-                batch.receive()
+            if workers:
+                self._batches += [Worker(make, size, number, timeout) for number, size in enumerate(counts)]
+                for batch in self._batches:
+                    batch.receive()
+            else:
+                self._batches.append(local := Batch(make, count))
+                self.envs = local.envs
             self.num_envs = count
             super().__init__(
                 count, self.get_attr("observation_space", 0)[0], self.get_attr("action_space", 0)[0]

@@ -44,7 +44,7 @@ class Batch:
 
 def with_envs(config: Config, count: int) -> Config:
     """The config of a stack that holds only some of a run's envs."""
-    return config.changed({"envs": count, "cores": 1, "ppo": {"batch_size": count * config.ppo.n_steps}})
+    return config.changed({"envs": count, "ppo": {"batch_size": count * config.ppo.n_steps}})
 
 
 class Collector:
