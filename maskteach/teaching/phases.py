@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from maskteach.lesson.expressions import Term, function_from
-from maskteach.teaching.rules import BoundRule, Info, indented
+from maskteach.teaching.rules import BoundRule, indented
+from maskteach.teaching.script import Info
 
 
 @dataclass(frozen=True, slots=True)

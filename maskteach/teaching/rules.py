@@ -5,7 +5,7 @@ choice is forbidden; at every step, all the rules of a phase run as one function
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,8 +13,7 @@ from typing import Any
 from maskteach.lesson.document import Key
 from maskteach.lesson.expressions import Term, function_from
 from maskteach.lesson.schema import Joint
-
-Info = Mapping[str, Any]
+from maskteach.teaching.script import Info
 
 
 @dataclass(frozen=True, slots=True)
