@@ -65,6 +65,7 @@ class Term:
 
     source: str
     run: Formula
+    is_constant: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,8 @@ class Expression:
     obs_reads: tuple[tuple[Index, ...], ...]
     parts: tuple[str | int, ...]
     """Python source in pieces; an int stands for that entry of `names`."""
+    is_float: bool
+    """Whether it holds no comparison and no `not`, which give bools."""
 
     def source(self, slot_of: Callable[[str], int]) -> str:
         """Python source that reads each name from the list `v`."""
@@ -117,7 +120,9 @@ def parse_expression(text: str) -> Expression:
         writer.write(tree, 0)
     except ValueError as cause:
         raise ValueError(f"in {text!r:.120}: {cause}") from None
-    return Expression(text, tuple(writer.names), tuple(writer.obs_reads), tuple(writer.parts))
+    return Expression(
+        text, tuple(writer.names), tuple(writer.obs_reads), tuple(writer.parts), writer.is_float
+    )
 
 
 def _plain_piece(piece: re.Match[str]) -> str:
@@ -144,10 +149,13 @@ class _Writer:
         self.parts: list[str | int] = []
         self.names: list[str] = []
         self.obs_reads: list[tuple[Index, ...]] = []
+        self.is_float = True
 
     def write(self, node: ast.expr, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise ValueError(f"nested deeper than the limit of {MAX_DEPTH} operations; split it into signals")
+        if isinstance(node, ast.Compare) or isinstance(getattr(node, "op", None), ast.Not):
+            self.is_float = False
         for piece in self.pieces(node):
             if isinstance(piece, ast.expr):
                 self.write(piece, depth + 1)

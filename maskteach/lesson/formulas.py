@@ -11,7 +11,7 @@ from maskteach.lesson.schema import Lesson
 
 
 def constant(value: float) -> Term:
-    return Term(f"({value!r})", lambda values, obs, info: value)
+    return Term(f"({value!r})", lambda values, obs, info: value, is_constant=True)
 
 
 def formula(names: Names, key: Key, value: float | str) -> Term:
@@ -27,11 +27,12 @@ def formula(names: Names, key: Key, value: float | str) -> Term:
 
 def signal_reader(names: Names) -> Formula:
     """A function that writes every signal into its place in the list of values."""
-    signals = names.lesson.signals
-    order = names.signal_order()
-    return _compile(
-        names, [(f"v[{names.slots[n]}] = float", ("signals", n), expression_of(signals[n])) for n in order]
-    )
+    lines = []
+    for name in names.signal_order():
+        expression = expression_of(names.lesson.signals[name])
+        start = f"v[{names.slots[name]}] = {'' if expression.is_float else 'float'}"
+        lines.append((start, ("signals", name), expression))
+    return _compile(names, lines)
 
 
 def _compile(names: Names, lines: Sequence[tuple[str, Key, Expression]]) -> Formula:

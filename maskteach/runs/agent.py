@@ -103,7 +103,7 @@ class Agent:
             self.teacher.step(self._last, obs, info)
         self.teacher.restrict(self._own.read(obs, info))
         actions = self.choose(self._group.view.one(obs, self.teacher), self._group.masks(), deterministic)
-        [self._last] = self._group.choices(actions, 1)
+        [self._last] = self._group.choices(actions, 1).tolist()
         return self._group.codec.decode_one(self.teacher.route(self._last))
 
     def distribution(self, obs: Any, masks: Array) -> Any:

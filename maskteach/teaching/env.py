@@ -43,7 +43,7 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
         own_action = self.group.env_actions(choices)[0]
         is_single = isinstance(self.env.action_space, spaces.Discrete)
         obs, reward, terminated, truncated, info = self.env.step(int(own_action) if is_single else own_action)
-        bonus, ends = self.teacher.step(choices[0], obs, info)
+        bonus, ends = self.teacher.step(choices[0].tolist(), obs, info)
         if not (terminated or truncated or ends):  # after the last step the env's mask may well be empty
             self.group.restrict(self.teacher, self._own.read(obs, info))
         if bonus:

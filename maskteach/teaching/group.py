@@ -15,7 +15,7 @@ from maskteach.masks.layout import Array, Layout, Link
 from maskteach.teaching.program import Program
 from maskteach.teaching.script import Tally
 from maskteach.teaching.teacher import Teacher, as_lesson
-from maskteach.teaching.view import View
+from maskteach.teaching.view import View, mirrored
 
 NO_MASK = (
     "there is nothing to mask with: no lesson was given, and the env has no action_masks(), "
@@ -78,7 +78,9 @@ class Group:
         ]
         self.codec, self.layout = self.teachers[0].codec, self.teachers[0].layout
         self.view = View(observation_space, lesson, options.mirror, options.show)
-        self._sizes, self._offsets = np.array(self.layout.sizes, np.uint64), np.array(self.layout.offsets)
+        self._sizes = np.array(self.layout.sizes, np.uint64)
+        self._starts = np.arange(count)[:, None] * self.layout.width + self.layout.offsets
+        """Where each dimension of each env starts in a batch of masks, flattened."""
         self._given: tuple[list[int], Array] = [], np.empty(0)
         self.needs_mask = True
         self.gives_tables = False
@@ -110,25 +112,26 @@ class Group:
         self._given = bits, self.layout.to_array(bits)
         return self._given[1].copy()
 
-    def env_actions(self, choices: list[list[int]], teachers: Sequence[Teacher] | None = None) -> Array:
+    def env_actions(self, choices: Array, teachers: Sequence[Teacher] | None = None) -> Array:
         """The envs' actions for the policy's choices, each checked against its mask."""
-        teachers, array = teachers or self.teachers, np.array(choices)
-        if not self._all_allowed(array, teachers):
-            array = np.array([teacher.route(row) for teacher, row in zip(teachers, choices, strict=True)])
+        teachers = teachers or self.teachers
+        if not self._all_allowed(choices, teachers):
+            rows = zip(teachers, choices.tolist(), strict=True)
+            choices = np.array([teacher.route(row) for teacher, row in rows])
         elif self.options.mirror and (program := teachers[0].program):
-            array = np.where([[each.script.swapped] for each in teachers], array[:, program.twins], array)
-        return self.codec.decode(array)
+            choices = mirrored(choices, program.twins, teachers)
+        return self.codec.decode(choices)
 
     def _all_allowed(self, choices: Array, teachers: Sequence[Teacher]) -> bool:
         """A check of the whole batch, against the masks given last. False leaves it to each teacher."""
         bits, masks = self._given
         if self.layout.links or bits != [teacher.bits() for teacher in teachers]:
             return False
-        if (choices.astype(np.uint64) >= self._sizes).any():  # a negative choice becomes a huge one
+        if np.count_nonzero(choices.view(np.uint64) >= self._sizes):  # a negative choice becomes a huge one
             return False
-        return bool(masks[np.arange(len(masks))[:, None], choices + self._offsets].all())
+        return bool(np.count_nonzero(masks.take(choices + self._starts[: len(masks)])) == choices.size)
 
-    def choices(self, actions: Any, count: int) -> list[list[int]]:
+    def choices(self, actions: Any, count: int) -> Array:
         array = np.asarray(actions)
         if array.dtype.kind == "f" and (array != array.round()).any():
             raise MaskError(f"the action {array} is not in {self.codec.space}; give the numbers of choices")
@@ -137,8 +140,7 @@ class Group:
             raise MaskError(
                 f"an action of shape {array.shape} does not fit the action space {self.codec.space}"
             )
-        rows: list[list[int]] = array.reshape(count, -1).tolist()
-        return rows
+        return array.reshape(count, -1)
 
     def setup(self, program: Program | None = None) -> Setup:
         """As things stand, or as they would under another lesson's program."""

@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from types import SimpleNamespace
 from typing import Any
-
-from transitions import Machine
 
 from maskteach.errors import LessonError, MaskError, suggest
 from maskteach.lesson.formulas import check_obs_reads
 from maskteach.masks.layout import Layout, choices_in
+from maskteach.teaching.machine import Place
 from maskteach.teaching.phases import BoundTransition
 from maskteach.teaching.program import Program
 from maskteach.teaching.rules import BoundRule
@@ -29,22 +27,9 @@ class LessonScript(Script):
         self.info: Info = {}
         self._offered: dict[int, BoundTransition] = {}
         self._checked = False
-        self._first = self.lesson.first_phase or " "  # a machine needs a state, even with no phases
-        self._model = SimpleNamespace()
-        self.machine = self._machine()
+        self.machine = program.machine
+        self._model = Place(self.machine.first)
         self._enter()
-
-    def _machine(self) -> Machine:
-        exits = {
-            (step.source, step.trigger): step.source if step.end else step.target
-            for phase, *_ in self.program.phases.values()
-            for step in (*phase.musts, *phase.mays)
-        }
-        states = list(self.lesson.phases) or [self._first]
-        machine = Machine(self._model, states=states, initial=self._first, auto_transitions=False)
-        for (source, trigger), target in exits.items():
-            machine.add_transition(trigger, source, target)
-        return machine
 
     def _enter(self) -> None:
         self.phase = self._model.state.strip()
@@ -55,7 +40,7 @@ class LessonScript(Script):
     def go_to(self, phase: str) -> None:
         if phase not in self.lesson.phases:
             raise LessonError(f"unknown phase {phase!r}; {suggest(phase, self.lesson.phases)}")
-        self.machine.set_state(phase)
+        self.machine.set_state(phase, self._model)
         self._enter()
         self._read(self.obs, self.info)
 
@@ -63,7 +48,7 @@ class LessonScript(Script):
         if not self._checked:
             check_obs_reads(self.lesson, obs)
             self._checked = True
-        self.machine.set_state(self._first)
+        self.machine.set_state(self.machine.first, self._model)
         self.swapped = False
         self._enter()
         self.values[EPISODE_STEPS] = 1.0
@@ -74,7 +59,7 @@ class LessonScript(Script):
         """Goes on from where another lesson stands, in the same phase if this one has it."""
         self.swapped = old.swapped and bool(self.lesson.roles)
         if old.phase in self.lesson.phases:
-            self.machine.set_state(old.phase)
+            self.machine.set_state(old.phase, self._model)
         self._enter()
         self.values[EPISODE_STEPS] = old.values[EPISODE_STEPS]
         if self.phase == old.phase:

@@ -80,7 +80,7 @@ class Player:
     def advance(self, seats: Sequence[Seat], act: Actor, ranges: bool = True) -> None:
         """One decision in each seat. `ranges` counts the time that joints spend in range."""
         choices = self.group.choices(act(*self.inputs(seats)), len(seats))
-        for seat, action in zip(seats, choices, strict=True):
+        for seat, action in zip(seats, choices.tolist(), strict=True):
             seat.choices = action
             seat.episode.violations += not self.group.layout.allows(seat.teacher.bits(), action)
             for reading in seat.teacher.ranges() if ranges else ():

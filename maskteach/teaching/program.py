@@ -11,6 +11,7 @@ from maskteach.lesson.names import Names, all_names
 from maskteach.lesson.schema import Lesson, Limits, Rule, Transition
 from maskteach.lesson.validate import validate_lesson
 from maskteach.masks.layout import Layout, Link
+from maskteach.teaching.machine import PhaseMachine
 from maskteach.teaching.phases import BoundPhase, BoundTransition
 from maskteach.teaching.rules import AngleRange, BoundRule, angle_band, command_band, fixed
 
@@ -53,6 +54,7 @@ class Program:
             phase: [self._phase(phase, swapped) for swapped in range(len(self.names))]
             for phase in lesson.phases or [""]
         }
+        self.machine = PhaseMachine(lesson, self._all_phases())
         self.links = self._links()
         self._check_fixed_rules()
 

@@ -102,16 +102,18 @@ def _band(
 ) -> Code:
     half = (size - 1) / 2
     shift = " + ".join(reflex.source for reflex in reflexes) or "0.0"
+    is_known = low.is_constant and high.is_constant and low.run([], None, {}) <= high.run([], None, {})
+    start, stop = (low.source, high.source) if is_known else ("start", "stop")  # Python folds constants
     band = [
         f"shift = {shift}" + ("" if slot is None else f" - {gain!r} * v[{slot}]"),
-        f"start = {gain!r} * start + shift - {slack!r}",
-        f"stop = {gain!r} * stop + shift + {slack!r}",
+        f"start = {gain!r} * {start} + shift" + (f" - {slack!r}" if slack else ""),
+        f"stop = {gain!r} * {stop} + shift" + (f" + {slack!r}" if slack else ""),
         f"start = {cap!r} if start > {cap!r} else -1.0 if start < -1.0 else start",
         f"stop = {-cap!r} if stop < {-cap!r} else 1.0 if stop > 1.0 else stop",
         f"bits = (2 << floor(stop * {half} + {half + 0.5})) - (1 << floor(start * {half} + {half + 0.5}))",
     ]
     ends = [f"start, stop = {low.source}, {high.source}", "if start > stop: bits = 0", "else:"]
-    return Code([*ends, *indented(band)], [low, high, *reflexes])
+    return Code(band if is_known else [*ends, *indented(band)], [low, high, *reflexes])
 
 
 def indented(lines: Sequence[str]) -> list[str]:

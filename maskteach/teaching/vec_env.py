@@ -73,8 +73,9 @@ class TaughtVecEnv(VecEnvWrapper):
         return shown
 
     def step_async(self, actions: Array) -> None:
-        self._choices = self.group.choices(actions, self.num_envs)
-        self.venv.step_async(self.group.env_actions(self._choices))
+        choices = self.group.choices(actions, self.num_envs)
+        self._choices = choices.tolist()
+        self.venv.step_async(self.group.env_actions(choices))
 
     def step_wait(self) -> VecEnvStepReturn:
         obs, rewards, dones, infos = self.venv.step_wait()

@@ -80,8 +80,7 @@ class View:
     def batch(self, obs: Any, teachers: Sequence[Teacher]) -> Any:
         """The policy's view of a batch of observations, one for each teacher."""
         if self.order is not None:
-            mirrored = np.array([teacher.script.swapped for teacher in teachers])
-            obs = np.where(mirrored[:, None], obs[:, self.order], obs)
+            obs = mirrored(obs, self.order, teachers)
         if not (self.phases or self.signals):
             return obs
         shown = np.array([self._shown(teacher) for teacher in teachers], np.float32)
@@ -98,6 +97,12 @@ class View:
         script = teacher.script
         assert isinstance(script, LessonScript)
         return [*(script.phase == phase for phase in self.phases), *map(script.signal, self.signals)]
+
+
+def mirrored(batch: Array, order: Any, teachers: Sequence[Teacher]) -> Array:
+    """The batch, with its columns in that order in the rows of teachers whose roles are swapped."""
+    swapped = np.frombuffer(bytes([teacher.script.swapped for teacher in teachers]), bool)
+    return np.where(swapped[:, None], batch.take(order, axis=1), batch)
 
 
 def stack(observations: Sequence[Any]) -> Any:

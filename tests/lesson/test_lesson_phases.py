@@ -102,15 +102,14 @@ phases:
     assert phases_after(teacher, (1, 0), (0, 0), (0, 0), (1, 0)) == ["first", "other", "other", "again"]
 
 
-def test_the_machine_makes_the_transitions():
+def test_the_machine_makes_the_transitions(monkeypatch):
     teacher = started(PHASES, [3], [0])
     machine = teacher.script.machine
-    assert type(machine) is Machine
+    assert isinstance(machine, Machine)
     assert (list(machine.states), machine.initial) == (["a", "b", "c"], "b")
     [transition] = machine.get_transitions(source="b", dest="c")
-    transition.dest = "a"  # the teacher goes wherever the Machine does
+    monkeypatch.setattr(transition, "dest", "a")  # the teacher goes wherever the Machine does
     assert phases_after(teacher, (1, 6)) == ["a"]
-    assert machine.model.state == "a"
 
 
 def test_each_teacher_has_its_own_state_which_a_reset_clears():
@@ -205,3 +204,9 @@ def test_walker_classic_allows_the_bins_of_the_older_style():
     teacher.step([0], obs, info)
     expect("lift_leg", 6, [0, 1], (12, 9), bins(10, 11), bins(11, 16))
     expect("lift_leg", 1, [0, 1], (12, 9), bins(0, 10), bins(11, 16))
+
+
+@pytest.mark.parametrize("text", ["obs[0] > 0", "not obs[0] - 2", "(obs[0] > 0) + 0 * 1", "abs(obs[0] > 0)"])
+def test_a_signal_made_of_truths_is_a_float(text):
+    teacher = started(f"signals: {{x: '{text}'}}\nactions: [gait]", [3], [2])
+    assert repr(teacher.script.signal("x")) == "1.0"

@@ -47,7 +47,7 @@ def _play(agent: Agent, tapes: Mapping[Any, "_Tape"]) -> None:
     def act(obs: Any, masks: Array) -> Array:
         actions = agent.choose(obs, masks)
         busy = [seat for seat in player.seats if not seat.episode.ending]
-        for seat, choices in zip(busy, player.group.choices(actions, len(busy)), strict=True):
+        for seat, choices in zip(busy, player.group.choices(actions, len(busy)).tolist(), strict=True):
             tapes[seat.env].decide(seat, choices)
         return actions
 
