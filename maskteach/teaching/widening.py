@@ -27,5 +27,11 @@ def widened(lesson: Any, steps: int, returns: Sequence[float]) -> Any:
     return edit_lesson(lesson, ("widen", "at"), at) if at > widen.at else lesson
 
 
-def unwidened(lesson: Any) -> Any:
-    return edit_lesson(lesson, ("widen", "at"), 0) if getattr(lesson, "widen", None) else lesson
+def progress(lesson: Any) -> float:
+    """How far its ranges have widened, from 0 to 1."""
+    return lesson.widen.at if isinstance(lesson, Lesson) and lesson.widen else 0.0
+
+
+def unwidened(lesson: Any, at: float = 0.0) -> Any:
+    """The lesson, no wider than `at`."""
+    return edit_lesson(lesson, ("widen", "at"), at) if progress(lesson) > at else lesson

@@ -254,10 +254,15 @@ def test_the_lesson_can_be_saved_after_training_died(screen, folder):
     assert load_lesson(folder / "mine.yaml").phases["lift_leg"].angles["planted_hip"].range == (-46, 10)
 
 
-def test_the_window_says_when_ranges_widen(screen, folder):
+@pytest.mark.parametrize("start", ["", ", at: 0.2"])
+def test_the_window_says_when_ranges_widen_and_saves_them_as_they_began(screen, folder, start):
     flags = small_run(folder)
     with (folder / "mine.yaml").open("a") as file:
-        file.write("widen: {by: 0.25, steps: [0, 10]}\n")
+        file.write(f"widen: {{by: 0.25, steps: [0, 10]{start}}}\n")
+    before = (folder / "mine.yaml").read_text()
     with Window(screen, folder, *flags) as window:
         window.key("F5")
         window.wait_for_text("status", "ends out by 0.25")
+        window.press("save")
+        window.wait_for_text("status", "Saved mine")
+    assert (folder / "mine.yaml").read_text() == before

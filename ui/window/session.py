@@ -15,6 +15,7 @@ from maskteach.lesson.document import Key
 from maskteach.lesson.files import SHIPPED, edit_lesson, load_lesson, save_lesson
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.snapshot import Snapshot
+from maskteach.teaching import widening
 from maskteach.ui.commands.options import Plan
 from maskteach.ui.window.link import Edit, Overruled, Progress, Taken
 from maskteach.ui.window.training import start_training
@@ -32,6 +33,8 @@ class Session:
         self.progress = Progress("ready", opened.snapshot.facts.steps, self.config.steps)
         self.lesson = self.shown = self._saved = opened.snapshot.lesson
         """`shown` differs from `lesson` during a drag, which only the view follows. None without a lesson file."""
+        self._written_at = 0.0 if self.progress.steps else widening.progress(self.lesson)
+        """How wide the person's file starts. What training adds belongs to the run, and Save leaves it out."""
         self.past: list[Lesson] = []
         self.future: list[Lesson] = []
         self.refusal: tuple[Key, str] | None = None
@@ -153,6 +156,7 @@ class Session:
         self.viewer.gauges.clear()
         self._commit(())
         self._saved, self._paths[str(path)] = self.lesson, path
+        self._written_at = widening.progress(self.lesson)
         self.note = " ".join([f"Opened {path}.", *(str(warning.message) for warning in caught)])
 
     @property
@@ -178,7 +182,7 @@ class Session:
         assert self.lesson is not None
         if self._is_kept(path):
             raise LessonError(f"{path}: this folder belongs to maskteach or to a run; choose another")
-        save_lesson(self.lesson, path)
+        save_lesson(widening.unwidened(self.lesson, self._written_at), path)
         self._saved, self._paths[self.lesson._source.name] = self.lesson, path
         self.note = f"Saved {path}."
 
