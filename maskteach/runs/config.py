@@ -83,6 +83,7 @@ class Validation(Model):
     episodes: Annotated[Count, Field(le=10_000)] = 20
     seed: Seed = 1_000_000
     stop_at: Number | None = None
+    tolerance: Annotated[Number, Field(ge=0)] = 0.0
 
 
 class Stage(Model):

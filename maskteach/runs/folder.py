@@ -20,7 +20,7 @@ from maskteach.lesson.writing import plain_yaml, write_atomic
 from maskteach.runs.config import Config, load_config, names_code
 from maskteach.runs.record import LessonVersion, Record, Start, checksum, read_record, reading
 from maskteach.runs.record import Moment as Moment
-from maskteach.runs.snapshot import Snapshot, read_snapshot
+from maskteach.runs.snapshot import Facts, Snapshot, read_snapshot
 
 RUNS = Path("runs")
 TRAINED = SHIPPED / "trained" / "walker"
@@ -122,6 +122,9 @@ class RunFolder:
             rows: list[dict[str, Any]] = [json.loads(line) for line in lines if line.endswith(b"\n")]
             for row in rows:
                 Moment(steps=row["steps"], updates=row.get("updates", 0))
+                if "validation" in row:
+                    scored = {"stage": row.get("stage", 0), "score": row["validation"]["mean_return"] + 0.0}
+                    Facts.model_validate(scored, strict=True)
         return rows
 
     def check_free(self) -> None:

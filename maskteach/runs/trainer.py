@@ -52,6 +52,8 @@ class Trainer:
         self.observers: Sequence[Observer] = ()
         self._make_learner = make_learner
         self.best: Facts | None = None
+        self._highest = -1, -math.inf
+        """The latest stage that was validated, and its highest score."""
         self._unwritten: list[tuple[Lesson, Moment, str]] = []
         self._is_stopping = self._is_hurried = self._is_updating = False
         self._seconds, self._validated = 0.0, 0
@@ -121,7 +123,11 @@ class Trainer:
         self._seconds = last.facts.seconds
         self.learner.rehearse()
         folder.rewind(self.learner.moment)
-        self._validated = max((row["steps"] for row in folder.metrics() if "validation" in row), default=0)
+        checks = [row for row in folder.metrics() if "validation" in row]
+        self._validated = max((row["steps"] for row in checks), default=0)
+        if best.score is not None:
+            scores = [(row.get("stage", 0), row["validation"]["mean_return"]) for row in checks]
+            self._highest = max([(best.stage, best.score), *scores])
         if folder.record.lessons:
             self.learner.group.set_lesson(folder.lesson(folder.record.lessons[-1].number))
         if edit is not None:
@@ -271,11 +277,12 @@ class Trainer:
                 self._checkpoint()
 
     def _scored(self, snapshot: Snapshot, scores: dict[str, Any]) -> None:
-        facts, best = snapshot.facts, self.best
+        facts = snapshot.facts
         facts.score = score = scores["mean_return"]
         if not math.isfinite(score):
             raise RunError(f"the validation return is {score}; the env gave a reward that is not finite")
-        if best is None or best.score is None or (facts.stage, score) > (best.stage, best.score):
+        if (facts.stage, score + self.config.validation.tolerance) > self._highest:
+            self._highest = max(self._highest, (facts.stage, score))
             self._checkpoint()  # so that the best model is never one from after the checkpoint
             self.folder.save(snapshot, "best")
             self.best = facts

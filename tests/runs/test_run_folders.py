@@ -263,6 +263,8 @@ def test_odd_settings_in_a_run_are_refused(run, capsys, old, new, message):
         ("run.json", json.dumps({"format": 1, "lessons": [{"steps": 0, "updates": 0, "number": 10**300}]})),
         ("metrics.jsonl", '{"steps": "many"}\n'),
         ("metrics.jsonl", "5\n"),
+        ("metrics.jsonl", '{"validation": {"mean_return": null}, "steps": 1}\n'),
+        ("metrics.jsonl", '{"stage": "0", "steps": 1, "validation": {"mean_return": 1}}\n'),
     ],
     ids=lambda value: value[:14],
 )

@@ -176,6 +176,22 @@ def test_the_best_model_survives_a_resume(tmp_path):
     assert maskteach.load(run).snapshot.facts == best
 
 
+@pytest.mark.parametrize(
+    ("tolerance", "kept"),
+    [(0, [32, 32, 32, 32, 160]), (7, [32, 64, 64, 128, 160]), (12, [32, 64, 96, 128, 160])],
+)
+def test_a_later_model_is_kept_if_it_comes_close_to_the_highest_score(tmp_path, tolerance, kept):
+    def paying(reward):
+        return {"env_kwargs": {"spoil": "reward", "value": reward}}
+
+    run = train(tmp_path, steps=32, validation={"tolerance": tolerance}, **paying(4))  # a return of 20
+    steps = [maskteach.load(run).snapshot.facts.steps]
+    for number, reward in enumerate([3, 2, 4, 5], 2):
+        resume(run, steps=32 * number, **paying(reward))
+        steps.append(maskteach.load(run).snapshot.facts.steps)
+    assert steps == kept
+
+
 def test_a_run_whose_lesson_does_not_fit_its_env_leaves_no_folder(tmp_path):
     config = load_config(write_config(tmp_path, lesson=LESSON.replace('info["gauge"]', "obs[2]")))
     with pytest.raises(LessonError, match=r"lesson.yaml:2: signals.gauge: .*out of range"):

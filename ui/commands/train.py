@@ -70,7 +70,7 @@ def train(
             else:
                 is_same = observers.replay(replay, trainer, [bar, *following])
         best = trainer.best
-        scored = f"; best validation return {best.score:.1f} at step {best.steps:,}" if best else ""
+        scored = f"; best model: step {best.steps:,}, validation return {best.score:.1f}" if best else ""
         show(f"saved {plan.out}: {trainer.steps:,} steps in {trainer.seconds:.0f} s{scored}")
     if signals:
         cluster = f" --ray {ray}" if ray else ""

@@ -19,4 +19,4 @@ ppo:
   gae_lambda: 0.92
   ent_coef: -0.002                        # below 0, it narrows the spread
 reward: {scale: 0.1, fall_cost: 70, effort_cost: 0.2}       # scores are the env's own reward
-validation: {every: 50_000, episodes: 20}
+validation: {every: 50_000, episodes: 20, tolerance: 3}
