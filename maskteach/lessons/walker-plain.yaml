@@ -1,5 +1,5 @@
 # A short lesson for maskteach/Walker-v0, with which the untrained walker falls: it leaves much to learn.
-# They are targets, not walls: a joint is pulled towards its range, and is often outside it.
+# Ranges, in degrees, are targets, not walls: a joint is pulled towards its range, and is often outside it.
 format: 1
 name: walker-plain
 env: maskteach/Walker-v0
