@@ -233,7 +233,7 @@ def check_masks(rng: Random, lesson: Any) -> int:
         for _ in range(20):
             mask, action = teacher.bits(), []
             for dimension, allowed in enumerate(teacher.layout.everything):
-                for _, bits in teacher.script.verdicts(dimension, []):
+                for _, bits, _ in teacher.script.verdicts(dimension, []):
                     allowed = allowed & bits or (allowed if lesson.on_empty == "skip" else 0)
                 assert teacher.layout.options(mask, dimension) == allowed, teacher.explain()
                 action.append(rng.choice(choices_in(allowed)))

@@ -13,10 +13,10 @@ from common import SCORING_SEED, report
 
 import maskteach
 from maskteach.runs.config import Config, load_config
+from maskteach.runs.defaults import without_lesson
 from maskteach.runs.evaluate import on_stock_env
 from maskteach.runs.trainer import Trainer
 from maskteach.teaching.play import summarize
-from maskteach.ui.commands.options import without_lesson
 
 
 def measure(config: Config, out: Path) -> dict[str, Any]:

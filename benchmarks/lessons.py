@@ -21,9 +21,9 @@ import torch
 from maskteach.runs.agent import Agent
 from maskteach.runs.building import config_lesson
 from maskteach.runs.config import Config, load_config
+from maskteach.runs.defaults import without_lesson
 from maskteach.runs.learner import Learner, Stop
 from maskteach.runs.snapshot import Facts
-from maskteach.ui.commands.options import without_lesson
 
 MARKS = {"taxi": 7.5, "lunar-lander": 200.0, "pendulum": -200.0}
 GROWTH = 1.15

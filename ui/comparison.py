@@ -3,38 +3,33 @@
 from pathlib import Path
 from typing import Any
 
-from rich.cells import cell_len
-
-from maskteach.errors import RunError
-from maskteach.ui.terminal import plain
-
-
-def _label(name: str) -> str:
-    return plain(name).replace("\n", "\\n")
+from maskteach.ui.plotting import new_figure
+from maskteach.ui.ranges import range_table
+from maskteach.ui.tables import one_line, table
 
 
-def table(result: dict[str, Any]) -> str:
+def report(result: dict[str, Any]) -> str:
     variants = [_cells(variant, result["mark"]) for variant in result["variants"]]
     columns = list(dict.fromkeys(title for cells in variants for title in cells))
-    rows = [[_label(title[line]) for title in columns] for line in (0, 1)]
-    rows += [[cells.get(title, "-") for title in columns] for cells in variants]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
-        for row in rows
+    header = ["\n".join(map(one_line, title)) for title in columns]
+    scores = table(header, ([cells.get(title, "-") for title in columns] for cells in variants))
+    ranges = [
+        f"{one_line(variant['name'])}:\n{range_table(variant['ranges'])}"
+        for variant in result["variants"]
+        if variant["ranges"]
     ]
     note = (
         f"Means over {len(result['seeds'])} seed(s). Scoring: the {result['model']} model of each run, on "
         f"{result['episodes']} unseen episodes. Steps are physics steps in training."
     )
-    return "\n".join([*(line.rstrip() for line in lines), "", note])
+    return "\n\n".join([scores, note, *ranges])
 
 
 def _cells(variant: dict[str, Any], mark: float | None) -> dict[tuple[str, str], str]:
     """Each cell of a variant's row, under the two lines of its column's title."""
     ends, steps = variant["interval"], variant["steps_to_mark"]
     cells = {
-        ("", "variant"): _label(variant["name"]),
+        ("", "variant"): variant["name"],
         ("", "steps"): f"{variant['steps']:,}",
         ("", "score"): f"{variant['mean_return']:.1f}",
         ("95%", "interval"): f"{ends[0]:.1f} to {ends[1]:.1f}" if ends else "-",
@@ -43,6 +38,8 @@ def _cells(variant: dict[str, Any], mark: float | None) -> dict[tuple[str, str],
     if mark is not None:
         reached = f"({variant['reached_mark']}/{len(variant['runs'])})"
         cells["median steps", f"to {mark:g}"] = f"{'never' if steps is None else f'{steps:,.0f}'} {reached}"
+    if variant["degrees_off"] is not None:
+        cells["degrees", "off"] = f"{variant['degrees_off']:.1f}"
     for name, how in variant["metrics"].items():
         title = name.replace("_", " ") + ("/episode" if how == "mean" else "")
         for part in ("training", "scoring"):
@@ -51,11 +48,7 @@ def _cells(variant: dict[str, Any], mark: float | None) -> dict[tuple[str, str],
 
 
 def plot(result: dict[str, Any], path: Path) -> None:
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
-    with rc_context({"text.parse_math": False, "text.usetex": False}):
-        figure = Figure(figsize=(8, 5), layout="constrained")
+    with new_figure(path, (8, 5)) as figure:
         axes = figure.subplots()
         lines, returns = [], []
         for index, variant in enumerate(result["variants"]):
@@ -68,7 +61,7 @@ def plot(result: dict[str, Any], path: Path) -> None:
                 low, high = zip(*ends, strict=True)
                 axes.fill_between(steps, low, high, color=f"C{index}", alpha=0.15, linewidth=0)
             returns += [point["return"] for run in variant["runs"] for point in run["curve"]]
-        labels = [_label(variant["name"]) for variant in result["variants"]]
+        labels = [one_line(variant["name"]) for variant in result["variants"]]
         labels = [label if len(label) <= 40 else f"{label[:18]}...{label[-19:]}" for label in labels]
         if result["mark"] is not None:
             lines.append(axes.axhline(result["mark"], color="gray", linestyle=":"))
@@ -86,7 +79,3 @@ def plot(result: dict[str, Any], path: Path) -> None:
         # Set afterwards, because a legend drops or warns of labels that start with an underscore.
         for text, label in zip(axes.legend(lines, ["-"] * len(lines)).get_texts(), labels, strict=True):
             text.set_text(label)
-        try:
-            figure.savefig(path, dpi=120)
-        except OSError as cause:
-            raise RunError(f"{path}: cannot be written: {cause.strerror or cause}") from None

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from maskteach.errors import RunError
 from maskteach.runs.suite import describe_task
+from maskteach.ui.plotting import new_figure
+from maskteach.ui.tables import table
 from maskteach.ui.terminal import plain
 
-_NOT_COLUMNS = "task episodes success_rate mean_return std_return mean_steps time_in_range mask_violations returns endings"
+_NOT_COLUMNS = "task episodes success_rate mean_return std_return mean_steps time_in_range degrees_off mask_violations returns ranges endings"
 MOST_PLOTTED = 100
 
 
@@ -25,6 +26,17 @@ def listing(result: Mapping[str, Any]) -> str:
 
 def _figure(value: Any) -> str:
     return f"{value:.1f}" if isinstance(value, float) else str(value)
+
+
+def side_by_side(untrained: Mapping[str, Any] | None, trained: Mapping[str, Any]) -> str:
+    """A row for each figure that the env or the lesson gives, before training and after."""
+    hidden = ("episodes", "std_return", "mean_steps", "time_in_range", "mask_violations", "steps")
+    rows = [
+        [name.replace("_", " "), _figure(untrained[name]) if untrained else "-", _figure(value)]
+        for name, value in trained.items()
+        if isinstance(value, int | float) and name not in hidden
+    ]
+    return table([f"on {trained['episodes']} unseen episodes", "untrained", "trained"], rows, right=(1, 2))
 
 
 def _metrics(result: Mapping[str, Any]) -> list[str]:
@@ -47,46 +59,29 @@ def suite_table(result: Mapping[str, Any]) -> str:
                 *(", ".join(f"{value} {count}" for value, count in each.items()) or "-" for each in counts),
             ]
         )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    sides = ["<", *">" * (len(header) - 1), *"<" * len(result["endings"])]
-    return "\n".join(
-        "  ".join(
-            f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True)
-        ).rstrip()
-        for row in rows
-    )
-
-
-def check_plot_file(path: Path) -> None:
-    if path.is_dir() or path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise RunError(f"--plot: cannot draw into {path}; name a .png, .svg or .pdf file")
+    return table(rows[0], rows[1:], right=range(1, len(header)))
 
 
 def plot_suite(result: Mapping[str, Any], path: Path) -> None:
     """Panels side by side: each setting's success rate, its returns, and each of the env's metrics."""
-    from matplotlib.figure import Figure
-
     settings, metrics = result["settings"], _metrics(result)
     title = f"{result['suite']}: {len(result['seeds'])} episodes for each setting"
     if len(settings) > MOST_PLOTTED:
         settings = sorted(settings, key=lambda scores: scores["mean_return"])[:MOST_PLOTTED]
         title += f"; the worst {MOST_PLOTTED} settings"
     rows = range(len(settings))
-    figure = Figure(figsize=(8.5 + 2 * len(metrics), 1.5 + 0.32 * len(rows)), layout="constrained")
-    success, returns, *others = figure.subplots(1, 2 + len(metrics), sharey=True)
-    success.barh(rows, [100 * scores["success_rate"] for scores in settings])
-    success.set(xlabel="success (%)", xlim=(0, 100), ylim=(len(rows) - 0.5, -0.5))
-    success.set_yticks(rows, [plain(describe_task(scores["task"])) for scores in settings], parse_math=False)
-    for row, scores in enumerate(settings):
-        returns.plot(scores["returns"], [row] * scores["episodes"], "o", color="C0", alpha=0.4, markersize=4)
-        returns.plot(scores["mean_return"], row, "|", color="black", markersize=14)
-    returns.set_xlabel("return (line: the mean)")
-    for axes, name in zip(others, metrics, strict=True):
-        axes.barh(rows, [scores[name] for scores in settings], color="grey")
-        axes.set(xlabel=name.replace("_", " "), xlim=(0, max(1, axes.get_xlim()[1])))
-    figure.suptitle(title, parse_math=False)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=110)
-    except OSError as cause:
-        raise RunError(f"{path}: cannot be written: {cause.strerror}") from None
+    with new_figure(path, (8.5 + 2 * len(metrics), 1.5 + 0.32 * len(rows))) as figure:
+        success, returns, *others = figure.subplots(1, 2 + len(metrics), sharey=True)
+        success.barh(rows, [100 * scores["success_rate"] for scores in settings])
+        success.set(xlabel="success (%)", xlim=(0, 100), ylim=(len(rows) - 0.5, -0.5))
+        success.set_yticks(rows, [plain(describe_task(scores["task"])) for scores in settings])
+        for row, scores in enumerate(settings):
+            returns.plot(
+                scores["returns"], [row] * scores["episodes"], "o", color="C0", alpha=0.4, markersize=4
+            )
+            returns.plot(scores["mean_return"], row, "|", color="black", markersize=14)
+        returns.set_xlabel("return (line: the mean)")
+        for axes, name in zip(others, metrics, strict=True):
+            axes.barh(rows, [scores[name] for scores in settings], color="grey")
+            axes.set(xlabel=name.replace("_", " "), xlim=(0, max(1, axes.get_xlim()[1])))
+        figure.suptitle(title)

@@ -66,6 +66,7 @@ def describe(frame_skip: int = 2) -> dict[str, Any]:
         "render_modes": list(RENDER_MODES),
         "render_fps": original.FPS / frame_skip,
         "episode_metrics": {"falls": "sum", "lead_swaps": "mean"},
+        "contacts": ["left_contact", "right_contact"],
         "figure": stick_figure(),
         "stock_env": "maskteach/StockWalker-v0",
     }

@@ -41,6 +41,9 @@ class Names:
     def slot(self, name: str, key: Key) -> int:
         return self._find(name, self.slots, "name", key)
 
+    def signal_slot(self, name: str, key: Key) -> int:
+        return self._find(name, {signal: self.slots[signal] for signal in self.lesson.signals}, "signal", key)
+
     def dimension(self, name: str, key: Key) -> int:
         return self._find(name, self.dimensions, "action", key)
 
@@ -77,9 +80,9 @@ class Names:
             )
         return self.slots[action]
 
-    def choice_names(self, dimension: int) -> dict[str, int]:
+    def choice_names(self, dimension: int, size: int | None = None) -> dict[str, int]:
         action = self.lesson.actions[dimension]
-        phases = self.lesson.phase_choices() if action.name == self.lesson.selector else {}
+        phases = self.lesson.phase_choices(size) if action.name == self.lesson.selector else {}
         return phases | {name: index for index, name in enumerate(action.choices)}
 
     def signal_order(self) -> list[str]:
@@ -108,9 +111,8 @@ def expressions(lesson: Lesson) -> Iterator[tuple[Key, Expression]]:
     found += [(("reflexes", name), value) for name, value in lesson.reflexes.items()]
     for key, block in lesson.limits():
         found.append(((*key, "when"), getattr(block, "when", None)))
-        for kind, ranges in (("angles", block.angles), ("commands", block.commands)):
-            for name, span in ranges.items():
-                found += [((*key, kind, name), value) for value in (*span.range, span.when)]
+        for kind, name, span in block.ranges():
+            found += [((*key, kind, name), value) for value in (*span.range, span.when)]
     for name, phase in lesson.phases.items():
         found += [(("phases", name, "reflexes", joint), value) for joint, value in phase.reflexes.items()]
         for target, step in phase.next.items():

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, PlainValidator, PrivateAttr, model_serializer, model_validator
 
@@ -26,7 +26,7 @@ from maskteach.lesson.fields import (
     plain_signs,
 )
 
-FORMAT = 1
+FORMAT = 2
 MAX_PHASES = 200
 
 
@@ -65,6 +65,16 @@ def _choice(value: Any) -> int | str:
     return fold(value)
 
 
+def _strictness(value: Any) -> Any:
+    if fold(value) not in get_args(Strictness):
+        raise ValueError(f"{str(value).lower():.40} is no strictness; write loose, normal or strict")
+    return fold(value)
+
+
+def _advice(value: Any) -> Any:
+    return value if value is None or value is True else _strictness(value)
+
+
 def _named_lists(value: Any) -> Any:
     """`{a: [x], b: }` as `[{a: [x]}, {b: }]`."""
     return [{key: item} for key, item in value.items()] if isinstance(value, Mapping) else value
@@ -74,6 +84,8 @@ Expr = Annotated[Any, PlainValidator(_expression)]
 Bounds = Annotated[tuple[Number, Number], BeforeValidator(_bounds)]
 Choices = Annotated[dict[Name, Annotated[tuple[Annotated[Any, PlainValidator(_choice)], ...], Listed]], Keys]
 Formulas = Annotated[dict[Name, Expr], Keys]
+Strictness = Literal["loose", "normal", "strict"]
+RangeKind = Literal["angles", "commands", "goals"]
 
 
 class Action(Model):
@@ -118,10 +130,12 @@ class Param(Model):
 
 
 class Range(Model):
-    """Written `[low, high]` or `{range: [low, high], firm: true, when: ...}`."""
+    """Written `[low, high]` or `{range: [low, high], advice: strict, firm: true, when: ...}`."""
 
     range: Annotated[tuple[Any, Any], BeforeValidator(_bounds)]
     firm: bool = False
+    advice: Annotated[Strictness | Literal[True] | None, BeforeValidator(_advice)] = None
+    """How strictly this range is taken; True for as strictly as the lesson says."""
     when: Expr = None
 
     @classmethod
@@ -130,7 +144,8 @@ class Range(Model):
 
     @model_serializer
     def _short(self) -> Any:
-        more = ({"firm": True} if self.firm else {}) | ({} if self.when is None else {"when": self.when})
+        given = {"firm": self.firm or None, "advice": self.advice, "when": self.when}
+        more = {key: value for key, value in given.items() if value is not None}
         return {"range": list(self.range), **more} if more else list(self.range)
 
 
@@ -146,8 +161,15 @@ class Limits(Model):
 
     angles: Annotated[dict[Name, Range], Keys] = Field(default_factory=dict)
     commands: Annotated[dict[Name, Range], Keys] = Field(default_factory=dict)
+    goals: Annotated[dict[Name, Range], Keys] = Field(default_factory=dict)
     allow: Choices = Field(default_factory=dict)
     forbid: Choices = Field(default_factory=dict)
+
+    def ranges(self) -> Iterator[tuple[RangeKind, str, Range]]:
+        """Each range, after the key that it stands under and its name."""
+        for kind in get_args(RangeKind):
+            for name, span in getattr(self, kind).items():
+                yield kind, name, span
 
 
 class Rule(Limits):
@@ -199,7 +221,7 @@ class Mirror(Model):
 
 
 class Widen(Model):
-    """Target and command ranges open by `by * at`; training moves `at` from 0 to 1."""
+    """Advice, and in format 1 also command ranges, opens by `by * at`; training moves `at` from 0 to 1."""
 
     by: Annotated[Number, Field(ge=0, le=2)]
     steps: Bounds | None = None
@@ -216,9 +238,10 @@ class Widen(Model):
 class Lesson(Model):
     """Phases, and what is allowed in each. Immutable: an edit makes a new lesson."""
 
-    format: Annotated[Whole, Field(ge=1, le=FORMAT)] = FORMAT
+    format: Annotated[Whole, Field(ge=1, le=FORMAT)] = 1
     name: Name = "lesson"
     env: str = ""
+    advice: Annotated[Strictness, BeforeValidator(_strictness)] = "normal"
     params: Annotated[dict[Name, Param], Keys] = Field(default_factory=dict)
     signals: Formulas = Field(default_factory=dict)
     actions: Annotated[tuple[Action, ...], Listed, BeforeValidator(_named_lists), Field(min_length=1)]
@@ -271,9 +294,32 @@ class Lesson(Model):
     def first_phase(self) -> str:
         return self.start or next(iter(self.phases), "")
 
-    def phase_choices(self) -> dict[str, int]:
-        """Each phase's value of the selector: its `choice`, else its position."""
-        return {name: i if p.choice is None else p.choice for i, (name, p) in enumerate(self.phases.items())}
+    def strictness(self, kind: RangeKind, span: Range) -> Strictness | None:
+        """How strictly a range is taken as advice; None if it is a rule."""
+        if self.format < 2 or span.firm or (kind == "commands" and span.advice is None):
+            return None
+        return span.advice if isinstance(span.advice, str) else self.advice
+
+    def phase_choices(self, size: int | None = None) -> dict[str, int]:
+        """Each phase's value of the selector: its `choice`, else its position.
+
+        From format 2, a phase whose position lies beyond a selector of this size shares a value with
+        phases that the policy never has to tell it from, if there is such a value.
+        """
+        choices = {
+            name: i if p.choice is None else p.choice for i, (name, p) in enumerate(self.phases.items())
+        }
+        if size is None or self.format < 2:
+            return choices
+        offers = [
+            {name, *(target for target, step in phase.next.items() if step.may is not None)}
+            for name, phase in self.phases.items()
+        ]
+        for name, phase in self.phases.items():
+            if phase.choice is None and choices[name] >= size:
+                taken = {choices[other] for offer in offers if name in offer for other in offer}
+                choices[name] = min(set(range(size)) - taken, default=choices[name])
+        return choices
 
     def limits(self, phase: str | None = None) -> Iterator[tuple[Key, Limits]]:
         """Every block of limits with its key: those that hold in one phase, or all."""

@@ -15,6 +15,7 @@ MAX_SHARED = 1024 * 1024
 def validate_lesson(lesson: Lesson) -> None:
     """Raises LessonError for the first fault."""
     _size(lesson)
+    _advice(lesson)
     _declarations(lesson)
     _transitions(lesson)
     for names in all_names(lesson):
@@ -51,6 +52,21 @@ def _size(lesson: Lesson) -> None:
             f"written out in each of {len(lesson.phases)} phases, these are larger than the limit of "
             f"{MAX_SHARED // 1024} KiB; move each to the phases that need it",
         )
+
+
+def _advice(lesson: Lesson) -> None:
+    needs_format = "format 1 has no advice; write `format: 2` at the top of the lesson"
+    if lesson.format < 2 and lesson.advice != "normal":
+        raise lesson.error(("advice",), needs_format)
+    for key, block in lesson.limits():
+        for kind, name, span in block.ranges():
+            here = (*key, kind, name)
+            if lesson.format < 2 and (kind == "goals" or span.advice):
+                raise lesson.error(here, needs_format)
+            if span.firm and kind != "angles":
+                raise lesson.error((*here, "firm"), "only an angle range can be firm; remove it")
+            if span.firm and span.advice:
+                raise lesson.error(here, "a firm range is a rule, not advice; remove `firm` or `advice`")
 
 
 def _declarations(lesson: Lesson) -> None:
@@ -132,9 +148,14 @@ def _limits(names: Names, key: Key, block: Limits) -> None:
         here = (*key, "commands", name)
         _ordered(names, name, here)
         _within(lesson, here, span, (-1, 1), "the commands")
-        if span.firm:
-            raise lesson.error((*here, "firm"), "only an angle range can be firm; remove it")
     given = block.given if isinstance(block, Rule) else {}
+    for name, span in block.goals.items():
+        here = (*key, "goals", name)
+        names.signal_slot(name, here)
+        if span.range[0] == span.range[1]:
+            raise lesson.error(here, "straying is measured in widths of the range; move its ends apart")
+        if given:
+            raise lesson.error(here, "a goal cannot depend on an action; give it a rule without `given`")
     for kind, table in (("allow", block.allow), ("forbid", block.forbid), ("given", given)):
         for name, choices in table.items():
             here = (*key, kind, name)

@@ -16,13 +16,17 @@ from maskteach.masks.layout import Array
 from maskteach.policy.distribution import FORBIDDEN, SPREAD_LIMITS, Head
 
 Layer = tuple[Array, Array]
+_NORM_EPS = 1e-5
 _LEAST_LOGIT = -50.0  # below this, products would be subnormal numbers, which are slow
 
 
-def tanh_layers(network: nn.Module) -> list[nn.Linear] | None:
-    """The linear layers of a network that is Linear, Tanh, Linear, Tanh, ...; else None."""
+def plain_layers(network: nn.Module, layer_norm: bool) -> list[nn.Linear] | None:
+    """The linear layers of a network that repeats Linear, Tanh (or Linear, LayerNorm, ReLU); else None."""
     kinds = [type(module) for module in network.children()]
-    if type(network) is not nn.Sequential or kinds != [nn.Linear, nn.Tanh] * (len(kinds) // 2):
+    block = [nn.Linear, nn.LayerNorm, nn.ReLU] if layer_norm else [nn.Linear, nn.Tanh]
+    if type(network) is not nn.Sequential or kinds != block * (len(kinds) // len(block)):
+        return None
+    if any(isinstance(m, nn.LayerNorm) and (m.elementwise_affine or m.eps != _NORM_EPS) for m in network):
         return None
     layers = [module for module in network if isinstance(module, nn.Linear)]
     return layers if all(layer.bias is not None for layer in layers) else None
@@ -36,31 +40,57 @@ def _product(left: Array, right: Array) -> Array:
     return torch.mm(torch.from_numpy(left), torch.from_numpy(right)).numpy()
 
 
-def _run(layers: list[Layer], inputs: Array) -> list[Array]:
+@dataclass(slots=True)
+class _Pass:
+    activations: list[Array]
     """The input of each layer, and then the output."""
-    activations = [inputs]
+    norms: list[tuple[Array, Array]]
+    """With LayerNorm, each hidden layer's normalised values and what they were multiplied by."""
+
+
+def _run(layers: list[Layer], inputs: Array, layer_norm: bool) -> _Pass:
+    activations, norms = [inputs], []
     for weight, bias in layers:
         output = _product(weight, activations[-1])
         output += bias
-        activations.append(np.tanh(output, out=output) if len(activations) < len(layers) else output)
-    return activations
+        if len(activations) == len(layers):
+            pass
+        elif layer_norm:
+            output -= np.einsum("ob->b", output) / len(output)
+            scale = (np.einsum("ob,ob->b", output, output) / len(output) + _NORM_EPS) ** -0.5
+            output *= scale
+            norms.append((output, scale))
+            output = np.maximum(output, 0)
+        else:
+            np.tanh(output, out=output)
+        activations.append(output)
+    return _Pass(activations, norms)
 
 
-def _run_back(layers: list[Layer], activations: list[Array], grad: Array) -> list[Array]:
+def _run_back(layers: list[Layer], forward: _Pass, grad: Array) -> list[Array]:
     """The gradients of each layer's weight and bias, in the layers' order."""
     grads: list[Array] = []
     for index in reversed(range(len(layers))):
-        inputs = activations[index]
+        inputs = forward.activations[index]
         grads[:0] = _product(grad, inputs.T), np.einsum("ob->o", grad)
-        if index:
-            grad = _product(layers[index][0].T, grad)
+        if not index:
+            break
+        grad = _product(layers[index][0].T, grad)
+        if forward.norms:
+            normalized, scale = forward.norms[index - 1]
+            grad *= inputs > 0
+            along = np.einsum("ob,ob->b", grad, normalized) / len(grad)
+            grad -= np.einsum("ob->b", grad) / len(grad)
+            grad -= normalized * along
+            grad *= scale
+        else:
             grad *= 1 - inputs * inputs
     return grads
 
 
 @dataclass(slots=True)
 class _Softmax:
-    activations: list[Array]
+    actor: _Pass
     distance: Array
     """Of each ordered dimension's commands from its mean."""
     sharpness: Array
@@ -74,9 +104,14 @@ class Fused:
     """`actor` and `critic` list the linear layers, output layer included."""
 
     def __init__(
-        self, head: Head, actor: list[nn.Linear], critic: list[nn.Linear], log_spread: Tensor
+        self,
+        head: Head,
+        actor: list[nn.Linear],
+        critic: list[nn.Linear],
+        log_spread: Tensor,
+        layer_norm: bool,
     ) -> None:
-        self.head = head
+        self.head, self._layer_norm = head, layer_norm
         self.params = [*(p for layer in (*actor, *critic) for p in (layer.weight, layer.bias)), log_spread]
         self._addresses = [param.data_ptr() for param in self.params]
         *arrays, self._log_spread = (param.detach().numpy() for param in self.params)
@@ -92,8 +127,8 @@ class Fused:
 
     def _softmax(self, inputs: Array, masks: Array) -> _Softmax:
         head, ordered = self.head, self.head.ordered
-        activations = _run(self._actor, inputs)
-        outputs = activations[-1]
+        actor = _run(self._actor, inputs, self._layer_norm)
+        outputs = actor.activations[-1]
         mask = masks.T[self._gather].reshape(-1, head.widest, len(masks)) * self._valid
         commands = mask[:ordered]
         centre = np.einsum("dcb,dc->db", commands, self._grid[..., 0]) / np.maximum(commands.sum(1), 1)
@@ -106,7 +141,7 @@ class Fused:
         logits -= logits.max(1, keepdims=True)
         weights = np.exp(np.maximum(logits, _LEAST_LOGIT))
         weights *= mask
-        return _Softmax(activations, distance, sharpness, logits, weights, weights.sum(1))
+        return _Softmax(actor, distance, sharpness, logits, weights, weights.sum(1))
 
     def _log_prob(self, softmax: _Softmax, choices: Array) -> Array:
         chosen = softmax.logits[self._rows, choices, np.arange(choices.shape[1])]
@@ -128,16 +163,16 @@ class Fused:
         return choices[self._inverse].T, self._log_prob(softmax, choices)
 
     def values(self, obs: Array) -> Array:
-        return _run(self._critic, obs.T)[-1].T
+        return _run(self._critic, obs.T, self._layer_norm).activations[-1].T
 
     def evaluate(self, obs: Array, actions: Array, masks: Array) -> tuple[tuple[Array, Array, Array], Any]:
         """Values, log-probabilities and entropies, and what `backward` needs."""
         inputs = np.ascontiguousarray(obs.T)
-        softmax, critic = self._softmax(inputs, masks), _run(self._critic, inputs)
+        softmax, critic = self._softmax(inputs, masks), _run(self._critic, inputs, self._layer_norm)
         choices = actions.reshape(len(obs), -1).T[self._order].astype(np.intp)
         mean_logit = np.einsum("dcb,dcb->db", softmax.weights, softmax.logits) / softmax.total
         entropy = (np.log(softmax.total) - mean_logit).sum(0)
-        return (critic[-1].T, self._log_prob(softmax, choices), entropy), (
+        return (critic.activations[-1].T, self._log_prob(softmax, choices), entropy), (
             softmax,
             critic,
             choices,
@@ -162,7 +197,7 @@ class Fused:
         by_spread = np.einsum("dcb,dcb->d", pull, softmax.distance) * sharpness[:, 0]
         by_spread *= (SPREAD_LIMITS[0] <= self._log_spread) & (self._log_spread <= SPREAD_LIMITS[1])
         return [
-            *_run_back(self._actor, softmax.activations, by_output),
+            *_run_back(self._actor, softmax.actor, by_output),
             *_run_back(self._critic, critic, np.ascontiguousarray(by_value.T)),
             by_spread,
         ]

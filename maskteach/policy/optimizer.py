@@ -1,22 +1,33 @@
-"""Adam for small networks on the CPU."""
+"""Optimisers for small networks on the CPU."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from maskteach.masks.layout import Array
 
 
 class FlatAdam(torch.optim.Optimizer):
     """torch's Adam, on one vector that all parameters are views of.
 
     A step is a few operations in all, not a few per tensor. It also avoids the methods through which
-    torch's optimisers import the compiler, which costs two seconds at start-up.
+    torch's optimisers import the compiler, which costs two seconds at start-up. `weight_decay`
+    shrinks matrices as AdamW does, and leaves biases and spreads alone.
     """
 
-    def __init__(self, params: Iterable[Tensor], lr: float, eps: float = 1e-5) -> None:
-        super().__init__(list(params), {"lr": lr, "eps": eps, "betas": (0.9, 0.999)})
+    BETAS = 0.9, 0.999
+
+    def __init__(
+        self, params: Iterable[Tensor], lr: float, eps: float = 1e-5, weight_decay: float = 0.0
+    ) -> None:
+        super().__init__(
+            list(params), {"lr": lr, "eps": eps, "betas": self.BETAS, "weight_decay": weight_decay}
+        )
         self.params: list[Tensor] = self.param_groups[0]["params"]
         self.weights = torch.nn.utils.parameters_to_vector(self.params).detach()
         for param, part in zip(
@@ -41,6 +52,89 @@ class FlatAdam(torch.optim.Optimizer):
         grad = torch.cat([(torch.zeros_like(p) if p.grad is None else p.grad).ravel() for p in self.params])
         self.count += 1
         self.mean.lerp_(grad, 1 - first)
-        self.square.mul_(second).addcmul_(grad, grad, value=1 - second)
-        scale = self.square.sqrt().div_(math.sqrt(1 - second**self.count)).add_(group["eps"])
-        self.weights.addcdiv_(self.mean, scale, value=-group["lr"] / (1 - first**self.count))
+        if group["weight_decay"]:
+            for param in self.params:
+                if param.dim() > 1:
+                    param.data.mul_(1 - min(group["lr"] * group["weight_decay"], 1))
+        self._descend(grad, group["lr"] / (1 - first**self.count), second)
+
+    def _descend(self, grad: Tensor, rate: float, decay: float) -> None:
+        self.weights.addcdiv_(self.mean, self._scale(grad, decay), value=-rate)
+
+    def _scale(self, grad: Tensor, decay: float) -> Tensor:
+        """Takes in a gradient, and gives the root of the mean square of each entry."""
+        self.square.mul_(decay).addcmul_(grad, grad, value=1 - decay)
+        return self.square.sqrt().div_(math.sqrt(1 - decay**self.count)).add_(self.param_groups[0]["eps"])
+
+    def _tensors(self) -> dict[str, Tensor]:
+        return {"mean": self.mean, "square": self.square}
+
+    def to_arrays(self) -> dict[str, Array]:
+        """A copy of all its state."""
+        arrays = {name: tensor.numpy().copy() for name, tensor in self._tensors().items()}
+        return arrays | {"count": np.array(self.count)}
+
+    def load_arrays(self, arrays: Mapping[str, Array]) -> None:
+        for name, tensor in self._tensors().items():
+            tensor.copy_(torch.tensor(arrays[name]))
+        self.count = int(arrays["count"])
+
+
+class _Axes:
+    """The principal axes of one weight matrix's gradients, on its output side and its input side."""
+
+    def __init__(self, start: int, shape: torch.Size) -> None:
+        self.part, self.shape = slice(start, start + shape.numel()), shape
+        self.moments = [torch.zeros(size, size) for size in shape]
+        self.bases = [torch.eye(size) for size in shape]
+
+    def of(self, vector: Tensor) -> Tensor:
+        return vector[self.part].view(self.shape)
+
+
+class Soap(FlatAdam):
+    """SOAP (Vyas et al., 2024): Adam along the principal axes of each weight matrix's gradients.
+
+    Observations and hidden units are strongly correlated, which Adam's one scale for each weight cannot
+    undo. With that undone, PPO gets as far in 3 epochs as Adam does in 8.
+    """
+
+    BETAS = 0.8, 0.99
+    REFRESH = 48
+    """Steps between two searches for the axes, which cost as much as many steps."""
+    LARGEST = 512
+    """A matrix with a longer side, like every other parameter, is left to Adam."""
+
+    def __init__(
+        self, params: Iterable[Tensor], lr: float, eps: float = 1e-6, weight_decay: float = 0.0
+    ) -> None:
+        super().__init__(params, lr, eps, weight_decay)
+        starts = accumulate((param.numel() for param in self.params), initial=0)
+        self._axes = [
+            _Axes(start, param.shape)
+            for param, start in zip(self.params, starts, strict=False)
+            if param.dim() == 2 and max(param.shape) <= self.LARGEST
+        ]
+
+    def _descend(self, grad: Tensor, rate: float, decay: float) -> None:
+        mean = self.mean.clone()
+        for axes in self._axes:
+            matrix, (left, right) = axes.of(grad), axes.bases
+            for moment, basis, side in zip(axes.moments, axes.bases, (matrix, matrix.T), strict=True):
+                moment.addmm_(side, side.T, beta=decay, alpha=1 - decay)
+                if self.count % self.REFRESH == 1 and moment.isfinite().all():
+                    basis.copy_(torch.linalg.eigh(moment.double())[1])
+            for vector in (matrix, axes.of(mean)):
+                torch.mm(left.T @ vector, right, out=vector)
+        step = mean.div_(self._scale(grad, decay))
+        for axes in self._axes:
+            torch.mm(axes.bases[0] @ axes.of(step), axes.bases[1].T, out=axes.of(step))
+        self.weights.add_(step, alpha=-rate)
+
+    def _tensors(self) -> dict[str, Tensor]:
+        return super()._tensors() | {
+            f"{name}/{index}/{side}": tensor
+            for index, axes in enumerate(self._axes)
+            for name, tensors in (("moment", axes.moments), ("basis", axes.bases))
+            for side, tensor in enumerate(tensors)
+        }

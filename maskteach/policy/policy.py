@@ -17,7 +17,7 @@ from maskteach.errors import MaskError
 from maskteach.masks.actions import ActionCodec
 from maskteach.masks.layout import Layout, Link
 from maskteach.policy.distribution import Head, TaughtDistribution
-from maskteach.policy.fused import Evaluate, Fused, tanh_layers
+from maskteach.policy.fused import Evaluate, Fused, plain_layers
 
 FEWEST_ORDERED = 7
 
@@ -33,6 +33,15 @@ def default_extractor(space: spaces.Space[Any]) -> type:
     return NatureCNN if is_image_space(space) else FlattenExtractor
 
 
+def _normalized(network: nn.Sequential) -> nn.Sequential:
+    modules: list[nn.Module] = []
+    for module in network:
+        modules.append(module)
+        if isinstance(module, nn.Linear):
+            modules.append(nn.LayerNorm(module.out_features, elementwise_affine=False))
+    return nn.Sequential(*modules)
+
+
 class TaughtPolicy(MaskableActorCriticPolicy):
     """A policy for MaskablePPO whose commands are centred on the mask. It never acts without one.
 
@@ -41,6 +50,7 @@ class TaughtPolicy(MaskableActorCriticPolicy):
             By default, those of a MultiDiscrete that have 7 or more choices.
         spread: The first standard deviation of a command. It is learned per dimension.
         links: The (earlier, later) pairs of dimensions with dependent masks. ActionMaskCallback sets it.
+        layer_norm: Normalise each hidden layer before its activation, which is then ReLU by default.
 
     It takes a CNN for an image and one extractor per key for a Dict, unless told otherwise.
     """
@@ -53,6 +63,7 @@ class TaughtPolicy(MaskableActorCriticPolicy):
         ordered: Sequence[int] | None = None,
         spread: float = 0.3,
         links: Sequence[Link] = (),
+        layer_norm: bool = False,
         **kwargs: Any,
     ) -> None:
         codec = ActionCodec(action_space)
@@ -67,13 +78,17 @@ class TaughtPolicy(MaskableActorCriticPolicy):
             raise MaskError(f"spread is {spread}; give a standard deviation above 0")
         if "use_sde" in kwargs:
             raise MaskError("this algorithm ignores masks; use sb3_contrib.MaskablePPO with TaughtPolicy")
-        self.ordered, self.spread = sorted(set(ordered)), spread
+        self.ordered, self.spread, self.layer_norm = sorted(set(ordered)), spread, layer_norm
         self.layout = Layout(codec.sizes, tuple((parent, child) for parent, child in links))
         kwargs.setdefault("features_extractor_class", default_extractor(observation_space))
+        kwargs.setdefault("activation_fn", nn.ReLU if layer_norm else nn.Tanh)
         super().__init__(observation_space, action_space, lr_schedule, **kwargs)
 
     def _build(self, lr_schedule: Schedule) -> None:
         self._build_mlp_extractor()
+        if self.layer_norm:
+            self.mlp_extractor.policy_net = _normalized(self.mlp_extractor.policy_net)
+            self.mlp_extractor.value_net = _normalized(self.mlp_extractor.value_net)
         self.head = Head(self.layout, self.ordered)
         self._fused: Fused | None = None
         self.action_net: nn.Linear = nn.Linear(self.mlp_extractor.latent_dim_pi, self.head.outputs)
@@ -95,7 +110,12 @@ class TaughtPolicy(MaskableActorCriticPolicy):
         self._fused = None
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
-        own = {"ordered": self.ordered, "spread": self.spread, "links": self.layout.links}
+        own = {
+            "ordered": self.ordered,
+            "spread": self.spread,
+            "links": self.layout.links,
+            "layer_norm": self.layer_norm,
+        }
         return super()._get_constructor_parameters() | own
 
     def _get_action_dist_from_latent(self, latent_pi: Tensor) -> TaughtDistribution:
@@ -127,10 +147,13 @@ class TaughtPolicy(MaskableActorCriticPolicy):
             or self.log_spread.dtype != torch.float32
         ):
             return None
-        actor, critic = tanh_layers(self.mlp_extractor.policy_net), tanh_layers(self.mlp_extractor.value_net)
+        actor = plain_layers(self.mlp_extractor.policy_net, self.layer_norm)
+        critic = plain_layers(self.mlp_extractor.value_net, self.layer_norm)
         if actor is None or critic is None:
             return None
-        return Fused(self.head, [*actor, self.action_net], [*critic, self.value_net], self.log_spread)
+        return Fused(
+            self.head, [*actor, self.action_net], [*critic, self.value_net], self.log_spread, self.layer_norm
+        )
 
     def _both(self, obs: Tensor, masks: Any) -> tuple[TaughtDistribution, Tensor]:
         features = self.extract_features(obs)

@@ -3,8 +3,10 @@
 import json
 import math
 import shutil
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -16,8 +18,8 @@ from maskteach.lesson.writing import write_atomic
 from maskteach.runs.agent import Agent
 from maskteach.runs.building import config_lesson
 from maskteach.runs.cluster.connection import join
-from maskteach.runs.evaluate import SCORING_SEED
 from maskteach.runs.parallel import run_jobs
+from maskteach.runs.validation import SCORING_SEED
 from maskteach.runs.variants import Trial, Variant, run_trial
 
 FORMAT = 1
@@ -79,7 +81,7 @@ def compare(
 def _checked(variant: Variant, episodes: int) -> dict[str, str]:
     """The episode metrics of the variant's env. Raises before any training if the variant cannot be used."""
     config, validation = variant.config, variant.config.validation
-    if validation.seed < SCORING_SEED + episodes and validation.seed + validation.episodes > SCORING_SEED:
+    if validation.seed < SCORING_SEED + episodes and validation.seeds.stop > SCORING_SEED:
         raise config.error(
             ("validation", "seed"), f"scoring uses the seeds from {SCORING_SEED}; validate on others"
         )
@@ -156,9 +158,28 @@ def _summary(
         "metrics": metrics,
         "training": training,
         "scoring": {name: fmean(run["scoring"][name] for run in runs) for name in metrics},
+        "degrees_off": _mean([run["scoring"].get("degrees_off") for run in runs]),
+        "ranges": _mean_ranges([run["scoring"].get("ranges", []) for run in runs]),
         "curve": mean_curve([run["curve"] for run in runs]),
         "runs": runs,
     }
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def _mean_ranges(runs: Sequence[Sequence[dict[str, Any]]]) -> list[dict[str, Any]]:
+    """Each range's figures, as means over the runs in which it held."""
+    by_key = defaultdict(list)
+    for figures in chain.from_iterable(runs):
+        by_key[tuple(figures["key"])].append(figures)
+    names = ("asked", "observed", "median", "below", "above", "off")
+    return [
+        {"key": list(key)} | {name: np.mean([each[name] for each in held], axis=0).tolist() for name in names}
+        for key, held in by_key.items()
+    ]
 
 
 def interval(values: Sequence[float]) -> list[float] | None:

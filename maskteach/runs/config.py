@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, model_serializer, model_validator
 
-from maskteach.errors import RunError
+from maskteach.errors import RunError, suggest
 from maskteach.lesson.document import Key, Source, parse, read_text, validate
 from maskteach.lesson.fields import KeyFault, Listed, Model, Name, Number, Whole, fold
 from maskteach.lesson.files import SHIPPED, find_file
@@ -21,6 +21,7 @@ Seed = Annotated[Whole, Field(ge=0, lt=2**31)]
 Positive = Annotated[Number, Field(gt=0, le=1e6)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 Kwargs = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
+Layers = Annotated[tuple[Annotated[Count, Field(le=4096)], ...], Listed, Field(max_length=10)]
 Tasks = Annotated[tuple[dict[str, Any], ...], Listed]
 
 
@@ -51,7 +52,9 @@ class Wrapper(Model):
 
 class Policy(Model):
     kind: Annotated[Literal["taught", "stock"], BeforeValidator(fold)] = "taught"
-    layers: Annotated[tuple[Annotated[Count, Field(le=4096)], ...], Listed, Field(max_length=10)] = (64, 64)
+    layers: Layers = (64, 64)
+    critic_layers: Layers | None = None
+    layer_norm: bool = False
     spread: Positive = 0.3
     ordered: tuple[Annotated[Whole, Field(ge=0)], ...] | None = None
 
@@ -64,18 +67,29 @@ class PPO(Model):
     final_learning_rate: Annotated[Number, Field(ge=0, le=1e6)] | None = None
     warmup_steps: Annotated[Whole, Field(ge=0, le=10**15)] = 0
     gamma: Share = 0.99
+    final_gamma: Share | None = None
     gae_lambda: Share = 0.95
+    final_gae_lambda: Share | None = None
     clip_range: Positive = 0.2
     ent_coef: Number = 0.0
     vf_coef: Annotated[Number, Field(ge=0)] = 0.5
     max_grad_norm: Positive = 0.5
     target_kl: Positive | None = None
+    optimizer: Annotated[Literal["adam", "soap"], BeforeValidator(fold)] = "adam"
+    weight_decay: Annotated[Number, Field(ge=0)] = 0.0
 
 
 class Reward(Model):
     scale: Positive = 1.0
     fall_cost: Annotated[Number, Field(ge=0)] | None = None
+    final_fall_cost: Annotated[Number, Field(ge=0)] | None = None
     effort_cost: Annotated[Number, Field(ge=0)] = 0.0
+
+    @model_validator(mode="after")
+    def _has_a_start(self) -> Self:
+        if self.final_fall_cost is not None and self.fall_cost is None:
+            raise KeyFault("final_fall_cost", "it needs a value to start from; add `fall_cost`")
+        return self
 
 
 class Validation(Model):
@@ -84,6 +98,12 @@ class Validation(Model):
     seed: Seed = 1_000_000
     stop_at: Number | None = None
     tolerance: Annotated[Number, Field(ge=0)] = 0.0
+    playoff: Annotated[Whole, Field(ge=0, le=10_000)] = 0
+
+    @property
+    def seeds(self) -> range:
+        """All that can take part in choosing the model."""
+        return range(self.seed, self.seed + max(self.episodes, self.playoff))
 
 
 class Stage(Model):
@@ -125,6 +145,8 @@ class Config(Model):
     def _workable(self) -> Self:
         if self.envs * self.ppo.n_steps > MAX_ROLLOUT:
             raise KeyFault("ppo", f"envs times n_steps is more than the limit of {MAX_ROLLOUT:,}; lower one")
+        if self.policy.layer_norm and self.policy.kind == "stock":
+            raise KeyFault("policy", "only the taught policy has layer_norm; remove it, or `kind: stock`")
         for name, value in self.env_kwargs.items():
             if fold(name) == "render_mode" and value not in (None, "rgb_array"):
                 raise KeyFault("env_kwargs", "a run opens no window; remove render_mode")
@@ -161,13 +183,31 @@ class Config(Model):
         return ({},) if any(other.tasks for other in self.stages) else ()
 
 
+def _on_base(data: dict[str, Any], source: Source) -> dict[str, Any]:
+    """With `base: NAME`, the settings of that shipped config, but for those that the file gives."""
+    if (key := next((key for key in data if fold(key) == "base"), None)) is None:
+        return data
+    known = {path.stem: path for path in sorted((SHIPPED / "configs").glob("*.yaml"))}
+    if (name := fold(data.pop(key)).replace("_", "-")) not in known:
+        raise RunError(source.at([key], f"there is no shipped config {name!r:.40}; {suggest(name, known)}"))
+    base, inherited = load_config(known[name]), {}
+    given = {fold(key): key for key in data}
+    for name, value in base.to_data().items():
+        if name not in given:
+            inherited[name] = value
+        elif isinstance(getattr(base, name), Model) and isinstance(section := data[given[name]], dict):
+            own = set(map(fold, section))
+            data[given[name]] = {key: item for key, item in value.items() if key not in own} | section
+    return inherited | data
+
+
 def load_config(name: str | os.PathLike[str]) -> Config:
     """A config from a shipped name or a file. A lesson's path in it is relative to that file."""
     path = find_file(name, SHIPPED / "configs", "config", RunError)
     data, source = parse(read_text(path, RunError), str(path), RunError)
     if {"actions", "steps"} & set(map(fold, data)) == {"actions"}:
         raise RunError(f"{path}: this is a lesson, not a config; pass it with --lesson")
-    config = validate(Config, data, source, RunError, FORMAT)
+    config = validate(Config, _on_base(data, source), source, RunError, FORMAT)
     config._source = source
 
     def located(lesson: str | None) -> str | None:

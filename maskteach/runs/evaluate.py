@@ -8,6 +8,7 @@ from typing import Any
 
 from maskteach.envs.tasks import Task
 from maskteach.errors import RunError, suggest
+from maskteach.lesson.schema import Lesson
 from maskteach.masks.own import Env
 from maskteach.runs.agent import Agent
 from maskteach.runs.parallel import run_jobs
@@ -22,11 +23,10 @@ from maskteach.runs.trials import (
     trial_envs,
     with_tasks,
 )
-from maskteach.runs.validation import MOST_ENVS
+from maskteach.runs.validation import MOST_ENVS, SCORING_SEED
+from maskteach.teaching.cycles import Cycle, trace, usual_cycles
 from maskteach.teaching.drawing import record_gif
 from maskteach.teaching.play import Episode, summarize
-
-SCORING_SEED = 2_000_000
 
 
 def on_stock_env(agent: Agent) -> Agent:
@@ -104,6 +104,16 @@ def _scores(suite: Suite, played: Sequence[Episode], env: Env) -> dict[str, Any]
         values = Counter(str(episode.info[key]) for episode in played if episode.info.get(key) is not None)
         endings[key] = {value: count for value, count in values.most_common() if value}
     return {"success_rate": successes / len(played)} | summarize(played, env) | {"endings": endings}
+
+
+def gait_cycles(agent: Agent, seed: int) -> list[Cycle]:
+    """The usual cycles of one episode."""
+    if isinstance(agent.lesson, Lesson):
+        with agent.make_env() as env:
+            cycles = usual_cycles(trace(agent.player([env]), agent.choose, seed))
+        if any(frame.readings for stay in cycles[len(cycles) // 2] for frame in stay):
+            return cycles
+    raise RunError("--plot: this run has no angles, goals or advised commands to draw; leave the flag out")
 
 
 def record(agent: Agent, seed: int, path: Path, task: Task | None = None) -> Episode:

@@ -74,13 +74,23 @@ class RunFolder:
         return {"lesson": own(config.lesson, "000.yaml"), "stages": stages}
 
     def snapshot(self, which: str = "best") -> Snapshot:
-        """The best model by validation, or the last. Before the first validation, they are the same."""
+        """The best model by validation, or the last. Until a trained model is validated, they are the same."""
         if which not in ("best", "last"):
             raise RunError(f"which is {which!r}; choose from best, last")
-        was_validated = (self.path / "best.npz").exists() or any(
-            "validation" in row for row in self.metrics()
-        )
-        file = self.path / ("best.npz" if which == "best" and was_validated else "checkpoint.npz")
+        best = self.kept() if which == "best" else None
+        if best and (best.facts.steps or any(row["steps"] for row in self.validations())):
+            return best
+        return self._read("checkpoint.npz")
+
+    def kept(self) -> Snapshot | None:
+        """The best model by validation so far, which may be the untrained one."""
+        return self._read("best.npz") if (self.path / "best.npz").exists() or self.validations() else None
+
+    def validations(self) -> list[dict[str, Any]]:
+        return [row for row in self.metrics() if "validation" in row]
+
+    def _read(self, name: str) -> Snapshot:
+        file = self.path / name
         snapshot, config = read_snapshot(file), self.config(allow_import=True)  # reading imports nothing
         if snapshot.facts.stage >= max(len(config.stages), 1):
             message = f"{file.name} has reached stage {snapshot.facts.stage + 1}; restore the run's config"
@@ -171,6 +181,10 @@ class RunFolder:
         with self._writing():
             (self.path / name).parent.mkdir(exist_ok=True)
             write_atomic(self.path / name, text.encode())
+
+    def remove(self, name: str) -> None:
+        with self._writing():
+            (self.path / name).unlink(missing_ok=True)
 
     def write_config(self, config: Config) -> None:
         self.write("config.yaml", plain_yaml(config.changed(self._own_lessons(config, Path())).to_data()))

@@ -68,10 +68,22 @@ class Learner:
     def _learning_rate(self, _: float) -> float:
         """Linear in physics steps, which SB3 does not count."""
         ppo = self.config.ppo
-        final = ppo.learning_rate if ppo.final_learning_rate is None else ppo.final_learning_rate
-        done = min(self.steps / self.total, 1) if self.steps else 0
         warmth = min(self.steps / ppo.warmup_steps, 1) if ppo.warmup_steps else 1
-        return warmth * (ppo.learning_rate + (final - ppo.learning_rate) * done)
+        return warmth * self._between(ppo.learning_rate, ppo.final_learning_rate)
+
+    def _between(self, first: float, final: float | None) -> float:
+        done = min(self.steps / self.total, 1) if self.steps else 0
+        return first if final is None else first + (final - first) * done
+
+    def follow_schedules(self) -> None:
+        """Sets what moves from a first value to a final one over the run, for the next rollout."""
+        ppo, reward, model = self.config.ppo, self.config.reward, self.model
+        model.gamma = model.rollout_buffer.gamma = self._between(ppo.gamma, ppo.final_gamma)
+        model.gae_lambda = model.rollout_buffer.gae_lambda = self._between(
+            ppo.gae_lambda, ppo.final_gae_lambda
+        )
+        if reward.fall_cost is not None:
+            self.ledger.fall_cost = self._between(reward.fall_cost, reward.final_fall_cost)
 
     def snapshot(self, seconds: float = 0.0, with_optimizer: bool = False) -> Snapshot:
         facts = Facts(
@@ -153,4 +165,5 @@ class _Hooks(ActionMaskCallback):
             if not math.isfinite(log.get(name, 0)):
                 raise RunError(f"{name} is {log[name]}; lower the learning rate or reward.scale")
         self.learner.updates += bool(self.n_calls)
+        self.learner.follow_schedules()
         self.after_update({name: value for name, value in log.items() if math.isfinite(value)})

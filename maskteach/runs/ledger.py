@@ -10,14 +10,14 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 
 from maskteach.masks.layout import Array
 from maskteach.runs.config import Config
-from maskteach.teaching.env import BONUS
+from maskteach.teaching.rewards import BONUS, COST, shaping
 from maskteach.teaching.widening import RECENT
 
 
 class Ledger(VecEnvWrapper):
     def __init__(self, venv: VecEnv, config: Config, sizes: Sequence[int], metrics: list[str]) -> None:
         super().__init__(venv)
-        self.reward = config.reward
+        self.reward, self.fall_cost = config.reward, config.reward.fall_cost
         self._commands = list(config.policy.ordered or ())
         if self.reward.effort_cost and not self._commands:
             raise config.error(
@@ -49,8 +49,8 @@ class Ledger(VecEnvWrapper):
         self.steps += sum([info.get("physics_steps", 1) for info in infos])
         self._earned += rewards
         for index, info in enumerate(infos):
-            if BONUS in info:
-                self._earned[index] -= info[BONUS]
+            if BONUS in info or COST in info:
+                self._earned[index] -= shaping(info)
         for index in dones.nonzero()[0].tolist():
             info = infos[index]
             self.recent.append(float(info["episode"]["r"] if "episode" in info else self._earned[index]))
@@ -58,7 +58,7 @@ class Ledger(VecEnvWrapper):
             self.totals["episodes"] += 1
             for name in self._metrics:
                 self.totals[name] += float(info[name])
-            if self.reward.fall_cost is not None and info.get("fell"):
-                rewards[index] = info.get(BONUS, 0) - self.reward.fall_cost
+            if self.fall_cost is not None and info.get("fell"):
+                rewards[index] = shaping(info) - self.fall_cost
         rewards -= self._effort
         return obs, rewards * self.reward.scale, dones, infos

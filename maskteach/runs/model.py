@@ -1,6 +1,6 @@
 """The policy and learner that a config describes, and their state as a snapshot."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -13,11 +13,22 @@ from stable_baselines3.common.vec_env import VecEnv, VecNormalize, VecTransposeI
 
 from maskteach.errors import RunError
 from maskteach.masks.layout import Array
-from maskteach.policy.optimizer import FlatAdam
+from maskteach.policy.optimizer import FlatAdam, Soap
 from maskteach.policy.policy import TaughtPolicy, default_extractor, default_ordered
 from maskteach.runs.config import Config
 from maskteach.runs.snapshot import CLIP, EPSILON, Facts, Snapshot
 from maskteach.teaching.group import Group
+
+_OURS = {
+    "learning_rate",
+    "final_learning_rate",
+    "warmup_steps",
+    "final_gamma",
+    "final_gae_lambda",
+    "optimizer",
+    "weight_decay",
+}
+"""The `ppo` settings that MaskablePPO does not take as they are."""
 
 
 def settled(config: Config, group: Group) -> Config:
@@ -31,10 +42,12 @@ def settled(config: Config, group: Group) -> Config:
 
 
 def _policy_recipe(config: Config, group: Group) -> tuple[type[MaskableActorCriticPolicy], dict[str, Any]]:
+    actor, critic = config.policy.layers, config.policy.critic_layers
     kwargs: dict[str, Any] = {
-        "net_arch": list(config.policy.layers),
+        "net_arch": {"pi": list(actor), "vf": list(actor if critic is None else critic)},
         "features_extractor_class": default_extractor(group.view.space),
-        "optimizer_class": FlatAdam,
+        "optimizer_class": Soap if config.ppo.optimizer == "soap" else FlatAdam,
+        "optimizer_kwargs": {"weight_decay": config.ppo.weight_decay},
     }
     if config.policy.kind == "stock":
         return MaskableActorCriticPolicy, kwargs
@@ -42,6 +55,7 @@ def _policy_recipe(config: Config, group: Group) -> tuple[type[MaskableActorCrit
     return TaughtPolicy, kwargs | {
         "ordered": ordered,
         "spread": config.policy.spread,
+        "layer_norm": config.policy.layer_norm,
         "links": group.layout.links,
     }
 
@@ -66,7 +80,7 @@ def _channels_first(space: Any) -> Any:
 
 def make_model(config: Config, group: Group, env: VecEnv, learning_rate: Schedule) -> MaskablePPO:
     kind, kwargs = _policy_recipe(config, group)
-    settings = config.ppo.model_dump(exclude={"learning_rate", "final_learning_rate", "warmup_steps"})
+    settings = config.ppo.model_dump(exclude=_OURS)
     if config.envs * config.ppo.n_steps % config.ppo.batch_size == 1:
         raise config.error(
             ("ppo", "batch_size"), "the last minibatch of a rollout would hold one step; change it"
@@ -100,13 +114,13 @@ def take_snapshot(model: MaskablePPO, facts: Facts, lesson: Any, with_optimizer:
         for key, statistics in _statistics(model).items()
         for part in ("mean", "var", "count")
     }
-    adam: Any = model.policy.optimizer
-    optimizer = {
-        "mean": adam.mean.numpy().copy(),
-        "square": adam.square.numpy().copy(),
-        "count": np.array(adam.count),
-    }
-    return Snapshot(facts, lesson, weights, normalizer, optimizer if with_optimizer else {})
+    return Snapshot(
+        facts, lesson, weights, normalizer, _optimizer(model).to_arrays() if with_optimizer else {}
+    )
+
+
+def _optimizer(model: MaskablePPO) -> FlatAdam:
+    return cast(FlatAdam, model.policy.optimizer)
 
 
 def _check_shapes(given: dict[str, Array], wanted: dict[str, Any], source: str) -> None:
@@ -132,6 +146,4 @@ def restore(model: MaskablePPO, snapshot: Snapshot, source: str) -> None:
             snapshot.normalizer[f"{part}/{key}"].copy() for part in ("mean", "var")
         )
         statistics.count = float(snapshot.normalizer[f"count/{key}"])
-    adam: Any = model.policy.optimizer
-    adam.mean, adam.square = (torch.tensor(snapshot.optimizer[part]).float() for part in ("mean", "square"))
-    adam.count = int(snapshot.optimizer["count"])
+    _optimizer(model).load_arrays(snapshot.optimizer)

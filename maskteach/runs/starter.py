@@ -43,7 +43,7 @@ validation: {{every: 20_000, episodes: 20}}     # the best model is kept; `stop_
 _LESSON = """\
 # This lesson allows everything so far. The commented lines show how to narrow that.
 # Check it with: maskteach check lesson.yaml --config config.yaml
-format: 1
+format: 2
 name: starter
 {env}
 signals:                       # what rules can read, from obs[...] and info["..."]; rename them

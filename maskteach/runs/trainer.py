@@ -4,8 +4,9 @@ import atexit
 import math
 import os
 import time
+import warnings
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from statistics import fmean
 from typing import Any, Self
 
@@ -17,9 +18,10 @@ from maskteach.runs.building import config_lesson, lesson_name
 from maskteach.runs.config import Config, names_code
 from maskteach.runs.folder import RunFolder
 from maskteach.runs.learner import Learner, Stop
+from maskteach.runs.playoff import Finalist, Playoff
 from maskteach.runs.record import Moment
 from maskteach.runs.snapshot import Facts, Snapshot
-from maskteach.runs.validation import Validator
+from maskteach.runs.validation import Request, Scores, Validator
 from maskteach.runs.workers import WorkerError
 from maskteach.teaching.widening import widened
 
@@ -56,7 +58,7 @@ class Trainer:
         """The latest stage that was validated, and its highest score."""
         self._unwritten: list[tuple[Lesson, Moment, str]] = []
         self._is_stopping = self._is_hurried = self._is_updating = False
-        self._seconds, self._validated = 0.0, 0
+        self._seconds, self._validated = 0.0, -1
         self._began = self._saved = time.monotonic()
         with ExitStack() as self._resources:
             self.folder = RunFolder(out)
@@ -74,6 +76,7 @@ class Trainer:
         self.config = self.learner.config
         self._validator = Validator(self.config, self.learner.timeout)
         self._resources.callback(self._validator.close)
+        self._playoff = Playoff(len(self.config.validation.seeds))
 
     def _create(self, config: Config, lesson: Any) -> None:
         folder = self.folder
@@ -113,8 +116,7 @@ class Trainer:
         RunFolder.open(folder.path)  # no lock is left in a folder that is no run
         folder.lock()
         folder.record = RunFolder.open(folder.path).record
-        last, best = folder.snapshot("last"), folder.snapshot("best").facts
-        self.best = None if best.score is None else best
+        last, kept = folder.snapshot("last"), folder.kept()
         folder.check_lessons(config)
         is_code = names_code(lesson_name(config, last.facts.stage))
         self._build(config, config_lesson(config, last.facts.stage) if is_code else last.lesson, last.facts)
@@ -123,11 +125,13 @@ class Trainer:
         self._seconds = last.facts.seconds
         self.learner.rehearse()
         folder.rewind(self.learner.moment)
-        checks = [row for row in folder.metrics() if "validation" in row]
-        self._validated = max((row["steps"] for row in checks), default=0)
-        if best.score is not None:
+        checks = folder.validations()
+        self._validated = max((row["steps"] for row in checks), default=-1)
+        if kept and (best := kept.facts).score is not None:
+            self.best = best
             scores = [(row.get("stage", 0), row["validation"]["mean_return"]) for row in checks]
             self._highest = max([(best.stage, best.score), *scores])
+            self._playoff.enter(Finalist(kept))
         if folder.record.lessons:
             self.learner.group.set_lesson(folder.lesson(folder.record.lessons[-1].number))
         if edit is not None:
@@ -197,12 +201,17 @@ class Trainer:
         self.folder.add_start(self.learner.moment, self.learner.total)
         self.folder.write_record()
         try:
-            if self.steps < self.learner.total:
+            trains = self.steps < self.learner.total
+            if trains and self.steps == 0 and self._validated < 0:
+                self._validate()  # so that no run keeps a model worse than its start
+            if trains:
                 self.learner.learn(self._after_step, self._after_update)
             self._checkpoint()
             if self.steps > self._validated and not self._is_hurried:
                 self._validate()
             self._collect(0)
+            if trains and self.config.validation.playoff > self.config.validation.episodes:
+                self._play_off()
         except BaseException as error:
             if not self._is_updating:  # half an update is no good checkpoint
                 with suppress(RunError):
@@ -237,7 +246,7 @@ class Trainer:
             )
             self.set_lesson(widened(self.lesson, self.steps, list(ledger.recent)), "widen")
             every = self.config.validation.every
-            if self.steps // every > self._validated // every:
+            if self.steps // every > max(self._validated, 0) // every:
                 self._validate()
             # A score that steers the run is waited for, so that the run does not depend on timing.
             steers = self.config.validation.stop_at is not None or self.learner.stage + 1 < len(
@@ -263,7 +272,8 @@ class Trainer:
 
     def _validate(self) -> None:
         self._validated = self.steps
-        self._validator.submit(self._sound(self.snapshot()))
+        seeds = self.config.validation.seeds[: self.config.validation.episodes]
+        self._validator.submit(Request(self._sound(self.snapshot()), seeds))
 
     def _collect(self, most_waiting: int) -> None:
         """Takes in the scores that are ready, and waits until no more than so many are missing."""
@@ -276,17 +286,25 @@ class Trainer:
             elif time.monotonic() - self._saved >= self.config.checkpoint_seconds:
                 self._checkpoint()
 
-    def _scored(self, snapshot: Snapshot, scores: dict[str, Any]) -> None:
-        facts = snapshot.facts
+    def _scored(self, request: Request, scores: Scores | None) -> None:
+        if scores is None:
+            warnings.warn("the untrained policy has no score: it never ends an episode", stacklevel=2)
+            return
+        snapshot, facts = request.snapshot, request.snapshot.facts
         facts.score = score = scores["mean_return"]
         if not math.isfinite(score):
             raise RunError(f"the validation return is {score}; the env gave a reward that is not finite")
         if (facts.stage, score + self.config.validation.tolerance) > self._highest:
             self._highest = max(self._highest, (facts.stage, score))
-            self._checkpoint()  # so that the best model is never one from after the checkpoint
-            self.folder.save(snapshot, "best")
-            self.best = facts
-        self._log(facts.model_dump(include={"steps", "updates", "seconds", "stage"}) | {"validation": scores})
+            self._keep(snapshot)
+        if self.config.validation.playoff:
+            self._playoff.enter(Finalist(snapshot, scores["returns"]))
+        figures = {name: value for name, value in scores.items() if isinstance(value, int | float)}
+        self._log(
+            facts.model_dump(include={"steps", "updates", "seconds", "stage"}) | {"validation": figures}
+        )
+        if not facts.steps:
+            return  # the untrained policy neither ends a stage nor the run
         stages, stop_at = self.config.stages, self.config.validation.stop_at
         if facts.stage + 1 < len(stages):
             mark = stages[facts.stage].promote_at
@@ -294,6 +312,42 @@ class Trainer:
                 self._promote(facts.stage + 1)
         elif stop_at is not None and score >= stop_at:
             self.stop()
+
+    def _keep(self, snapshot: Snapshot) -> None:
+        self._checkpoint()  # so that the best model is never one from after the checkpoint
+        self.folder.save(snapshot, "best")
+        self.best = snapshot.facts
+
+    def _play_off(self) -> None:
+        seeds, size = self.config.validation.seeds, self.config.validation.episodes
+        while self._playoff.finalists and not self._is_hurried:
+            leader = self._playoff.leader()
+            if not (left := seeds[len(leader.returns) :]):
+                leader.snapshot.facts.score = fmean(leader.returns)
+                self._keep(leader.snapshot)
+                return
+            parts = filter(None, (left[:size], left[size : 2 * size]))
+            results = self.play([Request(leader.snapshot, part) for part in parts])
+            if None in results:
+                self._playoff.finalists.remove(leader)
+            leader.returns += [each for scores in results if scores for each in scores["returns"]]
+
+    def play(self, requests: Sequence[Request]) -> list[Scores | None]:
+        """The scores of one or two requests, played side by side once training has ended. In a hurry, none."""
+        with ExitStack() as stack:
+            validators = [self._validator]
+            if len(requests) > 1:
+                validators.append(stack.enter_context(closing(Validator(self.config, self.learner.timeout))))
+            for validator, request in zip(validators, requests, strict=True):
+                validator.submit(request)
+            results: list[Scores | None] = []
+            for validator in validators:
+                while not (scored := validator.poll(0.05)):
+                    if self._is_hurried:
+                        self._validator.waiting.clear()
+                        return [None] * len(requests)
+                results.append(scored[1])
+            return results
 
     def _promote(self, stage: int) -> None:
         self.learner.stage = stage

@@ -4,6 +4,7 @@ import os
 import time
 import traceback
 from collections import deque
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -20,6 +21,22 @@ from maskteach.runs.workers import START_TIMEOUT
 from maskteach.teaching.play import summarize
 
 MOST_ENVS = 20
+SCORING_SEED = 2_000_000
+UNTRAINED_DECISIONS = 10_000
+"""Where an env without a time limit cuts off an untrained policy, which may never end an episode."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """Episodes for a snapshot to play. A snapshot without weights stands for the untrained policy."""
+
+    snapshot: Snapshot
+    seeds: range
+    ranges: bool = False
+    """Whether to measure how it keeps to the lesson's ranges, which takes longer."""
+
+
+Scores = dict[str, Any]
 
 
 def _serve(pipe: Connection, config: Config, beats: Any) -> None:
@@ -37,20 +54,24 @@ def _serve(pipe: Connection, config: Config, beats: Any) -> None:
 
     try:
         while True:
-            snapshot = pipe.recv()
+            request = pipe.recv()
+            snapshot = request.snapshot
             if agent is None or agent.snapshot.facts.stage != snapshot.facts.stage:
                 for env in envs:
                     env.close()
                 agent = Agent(config, snapshot)
                 count = min(settings.episodes, MOST_ENVS, 2 * config.envs)
                 envs = [agent.make_env() for _ in range(count)]
+            elif not snapshot.weights:
+                agent = Agent(config, snapshot)
             agent.update(snapshot)
-            seeds = range(settings.seed, settings.seed + settings.episodes)
-            episodes = agent.player(envs, snapshot.lesson).play(seeds, act, ranges=False)
-            summary = summarize(episodes, envs[0]) | {"steps": sum(episode.steps for episode in episodes)}
-            pipe.send(
-                {name: value for name, value in summary.items() if name not in ("returns", "time_in_range")}
-            )
+            has_limit = snapshot.facts.steps or (envs[0].spec and envs[0].spec.max_episode_steps)
+            limit = None if has_limit else UNTRAINED_DECISIONS
+            player = agent.player(envs, snapshot.lesson)
+            episodes = player.play(request.seeds, act, limit=limit, ranges=request.ranges)
+            is_cut = any(episode.ending == "cut" for episode in episodes)
+            steps = sum(episode.steps for episode in episodes)
+            pipe.send(None if is_cut else summarize(episodes, envs[0]) | {"steps": steps})
     except (EOFError, BrokenPipeError):
         pass
     except Exception as error:
@@ -62,14 +83,14 @@ class Validator:
     """Scores every snapshot that it is given, in order, so which one is best does not depend on timing."""
 
     def __init__(self, config: Config, timeout: float | None) -> None:
-        self.waiting: deque[Snapshot] = deque()
+        self.waiting: deque[Request] = deque()
         self._timeout = timeout
         self._beats = CONTEXT.RawValue("q", 0)
         self._last_beat = 0, time.monotonic()
         self._child = Child(_serve, config, self._beats, death=_death)
 
-    def submit(self, snapshot: Snapshot) -> None:
-        self.waiting.append(snapshot)
+    def submit(self, request: Request) -> None:
+        self.waiting.append(request)
         if len(self.waiting) == 1:
             self._send()
 
@@ -77,8 +98,8 @@ class Validator:
         self._last_beat = self._beats.value, time.monotonic()
         self._child.send(self.waiting[0])
 
-    def poll(self, seconds: float = 0.0) -> tuple[Snapshot, dict[str, Any]] | None:
-        """The oldest snapshot with its scores, if they are ready within that time."""
+    def poll(self, seconds: float = 0.0) -> tuple[Request, Scores | None] | None:
+        """The oldest request with its scores, if ready within that time. Episodes that never end give none."""
         if not self.waiting:
             return None
         if not self._child.is_ready(seconds):
@@ -87,10 +108,10 @@ class Validator:
         result = self._child.receive()
         if isinstance(result, Exception):
             raise result
-        snapshot = self.waiting.popleft()
+        request = self.waiting.popleft()
         if self.waiting:
             self._send()
-        return snapshot, result
+        return request, result
 
     def _check_pulse(self) -> None:
         beats, since = self._last_beat

@@ -80,7 +80,7 @@ def run_trial(trial: Trial) -> tuple[dict[str, Any], dict[str, bytes]]:
 
 def _figures(trainer: Trainer, trial: Trial) -> dict[str, Any]:
     config, seconds = trainer.config, trainer.seconds
-    checks = [row for row in trainer.folder.metrics() if "validation" in row]
+    checks = trainer.folder.validations()
     # Whatever stage a run reached, all are scored on the same tasks: those of the last stage.
     stages = [stage.model_dump() | {"tasks": config.stages[-1].tasks} for stage in config.stages]
     agent = Agent(config.changed({"stages": stages}), trainer.folder.snapshot(trial.which))

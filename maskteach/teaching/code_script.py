@@ -10,7 +10,7 @@ from maskteach.errors import LessonError, MaskError
 from maskteach.masks.actions import ActionCodec
 from maskteach.masks.forms import read_mask
 from maskteach.masks.layout import Layout, choices_in
-from maskteach.teaching.script import OWN_MASK, Info, Script, Tally
+from maskteach.teaching.script import OWN_MASK, Info, Script, Tally, Verdict
 
 CONTRACT = (
     "give a lesson's name or path, a Lesson, a function (obs, info) -> mask, "
@@ -96,5 +96,5 @@ class CodeScript(Script):
             )
         return self.layout.pack(allowed)
 
-    def verdicts(self, dimension: int, earlier: Sequence[int]) -> list[tuple[str, int]]:
-        return [(self.name, self._allowed[dimension])]
+    def verdicts(self, dimension: int, earlier: Sequence[int]) -> list[Verdict]:
+        return [Verdict(self.name, self._allowed[dimension])]

@@ -43,8 +43,8 @@ def render(env: Env, teacher: Teacher, caption: str = "", panel: bool = True) ->
     readings = teacher.ranges()
     poses = env.get_wrapper_attr("joint_poses")() if env.has_wrapper_attr("joint_poses") else {}
     for reading in readings:
-        if reading.action in poses:
-            _arc(draw, poses[reading.action], reading)
+        if reading.name in poses:
+            _arc(draw, poses[reading.name], reading)
     if panel:
         _panel(draw, image.width, teacher, readings, caption)
     return image
@@ -55,7 +55,7 @@ def _arc(draw: ImageDraw.ImageDraw, pose: tuple[float, float, float], reading: R
     colour = INSIDE if reading.inside else OUTSIDE
     box = (x - radius, y - radius, x + radius, y + radius)
     draw.arc(box, -(zero + reading.high), -(zero + reading.low), colour, 5 if reading.firm else 3)
-    angle = math.radians(zero + reading.angle)
+    angle = math.radians(zero + reading.value)
     draw.line((x, y, x + radius * math.cos(angle), y - radius * math.sin(angle)), INK, 1)
 
 
@@ -73,16 +73,16 @@ def _panel(
     draw.rounded_rectangle((left, 6, width - 6, 30 + 18 * len(readings)), 5, PAPER)
     for row, reading in enumerate(readings):
         y = 19 + 18 * row
-        low, high = teacher.program.names[0].joint(reading.action, reading.key).limits
+        low, high = teacher.program.names[0].joint(reading.name, reading.key).limits
         lo, hi, at = (
             start + (stop - start) * min(max((angle - low) / (high - low or 1), 0), 1)
-            for angle in (reading.low, reading.high, reading.angle)
+            for angle in (reading.low, reading.high, reading.value)
         )
         draw.text((left + 8, y), str(reading.key[-1]), INK, _font(12), "lm")
         draw.line((start, y, stop, y), TRACK, 3)
         draw.rectangle((lo, y - 3, max(lo, hi), y + 3), INSIDE, INK if reading.firm else None, 2)
         draw.ellipse((at - 4, y - 4, at + 4, y + 4), INK if reading.inside else PAPER, INK, 2)
-        draw.text((width - 14, y), f"{reading.angle:.0f}\u00b0", INK, _font(12), "rm")
+        draw.text((width - 14, y), f"{reading.value:.0f}\u00b0", INK, _font(12), "rm")
     note = "bars are target ranges, not walls" + ("; boxed: firm" if any(r.firm for r in readings) else "")
     draw.text((left + 8, 19 + 18 * len(readings)), note, (90, 90, 90), _font(11), "lm")
 

@@ -8,9 +8,9 @@ from gymnasium import spaces
 from maskteach.masks.layout import Array
 from maskteach.masks.own import Env, OwnMask
 from maskteach.teaching.group import Group, Options
+from maskteach.teaching.rewards import BONUS, COST, FinalInfo
 
 ENDED = "ended_by_lesson"
-BONUS = "bonus"
 
 
 class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
@@ -24,6 +24,7 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
         self.teacher = self.group.teachers[0]
         self.observation_space, self.action_space = self.group.view.space, self.group.codec.space
         self._own = OwnMask(self.group.codec.env_sizes, env)
+        self._return, self._is_shaped = 0.0, False
 
     @property
     def spec(self) -> None:  # type: ignore[override]
@@ -34,6 +35,7 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         obs, info = self.env.reset(seed=seed, options=options)
+        self._return, self._is_shaped = 0.0, False
         self.teacher.reset(obs, info)
         self.group.restrict(self.teacher, self._own.read(obs, info))
         return self.group.view.one(obs, self.teacher), info
@@ -46,10 +48,16 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
         bonus, ends = self.teacher.step(choices[0].tolist(), obs, info)
         if not (terminated or truncated or ends):  # after the last step the env's mask may well be empty
             self.group.restrict(self.teacher, self._own.read(obs, info))
+        self._return += float(reward)
         if bonus:
             reward, info = float(reward) + bonus, info | {BONUS: bonus}
+        if cost := self.teacher.script.cost:
+            reward, info = float(reward) - cost, info | {COST: cost}
+        self._is_shaped |= bool(bonus or cost)
         if ends and not terminated:
             terminated, info = True, info | {ENDED: True}
+        if self._is_shaped and (terminated or truncated):
+            info = FinalInfo.of(info, self._return)
         return self.group.view.one(obs, self.teacher), reward, terminated, truncated, info
 
     def action_masks(self) -> Array:

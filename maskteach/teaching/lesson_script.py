@@ -1,19 +1,25 @@
 """A lesson as it runs in one env: its state machine, its signals, and the mask they give."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from maskteach.errors import LessonError, MaskError, suggest
+from maskteach.lesson.document import Key
+from maskteach.lesson.expressions import Term
 from maskteach.lesson.formulas import check_obs_reads
 from maskteach.masks.layout import Layout, choices_in
+from maskteach.teaching.advice import Pull
 from maskteach.teaching.machine import Place
-from maskteach.teaching.phases import BoundTransition
+from maskteach.teaching.phases import BoundTransition, Cost
 from maskteach.teaching.program import Program
 from maskteach.teaching.rules import BoundRule
-from maskteach.teaching.script import OWN_MASK, Info, RangeReading, Script, Tally
+from maskteach.teaching.script import OWN_MASK, Info, RangeReading, Script, Tally, Verdict
 
 STEPS, EPISODE_STEPS = 0, 1
+FAULTS = (ArithmeticError, LookupError, TypeError, ValueError)
+"""What compiled expressions raise for bad values. Run alone, the one at fault names itself."""
 
 
 class LessonScript(Script):
@@ -27,6 +33,7 @@ class LessonScript(Script):
         self.info: Info = {}
         self._offered: dict[int, BoundTransition] = {}
         self._checked = False
+        self._charges = training and self.lesson.format > 1
         self.machine = program.machine
         self._model = Place(self.machine.first)
         self._enter()
@@ -88,6 +95,25 @@ class LessonScript(Script):
         return self.values[self.program.names[self.swapped].slot(name, ("signals",))]
 
     def step(self, action: Sequence[int], obs: Any, info: Info) -> tuple[float, bool]:
+        if not self._charges:
+            return self._advance(action, obs, info)
+        cost = self._charge(self._bound.action_cost, action)
+        outcome = self._advance(action, obs, info)
+        self.cost = cost + self._charge(self._bound.state_cost, action)
+        return outcome
+
+    def _charge(self, price: Cost | None, action: Sequence[int]) -> float:
+        try:
+            cost = price(self.values, self.obs, self.info, action) if price else 0.0
+        except FAULTS:
+            cost = math.nan
+        if math.isfinite(cost):
+            return cost
+        readings = self.ranges(action)  # an expression that fails names itself
+        key = next((each.key for each in readings if not math.isfinite(each.low + each.high)), ("phases",))
+        raise self.lesson.error(key, "an end of the range is not finite")
+
+    def _advance(self, action: Sequence[int], obs: Any, info: Info) -> tuple[float, bool]:
         values = self.values
         if self.program.past:
             self._remember()
@@ -135,8 +161,8 @@ class LessonScript(Script):
             )
         try:
             mask = 0 if self.layout.links else bound.mask(values, obs, info, allowed)
-        except Exception:
-            mask = 0
+        except FAULTS:
+            return self._mask_by_rule(own, allowed)
         return mask or self._mask_by_rule(own, allowed)
 
     def _mask_by_rule(self, own: Sequence[int], allowed: list[int]) -> int:
@@ -145,15 +171,40 @@ class LessonScript(Script):
             if rule.holds(self.values, self.obs, self.info):
                 bits = allowed[rule.dimension] & self._bits(rule)
                 allowed[rule.dimension] = bits or self._clash(rule.dimension, own, allowed, rule.label)
-        return self.layout.pack(allowed, self._tables(own, allowed) if self.layout.links else ())
+        tables = self._tables(own, allowed) if self.layout.links else []
+        rows = {child: table for (_, child), table in zip(self.layout.links, tables, strict=True)}
+        for pull in self._bound.pulls:
+            if not pull.holds(self.values, self.obs, self.info):
+                continue
+            if (table := rows.get(pull.dimension)) is None:
+                allowed[pull.dimension] = self._narrowed(pull, allowed[pull.dimension])
+                continue
+            for choice in choices_in(pull.given[1]) if pull.given else range(len(table)):
+                table[choice] = self._narrowed(pull, table[choice])
+        return self.layout.pack(allowed, tables)
 
     def _bits(self, rule: BoundRule) -> int:
+        state = self.values, self.obs, self.info
         try:
-            return rule.bits(self.values, self.obs, self.info)
-        except Exception:
-            for term in rule.code.terms:
-                term.run(self.values, self.obs, self.info)
-            raise self.lesson.error(rule.key, "an end of the range, or its reflex, is NaN") from None
+            bits = rule.bits(*state)
+        except FAULTS:
+            raise self._fault(rule.key, rule.code.terms) from None
+        if not bits and (bits := rule.nearest(*state)) and rule.key not in self.program.between_bins:
+            self.program.between_bins.add(rule.key)
+            message = "no bin lies inside this range, so the nearest is allowed; widen it, or use more bins"
+            warnings.warn(self.lesson.locate(rule.key, message), stacklevel=2)
+        return bits
+
+    def _narrowed(self, pull: Pull, allowed: int) -> int:
+        try:
+            return pull.narrow(self.values, self.obs, self.info, allowed)
+        except FAULTS:
+            raise self._fault(pull.key, pull.terms) from None
+
+    def _fault(self, key: Key, terms: Sequence[Term]) -> LessonError:
+        for term in terms:
+            term.run(self.values, self.obs, self.info)
+        return self.lesson.error(key, "an end of the range, or its reflex, is NaN")
 
     def _tables(self, own: Sequence[int], allowed: list[int]) -> list[list[int]]:
         """Each link's table. A choice that would leave a later dimension nothing is itself forbidden."""
@@ -179,8 +230,8 @@ class LessonScript(Script):
             self.tally["skipped", rule] += 1
             return allowed[dimension if parent < 0 else parent]
         earlier = [] if parent < 0 else [choices_in(allowed[parent])[0]] * (parent + 1)
-        verdicts = [(OWN_MASK, own[dimension]), *self.verdicts(dimension, earlier)]
-        clashing = [(label, bits) for label, bits in verdicts if bits != self.layout.everything[dimension]]
+        verdicts = [Verdict(OWN_MASK, own[dimension]), *self.verdicts(dimension, earlier)]
+        clashing = [(label, bits) for label, bits, _ in verdicts if bits != self.layout.everything[dimension]]
         start = self.program.starts[dimension]
         said = "; ".join(
             f"{label} allows {[c + start for c in choices_in(bits)]}" for label, bits in clashing
@@ -190,31 +241,39 @@ class LessonScript(Script):
         key = ("phases", self.phase) if self.phase else ("rules",)
         raise MaskError(self.lesson.locate(key, f"{message}. Loosen one, or set `on_empty: skip`"))
 
-    def verdicts(self, dimension: int, earlier: Sequence[int]) -> list[tuple[str, int]]:
+    def verdicts(self, dimension: int, earlier: Sequence[int]) -> list[Verdict]:
         found = []
         if dimension == self.program.selector:
             offered = sum(1 << choice for choice in (self._bound.choice, *self._offered))
-            found.append((f"phases.{self.phase}.next (no `may` opens it now)", offered))
+            found.append(Verdict(f"phases.{self.phase}.next (no `may` opens it now)", offered))
         for rule in (*self._bound.rules, *self._bound.dependent):
-            if rule.given and not (
-                rule.given[0] < len(earlier) and rule.given[1] >> earlier[rule.given[0]] & 1
-            ):
-                continue
-            if rule.dimension == dimension and rule.holds(self.values, self.obs, self.info):
-                found.append((rule.label, self._bits(rule)))
+            if rule.dimension == dimension and self._applies(rule, earlier):
+                found.append(Verdict(rule.label, self._bits(rule), rule.key))
         return found
 
-    def ranges(self) -> list[RangeReading]:
-        state = self.values, self.obs, self.info
-        return [
-            RangeReading(
-                rule.key,
-                span.action,
-                self.values[span.slot],
-                span.low.run(*state),
-                span.high.run(*state),
-                span.firm,
-            )
-            for rule in self._bound.rules
-            if (span := rule.angle) and (not rule.when or rule.holds(*state))
-        ]
+    def advice(self, dimension: int, earlier: Sequence[int]) -> list[Verdict]:
+        allowed, found = self.layout.everything[dimension], []
+        for verdict in self.verdicts(dimension, earlier):
+            allowed = allowed & verdict.bits or allowed
+        for pull in self._bound.pulls:
+            if pull.dimension == dimension and self._applies(pull, earlier):
+                allowed = self._narrowed(pull, allowed)
+                found.append(Verdict(f"the advice {pull.label}", allowed, pull.key))
+        return found
+
+    def _applies(self, rule: BoundRule | Pull, earlier: Sequence[int]) -> bool:
+        if rule.given and not (rule.given[0] < len(earlier) and rule.given[1] >> earlier[rule.given[0]] & 1):
+            return False
+        return rule.holds(self.values, self.obs, self.info)
+
+    def ranges(self, action: Sequence[int] = ()) -> list[RangeReading]:
+        state, readings = (self.values, self.obs, self.info), []
+        for span in self._bound.ranges:
+            if (action or span.kind != "commands") and all(term.run(*state) for term in span.when):
+                if span.kind == "commands":
+                    value = round(2 * action[span.index] / max(self.layout.sizes[span.index] - 1, 1) - 1, 9)
+                else:
+                    value = self.values[span.index]
+                low, high = span.low.run(*state), span.high.run(*state)
+                readings.append(RangeReading(span.key, span.name, value, low, high, span.firm))
+        return readings

@@ -6,8 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from maskteach.lesson.expressions import Term, function_from
-from maskteach.teaching.rules import BoundRule, indented
+from maskteach.masks.layout import Layout
+from maskteach.teaching.advice import BoundRange, Pull, lean
+from maskteach.teaching.rules import BoundRule, guarded
 from maskteach.teaching.script import Info
+
+Cost = Callable[[list[float], Any, Info, Sequence[int]], float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,21 +34,43 @@ class BoundPhase:
     choice: int
     rules: tuple[BoundRule, ...]
     dependent: tuple[BoundRule, ...]
+    pulls: tuple[Pull, ...]
+    ranges: tuple[BoundRange, ...]
     musts: tuple[BoundTransition, ...]
     mays: tuple[BoundTransition, ...]
-    offsets: Sequence[int]
-    """Where each dimension starts in a packed mask."""
+    layout: Layout
 
     @cached_property
     def mask(self) -> Callable[[list[float], Any, Info, list[int]], int]:
         """From what each dimension allows before the rules to the packed mask; 0 if one is left empty."""
-        parts = [[f"allowed = before[{dimension}]"] for dimension in range(len(self.offsets))]
+        parts = [[f"allowed = before[{dimension}]"] for dimension in range(len(self.layout.sizes))]
         for rule in self.rules:
-            lines = [*rule.code.lines, "allowed &= bits"]
-            for condition in reversed(rule.when):
-                lines = [f"if {condition.source}:", *indented(lines)]
-            parts[rule.dimension] += lines
+            parts[rule.dimension] += guarded([*rule.code.lines, "allowed &= bits"], rule.when)
+        for lines in parts:
+            lines.append("if not allowed: return 0")
+        for pull in self.pulls:
+            parts[pull.dimension] += guarded([pull.line], pull.when)
         body = ["mask = 0"]
-        for lines, offset in zip(parts, self.offsets, strict=True):
-            body += [*lines, "if not allowed: return 0", f"mask |= allowed << {offset}"]
-        return function_from("v, obs, info, before", [*body, "return mask"])
+        for lines, offset in zip(parts, self.layout.offsets, strict=True):
+            body += [*lines, f"mask |= allowed << {offset}"]
+        return function_from("v, obs, info, before", [*body, "return mask"], lean=lean)
+
+    @cached_property
+    def state_cost(self) -> Cost | None:
+        """What it costs that angles and signals lie outside their advice."""
+        return _cost([(each, f"v[{each.index}]") for each in self.ranges if each.kind != "commands"])
+
+    @cached_property
+    def action_cost(self) -> Cost | None:
+        """What it costs that an action's commands lie outside their advice."""
+        commands = [each for each in self.ranges if each.kind == "commands"]
+        halves = [max(size - 1, 1) / 2 for size in self.layout.sizes]
+        return _cost([(each, f"action[{each.index}] / {halves[each.index]} - 1") for each in commands])
+
+
+def _cost(values: Sequence[tuple[BoundRange, str]]) -> Cost | None:
+    """A function that sums the costs of advice, each range with the source of its value."""
+    lines = [
+        line for each, value in values if each.strictness for line in guarded(each.charge(value), each.when)
+    ]
+    return function_from("v, obs, info, action", ["cost = 0.0", *lines, "return cost"]) if lines else None

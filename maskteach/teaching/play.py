@@ -10,6 +10,7 @@ from maskteach.envs.stepping import stepper
 from maskteach.errors import RunError
 from maskteach.masks.layout import Array
 from maskteach.masks.own import Env, OwnMask
+from maskteach.teaching.adherence import Adherence, angle_figures, range_figures
 from maskteach.teaching.group import Group, Options
 from maskteach.teaching.script import Tally
 from maskteach.teaching.teacher import Teacher
@@ -32,8 +33,7 @@ class Episode:
     ending: str = ""
     """"terminated", "truncated", "lesson" or "cut"; empty while it runs."""
     info: dict[str, Any] = field(default_factory=dict)
-    in_range: int = 0
-    ranged: int = 0
+    adherence: Adherence = field(default_factory=Adherence, compare=False)
     violations: int = 0
 
 
@@ -78,14 +78,13 @@ class Player:
         )
 
     def advance(self, seats: Sequence[Seat], act: Actor, ranges: bool = True) -> None:
-        """One decision in each seat. `ranges` counts the time that joints spend in range."""
+        """One decision in each seat. `ranges` also reads how they keep to their ranges."""
         choices = self.group.choices(act(*self.inputs(seats)), len(seats))
         for seat, action in zip(seats, choices.tolist(), strict=True):
             seat.choices = action
             seat.episode.violations += not self.group.layout.allows(seat.teacher.bits(), action)
-            for reading in seat.teacher.ranges() if ranges else ():
-                seat.episode.ranged += 1
-                seat.episode.in_range += reading.inside
+            if ranges:
+                seat.episode.adherence.add(seat.teacher.script.ranges(action))
         actions = self.group.env_actions(choices, [seat.teacher for seat in seats])
         for seat, result in zip(seats, self._step([seat.env for seat in seats], actions), strict=True):
             seat.obs, reward, terminated, truncated, info = result
@@ -156,16 +155,16 @@ class Player:
 def summarize(episodes: Sequence[Episode], env: Env) -> dict[str, Any]:
     """Scores, with the metrics that the env names in `metadata["episode_metrics"]`."""
     returns = [episode.total for episode in episodes]
-    ranged = sum(episode.ranged for episode in episodes)
+    ranges = range_figures(episode.adherence for episode in episodes)
     summary: dict[str, Any] = {
         "episodes": len(episodes),
         "mean_return": float(np.mean(returns)),
         "std_return": float(np.std(returns)),
         "mean_steps": float(np.mean([episode.steps for episode in episodes])),
-        "time_in_range": sum(episode.in_range for episode in episodes) / ranged if ranged else None,
+        **angle_figures(ranges),
         "mask_violations": sum(episode.violations for episode in episodes),
     }
     for name, how in env.metadata.get("episode_metrics", {}).items():
         total = sum(episode.info[name] for episode in episodes)
         summary[name] = total / len(episodes) if how == "mean" else total
-    return summary | {"returns": returns}
+    return summary | {"returns": returns, "ranges": ranges}

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from maskteach.lesson.document import Key
 from maskteach.masks.layout import Layout
@@ -14,20 +14,40 @@ Tally = Counter[tuple[str, ...]]
 OWN_MASK = "the env's own mask"
 
 
+class Verdict(NamedTuple):
+    """What one rule allows a dimension now."""
+
+    label: str
+    bits: int
+    key: Key = ()
+    """Where the rule stands in its lesson, if it does."""
+
+
 @dataclass(frozen=True, slots=True)
 class RangeReading:
-    """A joint's angle against the range that holds now, in degrees."""
+    """A joint's angle in degrees, a signal or a command, against the range that holds now."""
 
     key: Key
-    action: str
-    angle: float
+    name: str
+    """The action or signal, with its side in place of its role."""
+    value: float
     low: float
     high: float
     firm: bool
 
     @property
+    def kind(self) -> str:
+        """The key that the range stands under: "angles", "commands" or "goals"."""
+        return str(self.key[-2])
+
+    @property
+    def off(self) -> float:
+        """How far the value lies above the range; negative if it lies below."""
+        return min(self.value - self.low, 0.0) or max(self.value - self.high, 0.0)
+
+    @property
     def inside(self) -> bool:
-        return self.low <= self.angle <= self.high
+        return not self.off
 
 
 class Script:
@@ -35,6 +55,8 @@ class Script:
 
     phase = ""
     swapped = False
+    cost = 0.0
+    """What the latest step cost for straying from advice. It stays 0 outside training."""
 
     def __init__(self, layout: Layout, tally: Tally) -> None:
         self.layout, self.tally = layout, tally
@@ -50,9 +72,14 @@ class Script:
         """The packed mask, within the bits that the env allows."""
         return self.layout.pack(own)
 
-    def verdicts(self, dimension: int, earlier: Sequence[int]) -> list[tuple[str, int]]:
+    def verdicts(self, dimension: int, earlier: Sequence[int]) -> list[Verdict]:
         """Each rule that holds for a dimension now, with the bits that it allows."""
         return []
 
-    def ranges(self) -> list[RangeReading]:
+    def advice(self, dimension: int, earlier: Sequence[int]) -> list[Verdict]:
+        """Each piece of advice that holds for a dimension now, with the band that it leaves of the rules' bits."""
+        return []
+
+    def ranges(self, action: Sequence[int] = ()) -> list[RangeReading]:
+        """The angles and goals against their ranges; with an action, also its advised commands."""
         return []

@@ -18,7 +18,7 @@ from maskteach.masks.layout import Array, Layout, Link, choices_in
 from maskteach.teaching.code_script import CodeScript
 from maskteach.teaching.lesson_script import LessonScript
 from maskteach.teaching.program import Program, bind
-from maskteach.teaching.script import OWN_MASK, Info, RangeReading, Script, Tally
+from maskteach.teaching.script import OWN_MASK, Info, RangeReading, Script, Tally, Verdict
 
 
 def as_lesson(lesson: Any) -> Any:
@@ -203,7 +203,8 @@ class Teacher:
         self._bits = 0
 
     def ranges(self) -> list[RangeReading]:
-        return self.script.ranges()
+        """Each joint's angle against the range that holds now."""
+        return [reading for reading in self.script.ranges() if reading.kind == "angles"]
 
     def action_names(self) -> list[str]:
         """The action that each dimension of the mask drives now."""
@@ -212,7 +213,11 @@ class Teacher:
         return list(self._routed([action.name for action in self.lesson.actions]))
 
     def choice_name(self, dimension: int, choice: int) -> str:
-        known = self.program.names[0].choice_names(dimension) if self.program else {}
+        known = (
+            self.program.names[0].choice_names(dimension, self.layout.sizes[dimension])
+            if self.program
+            else {}
+        )
         return "/".join(name for name, index in known.items() if index == choice) or str(choice)
 
     def forbidders(self, dimension: int, choice: int, earlier: Sequence[int] = ()) -> list[str]:
@@ -221,8 +226,9 @@ class Teacher:
             return [f"the action space, which runs from 0 to {self.layout.sizes[dimension] - 1}"]
         if self.layout.options(self.bits(), dimension, earlier) >> choice & 1:
             return []
-        verdicts = [(OWN_MASK, self._own[dimension]), *self.script.verdicts(dimension, earlier)]
-        labels = [label for label, bits in verdicts if not bits >> choice & 1]
+        verdicts = [Verdict(OWN_MASK, self._own[dimension]), *self.script.verdicts(dimension, earlier)]
+        labels = [label for label, bits, _ in verdicts if not bits >> choice & 1]
+        labels = labels or [each.label for each in self.script.advice(dimension, earlier)]
         return labels or ["the rules that depend on it, which would leave a later action no choice"]
 
     def explain(self, action: Any = None) -> str:

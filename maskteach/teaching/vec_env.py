@@ -11,8 +11,9 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvO
 from maskteach.errors import MaskError
 from maskteach.masks.layout import Array
 from maskteach.masks.own import METHOD, OwnMask
-from maskteach.teaching.env import BONUS, ENDED
+from maskteach.teaching.env import ENDED
 from maskteach.teaching.group import Group, Options
+from maskteach.teaching.rewards import BONUS, COST, FinalInfo
 from maskteach.teaching.view import row
 
 CALL = "call_teachers"
@@ -41,6 +42,7 @@ class TaughtVecEnv(VecEnvWrapper):
         self._choices: list[list[int]] = []
         self._returns = np.zeros(self.num_envs)
         self._lengths = np.zeros(self.num_envs, dtype=int)
+        self._is_shaped = [False] * self.num_envs
         self._started = time.time()
         self.has_begun = False
 
@@ -57,7 +59,7 @@ class TaughtVecEnv(VecEnvWrapper):
         """Starts every teacher on envs that have just been reset."""
         rows, infos = self._rows(obs), self.venv.reset_infos
         self._returns[:] = self._lengths[:] = 0
-        self.has_begun = True
+        self._is_shaped, self.has_begun = [False] * self.num_envs, True
         for teacher, first, info in zip(self.teachers, rows, infos, strict=True):
             teacher.reset(first, info)
         return self._present(obs, rows, infos)
@@ -81,14 +83,17 @@ class TaughtVecEnv(VecEnvWrapper):
         obs, rewards, dones, infos = self.venv.step_wait()
         self._returns += rewards
         self._lengths += 1
-        rows, latest = self._rows(obs), list(infos)
+        rows, infos, latest = self._rows(obs), list(infos), list(infos)
         for index, (teacher, done, info) in enumerate(zip(self.teachers, dones.tolist(), infos, strict=True)):
             # On done, obs already belongs to the next episode, while info belongs to this one.
             last = info["terminal_observation"] if done else rows[index]
             bonus, ends = teacher.step(self._choices[index], last, info)
             if bonus:
                 rewards[index] += bonus
-                info[BONUS] = bonus
+                info[BONUS], self._is_shaped[index] = bonus, True
+            if cost := teacher.script.cost:
+                rewards[index] -= cost
+                info[COST], self._is_shaped[index] = cost, True
             if not (done or ends):
                 continue
             if done:
@@ -99,7 +104,9 @@ class TaughtVecEnv(VecEnvWrapper):
                 last = self._end(index, obs, info)
                 rows[index], latest[index] = row(obs, index), self.venv.reset_infos[index]
             info["terminal_observation"] = self.group.view.one(last, teacher)
-            self._returns[index] = self._lengths[index] = 0
+            if self._is_shaped[index]:
+                infos[index] = FinalInfo.of(info, float(self._returns[index]))
+            self._returns[index] = self._lengths[index] = self._is_shaped[index] = False
             teacher.reset(rows[index], latest[index])
         return self._present(obs, rows, latest), rewards, dones, infos
 

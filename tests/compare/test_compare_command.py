@@ -42,8 +42,13 @@ def test_by_default_the_lesson_meets_no_lesson(compare):
     assert taught["scores"] == taught["interval"] == [10, 10]
     assert taught["training"] == {"episodes": 12, "slips": 0, "hops": 10}
     assert taught["scoring"] == {"slips": 0, "hops": 10}
-    assert (taught["steps_to_mark"], taught["reached_mark"]) == (40, 2)
-    assert [(point["steps"], point["return"]) for point in taught["curve"]] == [(40, 10), (80, 10), (120, 10)]
+    assert (taught["steps_to_mark"], taught["reached_mark"]) == (0, 2)  # the lesson leaves nothing to learn
+    assert [(point["steps"], point["return"]) for point in taught["curve"]] == [
+        (0, 10),
+        (40, 10),
+        (80, 10),
+        (120, 10),
+    ]
     assert 30 < untaught["training"]["slips"] < 90
     assert [run["scoring"]["seed"] for run in taught["runs"]] == [2_000_000] * 2
     out = Path("runs/compare-1")
@@ -54,7 +59,7 @@ def test_by_default_the_lesson_meets_no_lesson(compare):
 
 def test_the_table_tells_lessons_apart(compare):
     rows = compare(*QUICK, "--lesson", "hop.yaml", "--lesson", "slip.yaml", "--mark", "5").splitlines()
-    assert " ".join(rows[2].split()).startswith("hop 120 10.0 10.0 to 10.0 10 10 40 (2/2) 0.0 0.0 10.0 10.0")
+    assert " ".join(rows[2].split()).startswith("hop 120 10.0 10.0 to 10.0 10 10 0 (2/2) 0.0 0.0 10.0 10.0")
     assert " ".join(rows[3].split()).startswith("slip 120 0.0 0.0 to 0.0 0 0 never (0/2) 120.0 30.0 0.0 0.0")
 
 
@@ -126,7 +131,7 @@ def test_a_trial_needs_no_files_and_is_scored_on_the_last_stage():
     for path in Path().glob("*.yaml"):
         path.unlink()
     figures, files = run_trial(Trial(variant, seed=0, episodes=2, which="best", out=None))
-    assert [point["return"] for point in figures["curve"]] == [10]
+    assert [point["return"] for point in figures["curve"]] == [10, 10]
     assert figures["scoring"]["returns"] == [30, 30]
     assert b"[slip]" in files["lessons/stage-1.yaml"]
 

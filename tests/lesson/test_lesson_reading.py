@@ -126,7 +126,7 @@ def test_however_it_is_spelled_it_is_the_same_lesson(old, new):
         ("degrees(obs[0])", "left_arm + 1", "6: signals.left_arm", "depends on itself"),
         ("[left_arm]", "[left_arm, {gear: [1, 2]}]", "7: actions.1", "put a letter in it"),
         ("actions: [left_arm]\n", "", "1: actions", "missing; add it"),
-        ("format: 1", "format: 2\nnovelty: 1", "2: format", "newer than this maskteach reads (1); upgrade"),
+        ("format: 1", "format: 3\nnovelty: 1", "2: format", "newer than this maskteach reads (2); upgrade"),
         ("format: 1", "format: \u0662", "2: format", "not a number"),
         ("name: arm", "name: !!python/object/apply:os.getcwd []", "3", "tags"),
         ("name: arm", 'name: "a\\e[2Jb"', "3: name", "printable"),
@@ -211,7 +211,7 @@ def test_the_manuals_example_works_and_every_key_is_described():
     manual = (DATA.parent.parent / "docs" / "lessons.md").read_text(encoding="utf-8")
     example = manual.split("```yaml\n")[1].split("```")[0]
     teacher = started(example, [3, 21, 21, 21, 21], [0.0] * 24, {"left_contact": False})
-    assert allowed(teacher)[:3] == [[0], bins(15, 19), bins(0, 10)]
+    assert allowed(teacher)[:3] == [[0], bins(10, 20), bins(0, 10)]
     models = [kind for kind in vars(schema).values() if isinstance(kind, type) and issubclass(kind, Model)]
     keys = {key for model in models for key in model.model_fields} - {"choices"}
     assert [key for key in keys if not re.search(rf"[`{{ ]{key}[`:]", manual)] == []

@@ -8,7 +8,8 @@ from run_kit import CONFIG, LESSON, command, write_config
 
 from maskteach.runs.building import config_lesson, make_env
 from maskteach.runs.config import load_config
-from maskteach.ui.commands.options import config_for, plan_run
+from maskteach.runs.defaults import config_for
+from maskteach.ui.commands.options import plan_run
 from maskteach.ui.terminal import show
 
 

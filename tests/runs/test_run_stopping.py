@@ -86,7 +86,8 @@ def test_an_edit_made_after_the_last_checkpoint_is_not_lost(tmp_path):
     with Trainer(RunFolder.open(run).config(), run, resume=True) as trainer:
         assert (trainer.steps, trainer.lesson.rules[0].commands["turn"].range) == (14, (0, 0.5))
     folder = RunFolder.open(run)
-    assert ([entry.steps for entry in folder.record.lessons], folder.metrics()) == ([0, 14], [])
+    assert [entry.steps for entry in folder.record.lessons] == [0, 14]
+    assert [row for row in folder.metrics() if row["steps"]] == []
 
 
 def test_by_default_checkpoints_are_less_than_ten_seconds_apart(tmp_path, monkeypatch):
@@ -122,7 +123,7 @@ def test_a_full_disk_keeps_the_last_checkpoint(tmp_path):
     with (run / "metrics.jsonl").open("a") as file:
         file.write('{"steps": 3')
     resume(run, steps=34)
-    assert [row["steps"] for row in RunFolder.open(run).metrics()] == [16, 34, 34]
+    assert [row["steps"] for row in RunFolder.open(run).metrics() if row["steps"]] == [16, 34, 34]
 
 
 @pytest.mark.parametrize(
@@ -178,13 +179,13 @@ def test_the_best_model_survives_a_resume(tmp_path):
 
 @pytest.mark.parametrize(
     ("tolerance", "kept"),
-    [(0, [32, 32, 32, 32, 160]), (7, [32, 64, 64, 128, 160]), (12, [32, 64, 96, 128, 160])],
+    [(0, [0, 0, 0, 0, 160]), (7, [32, 64, 64, 128, 160]), (12, [32, 64, 96, 128, 160])],
 )
 def test_a_later_model_is_kept_if_it_comes_close_to_the_highest_score(tmp_path, tolerance, kept):
     def paying(reward):
         return {"env_kwargs": {"spoil": "reward", "value": reward}}
 
-    run = train(tmp_path, steps=32, validation={"tolerance": tolerance}, **paying(4))  # a return of 20
+    run = train(tmp_path, steps=32, validation={"tolerance": tolerance}, **paying(4))  # 20, untrained too
     steps = [maskteach.load(run).snapshot.facts.steps]
     for number, reward in enumerate([3, 2, 4, 5], 2):
         resume(run, steps=32 * number, **paying(reward))

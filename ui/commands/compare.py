@@ -84,7 +84,7 @@ def compare(
     except KeyboardInterrupt:
         say(f"interrupted; to keep the finished runs, repeat the command with --resume --out {out}")
         raise typer.Exit(130) from None
-    print(json.dumps(result)) if as_json else show(comparison.table(result))
+    print(json.dumps(result)) if as_json else show(comparison.report(result))
     if can_plot:
         comparison.plot(result, out / "curves.png")
     say(f"saved {out / comparing.RESULTS}" + (f" and {out / 'curves.png'}" if can_plot else ""))
@@ -98,22 +98,24 @@ def _report(name: str, run: dict[str, Any]) -> None:
 
 def _named(configs: list[str], lessons: list[str]) -> dict[str, "Config"]:
     """Each config with each lesson. A lone variant is joined by itself without a lesson."""
+    from maskteach.runs.defaults import baseline_for, config_for, without_lesson
+
     lessons = ["none" if lesson.lower() == "none" else lesson for lesson in lessons]
     for flag, given in (("--config", configs), ("--lesson", lessons)):
         if twice := [name for name in given if given.count(name) > 1]:
             raise InputError(f"{flag}: {twice[0]} is given twice; for more runs, raise --seeds")
     # With no config, `none` takes the env of the lesson that it is compared with.
     first = next((lesson for lesson in lessons if lesson != "none"), None)
-    untaught = flags.without_lesson if configs else flags.baseline_for
+    untaught = without_lesson if configs else baseline_for
     variants = {}
     for config, config_name in _short(configs).items():
         for lesson, lesson_name in _short(lessons).items():
             parts = [config_name if len(configs) > 1 or not lessons else "", lesson_name]
             name = " + ".join(filter(None, parts)) or "walker"
             if lesson == "none":
-                variants[name] = untaught(flags.config_for(config, first))
+                variants[name] = untaught(config_for(config, first))
             else:
-                variants[name] = flags.config_for(config, lesson)
+                variants[name] = config_for(config, lesson)
     if len(variants) == 1:
         [(name, only)] = variants.items()
         if only.lesson or any(stage.lesson for stage in only.stages):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -39,7 +40,14 @@ def evaluate(
     ] = None,
     no_gif: Annotated[bool, typer.Option("--no-gif", help="Record nothing.")] = False,
     plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Where to plot a suite [default: SUITE.png].")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Plot the joints over a gait cycle; or a suite's scores [default: SUITE.png].",
+        ),
+    ] = None,
+    fit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the lesson, fitted to what the policy does.")
     ] = None,
     stock: Annotated[bool, typer.Option("--stock", help="Play Gymnasium's own unmodified env.")] = False,
     last: playing.LastFlag = False,
@@ -50,18 +58,22 @@ def evaluate(
 ) -> None:
     """Score a run on the env's own reward, and record a GIF."""
     from maskteach.runs.suite import load_suite
-    from maskteach.ui import scores
+    from maskteach.ui.plotting import check_plot_file
 
     if gif is not None and no_gif:
         raise InputError("give --gif or --no-gif, not both")
-    if suite is None and (plot or num_workers or ray):
-        raise InputError("--plot, --num-workers and --ray are for suites; add --suite NAME")
+    if suite is None and (num_workers or ray):
+        raise InputError("--num-workers and --ray are for suites; add --suite NAME")
+    if fit is not None:
+        if suite is not None:
+            raise InputError("a lesson is fitted on the run's own tasks; give --fit or --suite, not both")
+        playing.check_file("--fit", fit)
     if suite is not None and stock:
         raise InputError("a stock env has no tasks; give --stock or --suite, not both")
     if gif is not None:
         playing.check_file("--gif", gif)
     if plot is not None:
-        scores.check_plot_file(plot)
+        check_plot_file(plot)
         playing.check_file("--plot", plot)
         require("matplotlib", "plot")
     chosen = None if suite is None else load_suite(suite).with_seeds(seed, episodes)
@@ -76,25 +88,57 @@ def evaluate(
 
     result: dict[str, Any] = {"run": str(run), "model_steps": agent.snapshot.facts.steps}
     if chosen is None:
-        result |= _plain(agent, episodes or EPISODES, seed, stock, gif)
-        text = scores.listing(result)
+        result |= _plain(agent, episodes or EPISODES, seed, stock, gif, plot)
+        text = _with_hints(agent, result, fit)
     else:
         result |= _on_suite(agent, chosen, num_workers, ray, gif, plot)
         text = _suite_report(result)
     print(json.dumps(result)) if as_json else show(text)
 
 
-def _plain(agent: "Agent", episodes: int, seed: int | None, stock: bool, gif: Path | None) -> dict[str, Any]:
+def _plain(
+    agent: "Agent", episodes: int, seed: int | None, stock: bool, gif: Path | None, plot: Path | None
+) -> dict[str, Any]:
     from maskteach.runs import evaluate as scoring
+    from maskteach.runs.validation import SCORING_SEED
+    from maskteach.ui.gait import plot_gait
 
-    seed = scoring.SCORING_SEED if seed is None else seed
+    seed = SCORING_SEED if seed is None else seed
     _warn_if_seen(agent, range(seed, seed + episodes))
     agent = scoring.on_stock_env(agent) if stock else agent
+    cycles = scoring.gait_cycles(agent, seed) if plot else []
     result = scoring.evaluate(agent, episodes, seed)
+    if plot is not None:
+        plot_gait(cycles, plot)
+        result["plot"] = str(plot)
     if gif is not None:
         scoring.record(agent, seed, gif)
         result["gif"] = str(gif)
     return result
+
+
+def _with_hints(agent: "Agent", result: dict[str, Any], fit: Path | None) -> str:
+    """Adds the hints to the result, writes the fitted lesson if asked to, and gives the text of it all."""
+    from maskteach.lesson.files import save_lesson
+    from maskteach.lesson.fitting import find_hints, fitted_lesson
+    from maskteach.teaching.widening import unwidened
+    from maskteach.ui.ranges import hint_lines, range_table
+    from maskteach.ui.scores import listing
+
+    hints = find_hints(agent.lesson, result["ranges"]) if result["ranges"] else []
+    result["hints"] = [asdict(hint) for hint in hints]
+    if fit is not None:
+        if not result["ranges"]:
+            raise InputError("--fit: this run's lesson has no angles, goals or advised commands to fit")
+        fit.parent.mkdir(parents=True, exist_ok=True)
+        save_lesson(fitted_lesson(unwidened(agent.lesson), hints), fit)
+        result["fitted"] = str(fit)
+    parts = [listing(result)]
+    if result["ranges"]:
+        parts.append(range_table(result["ranges"]))
+    if hints:
+        parts.append(hint_lines(hints) + ("" if fit else "\n--fit FILE writes the lesson with them moved."))
+    return "\n\n".join(parts)
 
 
 def _on_suite(
@@ -135,5 +179,5 @@ def _stem(suite: "Suite") -> str:
 
 def _warn_if_seen(agent: "Agent", seeds: range | tuple[int, ...]) -> None:
     validation = agent.config.validation
-    if any(seed in seeds for seed in range(validation.seed, validation.seed + validation.episodes)):
+    if any(seed in seeds for seed in validation.seeds):
         say(f"warning: seeds from {validation.seed} chose this model, so they flatter it; use another --seed")

@@ -60,57 +60,6 @@ class Plan:
     resume: bool
 
 
-def config_for(config: str | None, lesson: str | None) -> "Config":
-    """The given config with the given lesson. A lesson alone takes the shipped config of the env that it names."""
-    from maskteach.lesson.files import load_lesson
-    from maskteach.runs.config import Config, load_config, names_code
-
-    is_file = lesson is not None and lesson.lower() != "none" and not names_code(lesson)
-    if config is None and lesson is not None and is_file:
-        import warnings
-
-        with warnings.catch_warnings(action="ignore"):  # it is loaded again, and warns then
-            loaded = load_lesson(lesson)
-        if ":" in loaded.env:
-            raise loaded.error(
-                ("env",), "a lesson cannot import a module; name this env in a config or with --env"
-            )
-        if loaded.env:
-            # A lesson of unknown quality needs the wider search of a plain one's config.
-            fitting = [each for each in _shipped_configs() if each.env == loaded.env and each.lesson]
-            fitting.sort(
-                key=lambda each: (each.lesson != loaded.name, not str(each.lesson).endswith("-plain"))
-            )
-            return (fitting[0] if fitting else Config(env=loaded.env)).changed({"lesson": lesson})
-    base = load_config(config or "walker")
-    if lesson is None:
-        return base
-    if lesson.lower() == "none":
-        return without_lesson(base) if config else baseline_for(base)
-    stages = [stage.model_dump() | {"lesson": None} for stage in base.stages]
-    return base.changed({"lesson": lesson, "stages": stages})
-
-
-def _shipped_configs() -> list["Config"]:
-    from maskteach.lesson.files import SHIPPED
-    from maskteach.runs.config import load_config
-
-    return [load_config(path) for path in sorted((SHIPPED / "configs").glob("*.yaml"), key=lambda p: p.stem)]
-
-
-def baseline_for(config: "Config") -> "Config":
-    """No lesson, for as many steps: with the settings that were tuned for that, if the env has shipped ones."""
-    for each in _shipped_configs():
-        if each.lesson is None and (each.env, each.env_kwargs) == (config.env, config.env_kwargs):
-            return each.changed({"steps": config.steps})
-    return without_lesson(config)
-
-
-def without_lesson(config: "Config") -> "Config":
-    stages = [stage.model_dump() | {"lesson": None} for stage in config.stages]
-    return config.changed({"lesson": None, "mirror": False, "show": (), "stages": stages})
-
-
 def plan_run(
     config: str | None,
     lesson: str | None,
@@ -124,6 +73,7 @@ def plan_run(
     """Checks the flags, and the files that they name, without loading torch."""
     from maskteach.lesson.files import load_lesson
     from maskteach.runs.building import config_lesson
+    from maskteach.runs.defaults import config_for
     from maskteach.runs.folder import RunFolder, fresh_path, newest_run
 
     flags = {"steps": steps, "seed": seed, "num_workers": num_workers}

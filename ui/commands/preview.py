@@ -38,10 +38,11 @@ def preview(
     """Play a lesson with an untrained policy: record a GIF, and say how the episodes ended."""
     if gif is not None and (gif.is_dir() or no_gif):
         raise InputError("give --gif or --no-gif" if no_gif else f"--gif: {gif} is a folder; name a file")
-    settings = flags.config_for(config, lesson)
 
     from maskteach.runs.building import config_lesson
+    from maskteach.runs.defaults import config_for
 
+    settings = config_for(config, lesson)
     loaded = config_lesson(settings)
 
     import torch
@@ -100,6 +101,7 @@ def _report(result: dict[str, Any], seed: int) -> str:
         lines.append("time per phase: " + ", ".join(f"{name} {share:.0%}" for name, share in shares.items()))
     if result["time_in_range"] is not None:
         lines.append(f"time in range: {result['time_in_range']:.0%} (angle ranges are targets, not walls)")
+        lines.append(f"degrees off: {result['degrees_off']:.1f}")
     if "gif" in result:
         lines.append(f"recorded {result['gif']}")
     return "\n".join(lines)

@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,6 +11,9 @@ from maskteach.runs.cluster.connection import split_address
 from maskteach.ui.commands import options as flags
 from maskteach.ui.startup import load_learner
 from maskteach.ui.terminal import say, show
+
+if TYPE_CHECKING:
+    from maskteach.runs.review import Review
 
 
 def train(
@@ -51,6 +54,7 @@ def train(
 
     load_learner()
     from maskteach.runs import observers
+    from maskteach.runs.review import review
     from maskteach.runs.trainer import Observer, Trainer
     from maskteach.ui.progress import ProgressBar
 
@@ -69,6 +73,8 @@ def train(
                 observers.run_with_edits(trainer, [bar, *following])
             else:
                 is_same = observers.replay(replay, trainer, [bar, *following])
+        if not signals and (found := review(trainer)):
+            show(_review_text(found))
         best = trainer.best
         scored = f"; best model: step {best.steps:,}, validation return {best.score:.1f}" if best else ""
         show(f"saved {plan.out}: {trainer.steps:,} steps in {trainer.seconds:.0f} s{scored}")
@@ -83,6 +89,17 @@ def train(
             )
             raise typer.Exit(1)
         show(f"the weights are the same as those of {replay}")
+
+
+def _review_text(review: "Review") -> str:
+    from maskteach.ui.ranges import hint_lines
+    from maskteach.ui.scores import side_by_side
+
+    parts = [side_by_side(review.untrained, review.trained)]
+    if review.hints:
+        offer = f"The lesson fitted to what it does is {review.fitted}; try it with --lesson."
+        parts.append(hint_lines(review.hints) + (f"\n{offer}" if review.fitted else ""))
+    return "\n\n".join(parts) + "\n"
 
 
 def _plan_replay(run: Path, out: Path | None, num_workers: int | None, allow_import: bool) -> flags.Plan:

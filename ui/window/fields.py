@@ -26,6 +26,8 @@ class RangeField(Field):
     limits: tuple[float, float]
     span: Range | None
     """None for a joint that this phase leaves free."""
+    kind: str = ""
+    """The word for a range that is no angle."""
 
     @property
     def is_angle(self) -> bool:
@@ -40,8 +42,11 @@ class RangeField(Field):
         return bool(self.span and self.span.firm)
 
     def written(self, ends: list[End], firm: bool) -> dict[str, Any]:
-        when = self.span and self.span.when
-        return {"range": ends, "firm": firm} | ({} if when is None else {"when": when})
+        """A range that turns firm is no longer advice."""
+        kept = {"when": self.span.when, "advice": None if firm else self.span.advice} if self.span else {}
+        return {"range": ends, "firm": firm} | {
+            key: value for key, value in kept.items() if value is not None
+        }
 
 
 @dataclass(frozen=True)
@@ -177,16 +182,18 @@ def _block(lesson: Lesson, codec: ActionCodec, key: Path, block: Limits, joints:
         span, limits = block.angles.get(name), names.joint(name, key).limits
         fields.append(RangeField((*key, "angles", name), words(name), _condition(block, span), limits, span))
     for name, span in block.commands.items():
-        fields.append(
-            RangeField((*key, "commands", name), words(name), _condition(block, span), (-1, 1), span)
-        )
+        here, word = (*key, "commands", name), "advice" if span.advice else "command"
+        fields.append(RangeField(here, words(name), _condition(block, span), (-1, 1), span, word))
+    for name, span in block.goals.items():
+        here = (*key, "goals", name)
+        fields.append(RangeField(here, words(name), _condition(block, span), _around(span), span, "goal"))
     for kind, table in (("allow", block.allow), ("forbid", block.forbid)):
         for name, listed in table.items():
             here, dimension = (*key, kind, name), names.dimension(name, key)
             start, size, known = (
                 codec.starts[dimension],
                 codec.sizes[dimension],
-                names.choice_names(dimension),
+                names.choice_names(dimension, codec.sizes[dimension]),
             )
             if size > MOST_CHIPS:
                 text = ", ".join(map(str, listed))
@@ -197,6 +204,16 @@ def _block(lesson: Lesson, codec: ActionCodec, key: Path, block: Limits, joints:
             indices = frozenset(known[each] if isinstance(each, str) else each - start for each in listed)
             fields.append(ChoiceField(here, words(name), _condition(block), choices, indices))
     return fields
+
+
+def _around(span: Range) -> tuple[float, float]:
+    """A scale for a signal, which has no limits of its own: about a width of the range to either side."""
+    ends = [end for end in span.range if isinstance(end, float)] or [0.0]
+    width = max(ends) - min(ends) or max(abs(ends[0]), 1.0)
+    step = 10 * notch(0, 3 * width)
+    return round(math.floor((min(ends) - width) / step) * step, 9), round(
+        math.ceil((max(ends) + width) / step) * step, 9
+    )
 
 
 def _condition(block: Limits, span: Range | None = None) -> str:

@@ -26,6 +26,8 @@ class RangeRow(Row[RangeField]):
         self._known: object = None
         self._angle: float | None = None
         self._holds = False
+        self._held: Scale | None = None
+        """The scale during a drag. That of a goal follows its range, and must not move under the pointer."""
 
     def draw(self, left: float, top: float, right: float) -> float:
         panel, field, key = self.panel, self.field, self.key
@@ -36,7 +38,8 @@ class RangeRow(Row[RangeField]):
         width = (end - left - 6) / 2 if is_wordy else ENTRY
         for entry, x, value in zip(self.entries, (left, end - width), field.ends, strict=True):
             entry.place(x, y + is_wordy * (HEIGHT - 2), width, spelled(value))
-        self.scale = scale = Scale(field.limits, left + ENTRY + 16, end - ENTRY - 16)
+        limits = (self._held.low, self._held.high) if self._held else field.limits
+        self.scale = scale = Scale(limits, left + ENTRY + 16, end - ENTRY - 16)
         panel.box((key, "track"), (scale.left, y - 2, scale.right, y + 2), ui.TRACK)
         panel.spots[key] = Spot(
             (scale.left - 12, top, scale.right + 12, top + HEIGHT), self._tip, self._grab, self._drag
@@ -59,7 +62,7 @@ class RangeRow(Row[RangeField]):
             panel.text((key, "share"), (right, y), text, ui.MUTED, anchor="e")
             panel.spots[key, "share"] = Spot((right - SHARE + 8, top, right, top + HEIGHT), SHARE_TIP)
         else:
-            panel.text((key, "kind"), (right, y), "command", ui.MUTED, SMALL, anchor="e")
+            panel.text((key, "kind"), (right, y), field.kind, ui.MUTED, SMALL, anchor="e")
         return HEIGHT + is_wordy * (HEIGHT - 2)
 
     def _ends(self) -> None:
@@ -78,7 +81,7 @@ class RangeRow(Row[RangeField]):
     def animate(self) -> None:
         reading = next((each for each in self.panel.session.viewer.readings if each.key == self.key), None)
         if reading is not None:
-            self._angle = reading.angle
+            self._angle = reading.value
             if self.values != [reading.low, reading.high]:
                 self.values = [reading.low, reading.high]
                 self._ends()
@@ -98,7 +101,11 @@ class RangeRow(Row[RangeField]):
             f"Drag an end, or the middle. The scale runs from {low} to {high}{'°' * self.field.is_angle}."
         ]
         if self._angle is not None:
-            lines.append(f"The needle is the joint's angle, {self._angle:.0f}°.")
+            lines.append(
+                f"The needle is the joint's angle, {self._angle:.0f}°."
+                if self.field.is_angle
+                else f"The needle is the signal, {self._angle:.3g}."
+            )
         if side := self._gauge.pressed:
             lines.append(
                 f"The policy keeps pressing against the {'maximum' if side > 0 else 'minimum'}: try moving it."
@@ -121,15 +128,18 @@ class RangeRow(Row[RangeField]):
         is_held = low - 8 <= x <= high + 8
         self._from = self.scale.value(x) if is_held else self.values[self._sides[0]]
         self._start = self.field.ends, self.values
+        self._held = self.scale
         self._is_closed = is_held and high - low < 2
 
     def _drag(self, x: float, is_final: bool) -> None:
         ends, (low, high) = self._start
-        step = notch(*self.field.limits)
-        by = round((self.scale.value(x) - self._from) / step) * step
+        scale = self._held or self.scale
+        self._held = None if is_final else scale
+        step = notch(scale.low, scale.high)
+        by = round((scale.value(x) - self._from) / step) * step
         sides = [int(by > 0)] if self._is_closed else self._sides
-        least = min(self.scale.low - low, 0) if 0 in sides else min(low - high, 0)
-        most = max(self.scale.high - high, 0) if 1 in sides else max(high - low, 0)
+        least = min(scale.low - low, 0) if 0 in sides else min(low - high, 0)
+        most = max(scale.high - high, 0) if 1 in sides else max(high - low, 0)
         by = min(max(by, least), most)
         if by or self.field.ends != ends:
             self._write(

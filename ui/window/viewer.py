@@ -104,28 +104,25 @@ class Viewer:
         layout, bits = self.teacher.layout, self.teacher.bits()
         self.allowed = [layout.options(bits, index, self.choices) for index in range(len(self.choices))]
         self.bands = [self._bands_on(dimension) for dimension in range(len(self.choices))]
-        self.readings = self.teacher.ranges()
+        self.readings = self.teacher.script.ranges()
 
     def _measure(self) -> None:
         stuck = set()  # ends at their joint's limits, which cannot be moved any further
         for reading in self.readings:
-            assert self.teacher.program is not None
-            low, high = self.teacher.program.names[0].joint(reading.action, reading.key).limits
             name = dotted(reading.key)
-            stuck |= {(name, -(reading.low <= low)), (name, reading.high >= high)}
             self.gauges[name].inside.append(reading.inside)
+            if reading.kind == "angles" and self.teacher.program is not None:
+                low, high = self.teacher.program.names[0].joint(reading.name, reading.key).limits
+                stuck |= {(name, -(reading.low <= low)), (name, reading.high >= high)}
         for chances, bands in zip(self.probabilities, self.bands, strict=True):
             for name, bits in bands:
                 side = pressed_side(bits, chances.index(max(chances)), len(chances))
                 self.gauges[name].pushes.append(0 if (name, side) in stuck else side)
 
     def _bands_on(self, dimension: int) -> list[tuple[str, int]]:
-        verdicts = self.teacher.script.verdicts(dimension, self.choices[:dimension])
-        return [
-            (label.partition(" (")[0], bits)
-            for label, bits in verdicts
-            if ".angles." in label or ".commands." in label
-        ]
+        script, earlier = self.teacher.script, self.choices[:dimension]
+        verdicts = [*script.verdicts(dimension, earlier), *script.advice(dimension, earlier)]
+        return [(dotted(key), bits) for _, bits, key in verdicts if key and key[-2] in ("angles", "commands")]
 
     def value(self, expression: float | str) -> float | None:
         """What a number or an expression of the lesson comes to now."""

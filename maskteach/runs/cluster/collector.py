@@ -25,6 +25,8 @@ class Order:
     snapshot: Snapshot
     restart: bool
     """Whether to drop the episodes that are under way, and seed the envs anew."""
+    total: int | None = None
+    """The steps that the run aims at, over which its schedules run; by default the config's."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Collector:
         restart = order.restart or self._learner is None
         learner = self._prepared(order.snapshot)
         model, ledger, facts = learner.model, learner.ledger, order.snapshot.facts
+        learner.total = order.total or self.config.steps
+        learner.follow_schedules()
         began = time.perf_counter()
         torch_seed, env_seed = (
             np.random.SeedSequence([self.config.seed, facts.steps]).generate_state(2).tolist()

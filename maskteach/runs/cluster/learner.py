@@ -54,7 +54,7 @@ class RayLearner(Learner):
         """Stands in for MaskablePPO.collect_rollouts."""
         callback.on_rollout_start()
         began, lost = time.perf_counter(), self.pool.lost
-        order = Order(self.snapshot(), self._restart)
+        order = Order(self.snapshot(), self._restart, self.total)
         batches = self.pool.collect(self.config, order)
         self._restart = False
         self._fill_buffer(batches)

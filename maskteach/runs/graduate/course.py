@@ -10,7 +10,6 @@ import numpy as np
 import torch
 
 from maskteach.runs.agent import Agent
-from maskteach.runs.evaluate import SCORING_SEED
 from maskteach.runs.graduate.export import write_onnx
 from maskteach.runs.graduate.interface import Interface, read_interface
 from maskteach.runs.graduate.practice import Practice, dataset_examples, practise
@@ -18,6 +17,7 @@ from maskteach.runs.graduate.student import Examples, Student, fit
 from maskteach.runs.learner import TRAINING_SEEDS
 from maskteach.runs.model import settled
 from maskteach.runs.trials import BATCH
+from maskteach.runs.validation import SCORING_SEED
 
 SAMPLES_PER_UPDATE = 15
 

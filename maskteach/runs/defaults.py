@@ -1,0 +1,66 @@
+"""The config that a lesson takes when none is named, and the one that stands for no lesson."""
+
+import warnings
+from functools import cache
+
+from maskteach.lesson.files import SHIPPED, load_lesson
+from maskteach.lesson.schema import Lesson
+from maskteach.runs.config import Config, load_config, names_code
+
+DEFAULT = "walker"
+
+
+def config_for(config: str | None, lesson: str | None) -> Config:
+    """The given config with the given lesson. A lesson alone takes a shipped config of the env that it names."""
+    is_file = lesson is not None and lesson.lower() != "none" and not names_code(lesson)
+    if config is None and lesson is not None and is_file:
+        with warnings.catch_warnings(action="ignore"):  # it is loaded again, and warns then
+            loaded = load_lesson(lesson)
+        if ":" in loaded.env:
+            raise loaded.error(
+                ("env",), "a lesson cannot import a module; name this env in a config or with --env"
+            )
+        if loaded.env:
+            return _shipped_for(loaded).changed({"lesson": lesson})
+    base = load_config(config or DEFAULT)
+    if lesson is None:
+        return base
+    if lesson.lower() == "none":
+        return without_lesson(base) if config else baseline_for(base)
+    stages = [stage.model_dump() | {"lesson": None} for stage in base.stages]
+    return base.changed({"lesson": lesson, "stages": stages})
+
+
+def _shipped_for(lesson: Lesson) -> Config:
+    """Of those for a lesson of its format: that of its name, else one for lessons of unknown quality."""
+
+    def misfit(name: str) -> tuple[bool, ...]:
+        own = load_lesson(str(_shipped()[name].lesson))
+        return own.format != lesson.format, own.name != lesson.name, not name.endswith("-plain")
+
+    fitting = [name for name, each in _shipped().items() if each.env == lesson.env and each.lesson]
+    return _shipped()[min(fitting, key=misfit)] if fitting else Config(env=lesson.env)
+
+
+@cache
+def _shipped() -> dict[str, Config]:
+    paths = sorted((SHIPPED / "configs").glob("*.yaml"), key=lambda path: path.stem)
+    return {path.stem: load_config(path) for path in paths}
+
+
+def baseline_for(config: Config) -> Config:
+    """No lesson, for as many steps: with shipped settings tuned for that, on a like network if there are any."""
+    fitting = [
+        each
+        for each in _shipped().values()
+        if each.lesson is None and (each.env, each.env_kwargs) == (config.env, config.env_kwargs)
+    ]
+    if not fitting:
+        return without_lesson(config)
+    best = min(fitting, key=lambda each: each.policy.layer_norm != config.policy.layer_norm)
+    return best.changed({"steps": config.steps})
+
+
+def without_lesson(config: Config) -> Config:
+    stages = [stage.model_dump() | {"lesson": None} for stage in config.stages]
+    return config.changed({"lesson": None, "mirror": False, "show": (), "stages": stages})
