@@ -6,11 +6,11 @@ READY := .venv/.ready
 .PHONY: demo teach test setup lint
 
 demo: $(READY)
-	$(BIN)/maskteach train
+	$(BIN)/maskteach train --lesson walk
 	$(BIN)/python evaluate.py
 
 teach: $(READY)
-	$(BIN)/maskteach teach
+	$(BIN)/maskteach teach --lesson walk
 
 test: lint
 	bash .ci/system-packages

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from maskteach import load_lesson, save_lesson
-from maskteach.lesson.files import lesson_from_data
-from maskteach.lesson.writing import plain_yaml
+from maskteach.files.writing import plain_yaml
+from maskteach.lesson.loading import lesson_from_data
 from maskteach.runs.config import load_config
 from maskteach.ui.cli import main
 

@@ -1,10 +1,13 @@
-"""What the walker's benchmarks share: the machine's description, and Gymnasium's walker for the peers."""
+"""What the benchmarks share: their report, and the tests' helpers, which some run for longer than a test can."""
 
 import json
 import os
 import platform
+import sys
 from pathlib import Path
 from typing import Any
+
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "helpers"))
 
 SOLVED = 300.0
 SCORING_SEED = 2_000_000

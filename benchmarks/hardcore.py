@@ -12,18 +12,18 @@ import torch
 from common import SCORING_SEED, report
 
 import maskteach
+from maskteach.evaluation.scores import on_stock_env
+from maskteach.rollout.play import summarize
 from maskteach.runs.config import Config, load_config
 from maskteach.runs.defaults import without_lesson
-from maskteach.runs.evaluate import on_stock_env
-from maskteach.runs.trainer import Trainer
-from maskteach.teaching.play import summarize
+from maskteach.training.trainer import Trainer
 
 
 def measure(config: Config, out: Path) -> dict[str, Any]:
     if not out.exists():
         with Trainer(config, out) as trainer:
             trainer.run()
-    agent, last = on_stock_env(maskteach.load(out)), maskteach.load(out, which="last").snapshot.facts
+    agent, last = on_stock_env(maskteach.load(out)), maskteach.load(out, which="last").snapshot.metadata
     envs = [agent.make_env() for _ in range(20)]
     episodes = agent.player(envs).play(range(SCORING_SEED, SCORING_SEED + 100), agent.choose)
     endings = Counter(

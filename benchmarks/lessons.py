@@ -1,10 +1,12 @@
-"""Steps to each shipped lesson's mark, with the lesson and without it, under the same config.
+"""Steps to each shipped lesson's mark, with the lesson and without it, each arm tuned alike.
 
     python benchmarks/lessons.py [taxi lunar-lander pendulum] [--seeds 1 2 3] [--json]
 
 Deterministic actions are scored on validation seeds each time the steps have grown by 15%. A model
 that reaches the mark there must reach it again on 100 seeds that no model has seen; else training
 goes on. Taxi is scored on all of its 300 starts, and keeps its own mask in both arms.
+
+Each arm first tries every one of SETTINGS on a seed of its own, and goes on with the quickest.
 """
 
 import argparse
@@ -22,12 +24,23 @@ from maskteach.runs.agent import Agent
 from maskteach.runs.building import config_lesson
 from maskteach.runs.config import Config, load_config
 from maskteach.runs.defaults import without_lesson
-from maskteach.runs.learner import Learner, Stop
-from maskteach.runs.snapshot import Facts
+from maskteach.runs.snapshot import Metadata
+from maskteach.training.learner import Learner, Stop
 
 MARKS = {"taxi": 7.5, "lunar-lander": 200.0, "pendulum": -200.0}
 GROWTH = 1.15
 FRESH_SEED = 2_000_000
+TUNING_SEED = 0
+_NORMED = {"policy": {"layer_norm": True, "critic_layers": [128, 128]}}
+_SOAP = {"optimizer": "soap", "n_epochs": 4, "learning_rate": 3e-3, "clip_range": 0.3, "weight_decay": 0.1}
+SETTINGS: dict[str, dict[str, Any]] = {
+    "soap, short rollouts": _NORMED | {"ppo": _SOAP | {"n_steps": 32, "batch_size": 128, "gae_lambda": 0.8}},
+    "soap": _NORMED | {"ppo": _SOAP},
+    "soap, more entropy": _NORMED | {"ppo": _SOAP | {"n_steps": 32, "gae_lambda": 0.9, "ent_coef": 0.03}},
+    "adam, short rollouts": _NORMED | {"ppo": {"n_steps": 32, "batch_size": 128, "gae_lambda": 0.8}},
+    "shipped": {},
+}
+"""Changes to the lesson's shipped config."""
 
 
 class NumberedStarts(gym.Wrapper):
@@ -86,7 +99,7 @@ def untrained(name: str, config: Config) -> dict[str, float]:
 
 def steps_to_mark(name: str, config: Config, most_seconds: float, most_steps: float) -> dict[str, Any]:
     """If `reached` is false, `steps` is a lower bound. Only training counts towards `seconds`."""
-    learner = Learner(config, config_lesson(config), Facts())
+    learner = Learner(config, config_lesson(config), Metadata())
     judge = Judge(name, Agent(learner.config, learner.snapshot()))
     result: dict[str, Any] = {"seed": config.seed, "reached": False, "steps": 0, "curve": []}
     began = time.process_time()
@@ -126,14 +139,23 @@ def arm(name: str, config: Config, seeds: list[int], seconds: float, steps: floa
     return {"median_steps": middle, "is_lower_bound": is_bound, "runs": runs}
 
 
-def measure(name: str, seeds: list[int], seconds: float, times: float) -> dict[str, Any]:
+def tuned(name: str, config: Config, seeds: list[int], seconds: float) -> dict[str, Any]:
+    """A try is stopped once it has taken as many steps as the best so far."""
+    best, least = "shipped", float("inf")
+    for label, changes in SETTINGS.items():
+        tried = arm(name, config.changed(changes), [TUNING_SEED], seconds, least)
+        if not tried["is_lower_bound"] and tried["median_steps"] < least:
+            best, least = label, tried["median_steps"]
+    return {"settings": best} | arm(name, config.changed(SETTINGS[best]), seeds, seconds, float("inf"))
+
+
+def measure(name: str, seeds: list[int], seconds: float) -> dict[str, Any]:
     config = load_config(name)
-    taught = arm(name, config, seeds, seconds, float("inf"))
     return {
         "mark": MARKS[name],
         "untrained": [untrained(name, config.changed({"seed": seed})) for seed in seeds],
-        "lesson": taught,
-        "no_lesson": arm(name, without_lesson(config), seeds, seconds, times * taught["median_steps"]),
+        "lesson": tuned(name, config, seeds, seconds),
+        "no_lesson": tuned(name, without_lesson(config), seeds, seconds),
     }
 
 
@@ -142,18 +164,12 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=list(MARKS), metavar="LESSON")
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--seconds", type=float, default=300, help="the cap on a run's CPU time")
-    parser.add_argument(
-        "--times",
-        type=float,
-        default=float("inf"),
-        help="stop a baseline at this many times the lesson's steps",
-    )
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
     if unknown := set(args.names) - set(MARKS):
         parser.error(f"no mark for {', '.join(unknown)}; choose from {', '.join(MARKS)}")
     torch.set_num_threads(1)
-    results = {name: measure(name, args.seeds, args.seconds, args.times) for name in args.names}
+    results = {name: measure(name, args.seeds, args.seconds) for name in args.names}
     if args.json:
         print(json.dumps(results))
         return
@@ -164,7 +180,7 @@ def main() -> None:
             f"{median(s[kind] for s in result['untrained']):.1f}" for kind in ("sampled", "deterministic")
         ]
         steps = [
-            f"{'over ' * result[key]['is_lower_bound']}{result[key]['median_steps']:,.0f}"
+            f"{'over ' * result[key]['is_lower_bound']}{result[key]['median_steps']:,.0f} ({result[key]['settings']})"
             for key in ("lesson", "no_lesson")
         ]
         print("| " + " | ".join([name, f"{result['mark']:g}", *scores, *steps]) + " |")

@@ -19,16 +19,16 @@ from typing import Any
 
 from common import SCORING_SEED, SOLVED, report
 
-from maskteach.runs.cluster import sandbox
+from maskteach.parallel.cluster import sandbox
 
 
 def measure(given: argparse.Namespace, seed: int) -> dict[str, Any]:
+    from maskteach.evaluation.scores import evaluate
     from maskteach.runs.agent import load
-    from maskteach.runs.cluster.actors import ActorPool
-    from maskteach.runs.cluster.learner import RayLearner
     from maskteach.runs.config import load_config
-    from maskteach.runs.evaluate import evaluate
-    from maskteach.runs.trainer import Trainer
+    from maskteach.training.distributed.actors import ActorPool
+    from maskteach.training.distributed.learner import RayLearner
+    from maskteach.training.trainer import Trainer
 
     config = load_config("walker")
     config = config.changed({"seed": seed, "steps": given.steps or config.steps})

@@ -25,7 +25,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
 import maskteach
-from maskteach.runs.evaluate import evaluate, on_stock_env
+from maskteach.evaluation.scores import evaluate, on_stock_env
 from maskteach.runs.folder import RunFolder
 
 ENV = "BipedalWalker-v3"
@@ -51,7 +51,7 @@ def taught(config: str, steps: int, seed: int, stock: bool) -> dict[str, Any]:
     return {
         "budget": steps,
         "seed": seed,
-        "model_steps": agent.snapshot.facts.steps,
+        "model_steps": agent.snapshot.metadata.steps,
         "validation_steps": sum(row["validation"]["steps"] for row in rows if "validation" in row),
         "seconds": round(seconds, 1),
         "megabytes": round(peak / 1e6),

@@ -18,12 +18,12 @@ from sb3_contrib import MaskablePPO
 from sb3_contrib.common.wrappers import ActionMasker
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 
-from maskteach.lesson.files import lesson_from_data, load_lesson
+from maskteach.lesson.loading import lesson_from_data, load_lesson
 from maskteach.lesson.schema import Lesson
+from maskteach.parallel.processes import CONTEXT
 from maskteach.runs.config import Config, load_config
-from maskteach.runs.learner import Learner, Stop
-from maskteach.runs.processes import CONTEXT
-from maskteach.runs.snapshot import Facts
+from maskteach.runs.snapshot import Metadata
+from maskteach.training.learner import Learner, Stop
 
 SIZES = [3, 21, 21, 21, 21]
 
@@ -82,7 +82,7 @@ def _timed(owner: Any, name: str, add: Callable[[float], None]) -> None:
 
 def ours(config: Config, lesson: Lesson, rollouts: int) -> dict[str, Any]:
     """The teacher's time is all that is spent in its VecEnv wrapper, less the envs beneath it."""
-    learner = Learner(config, lesson, Facts())
+    learner = Learner(config, lesson, Metadata())
     spent = {"teacher": 0.0, "envs": 0.0, "update": 0.0}
 
     def adder(name: str) -> Callable[[float], None]:
@@ -91,7 +91,7 @@ def ours(config: Config, lesson: Lesson, rollouts: int) -> dict[str, Any]:
     for name in ("step_async", "step_wait"):
         _timed(learner.envs, name, adder("envs"))
     for name in ("step_async", "step_wait", "env_method"):
-        _timed(learner.ledger.venv, name, adder("teacher"))
+        _timed(learner.monitor.venv, name, adder("teacher"))
     _timed(learner.model, "train", adder("update"))
     marks = []
 

@@ -19,10 +19,10 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from maskteach.lesson.editable import RangeField, shifted
 from maskteach.runs.folder import RunFolder
-from maskteach.runs.trainer import Observer, Trainer
-from maskteach.ui.commands.options import Plan, plan_run
-from maskteach.ui.window.fields import RangeField, shifted
+from maskteach.runs.plan import Plan, plan_run
+from maskteach.training.trainer import Observer, Trainer
 from maskteach.ui.window.session import Session
 
 LONGER = 10  # runs are planned this much longer, and ended at the first update after --steps

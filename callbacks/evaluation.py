@@ -16,15 +16,16 @@ from stable_baselines3.common.vec_env import (
 )
 
 from maskteach.errors import MaskError, RunError
-from maskteach.lesson.files import save_lesson
+from maskteach.lesson.loading import save_lesson
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
 from maskteach.masks.own import Env, layers
-from maskteach.teaching.drawing import record_gif
-from maskteach.teaching.env import TaughtEnv
-from maskteach.teaching.group import Setup
-from maskteach.teaching.play import Player, summarize
-from maskteach.teaching.vec_env import CALL, TaughtVecEnv
+from maskteach.rollout.drawing import record_gif
+from maskteach.rollout.play import Player, summarize
+from maskteach.teaching.batch import Setup
+from maskteach.teaching.types import Teaching
+from maskteach.teaching.wrappers.env import TaughtEnv
+from maskteach.teaching.wrappers.vec_env import CALL, TaughtVecEnv
 
 VALIDATION_SEED = 1_000_000
 
@@ -82,8 +83,10 @@ class TaughtEvalCallback(_PlayingCallback):
         env: An env like the training envs, untaught, or a function that makes one.
         every: The decisions between evaluations, summed over the training envs.
         episodes: Episode i uses the seed `seed + i`, the same at every evaluation.
+        seed: The first episode's.
         best_dir: Where to keep best_model.zip, with its lesson.yaml and vecnormalize.pkl.
         stop_at: Training stops once the mean return reaches this.
+        verbose: As for any SB3 callback.
     """
 
     def __init__(
@@ -102,7 +105,7 @@ class TaughtEvalCallback(_PlayingCallback):
             raise RunError(f"episodes is {episodes}; give 1 or more")
         self.episodes, self.best_dir, self.stop_at = episodes, best_dir, stop_at
         self.best_mean_return = self.last_mean_return = -float("inf")
-        self.best_lesson: Any = None
+        self.best_lesson: Teaching = None
 
     def _on_step(self) -> bool:
         if not self._is_due():
@@ -115,7 +118,7 @@ class TaughtEvalCallback(_PlayingCallback):
         self.logger.dump(self.num_timesteps)
         self.last_mean_return = summary["mean_return"]
         if self.last_mean_return > self.best_mean_return:
-            self.best_mean_return, self.best_lesson = self.last_mean_return, player.group.lesson
+            self.best_mean_return, self.best_lesson = self.last_mean_return, player.batch.lesson
             self._keep()
         return self.stop_at is None or self.last_mean_return < self.stop_at
 
@@ -136,8 +139,11 @@ class GifCallback(_PlayingCallback):
 
     Args:
         env: An env made with render_mode="rgb_array", untaught, or a function that makes one.
+        folder: Where the GIFs go.
         every: The decisions between GIFs, summed over the training envs.
+        seed: That of the episode, the same for every GIF.
         max_steps: Cuts the episode short after this many decisions.
+        verbose: As for any SB3 callback.
     """
 
     def __init__(

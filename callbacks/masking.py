@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import numpy as np
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
@@ -13,14 +12,15 @@ from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor, 
 from maskteach.callbacks.reporting import check_evaluation, check_order, log_teaching
 from maskteach.errors import MaskError
 from maskteach.policy.buffers import fit_to_layout
-from maskteach.teaching.group import Options, Setup
-from maskteach.teaching.teacher import as_lesson
-from maskteach.teaching.vec_env import CALL, TaughtVecEnv, find_taught, innermost_wrapper
+from maskteach.sb3_private import last_observation, restart_episodes
+from maskteach.teaching.batch import Options, Setup
+from maskteach.teaching.types import LessonLike, Teaching, as_lesson
 from maskteach.teaching.widening import unwidened, widened
+from maskteach.teaching.wrappers.vec_env import CALL, TaughtVecEnv, find_taught, innermost_wrapper
 
 
 @dataclass
-class _Loan:
+class _Attachment:
     """Teachers that a callback put under a model's env for one `learn()`."""
 
     wrapper: TaughtVecEnv
@@ -29,7 +29,7 @@ class _Loan:
     """The model's observation when they were taken out, if they can go on from there."""
 
 
-_LOANS: WeakKeyDictionary[BaseAlgorithm, _Loan] = WeakKeyDictionary()
+_ATTACHMENTS: WeakKeyDictionary[BaseAlgorithm, _Attachment] = WeakKeyDictionary()
 
 
 class ActionMaskCallback(BaseCallback):
@@ -40,6 +40,7 @@ class ActionMaskCallback(BaseCallback):
 
     Args:
         lesson: A shipped name, a path, a Lesson or a Python teacher; None for the env's own mask alone.
+        verbose: As for any SB3 callback.
 
     >>> import gymnasium as gym, walker_env
     >>> model = MaskablePPO("MlpPolicy", gym.make("maskteach/Walker-v0"), n_steps=64)
@@ -49,16 +50,19 @@ class ActionMaskCallback(BaseCallback):
 
     model: MaskablePPO
 
-    def __init__(self, lesson: Any = None, verbose: int = 0) -> None:
+    def __init__(self, lesson: LessonLike = None, verbose: int = 0) -> None:
         super().__init__(verbose)
         self.lesson = as_lesson(lesson)
-        self._active = self._lends = False
-        self._pending: list[Any] = []
+        self._active = self._attached = False
+        self._pending: list[Teaching] = []
 
-    def set_lesson(self, lesson: Any) -> None:
+    def set_lesson(self, lesson: LessonLike) -> None:
         """Replaces the lesson for all envs at once, from their next step on.
 
         Call it between `learn()` calls, or from a callback. If it is refused, the old lesson stays.
+
+        Args:
+            lesson: As for the callback itself.
         """
         lesson = as_lesson(lesson)
         if self._active:
@@ -74,14 +78,14 @@ class ActionMaskCallback(BaseCallback):
     def _init_callback(self) -> None:
         if not isinstance(self.model, MaskablePPO):
             raise MaskError(f"{type(self.model).__name__} ignores masks; use sb3_contrib.MaskablePPO")
-        self._active = self._lends = False
-        loan = _LOANS.get(self.model)
-        if loan is not None and loan.started != self.model.start_time:
-            _take_out(self.model, loan)  # an exception may have left it in
+        self._active = self._attached = False
+        attachment = _ATTACHMENTS.get(self.model)
+        if attachment is not None and attachment.started != self.model.start_time:
+            _detach(self.model, attachment)  # an exception may have left it in
         if self.training_env.has_attr(CALL):
             self._adopt()
         else:
-            self._lend(loan)
+            self._attach(attachment)
         self._pending = []
         try:
             setup: Setup = self._call("setup")[0]
@@ -104,22 +108,24 @@ class ActionMaskCallback(BaseCallback):
                 "this env is already taught another lesson; use ActionMaskCallback(), or set_lesson()"
             )
 
-    def _lend(self, loan: _Loan | None) -> None:
+    def _attach(self, attachment: _Attachment | None) -> None:
         model, outer = self.model, self.training_env
         holder = innermost_wrapper(outer)
         base = outer if holder is None else holder.venv
         wrapper = TaughtVecEnv(base, self.lesson, Options())
-        if not wrapper.group.codec.is_plain:
+        if not wrapper.batch.codec.is_plain:
             raise MaskError(
                 f"SB3 cannot mask {base.action_space} as this lesson needs, and a callback cannot change it; "
                 "build the model on maskteach.teach(env, lesson), which adapts it"
             )
         goes_on = (
-            loan and loan.last_obs is model._last_obs and loan.wrapper.group.layout == wrapper.group.layout
+            attachment
+            and attachment.last_obs is last_observation(model)
+            and attachment.wrapper.batch.layout == wrapper.batch.layout
         )
-        if loan and goes_on and loan.wrapper.venv is base:
-            wrapper = loan.wrapper
-            if wrapper.group.lesson != self.lesson:
+        if attachment and goes_on and attachment.wrapper.venv is base:
+            wrapper = attachment.wrapper
+            if wrapper.batch.lesson != self.lesson:
                 wrapper.set_lesson(self.lesson)
         elif (first := self._first_observation()) is not None:
             wrapper.begin(first)
@@ -127,16 +133,15 @@ class ActionMaskCallback(BaseCallback):
             model.env = wrapper
         else:
             holder.venv = wrapper
-        _LOANS[model] = _Loan(wrapper, model.start_time)
-        self._lends = True
+        _ATTACHMENTS[model] = _Attachment(wrapper, model.start_time)
+        self._attached = True
         if not wrapper.has_begun:
-            model._last_obs = self.training_env.reset()  # type: ignore[assignment]
-            model._last_episode_starts = np.ones(outer.num_envs, dtype=bool)
+            restart_episodes(model)
 
     def _first_observation(self) -> Any:
         """The raw observation of envs that `learn()` has just reset, if it can be known without a reset."""
         venv: VecEnv = self.training_env
-        obs: Any = self.model._last_obs
+        obs: Any = last_observation(self.model)
         while isinstance(venv, VecEnvWrapper):
             if isinstance(venv, VecNormalize):
                 obs = venv.get_original_obs()
@@ -167,21 +172,21 @@ class ActionMaskCallback(BaseCallback):
             self.set_lesson(lesson)
 
     def _on_training_end(self) -> None:
-        if self._active and self.training_env.has_attr(CALL):  # another callback may have lent them
+        if self._active and self.training_env.has_attr(CALL):  # another callback may have attached them
             self._call("supervise", False)
-        if self._lends:
-            loan = _LOANS[self.model]
-            _take_out(self.model, loan)
+        if self._attached:
+            attachment = _ATTACHMENTS[self.model]
+            _detach(self.model, attachment)
             # After an early stop the model's observation is one step old, so the next learn() resets.
-            is_current = self.locals.get("new_obs") is self.model._last_obs
-            loan.last_obs = self.model._last_obs if is_current else None
-        self._active = self._lends = False
+            is_current = self.locals.get("new_obs") is last_observation(self.model)
+            attachment.last_obs = last_observation(self.model) if is_current else None
+        self._active = self._attached = False
 
 
-def _take_out(model: BaseAlgorithm, loan: _Loan) -> None:
+def _detach(model: BaseAlgorithm, attachment: _Attachment) -> None:
     assert model.env is not None
     holder, wrapper = find_taught(model.env)
-    if wrapper is loan.wrapper and holder is None:
-        model.env = loan.wrapper.venv
-    elif wrapper is loan.wrapper and holder is not None:
-        holder.venv = loan.wrapper.venv
+    if wrapper is attachment.wrapper and holder is None:
+        model.env = attachment.wrapper.venv
+    elif wrapper is attachment.wrapper and holder is not None:
+        holder.venv = attachment.wrapper.venv

@@ -9,15 +9,17 @@ from sb3_contrib.common.maskable.callbacks import MaskableEvalCallback
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList, EvalCallback, EventCallback
 
 from maskteach.errors import MaskError
+from maskteach.lesson.schema import Lesson
 from maskteach.policy.policy import TaughtPolicy
-from maskteach.teaching.group import Setup
-from maskteach.teaching.script import Tally
-from maskteach.teaching.vec_env import CALL
+from maskteach.teaching.batch import Setup
+from maskteach.teaching.masker import Tally
+from maskteach.teaching.types import Teaching
+from maskteach.teaching.wrappers.vec_env import CALL
 
 
 def check_order(policy: Any, setup: Setup) -> None:
     """Objects if a TaughtPolicy and the lesson disagree on which dimensions are commands."""
-    if not isinstance(policy, TaughtPolicy):
+    if not (isinstance(policy, TaughtPolicy) and isinstance(setup.lesson, Lesson)):
         return
     right = sorted((set(policy.ordered) | setup.ordered) - setup.unordered)
     for dimension in sorted(set(right) ^ set(policy.ordered)):
@@ -28,7 +30,7 @@ def check_order(policy: Any, setup: Setup) -> None:
         )
 
 
-def check_evaluation(callback: BaseCallback | None, lesson: Any) -> None:
+def check_evaluation(callback: BaseCallback | None, lesson: Teaching) -> None:
     """Objects to an SB3 evaluation callback that would score the model without its masks."""
     if isinstance(callback, CallbackList):
         for each in callback.callbacks:
@@ -46,11 +48,11 @@ def check_evaluation(callback: BaseCallback | None, lesson: Any) -> None:
         check_evaluation(callback.callback, lesson)
 
 
-def log_teaching(model: MaskablePPO, lesson: Any, tallies: Iterable[Tally]) -> None:
+def log_teaching(model: MaskablePPO, lesson: Teaching, tallies: Iterable[Tally]) -> None:
     """Records one rollout's time per phase, transitions and share of choices allowed."""
     tally: Tally = sum(tallies, Counter())
     decisions = sum(count for key, count in tally.items() if key[0] == "phase")
-    for name, phase in getattr(lesson, "phases", {}).items():
+    for name, phase in lesson.phases.items() if isinstance(lesson, Lesson) else ():
         tally["phase", name] += 0
         tally.update({("transition", name, target): 0 for target in phase.next})
     for (kind, *names), count in tally.items():

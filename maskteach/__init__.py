@@ -3,19 +3,21 @@
 Names load on first use, so that importing the package does not import torch.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from maskteach.errors import LessonError, MaskError, RunError
+from maskteach.moved import MovedFinder
 
 if TYPE_CHECKING:
-    from maskteach.lesson.files import load_lesson, save_lesson
+    from maskteach.lesson.loading import load_lesson, save_lesson
     from maskteach.lesson.schema import Lesson
     from maskteach.policy.policy import TaughtPolicy
+    from maskteach.rollout.teacher_checker import check_teacher
     from maskteach.runs.agent import Agent, load
-    from maskteach.teaching.contract import check_teacher
-    from maskteach.teaching.teach import teach
     from maskteach.teaching.teacher import Teacher
+    from maskteach.teaching.wrappers.teach import teach
 
 __all__ = [
     "Agent",
@@ -32,16 +34,18 @@ __all__ = [
     "teach",
 ]
 
+sys.meta_path.append(MovedFinder())
+
 _HOMES = {
     "Agent": "runs.agent",
     "Lesson": "lesson.schema",
     "TaughtPolicy": "policy.policy",
     "Teacher": "teaching.teacher",
-    "check_teacher": "teaching.contract",
+    "check_teacher": "rollout.teacher_checker",
     "load": "runs.agent",
-    "load_lesson": "lesson.files",
-    "save_lesson": "lesson.files",
-    "teach": "teaching.teach",
+    "load_lesson": "lesson.loading",
+    "save_lesson": "lesson.loading",
+    "teach": "teaching.wrappers.teach",
 }
 
 

@@ -7,6 +7,13 @@ from difflib import get_close_matches
 class InputError(ValueError):
     """Something that the user gave is wrong; the message names the cause."""
 
+    key: tuple[str | int, ...] = ()
+    """Where in a file the fault lies, if that is known."""
+    detail = ""
+    """With a key, the message without its file, line and key."""
+    cause: "InputError | None" = None
+    """For an error that stopped a run, the fault itself, without the step and the advice to resume."""
+
 
 class LessonError(InputError):
     """A lesson cannot be read, does not fit its env, or fails while it runs."""

@@ -1,6 +1,8 @@
 """The package as it is installed, and the rules of its layout."""
 
 import ast
+import importlib
+import inspect
 import json
 import os
 import re
@@ -8,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -15,7 +18,22 @@ import pytest
 ROOT = Path(__file__).parent.parent
 FOLDERS = ("maskteach", "callbacks", "ui", "walker_env")
 # A package may import those on its left.
-ORDER = ["masks", "envs", "policy", "lesson", "teaching", "callbacks", "runs", "ui"]
+ORDER = [
+    *(
+        "errors",
+        "moved",
+        "lessons",
+        "files",
+        "masks",
+        "sb3_private",
+        "envs",
+        "policy",
+        "lesson",
+        "teaching",
+        "rollout",
+    ),
+    *("callbacks", "parallel", "runs", "training", "evaluation", "datasets", "export", "ui"),
+]
 
 
 def python(*arguments, **options):
@@ -67,7 +85,9 @@ def test_installed_it_trains_and_evaluates_beside_a_users_own_callbacks_module(w
     options = {"cwd": work, "env": os.environ | {"PYTHONPATH": str(site)}}
     assert python("-c", "import maskteach.ui as ui; print(ui.__file__)", **options).startswith(str(site))
     python("-m", "maskteach", "train", "--config", "small.yaml", **options)
-    result = json.loads(python("-m", "maskteach", "evaluate", "--episodes", "1", "--json", **options))
+    result = json.loads(
+        python("-m", "maskteach", "evaluate", "--last", "--episodes", "1", "--json", **options)
+    )
     assert (result["run"], result["mask_violations"]) == (str(Path("runs/run-1")), 0)
     assert 600 <= result["model_steps"] < 604
     assert 10_000 < (work / "walker.gif").stat().st_size < 8_000_000
@@ -79,18 +99,82 @@ def sources():
             yield from (Path(parent, file) for file in files if file.endswith(".py"))
 
 
-def test_imports_run_one_way():
-    for path in sources():
-        parts = path.relative_to(ROOT).parts
-        home = parts[1] if parts[0] == "maskteach" else parts[0]
-        nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
-        modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-        modules += [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-        used = {module.split(".")[1] for module in modules if module.startswith("maskteach.")} & set(ORDER)
-        if home == "walker_env":
-            assert not any(module.startswith("maskteach") for module in modules), path
-        elif home in ORDER:
-            assert used <= set(ORDER[: ORDER.index(home) + 1]), path
+def module_name(path):
+    parts = path.relative_to(ROOT).with_suffix("").parts
+    return ".".join(("maskteach",) * (parts[0] in ("callbacks", "ui")) + parts).removesuffix(".__init__")
+
+
+@pytest.fixture(scope="module")
+def imports():
+    """For each module, those of the project that it imports anywhere, even inside a function."""
+    paths = {module_name(path): path for path in sources()}
+    found = {}
+    for name, path in paths.items():
+        found[name] = set()
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                named = (f"{node.module}.{alias.name}" for alias in node.names)
+                found[name] |= {each if each in paths else node.module for each in named}
+            elif isinstance(node, ast.Import):
+                found[name] |= {alias.name for alias in node.names}
+        found[name] &= paths.keys()
+    return {name: used for name, used in found.items() if name not in ("maskteach", "maskteach.__main__")}
+
+
+def test_imports_run_one_way(imports):
+    for name, used in imports.items():
+        packages = {each.split(".")[1] for each in used if each.startswith("maskteach.")}
+        if name.startswith("walker_env"):
+            assert not packages, name
+        else:
+            assert packages <= set(ORDER[: ORDER.index(name.split(".")[1]) + 1]), name
+
+
+def test_no_two_folders_or_modules_import_each_other(imports):
+    folders = {name.rpartition(".")[0] for name in imports}
+
+    def folder(name):
+        return name if name in folders else name.rpartition(".")[0]
+
+    between = {}
+    for name, used in imports.items():
+        others = {folder(each) for each in used}
+        # A folder and those inside it form a whole, whose modules are checked one by one.
+        apart = {
+            other
+            for other in others
+            if not (other.startswith(folder(name)) or folder(name).startswith(other))
+        }
+        between.setdefault(folder(name), set()).update(apart)
+    assert "maskteach.ui.window" in between["maskteach.ui.commands"]
+    for graph in (between, imports):
+        TopologicalSorter(graph).prepare()  # raises for a cycle, and names it
+
+
+def test_tests_load_nothing_from_the_benchmarks():
+    named = [path.name for path in ROOT.glob("tests/**/*.py") if "benchmarks" in path.read_text("utf-8")]
+    assert named == ["test_packaging.py"]
+
+
+@pytest.mark.parametrize("package", ["maskteach", "maskteach.callbacks", "maskteach.envs"])
+def test_every_public_name_describes_its_arguments(package):
+    module = importlib.import_module(package)
+    for name in module.__all__:
+        public = getattr(module, name)
+        assert public.__doc__, name
+        if name != "Lesson" and not name.endswith("Error"):
+            arguments = set(inspect.signature(public).parameters) - {"kwargs"}
+            assert arguments <= set(re.findall(r"(\w+): ", public.__doc__)), name
+
+
+def test_modules_that_a_release_named_still_import():
+    code = (
+        "from maskteach.lesson.files import lesson_text; from maskteach.runs.evaluate import evaluate;"
+        "from maskteach.runs.trainer import Trainer; from maskteach.teaching.drawing import record_gif;"
+        "print(Trainer.__name__)"
+    )
+    assert python("-c", code).strip() == "Trainer"
+    assert "--cpus" in python("-m", "maskteach.runs.cluster.sandbox", "--help")
 
 
 def test_help_and_lessons_load_no_torch():

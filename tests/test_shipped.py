@@ -11,11 +11,13 @@ import pytest
 from PIL import Image
 
 import maskteach
+from maskteach.evaluation.scores import evaluate
 from maskteach.lesson.check import static_findings
-from maskteach.lesson.files import SHIPPED
+from maskteach.lesson.loading import SHIPPED, lesson_text
 from maskteach.runs.agent import Agent
 from maskteach.runs.building import config_lesson
 from maskteach.runs.config import load_config
+from maskteach.runs.folder import TRAINED
 
 ROOT = Path(__file__).parent.parent
 WITH_EXAMPLES = [
@@ -43,11 +45,26 @@ def test_each_lesson_is_clean_and_plays_under_its_config(name):
     assert (episode.violations, episode.decisions > 5) == (0, True)
 
 
+@pytest.mark.parametrize("name", ["walk", "march", "crouch", "hop"])
+def test_the_gallery_is_short_and_shares_its_settings(name):
+    lesson, own = maskteach.load_lesson(name), {"lesson", "steps"}
+    assert (lesson.format, len(lesson_text(lesson).splitlines()) <= 40) == (2, True)
+    assert not (lesson.params or lesson.reflexes or any(phase.reflexes for phase in lesson.phases.values()))
+    assert load_config(name).model_dump(exclude=own) == load_config("walk").model_dump(exclude=own)
+
+
+def test_the_shipped_walker_owes_its_score_to_its_weights():
+    trained = maskteach.load(TRAINED)
+    untrained = Agent.untrained(trained.config, trained.lesson)
+    assert trained.lesson == maskteach.load_lesson("walk")
+    assert max(evaluate(untrained, 3)["returns"]) < 0 < 300 < sorted(evaluate(trained, 3)["returns"])[1]
+
+
 def test_evaluate_py_scores_and_films_the_shipped_walker(tmp_path):
     command = [sys.executable, ROOT / "evaluate.py", "--episodes", "5", "--json"]
     result = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)
     assert sorted(result["returns"])[2] > 300
-    assert result["lead_swaps"] >= 25
+    assert result["lead_swaps"] >= 25 and result["degrees_off"] <= 6
     assert (result["episodes"], result["mask_violations"]) == (5, 0)
     assert (tmp_path / "walker.gif").stat().st_size < 8_000_000
     with Image.open(tmp_path / "walker.gif") as gif:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from maskteach.teaching.cycles import Cycle, Frame
+from maskteach.rollout.cycles import Cycle, Frame
 from maskteach.ui.plotting import new_figure
 from maskteach.ui.terminal import plain
 

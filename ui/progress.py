@@ -6,7 +6,7 @@ from typing import Any, Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from maskteach.runs.trainer import Observer, Trainer
+from maskteach.training.trainer import Observer, Trainer
 from maskteach.ui.terminal import say
 
 

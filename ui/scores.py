@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from maskteach.runs.suite import describe_task
+from maskteach.evaluation.suite import describe_task
 from maskteach.ui.plotting import new_figure
 from maskteach.ui.tables import table
 from maskteach.ui.terminal import plain

@@ -4,7 +4,7 @@ import gc
 import importlib
 import sys
 
-LEARNER = "maskteach.runs.trainer"
+LEARNER = "maskteach.training.trainer"
 
 
 def load_learner() -> None:

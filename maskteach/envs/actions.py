@@ -17,6 +17,10 @@ class BinActions(gym.ActionWrapper[Any, Any, Any], gym.utils.RecordConstructorAr
 
     Gymnasium's DiscretizeAction uses the centres of its bins, and so never gives a full command.
 
+    Args:
+        env: An env whose action space is a bounded Box.
+        bins: The number of values for each dimension.
+
     >>> BinActions(gym.make("Pendulum-v1"), bins=5).action([4]).tolist()
     [2.0]
     """
@@ -37,6 +41,11 @@ class AddSelector(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorAr
     """Puts a dimension in front of the actions, with which a policy asks for a phase.
 
     The env never sees it. The env's own mask is kept, with every choice of the selector allowed.
+
+    Args:
+        env: The env to wrap.
+        choices: The selector's size.
+        bins: The number of values for each dimension, if the env's actions are a Box.
     """
 
     translates_masks = True
@@ -71,7 +80,12 @@ class AddSelector(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorAr
 
 
 class ActionDtype(gym.wrappers.TransformAction[Any, Any, Any]):
-    """Casts each action, for an env that is particular: `dtype` is a numpy type, or `int` for Python's."""
+    """Casts each action, for an env that is particular.
+
+    Args:
+        env: The env to wrap.
+        dtype: A numpy type, or `int` for Python's; by default that of the action space.
+    """
 
     keeps_actions = True
 
@@ -87,6 +101,11 @@ class ActionRepeat(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
 
     The reward is the sum of the steps' rewards, discounted by `gamma`. `info["discount"]` is `gamma`
     to the power of the steps made, and `info["physics_steps"]` counts them.
+
+    Args:
+        env: The env to wrap.
+        repeat: The steps that each action lasts.
+        gamma: The discount from one of those steps to the next.
     """
 
     def __init__(self, env: Env, repeat: int, gamma: float = 1.0) -> None:

@@ -38,6 +38,11 @@ def pixel_frames(env: Env, size: int = 84, frames: int = 4) -> Env:
     """Observations of shape (frames, size, size): the latest rendered frames, grey, as uint8.
 
     The env's own observation moves to `info["raw_obs"]`, and is what `obs` means in a lesson.
+
+    Args:
+        env: An env made with render_mode="rgb_array".
+        size: The width and height of a frame, in pixels.
+        frames: How many frames are stacked.
     """
     if env.render_mode != "rgb_array":
         raise RunError('pixel_frames needs an env made with render_mode="rgb_array"')

@@ -1,14 +1,13 @@
 """Stepping several envs of one kind, in one call where the env offers that."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from gymnasium import spaces
 
+from maskteach.envs.protocols import Step, StepsMany
 from maskteach.masks.layout import Array
 from maskteach.masks.own import Env, layers
 
-Step = tuple[Any, Any, bool, bool, dict[str, Any]]
 Stepper = Callable[[Sequence[Env], Array], list[Step]]
 _CHECKS = ("OrderEnforcing", "PassiveEnvChecker")
 
@@ -17,8 +16,12 @@ def stepper(example: Env) -> Stepper:
     """Uses the env's `step_many(envs, actions)`, unless a wrapper or a subclass has a say in `step`."""
     *wrappers, base = layers(example)
     owner = next(kind for kind in type(base).__mro__ if "step" in vars(kind))
-    if "step_many" in vars(owner) and all(type(wrapper).__name__ in _CHECKS for wrapper in wrappers):
-        step_many = owner.step_many  # type: ignore[attr-defined]
+    if (
+        isinstance(base, StepsMany)
+        and "step_many" in vars(owner)
+        and all(type(wrapper).__name__ in _CHECKS for wrapper in wrappers)
+    ):
+        step_many = base.step_many
         return lambda envs, actions: step_many([env.unwrapped for env in envs], actions)
     if isinstance(example.action_space, spaces.Discrete):  # some envs refuse numpy's integers
         return lambda envs, actions: [env.step(a) for env, a in zip(envs, actions.tolist(), strict=True)]

@@ -6,20 +6,19 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 import numpy as np
 
+from maskteach.envs.protocols import SamplesTasks, SetsTasks, Task, offered
 from maskteach.errors import RunError
 from maskteach.masks.own import Env
-
-Task = dict[str, Any]
 
 
 def apply_task(env: Env, task: Task) -> None:
     """Sets the task of an env's following episodes."""
-    if not env.has_wrapper_attr("reset_task"):
+    if (setter := offered(env, SetsTasks)) is None:
         raise RunError(
             f"{env.unwrapped} has no tasks: it needs the methods sample_tasks(n) and reset_task(task)"
         )
     try:
-        env.get_wrapper_attr("reset_task")(task)
+        setter.reset_task(task)
     except (ValueError, TypeError, KeyError) as cause:
         raise RunError(f"the env refuses the task {task}: {cause}") from cause
 
@@ -28,18 +27,23 @@ class TaskFamily(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
     """Draws each episode's task from `tasks`, or if that is None from the env, and gives `info["task"]`.
 
     A reset's seed fixes the task too. `reset(options={"task": ...})` plays a given one.
+
+    Args:
+        env: An env with `reset_task(task)`.
+        tasks: The tasks to draw from; None to ask the env's `sample_tasks(n)`.
     """
 
     def __init__(self, env: Env, tasks: Sequence[Task] | None = None) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, tasks=tasks)
         super().__init__(env)
         self.task: Task = {}
+        self._sampler = offered(env, SamplesTasks)
         self._rng = np.random.default_rng()
         self.set_tasks(tasks)
 
     def set_tasks(self, tasks: Sequence[Task] | None) -> None:
         """Replaces the tasks, from the next episode on."""
-        if tasks is None and not self.env.has_wrapper_attr("sample_tasks"):
+        if tasks is None and self._sampler is None:
             raise RunError(f"{self.unwrapped} has no tasks to sample: it needs the method sample_tasks(n)")
         if tasks is not None and not tasks:
             raise RunError("the list of tasks is empty; give at least one")
@@ -60,7 +64,8 @@ class TaskFamily(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
         else:
             if seed is not None:
                 self.env.reset(seed=seed)  # seeds the generator that the env samples with
-            [self.task] = self.env.get_wrapper_attr("sample_tasks")(1)
+            assert self._sampler is not None
+            [self.task] = self._sampler.sample_tasks(1)
         apply_task(self.env, self.task)
         obs, info = self.env.reset(seed=seed, options=options or None)
         return obs, info | {"task": self.task}

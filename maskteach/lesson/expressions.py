@@ -15,7 +15,7 @@ from functools import lru_cache
 from typing import Any, NoReturn
 
 from maskteach.errors import suggest
-from maskteach.lesson.fields import DECIMAL_COMMA, fold, parse_number, plain_signs
+from maskteach.files.fields import DECIMAL_COMMA, fold, parse_number, plain_signs
 
 MAX_LENGTH = 1000
 MAX_DEPTH = 50

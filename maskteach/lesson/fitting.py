@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from maskteach.lesson.document import Key
-from maskteach.lesson.files import edit_lesson
+from maskteach.files.document import Key
+from maskteach.lesson.loading import edit_lesson
 from maskteach.lesson.names import Names
 from maskteach.lesson.schema import Lesson, Range
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 from maskteach.errors import suggest
-from maskteach.lesson.document import Key
+from maskteach.files.document import Key
 from maskteach.lesson.expressions import Expression, Formula, Term, define
 from maskteach.lesson.names import Names, expression_of, expressions
 from maskteach.lesson.schema import Lesson

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from maskteach.errors import suggest
-from maskteach.lesson.document import Key
+from maskteach.files.document import Key
 from maskteach.lesson.expressions import Expression, Term, parse_expression
 from maskteach.lesson.schema import Joint, Lesson
 

@@ -7,9 +7,8 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BeforeValidator, Field, PlainValidator, PrivateAttr, model_serializer, model_validator
 
 from maskteach.errors import LessonError
-from maskteach.lesson.document import Key, Source
-from maskteach.lesson.expressions import parse_expression
-from maskteach.lesson.fields import (
+from maskteach.files.document import Key, Source
+from maskteach.files.fields import (
     DECIMAL_COMMA,
     MAX_NAME,
     NUMBER,
@@ -25,6 +24,7 @@ from maskteach.lesson.fields import (
     parse_number,
     plain_signs,
 )
+from maskteach.lesson.expressions import parse_expression
 
 FORMAT = 2
 MAX_PHASES = 200
@@ -236,7 +236,10 @@ class Widen(Model):
 
 
 class Lesson(Model):
-    """Phases, and what is allowed in each. Immutable: an edit makes a new lesson."""
+    """Phases, and what is allowed in each. Immutable: an edit makes a new lesson.
+
+    `load_lesson` makes one. Its attributes are the keys of a lesson file, which docs/lessons.md describes.
+    """
 
     format: Annotated[Whole, Field(ge=1, le=FORMAT)] = 1
     name: Name = "lesson"
@@ -284,11 +287,14 @@ class Lesson(Model):
         return hash((self.name, len(self.phases)))
 
     def error(self, key: Key, message: str) -> LessonError:
-        return LessonError(self.locate(key, message))
+        return self._named_source().error(LessonError, key, message)
 
     def locate(self, key: Key, message: str) -> str:
         """A message that starts with the file, line and key."""
-        return (self._source if self._source.name else Source(self.name)).at(key, message)
+        return self._named_source().at(key, message)
+
+    def _named_source(self) -> Source:
+        return self._source if self._source.name else Source(self.name)
 
     @property
     def first_phase(self) -> str:

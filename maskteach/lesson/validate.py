@@ -4,7 +4,7 @@ import keyword
 import math
 
 from maskteach.errors import suggest
-from maskteach.lesson.document import Key
+from maskteach.files.document import Key
 from maskteach.lesson.expressions import RESERVED
 from maskteach.lesson.names import COUNTERS, Names, all_names, expressions
 from maskteach.lesson.schema import Joint, Lesson, Limits, Range, Rule

@@ -45,14 +45,18 @@ def _normalized(network: nn.Sequential) -> nn.Sequential:
 class TaughtPolicy(MaskableActorCriticPolicy):
     """A policy for MaskablePPO whose commands are centred on the mask. It never acts without one.
 
-    Its `policy_kwargs`, besides those of sb3-contrib's MlpPolicy:
+    It takes a CNN for an image and one extractor per key for a Dict, unless told otherwise. SB3 passes the
+    first three arguments; give the rest, and those of sb3-contrib's MlpPolicy, in `policy_kwargs`.
+
+    Args:
+        observation_space: The env's.
+        action_space: The env's.
+        lr_schedule: The model's learning rate.
         ordered: The dimensions whose choices are commands from -1 to 1; the rest are categorical.
             By default, those of a MultiDiscrete that have 7 or more choices.
         spread: The first standard deviation of a command. It is learned per dimension.
         links: The (earlier, later) pairs of dimensions with dependent masks. ActionMaskCallback sets it.
         layer_norm: Normalise each hidden layer before its activation, which is then ReLU by default.
-
-    It takes a CNN for an image and one extractor per key for a Dict, unless told otherwise.
     """
 
     def __init__(

@@ -1,1 +1,1 @@
-"""Run configs and folders, training and evaluation."""
+"""What a run is: its config, its folder, its snapshots, and the agent that they hold."""

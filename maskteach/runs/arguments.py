@@ -10,8 +10,8 @@ import gymnasium as gym
 from gymnasium.envs.registration import load_env_creator
 from pydantic import TypeAdapter
 
-from maskteach.lesson.document import read_scalar
-from maskteach.lesson.fields import fold
+from maskteach.files.document import read_scalar
+from maskteach.files.fields import fold
 
 
 def fitted(function: Callable[..., Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
@@ -22,7 +22,7 @@ def fitted(function: Callable[..., Any], kwargs: Mapping[str, Any]) -> dict[str,
     {'frame_skip': 3, 'hardcore': False, 'label': '7'}
     """
     try:
-        known = inspect.signature(function).parameters
+        known = _parameters(function)
     except (TypeError, ValueError):
         return dict(kwargs)
     spelled = {fold(name): name for name in known}
@@ -35,17 +35,26 @@ def fitted(function: Callable[..., Any], kwargs: Mapping[str, Any]) -> dict[str,
     return result
 
 
+def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(function, eval_str=True).parameters
+    except NameError:  # an annotation names what is imported only for type checkers
+        return inspect.signature(function).parameters
+
+
 def _typed(parameter: inspect.Parameter, value: Any) -> Any:
-    annotation = inspect.formatannotation(parameter.annotation).strip("'").removesuffix(" | None")
-    kind = type(parameter.default).__name__ if parameter.annotation is parameter.empty else annotation
-    if kind == "bool" and isinstance(value, str):
+    declared = parameter.annotation
+    if declared is parameter.empty or isinstance(declared, str):
+        declared = type(parameter.default)
+    kind = next((each for each in (bool, int, float) if declared in (each, each | None)), None)
+    if kind is bool and isinstance(value, str):
         try:
             return TypeAdapter(bool).validate_python(value)
         except ValueError:
             raise ValueError(f"{parameter.name} is {value!r:.40}; write true or false") from None
-    if kind in ("int", "float") and isinstance(value, str):
+    if kind in (int, float) and isinstance(value, str):
         value = read_scalar(value.strip())
-    return int(value) if kind == "int" and isinstance(value, float) and value.is_integer() else value
+    return int(value) if kind is int and isinstance(value, float) and value.is_integer() else value
 
 
 def fitted_to_env(env_id: str, kwargs: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,20 +2,22 @@
 
 import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, SupportsFloat
+from typing import Any, SupportsFloat, cast
 
 import gymnasium as gym
 
 import walker_env  # noqa: F401 (registers the shipped envs)
 from maskteach import envs
 from maskteach.errors import InputError, LessonError, suggest
-from maskteach.lesson.files import SHIPPED, find_file, load_lesson
+from maskteach.lesson.loading import SHIPPED, find_file, load_lesson
+from maskteach.lesson.schema import Lesson
 from maskteach.masks.own import Env
 from maskteach.runs.arguments import fitted, fitted_to_env
 from maskteach.runs.config import Config, names_code
-from maskteach.teaching.group import Options
+from maskteach.teaching.batch import Options
+from maskteach.teaching.types import PythonTeacher, Teaching
 
 # Those of Gymnasium's wrappers that touch no file and keep no statistics, so a stranger's run may name them.
 _GYMNASIUM = (
@@ -98,12 +100,14 @@ def lesson_name(config: Config, stage: int = 0) -> str | None:
     return named[-1] if named else config.lesson
 
 
-def config_lesson(config: Config, stage: int = 0) -> Any:
-    """A Lesson, a Python teacher or None."""
+def config_lesson(config: Config, stage: int = 0, read: Mapping[str, Lesson] | None = None) -> Teaching:
+    """What teaches a stage. `read` holds lessons by name that need not be read again."""
     if (name := lesson_name(config, stage)) is None:
         return None
+    if read and name in read:
+        return read[name]
     if names_code(name):
-        return _imported(config, ("lesson",), name)
+        return cast(PythonTeacher, _imported(config, ("lesson",), name))
     try:
         path = find_file(name, SHIPPED, "lesson", LessonError)
     except InputError as cause:
@@ -112,6 +116,8 @@ def config_lesson(config: Config, stage: int = 0) -> Any:
     return load_lesson(path)
 
 
-def options_for(config: Config, lesson: Any) -> Options:
-    mirror = getattr(lesson, "mirror", None) is not None if config.mirror is None else config.mirror
+def options_for(config: Config, lesson: Teaching) -> Options:
+    mirror = (
+        isinstance(lesson, Lesson) and lesson.mirror is not None if config.mirror is None else config.mirror
+    )
     return Options(mirror, config.show, config.bins)

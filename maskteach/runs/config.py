@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PrivateAttr, model_serializer, model_validator
 
 from maskteach.errors import RunError, suggest
-from maskteach.lesson.document import Key, Source, parse, read_text, validate
-from maskteach.lesson.fields import KeyFault, Listed, Model, Name, Number, Whole, fold
-from maskteach.lesson.files import SHIPPED, find_file
+from maskteach.files.document import Key, Source, parse, read_text, validate
+from maskteach.files.fields import KeyFault, Listed, Model, Name, Number, Whole, fold
+from maskteach.lesson.loading import SHIPPED, find_file
 from maskteach.masks.actions import DEFAULT_BINS, MAX_BINS
 
 FORMAT = 1
@@ -56,6 +56,7 @@ class Policy(Model):
     critic_layers: Layers | None = None
     layer_norm: bool = False
     spread: Positive = 0.3
+    min_spread: Positive | None = None
     ordered: tuple[Annotated[Whole, Field(ge=0)], ...] | None = None
 
 
@@ -69,7 +70,6 @@ class PPO(Model):
     gamma: Share = 0.99
     final_gamma: Share | None = None
     gae_lambda: Share = 0.95
-    final_gae_lambda: Share | None = None
     clip_range: Positive = 0.2
     ent_coef: Number = 0.0
     vf_coef: Annotated[Number, Field(ge=0)] = 0.5
@@ -84,6 +84,7 @@ class Reward(Model):
     fall_cost: Annotated[Number, Field(ge=0)] | None = None
     final_fall_cost: Annotated[Number, Field(ge=0)] | None = None
     effort_cost: Annotated[Number, Field(ge=0)] = 0.0
+    final_effort_cost: Annotated[Number, Field(ge=0)] | None = None
 
     @model_validator(mode="after")
     def _has_a_start(self) -> Self:
@@ -137,7 +138,7 @@ class Config(Model):
     reward: Reward = Reward()
     validation: Validation = Validation()
     checkpoint_seconds: Positive = 5.0
-    tensorboard: bool = False  # stays last: a saved config without it has been cut off
+    tensorboard: bool = False
 
     _source: Source = PrivateAttr(default_factory=Source)
 
@@ -145,15 +146,15 @@ class Config(Model):
     def _workable(self) -> Self:
         if self.envs * self.ppo.n_steps > MAX_ROLLOUT:
             raise KeyFault("ppo", f"envs times n_steps is more than the limit of {MAX_ROLLOUT:,}; lower one")
-        if self.policy.layer_norm and self.policy.kind == "stock":
-            raise KeyFault("policy", "only the taught policy has layer_norm; remove it, or `kind: stock`")
+        if self.policy.kind == "stock" and (self.policy.layer_norm or self.policy.min_spread):
+            raise KeyFault("policy", "`kind: stock` has neither layer_norm nor min_spread; remove them")
         for name, value in self.env_kwargs.items():
             if fold(name) == "render_mode" and value not in (None, "rgb_array"):
                 raise KeyFault("env_kwargs", "a run opens no window; remove render_mode")
         return self
 
     def error(self, key: Key, message: str) -> RunError:
-        return RunError(self._source.at(key, message))
+        return self._source.error(RunError, key, message)
 
     def to_data(self) -> dict[str, Any]:
         """Every setting, so that a later change of a default cannot change a saved run."""

@@ -3,11 +3,13 @@
 import warnings
 from functools import cache
 
-from maskteach.lesson.files import SHIPPED, load_lesson
+from maskteach.lesson.loading import SHIPPED, load_lesson
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.config import Config, load_config, names_code
 
 DEFAULT = "walker"
+FOR_DRAFTS = ("walk", "walker-plain")
+"""The configs that suit a lesson of unknown quality."""
 
 
 def config_for(config: str | None, lesson: str | None) -> Config:
@@ -36,7 +38,7 @@ def _shipped_for(lesson: Lesson) -> Config:
 
     def misfit(name: str) -> tuple[bool, ...]:
         own = load_lesson(str(_shipped()[name].lesson))
-        return own.format != lesson.format, own.name != lesson.name, not name.endswith("-plain")
+        return own.format != lesson.format, own.name != lesson.name, name not in FOR_DRAFTS
 
     fitting = [name for name, each in _shipped().items() if each.env == lesson.env and each.lesson]
     return _shipped()[min(fitting, key=misfit)] if fitting else Config(env=lesson.env)

@@ -13,19 +13,24 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from maskteach.errors import RunError
-from maskteach.lesson.document import read_text
-from maskteach.lesson.files import SHIPPED, lesson_from_text, lesson_text
+from maskteach.files.document import read_text
+from maskteach.files.writing import plain_yaml, write_atomic
+from maskteach.lesson.loading import SHIPPED, lesson_from_text, lesson_text
 from maskteach.lesson.schema import Lesson
-from maskteach.lesson.writing import plain_yaml, write_atomic
 from maskteach.runs.config import Config, load_config, names_code
-from maskteach.runs.record import LessonVersion, Record, Start, checksum, read_record, reading
-from maskteach.runs.record import Moment as Moment
-from maskteach.runs.snapshot import Facts, Snapshot, read_snapshot
+from maskteach.runs.record import LessonVersion, Record, Start, StepCount, checksum, read_record, reading
+from maskteach.runs.snapshot import Metadata, Snapshot, read_snapshot
 
 RUNS = Path("runs")
 TRAINED = SHIPPED / "trained" / "walker"
 MAX_METRICS = 1024**3
 _LIBRARIES = ("maskteach", "torch", "stable-baselines3", "sb3-contrib", "gymnasium", "numpy", "transitions")
+_SAVED_KEYS = (
+    *("format", "env", "env_kwargs", "wrappers", "bins", "lesson", "mirror", "show", "tasks", "sample_tasks"),
+    *("stages", "steps", "seed", "envs", "num_workers", "timeout", "threads", "normalize", "policy", "ppo"),
+    *("reward", "validation", "checkpoint_seconds", "tensorboard"),
+)
+"""What the config.yaml of every run has. A default in place of one of these could change the run."""
 _BEFORE_TRAINING = {".lock", "lessons", "config.yaml", "checkpoint.npz"}
 
 
@@ -53,8 +58,10 @@ class RunFolder:
         if not file.is_file():
             raise RunError(f"{file}: this file is missing; copy the whole run folder")
         config = load_config(file)
-        if ("tensorboard",) not in config._source.lines:  # the last key that format 1 writes
-            raise RunError(f"{file}: this file is cut off: its last settings are missing; copy it again")
+        if missing := [key for key in _SAVED_KEYS if (key,) not in config._source.lines]:
+            raise RunError(
+                f"{file}: a run lists every setting, but {missing[0]} is missing; copy this file again"
+            )
         if config.imports() and not allow_import:
             raise RunError(
                 f"{file}: this run would import {', '.join(config.imports())}, which runs that module's code; "
@@ -78,7 +85,7 @@ class RunFolder:
         if which not in ("best", "last"):
             raise RunError(f"which is {which!r}; choose from best, last")
         best = self.kept() if which == "best" else None
-        if best and (best.facts.steps or any(row["steps"] for row in self.validations())):
+        if best and (best.metadata.steps or any(row["steps"] for row in self.validations())):
             return best
         return self._read("checkpoint.npz")
 
@@ -92,18 +99,24 @@ class RunFolder:
     def _read(self, name: str) -> Snapshot:
         file = self.path / name
         snapshot, config = read_snapshot(file), self.config(allow_import=True)  # reading imports nothing
-        if snapshot.facts.stage >= max(len(config.stages), 1):
-            message = f"{file.name} has reached stage {snapshot.facts.stage + 1}; restore the run's config"
+        if snapshot.metadata.stage >= max(len(config.stages), 1):
+            message = f"{file.name} has reached stage {snapshot.metadata.stage + 1}; restore the run's config"
             raise config.error(("stages",), message)
         # Checked before a policy is built, which a few lines of config could make gigabytes large.
         saved = sum(array.size for array in snapshot.weights.values())
-        if sum(before * after for before, after in pairwise(config.policy.layers)) > saved:
-            message = f"the saved model in {file.name} does not fit these layers; restore the run's config"
-            raise config.error(("policy", "layers"), message)
+        for key, layers in (("layers", config.policy.layers), ("critic_layers", config.policy.critic_layers)):
+            if sum(before * after for before, after in pairwise(layers or ())) > saved:
+                message = (
+                    f"the saved model in {file.name} does not fit these layers; restore the run's config"
+                )
+                raise config.error(("policy", key), message)
         return snapshot
 
     def lesson(self, number: int) -> Lesson:
         return self._lesson(f"{number:03d}.yaml")
+
+    def stage_lesson(self, stage: int) -> Lesson:
+        return self._lesson(f"stage-{stage}.yaml")
 
     def _lesson(self, name: str) -> Lesson:
         file = self.path / "lessons" / name
@@ -121,7 +134,7 @@ class RunFolder:
         """Refuses now a file that a later stage would fail on."""
         for index, stage in enumerate(config.stages):
             if stage.lesson and not names_code(stage.lesson):
-                self._lesson(f"stage-{index}.yaml")
+                self.stage_lesson(index)
 
     def metrics(self) -> list[dict[str, Any]]:
         """One row per update, and one per validation. A last line that a crash cut off is left out."""
@@ -131,10 +144,10 @@ class RunFolder:
         with reading(file, MAX_METRICS, "copy it again, or delete it"), file.open("rb") as lines:
             rows: list[dict[str, Any]] = [json.loads(line) for line in lines if line.endswith(b"\n")]
             for row in rows:
-                Moment(steps=row["steps"], updates=row.get("updates", 0))
+                StepCount(steps=row["steps"], updates=row.get("updates", 0))
                 if "validation" in row:
                     scored = {"stage": row.get("stage", 0), "score": row["validation"]["mean_return"] + 0.0}
-                    Facts.model_validate(scored, strict=True)
+                    Metadata.model_validate(scored, strict=True)
         return rows
 
     def check_free(self) -> None:
@@ -198,14 +211,14 @@ class RunFolder:
         self.write(f"lessons/{name}", text)
         self.record.checksums[name] = checksum(text)
 
-    def add_lesson(self, lesson: Lesson, moment: Moment, cause: Any) -> None:
+    def add_lesson(self, lesson: Lesson, step_count: StepCount, cause: Any) -> None:
         number = max((entry.number for entry in self.record.lessons), default=-1) + 1
         self.write_lesson(f"{number:03d}.yaml", lesson)
-        self.record.lessons.append(LessonVersion(**moment.model_dump(), number=number, cause=cause))
+        self.record.lessons.append(LessonVersion(**step_count.model_dump(), number=number, cause=cause))
 
-    def add_start(self, moment: Moment, total: int) -> None:
+    def add_start(self, step_count: StepCount, total: int) -> None:
         versions = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
-        self.record.starts.append(Start(**moment.model_dump(), total=total, versions=versions))
+        self.record.starts.append(Start(**step_count.model_dump(), total=total, versions=versions))
 
     def save(self, snapshot: Snapshot, name: str) -> None:
         with self._writing():
@@ -215,14 +228,14 @@ class RunFolder:
         with self._writing(), (self.path / "metrics.jsonl").open("a", encoding="utf-8") as file:
             file.write(json.dumps(row) + "\n")
 
-    def rewind(self, moment: Moment) -> None:
+    def rewind(self, step_count: StepCount) -> None:
         """Forgets what followed the checkpoint, except a person's edits, which now take effect there."""
         self.record.lessons = [
-            entry if entry.clock <= moment.clock else entry.model_copy(update=moment.model_dump())
+            entry if entry.clock <= step_count.clock else entry.model_copy(update=step_count.model_dump())
             for entry in self.record.lessons
-            if entry.clock <= moment.clock or entry.cause == "edit"
+            if entry.clock <= step_count.clock or entry.cause == "edit"
         ]
-        rows = [row for row in self.metrics() if (row["steps"], row.get("updates", 0)) <= moment.clock]
+        rows = [row for row in self.metrics() if (row["steps"], row.get("updates", 0)) <= step_count.clock]
         self.write_record()  # before a forgotten lesson's number is used again
         self.write("metrics.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
 

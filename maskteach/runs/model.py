@@ -12,60 +12,62 @@ from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize, VecTransposeImage
 
 from maskteach.errors import RunError
+from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
 from maskteach.policy.optimizer import FlatAdam, Soap
 from maskteach.policy.policy import TaughtPolicy, default_extractor, default_ordered
 from maskteach.runs.config import Config
-from maskteach.runs.snapshot import CLIP, EPSILON, Facts, Snapshot
-from maskteach.teaching.group import Group
+from maskteach.runs.snapshot import CLIP, EPSILON, Metadata, Snapshot
+from maskteach.teaching.batch import TeacherBatch
 
 _OURS = {
     "learning_rate",
     "final_learning_rate",
     "warmup_steps",
     "final_gamma",
-    "final_gae_lambda",
     "optimizer",
     "weight_decay",
 }
 """The `ppo` settings that MaskablePPO does not take as they are."""
 
 
-def settled(config: Config, group: Group) -> Config:
+def settled(config: Config, batch: TeacherBatch) -> Config:
     """The config with what it left to the first lesson filled in, since a model depends on that."""
     ordered = config.policy.ordered
     if ordered is None:
-        codec, setup = group.codec, group.setup()
+        codec, setup = batch.codec, batch.setup()
         own = range(len(codec.env_sizes)) if codec.values is not None else default_ordered(codec.env_space)
         ordered = tuple(sorted(({index + codec.added for index in own} | setup.ordered) - setup.unordered))
-    return config.changed({"mirror": group.options.mirror, "policy": {"ordered": ordered}})
+    return config.changed({"mirror": batch.options.mirror, "policy": {"ordered": ordered}})
 
 
-def _policy_recipe(config: Config, group: Group) -> tuple[type[MaskableActorCriticPolicy], dict[str, Any]]:
+def _policy_recipe(
+    config: Config, batch: TeacherBatch
+) -> tuple[type[MaskableActorCriticPolicy], dict[str, Any]]:
     actor, critic = config.policy.layers, config.policy.critic_layers
     kwargs: dict[str, Any] = {
         "net_arch": {"pi": list(actor), "vf": list(actor if critic is None else critic)},
-        "features_extractor_class": default_extractor(group.view.space),
+        "features_extractor_class": default_extractor(batch.view.space),
         "optimizer_class": Soap if config.ppo.optimizer == "soap" else FlatAdam,
         "optimizer_kwargs": {"weight_decay": config.ppo.weight_decay},
     }
     if config.policy.kind == "stock":
         return MaskableActorCriticPolicy, kwargs
-    ordered = settled(config, group).policy.ordered
+    ordered = settled(config, batch).policy.ordered
     return TaughtPolicy, kwargs | {
         "ordered": ordered,
         "spread": config.policy.spread,
         "layer_norm": config.policy.layer_norm,
-        "links": group.layout.links,
+        "links": batch.layout.links,
     }
 
 
-def make_policy(config: Config, group: Group) -> MaskableActorCriticPolicy:
+def make_policy(config: Config, batch: TeacherBatch) -> MaskableActorCriticPolicy:
     """An untrained policy. Torch's generator is left as it was, so no training is disturbed."""
-    kind, kwargs = _policy_recipe(config, group)
+    kind, kwargs = _policy_recipe(config, batch)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
-        policy = kind(_channels_first(group.view.space), group.codec.space, lambda _: 0.0, **kwargs)
+        policy = kind(_channels_first(batch.view.space), batch.codec.space, lambda _: 0.0, **kwargs)
     policy.set_training_mode(False)
     return policy
 
@@ -78,8 +80,8 @@ def _channels_first(space: Any) -> Any:
     return space
 
 
-def make_model(config: Config, group: Group, env: VecEnv, learning_rate: Schedule) -> MaskablePPO:
-    kind, kwargs = _policy_recipe(config, group)
+def make_model(config: Config, batch: TeacherBatch, env: VecEnv, learning_rate: Schedule) -> MaskablePPO:
+    kind, kwargs = _policy_recipe(config, batch)
     settings = config.ppo.model_dump(exclude=_OURS)
     if config.envs * config.ppo.n_steps % config.ppo.batch_size == 1:
         raise config.error(
@@ -107,7 +109,9 @@ def _statistics(model: MaskablePPO) -> dict[str, Any]:
     return normalizer.obs_rms if isinstance(normalizer.obs_rms, dict) else {"": normalizer.obs_rms}
 
 
-def take_snapshot(model: MaskablePPO, facts: Facts, lesson: Any, with_optimizer: bool) -> Snapshot:
+def take_snapshot(
+    model: MaskablePPO, metadata: Metadata, lesson: Lesson | None, with_optimizer: bool
+) -> Snapshot:
     weights = {name: tensor.numpy().copy() for name, tensor in model.policy.state_dict().items()}
     normalizer = {
         f"{part}/{key}": np.array(getattr(statistics, part))
@@ -115,7 +119,7 @@ def take_snapshot(model: MaskablePPO, facts: Facts, lesson: Any, with_optimizer:
         for part in ("mean", "var", "count")
     }
     return Snapshot(
-        facts, lesson, weights, normalizer, _optimizer(model).to_arrays() if with_optimizer else {}
+        metadata, lesson, weights, normalizer, _optimizer(model).to_arrays() if with_optimizer else {}
     )
 
 
@@ -139,7 +143,7 @@ def load_weights(policy: MaskableActorCriticPolicy, snapshot: Snapshot, source: 
 
 
 def restore(model: MaskablePPO, snapshot: Snapshot, source: str) -> None:
-    _check_shapes(snapshot.arrays(), take_snapshot(model, snapshot.facts, None, True).arrays(), source)
+    _check_shapes(snapshot.arrays(), take_snapshot(model, snapshot.metadata, None, True).arrays(), source)
     load_weights(model.policy, snapshot, source)
     for key, statistics in _statistics(model).items():
         statistics.mean, statistics.var = (

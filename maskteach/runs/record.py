@@ -10,14 +10,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from maskteach.errors import InputError, RunError
-from maskteach.lesson.document import too_new
+from maskteach.files.document import too_new
 
 FORMAT = 1
 MAX_BYTES = 16 * 1024**2
 Tick = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
 
 
-class Moment(BaseModel):
+class StepCount(BaseModel):
     """A point between two steps. At a rollout's end, `updates` tells before the update from after it."""
 
     steps: Tick
@@ -28,12 +28,12 @@ class Moment(BaseModel):
         return self.steps, self.updates
 
 
-class LessonVersion(Moment):
+class LessonVersion(StepCount):
     number: Tick
     cause: Literal["start", "edit", "widen", "stage"]
 
 
-class Start(Moment):
+class Start(StepCount):
     """Training began or resumed here, aiming at `total` steps."""
 
     total: Tick

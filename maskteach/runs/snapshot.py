@@ -12,9 +12,9 @@ import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat
 
 from maskteach.errors import RunError
-from maskteach.lesson.files import lesson_from_text, lesson_text
+from maskteach.files.writing import write_atomic
+from maskteach.lesson.loading import lesson_from_text, lesson_text
 from maskteach.lesson.schema import Lesson
-from maskteach.lesson.writing import write_atomic
 from maskteach.masks.layout import Array
 from maskteach.runs.record import FORMAT, Tick, check_format, reading
 
@@ -25,7 +25,7 @@ _TYPES = ("float32", "float64", "int32", "int64", "uint8")
 _NEVER_NEGATIVE = ("normalizer/var", "normalizer/count", "optimizer/square", "optimizer/count")
 
 
-class Facts(BaseModel):
+class Metadata(BaseModel):
     """Where in its run a snapshot was taken."""
 
     steps: Tick = 0
@@ -40,7 +40,7 @@ class Facts(BaseModel):
 
 @dataclass
 class Snapshot:
-    facts: Facts
+    metadata: Metadata
     lesson: Lesson | None
     weights: dict[str, Array]
     normalizer: dict[str, Array] = field(default_factory=dict)
@@ -72,7 +72,7 @@ class Snapshot:
     def save(self, path: Path) -> None:
         meta = {
             "format": FORMAT,
-            **self.facts.model_dump(),
+            **self.metadata.model_dump(),
             "lesson": self.lesson and lesson_text(self.lesson),
         }
         arrays: dict[str, Any] = self.arrays() | {"meta": np.frombuffer(json.dumps(meta).encode(), np.uint8)}
@@ -97,7 +97,7 @@ def read_snapshot(path: Path) -> Snapshot:
                 parts[part][name] = _array(archive.read(entry))
         text = meta["lesson"]
         lesson = None if text is None else lesson_from_text(text, f"{path} (its lesson)")
-        snapshot = Snapshot(Facts.model_validate(meta), lesson, **parts)
+        snapshot = Snapshot(Metadata.model_validate(meta), lesson, **parts)
         _check(snapshot)
     return snapshot
 
@@ -127,7 +127,7 @@ def _check(snapshot: Snapshot) -> None:
         mean, var, count = (shapes.get(f"{part}/{key}") for part in ("mean", "var", "count"))
         if mean is None or mean != var or count != ():
             raise ValueError("the parts of its normaliser do not match")
-    links, actions = snapshot.facts.links, len(snapshot.lesson.actions) if snapshot.lesson else 0
+    links, actions = snapshot.metadata.links, len(snapshot.lesson.actions) if snapshot.lesson else 0
     children = [child for _, child in links]
     if children != sorted(set(children)) or not all(parent < child < actions for parent, child in links):
         raise ValueError("its links do not fit its lesson's actions")

@@ -1,1 +1,1 @@
-"""Teachers, and the adapters that put one beside each env."""
+"""The teacher: from a lesson or Python code, and an env's own mask, to the mask of each step."""

@@ -1,6 +1,5 @@
 """The teacher of one env: it follows the episode and says what is allowed."""
 
-import os
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -11,22 +10,17 @@ from gymnasium import spaces
 
 from maskteach.envs.pixels import RAW_OBS
 from maskteach.errors import LessonError, MaskError
-from maskteach.lesson.files import load_lesson
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.actions import DEFAULT_BINS, ActionCodec
 from maskteach.masks.layout import Array, Layout, Link, choices_in
-from maskteach.teaching.code_script import CodeScript
-from maskteach.teaching.lesson_script import LessonScript
-from maskteach.teaching.program import Program, bind
-from maskteach.teaching.script import OWN_MASK, Info, RangeReading, Script, Tally, Verdict
+from maskteach.teaching.compiler.compiled import CompiledLesson, bind
+from maskteach.teaching.lesson_masker import LessonMasker
+from maskteach.teaching.masker import OWN_MASK, Info, Masker, RangeReading, Tally, Verdict
+from maskteach.teaching.python_masker import PythonMasker
+from maskteach.teaching.types import LessonLike, Teaching, as_lesson
 
 
-def as_lesson(lesson: Any) -> Any:
-    """A Lesson for a name or a path. A Python teacher, or None, stays as it is."""
-    return load_lesson(lesson) if isinstance(lesson, str | os.PathLike) else lesson
-
-
-def codec_for(lesson: Any, space: spaces.Space[Any], bins: int) -> ActionCodec:
+def codec_for(lesson: Teaching, space: spaces.Space[Any], bins: int) -> ActionCodec:
     """Adds a selector if the lesson names one first, before the env's own dimensions."""
     codec = ActionCodec(space, bins)
     if (
@@ -38,11 +32,23 @@ def codec_for(lesson: Any, space: spaces.Space[Any], bins: int) -> ActionCodec:
     return codec
 
 
+def _sides(lesson: Lesson) -> tuple[object, ...]:
+    return lesson.mirror, lesson.roles, lesson.actions
+
+
 class Teacher:
     """Runs a lesson, or a Python teacher, for one env.
 
     `teach` and `ActionMaskCallback` make these. Masks and actions are the policy's: choices count
     from 0 and, with `mirror`, the two sides trade places while the roles are swapped.
+
+    Args:
+        lesson: A shipped name, a path, a Lesson or a Python teacher; None allows everything.
+        action_space: The env's own.
+        mirror: Swap the two sides' actions with the roles.
+        bins: The number of choices for each dimension of a Box action space.
+        training: Whether the lesson may pay bonuses, charge for straying from advice and end episodes.
+        links: The (earlier, later) pairs of dependent dimensions; by default the lesson's.
 
     >>> import gymnasium as gym, maskteach, walker_env
     >>> env = maskteach.teach(gym.make("maskteach/Walker-v0"), "walker")
@@ -53,7 +59,7 @@ class Teacher:
 
     def __init__(
         self,
-        lesson: Any,
+        lesson: LessonLike,
         action_space: spaces.Space[Any],
         *,
         mirror: bool = False,
@@ -67,16 +73,16 @@ class Teacher:
         self.tally: Tally = Counter()
         self.strict = False
         self._warned = False
-        self.lesson: Any = lesson
-        self.program = self._bind(lesson)
-        self.layout = Layout(self.codec.sizes, tuple(links) or (self.program.links if self.program else ()))
-        self.script = self._script(lesson, self.program)
+        self.lesson: Teaching = lesson
+        self.compiled = self._bind(lesson)
+        self.layout = Layout(self.codec.sizes, tuple(links) or (self.compiled.links if self.compiled else ()))
+        self.masker = self._masker(lesson, self.compiled)
         self._own: Sequence[int] = self.layout.everything
         self._bits = 0
         self._seen: tuple[Any, Info] | None = None
 
-    def _bind(self, lesson: Any) -> Program | None:
-        if self.mirror and getattr(lesson, "mirror", None) is None:
+    def _bind(self, lesson: Teaching) -> CompiledLesson | None:
+        if self.mirror and not (isinstance(lesson, Lesson) and lesson.mirror):
             raise LessonError(
                 "mirror=True needs a lesson with `roles` and `mirror`; add them, or do not mirror"
             )
@@ -84,21 +90,22 @@ class Teacher:
             return None
         return bind(lesson, self.codec.sizes, self.codec.starts, self.mirror)
 
-    def _script(self, lesson: Any, program: Program | None) -> Script:
-        if program is not None:
-            return LessonScript(program, self.layout, self.tally, self.training)
-        return (
-            Script(self.layout, self.tally) if lesson is None else CodeScript(lesson, self.codec, self.tally)
-        )
+    def _masker(self, lesson: Teaching, compiled: CompiledLesson | None) -> Masker:
+        if compiled is not None:
+            return LessonMasker(compiled, self.layout, self.tally, self.training)
+        if lesson is None or isinstance(lesson, Lesson):
+            return Masker(self.layout, self.tally)
+        return PythonMasker(lesson, self.codec, self.tally)
 
     @property
     def phase(self) -> str:
-        return self.script.phase
+        """The phase that the episode is in; empty if there are none."""
+        return self.masker.phase
 
     @property
     def roles(self) -> dict[str, str]:
         """The side that each role stands for now."""
-        return dict(self.program.names[self.script.swapped].roles) if self.program else {}
+        return dict(self.compiled.names[self.masker.swapped].roles) if self.compiled else {}
 
     @property
     def mask(self) -> Array:
@@ -108,13 +115,13 @@ class Teacher:
 
     @property
     def is_mirrored(self) -> bool:
-        return self.mirror and self.script.swapped
+        return self.mirror and self.masker.swapped
 
     def reset(self, obs: Any, info: Info) -> None:
         """Starts an episode at its first observation."""
         self._seen = info.get(RAW_OBS, obs), info
         self._bits, self._own = 0, self.layout.everything
-        self.script.reset(*self._seen)
+        self.masker.reset(*self._seen)
 
     def step(self, action: Sequence[int], obs: Any, info: Info) -> tuple[float, bool]:
         """Takes in one step: the choices made and what followed. Returns the bonus, and whether to end."""
@@ -122,7 +129,7 @@ class Teacher:
             self.bits()
         self._seen = obs, info = info.get(RAW_OBS, obs), info
         self._bits = 0
-        return self.script.step(action, obs, info)
+        return self.masker.step(action, obs, info)
 
     def restrict(self, own: Sequence[int] | None) -> None:
         """Sets the bits that the env's own mask allows at this step."""
@@ -134,7 +141,7 @@ class Teacher:
         if not self._bits:
             if self._seen is None:
                 raise MaskError("there is no mask before the first observation; call reset() first")
-            self._bits = self.script.mask(self._own)
+            self._bits = self.masker.mask(self._own)
         return self._bits
 
     def route(self, action: Sequence[int]) -> Sequence[int]:
@@ -144,9 +151,9 @@ class Teacher:
         return self._routed(action)
 
     def _routed(self, items: Sequence[Any], skip: int = 0) -> Sequence[Any]:
-        if self.program is None or not (self.mirror and self.script.swapped):
+        if self.compiled is None or not (self.mirror and self.masker.swapped):
             return items
-        return [items[twin - skip] for twin in self.program.twins[skip:]]
+        return [items[twin - skip] for twin in self.compiled.twins[skip:]]
 
     def _object(self, action: Sequence[int]) -> None:
         self.tally["violation",] += 1
@@ -161,61 +168,61 @@ class Teacher:
         self._warned = True
         warnings.warn(message, stacklevel=4)
 
-    def prepare(self, lesson: Any) -> tuple[Any, Program | None, Script]:
+    def prepare(self, lesson: Teaching) -> tuple[Teaching, CompiledLesson | None, Masker]:
         """Tries a new lesson on the present state, and changes nothing until `commit`."""
-        program = self._bind(lesson)
-        old = self.lesson
-        if self.mirror and (lesson.mirror, lesson.roles, lesson.actions) != (
-            old.mirror,
-            old.roles,
-            old.actions,
+        compiled = self._bind(lesson)
+        if (
+            self.mirror
+            and compiled
+            and self.compiled
+            and _sides(compiled.lesson) != _sides(self.compiled.lesson)
         ):
-            raise lesson.error(
+            raise compiled.lesson.error(
                 ("mirror",), "a mirrored model depends on mirror, roles and actions; keep them"
             )
-        if program and not set(program.links) <= set(self.layout.links):
-            raise lesson.error(
+        if compiled and not set(compiled.links) <= set(self.layout.links):
+            raise compiled.lesson.error(
                 ("rules",), "a new dependence (`given`) changes the mask's shape; start a new run"
             )
-        if program is None and self.layout.links:
+        if compiled is None and self.layout.links:
             raise LessonError("a lesson with dependent masks (`given`) can only be replaced by a lesson")
-        script = self._script(lesson, program)
+        masker = self._masker(lesson, compiled)
         if self._seen is not None:
-            script.reset(*self._seen)
-            if isinstance(script, LessonScript) and isinstance(self.script, LessonScript):
-                script.take_over(self.script)
-            script.mask(self._own)
-        return lesson, program, script
+            masker.reset(*self._seen)
+            if isinstance(masker, LessonMasker) and isinstance(self.masker, LessonMasker):
+                masker.take_over(self.masker)
+            masker.mask(self._own)
+        return lesson, compiled, masker
 
-    def commit(self, prepared: tuple[Any, Program | None, Script]) -> None:
-        self.lesson, self.program, self.script = prepared
+    def commit(self, prepared: tuple[Teaching, CompiledLesson | None, Masker]) -> None:
+        self.lesson, self.compiled, self.masker = prepared
         self._bits = 0
 
-    def set_lesson(self, lesson: Any) -> None:
+    def set_lesson(self, lesson: LessonLike) -> None:
         """Replaces the lesson in mid-episode. If the new one is refused, the old one stays."""
         self.commit(self.prepare(as_lesson(lesson)))
 
     def go_to(self, phase: str) -> None:
         """Moves to a phase now, whatever the transitions say."""
-        if not isinstance(self.script, LessonScript):
+        if not isinstance(self.masker, LessonMasker):
             raise LessonError("only a lesson has phases to go to")
-        self.script.go_to(phase)
+        self.masker.go_to(phase)
         self._bits = 0
 
     def ranges(self) -> list[RangeReading]:
         """Each joint's angle against the range that holds now."""
-        return [reading for reading in self.script.ranges() if reading.kind == "angles"]
+        return [reading for reading in self.masker.ranges() if reading.kind == "angles"]
 
     def action_names(self) -> list[str]:
         """The action that each dimension of the mask drives now."""
-        if self.program is None:
+        if self.compiled is None:
             return [f"dimension {index}" for index in range(len(self.layout.sizes))]
-        return list(self._routed([action.name for action in self.lesson.actions]))
+        return list(self._routed([action.name for action in self.compiled.lesson.actions]))
 
     def choice_name(self, dimension: int, choice: int) -> str:
         known = (
-            self.program.names[0].choice_names(dimension, self.layout.sizes[dimension])
-            if self.program
+            self.compiled.names[0].choice_names(dimension, self.layout.sizes[dimension])
+            if self.compiled
             else {}
         )
         return "/".join(name for name, index in known.items() if index == choice) or str(choice)
@@ -226,9 +233,9 @@ class Teacher:
             return [f"the action space, which runs from 0 to {self.layout.sizes[dimension] - 1}"]
         if self.layout.options(self.bits(), dimension, earlier) >> choice & 1:
             return []
-        verdicts = [Verdict(OWN_MASK, self._own[dimension]), *self.script.verdicts(dimension, earlier)]
+        verdicts = [Verdict(OWN_MASK, self._own[dimension]), *self.masker.verdicts(dimension, earlier)]
         labels = [label for label, bits, _ in verdicts if not bits >> choice & 1]
-        labels = labels or [each.label for each in self.script.advice(dimension, earlier)]
+        labels = labels or [each.label for each in self.masker.advice(dimension, earlier)]
         return labels or ["the rules that depend on it, which would leave a later action no choice"]
 
     def explain(self, action: Any = None) -> str:

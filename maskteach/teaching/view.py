@@ -10,8 +10,9 @@ from maskteach.errors import LessonError, suggest
 from maskteach.lesson.names import Names
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
-from maskteach.teaching.lesson_script import LessonScript
+from maskteach.teaching.lesson_masker import LessonMasker
 from maskteach.teaching.teacher import Teacher
+from maskteach.teaching.types import Teaching
 
 
 class View:
@@ -20,13 +21,13 @@ class View:
     These extend a flat Box. Any other observation becomes a Dict with them under "teacher".
     """
 
-    def __init__(self, space: spaces.Space[Any], lesson: Any, mirror: bool, show: Sequence[str]) -> None:
+    def __init__(self, space: spaces.Space[Any], lesson: Teaching, mirror: bool, show: Sequence[str]) -> None:
         self.space = self._env_space = space
         self.is_flat = isinstance(space, spaces.Box) and len(space.shape) == 1
-        self.order = self._mirrored_order(lesson) if mirror else None
+        self.order = self._mirrored_order(lesson) if mirror and isinstance(lesson, Lesson) else None
         if show and not isinstance(lesson, Lesson):
             raise LessonError("only a lesson has phases and signals to show; give one, or drop `show`")
-        self.phases = list(lesson.phases) if "phase" in show else []
+        self.phases = list(lesson.phases) if "phase" in show and isinstance(lesson, Lesson) else []
         self.signals = [name for name in show if name != "phase"]
         self.check(lesson)
         if self.order is not None:
@@ -39,7 +40,7 @@ class View:
         if self.phases or self.signals:
             self.space = self._extended(self.space)
 
-    def check(self, lesson: Any) -> None:
+    def check(self, lesson: Teaching) -> None:
         """Refuses a lesson under which the observation would mean something else."""
         if self.phases and list(getattr(lesson, "phases", ())) != self.phases:
             raise LessonError(f"the policy is shown the phases {self.phases}; a new lesson must keep them")
@@ -94,14 +95,14 @@ class View:
         return row(self.batch(stack([obs]), [teacher]), 0)
 
     def _shown(self, teacher: Teacher) -> list[float]:
-        script = teacher.script
-        assert isinstance(script, LessonScript)
-        return [*(script.phase == phase for phase in self.phases), *map(script.signal, self.signals)]
+        masker = teacher.masker
+        assert isinstance(masker, LessonMasker)
+        return [*(masker.phase == phase for phase in self.phases), *map(masker.signal, self.signals)]
 
 
 def mirrored(batch: Array, order: Any, teachers: Sequence[Teacher]) -> Array:
     """The batch, with its columns in that order in the rows of teachers whose roles are swapped."""
-    swapped = np.frombuffer(bytes([teacher.script.swapped for teacher in teachers]), bool)
+    swapped = np.frombuffer(bytes([teacher.masker.swapped for teacher in teachers]), bool)
     return np.where(swapped[:, None], batch.take(order, axis=1), batch)
 
 

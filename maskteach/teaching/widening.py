@@ -3,16 +3,18 @@
 import math
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
+from typing import TypeVar
 
-from maskteach.lesson.files import edit_lesson
+from maskteach.lesson.loading import edit_lesson
 from maskteach.lesson.schema import Lesson
+from maskteach.teaching.types import Teaching
 
 NOTCHES = 10
 RECENT = 20
+Taught = TypeVar("Taught", bound=Teaching)
 
 
-def widened(lesson: Any, steps: int, returns: Sequence[float]) -> Any:
+def widened(lesson: Taught, steps: int, returns: Sequence[float]) -> Taught | Lesson:
     """The lesson as wide as its schedule says, or the same object. Ranges never narrow again."""
     if not isinstance(lesson, Lesson) or (widen := lesson.widen) is None:
         return lesson
@@ -27,11 +29,15 @@ def widened(lesson: Any, steps: int, returns: Sequence[float]) -> Any:
     return edit_lesson(lesson, ("widen", "at"), at) if at > widen.at else lesson
 
 
-def progress(lesson: Any) -> float:
+def progress(lesson: Teaching) -> float:
     """How far its ranges have widened, from 0 to 1."""
     return lesson.widen.at if isinstance(lesson, Lesson) and lesson.widen else 0.0
 
 
-def unwidened(lesson: Any, at: float = 0.0) -> Any:
+def unwidened(lesson: Taught, at: float = 0.0) -> Taught | Lesson:
     """The lesson, no wider than `at`."""
-    return edit_lesson(lesson, ("widen", "at"), at) if progress(lesson) > at else lesson
+    return (
+        edit_lesson(lesson, ("widen", "at"), at)
+        if isinstance(lesson, Lesson) and progress(lesson) > at
+        else lesson
+    )

@@ -1,20 +1,17 @@
 """Expressions give Python's values, and reach nothing else."""
 
 import math
-import runpy
 import warnings
 from contextlib import suppress
-from pathlib import Path
 from random import Random
 
+import fuzz_cases
 import pytest
 from lesson_kit import started
 
 from maskteach import LessonError
 from maskteach.lesson.expressions import parse_expression
-from maskteach.lesson.files import lesson_from_data
-
-FUZZ = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "fuzz.py"))
+from maskteach.lesson.loading import lesson_from_data
 
 
 @pytest.mark.parametrize(
@@ -40,14 +37,14 @@ FUZZ = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "fuzz.py"))
 def test_values(text, value):
     info = {"feet": [1, 0.25], "T \u2013 5\u00b0 #": 9}
     teacher = started(f"actions: [a]\nsignals:\n  x: |\n    {text}", [2], [2.0, -3.0], info)
-    assert teacher.script.signal("x") == pytest.approx(value)
+    assert teacher.masker.signal("x") == pytest.approx(value)
 
 
 @pytest.mark.parametrize(
     "text", ["min(a, 1)", "min(1, a)", "max(1, a)", "clip(a, 0, 1)", "clip(0, a, 1)", "sign(a)"]
 )
 def test_no_function_hides_a_nan(text):
-    assert math.isnan(FUZZ["compiled"](text)([math.nan], None, {}))
+    assert math.isnan(fuzz_cases.compiled(text)([math.nan], None, {}))
 
 
 @pytest.mark.parametrize(
@@ -90,22 +87,22 @@ def test_anything_else_is_refused(text):
 
 def test_a_key_cannot_break_out_of_its_quotes():
     key = "'] + len(obs) + info['"
-    assert FUZZ["compiled"](f'info["{key}"]')([], [1], {key: 5, "": 0}) == 5
+    assert fuzz_cases.compiled(f'info["{key}"]')([], [1], {key: 5, "": 0}) == 5
 
 
 def test_random_expressions_match_a_plain_evaluator():
     for seed in range(800):
-        FUZZ["expression_case"](seed)
+        fuzz_cases.expression_case(seed)
 
 
 @pytest.mark.parametrize("seed", [*range(15), 28])
 def test_random_lessons_survive_load_save_load(seed):
-    FUZZ["lesson_case"](seed)
+    fuzz_cases.lesson_case(seed)
 
 
 def test_a_phase_allows_what_its_rules_allow_one_by_one():
     compared = 0
     for rng in map(Random, range(60)):
         with suppress(LessonError), warnings.catch_warnings(action="ignore"):
-            compared += FUZZ["check_masks"](rng, lesson_from_data(FUZZ["random_lesson"](rng)))
+            compared += fuzz_cases.check_masks(rng, lesson_from_data(fuzz_cases.random_lesson(rng)))
     assert compared > 300

@@ -1,16 +1,13 @@
 """Each stated limit refuses what lies past it, and nothing below it."""
 
-import runpy
-from pathlib import Path
-
+import oversized
 import pytest
 from lesson_kit import allowed, started
 
 from maskteach import LessonError, load_lesson
-from maskteach.lesson.files import lesson_from_text
+from maskteach.lesson.loading import lesson_from_text
 
-LIMITS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "limits.py"))
-PAST = LIMITS["past_the_limits"]()
+PAST = oversized.past_the_limits()
 
 
 @pytest.mark.parametrize("name", PAST)
@@ -30,6 +27,6 @@ def test_text_has_the_size_limit_of_a_file():
 def test_at_the_limits_a_lesson_runs():
     deep, long = "abs(" * 50 + "steps" + ")" * 50, "1" + " " * 996 + "+ 1"
     text = f"actions: [a]\nsignals:\n  deep: {deep}\n  long: {long}\nrules: {{commands: {{a: [0, 0]}}}}\nphases:\n"
-    text += LIMITS["entries"]("  p#:\n", 200)
+    text += oversized.entries("  p#:\n", 200)
     teacher = started(text.ljust(256 * 1024), [1001])
-    assert (teacher.script.signal("deep"), teacher.script.signal("long"), allowed(teacher)) == (1, 2, [[500]])
+    assert (teacher.masker.signal("deep"), teacher.masker.signal("long"), allowed(teacher)) == (1, 2, [[500]])

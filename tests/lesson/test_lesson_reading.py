@@ -8,10 +8,10 @@ import pytest
 from lesson_kit import DATA, allowed, bins, started
 
 from maskteach import LessonError, load_lesson
+from maskteach.files.fields import Model
 from maskteach.lesson import schema
 from maskteach.lesson.check import mermaid
-from maskteach.lesson.fields import Model
-from maskteach.lesson.files import lesson_from_text
+from maskteach.lesson.loading import lesson_from_text
 
 TEXT = """\
 # H\u00fcfte \u2013 by Zo\u00eb

@@ -7,7 +7,7 @@ import pytest
 from lesson_kit import WALKER
 
 from maskteach import LessonError, load_lesson, save_lesson
-from maskteach.lesson.files import edit_lesson, lesson_from_data, lesson_from_text, lesson_text
+from maskteach.lesson.loading import edit_lesson, lesson_from_data, lesson_from_text, lesson_text
 
 SHARED = """\
 actions: [arm]  # the only one

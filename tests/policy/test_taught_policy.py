@@ -26,9 +26,9 @@ class ModulePolicy(TaughtPolicy):
     """A subclass takes the path through torch's modules."""
 
 
-def make(kind, sizes, ordered, links=()):
+def make(kind, sizes, ordered, links=(), **options):
     torch.manual_seed(0)
-    policy = kind(OBS, spaces.MultiDiscrete(sizes), lambda _: 1e-3, ordered=ordered, links=links)
+    policy = kind(OBS, spaces.MultiDiscrete(sizes), lambda _: 1e-3, ordered=ordered, links=links, **options)
     with torch.no_grad():
         policy.action_net.weight.normal_(0, 0.1)
         policy.log_spread.add_(torch.randn_like(policy.log_spread) * 0.3)
@@ -76,9 +76,11 @@ def gradients(policy, loss):
 
 @pytest.mark.parametrize("kind", [TaughtPolicy, ModulePolicy])
 @pytest.mark.parametrize(("sizes", "ordered"), CASES)
-@pytest.mark.parametrize("entropy_weight", [0.0, 0.7])
-def test_log_probability_entropy_and_gradients_match_the_reference(kind, sizes, ordered, entropy_weight):
-    policy, rng, count = make(kind, sizes, ordered), np.random.default_rng(0), 40
+@pytest.mark.parametrize(("entropy_weight", "layer_norm"), [(0.0, False), (0.7, False), (0.7, True)])
+def test_log_probability_entropy_and_gradients_match_the_reference(
+    kind, sizes, ordered, entropy_weight, layer_norm
+):
+    policy, rng, count = make(kind, sizes, ordered, layer_norm=layer_norm), np.random.default_rng(0), 40
     masks = random_masks(policy.layout, count, rng)
     actions = [policy.layout.sample(mask, rng) for mask in masks]
     obs, weights = torch.randn(count, 6), torch.randn(3, count)

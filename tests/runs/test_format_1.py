@@ -42,6 +42,6 @@ def test_the_run_is_scored_and_resumed(tmp_path, capsys):
     status, output, _ = command(capsys, "evaluate", run, "--episodes", "1", "--no-gif", "--json")
     assert (status, json.loads(output)["mask_violations"]) == (0, 0)
     assert command(capsys, "train", "--resume", "--out", run, "--steps", "384")[0] == 0
-    assert last(run).facts.steps >= 384
+    assert last(run).metadata.steps >= 384
     assert last(run).optimizer["count"] == 12
     assert [entry.cause for entry in RunFolder.open(run).record.lessons] == ["start", "widen"]

@@ -6,10 +6,11 @@ import sys
 import pytest
 from run_kit import CONFIG, LESSON, command, write_config
 
+from maskteach.errors import RunError
 from maskteach.runs.building import config_lesson, make_env
 from maskteach.runs.config import load_config
-from maskteach.runs.defaults import config_for
-from maskteach.ui.commands.options import plan_run
+from maskteach.runs.defaults import baseline_for, config_for
+from maskteach.runs.plan import plan_run
 from maskteach.ui.terminal import show
 
 
@@ -54,7 +55,7 @@ def test_flags_take_numbers_as_files_do(tmp_path, capsys, monkeypatch, text):
     def stop(*arguments):
         sys.exit(plan_run(*arguments).config.steps)
 
-    monkeypatch.setattr("maskteach.ui.commands.options.plan_run", stop)
+    monkeypatch.setattr("maskteach.runs.plan.plan_run", stop)
     assert command(capsys, "train", "--steps", text, "--out", tmp_path)[0] == 200_000
 
 
@@ -123,10 +124,38 @@ def test_an_effort_cost_needs_commands(tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    ("name", "settings"), [("walker", "walker"), ("mine", "walker-plain"), (None, "walker-untaught")]
+    ("number", "name", "settings"),
+    [
+        (1, "walker", "walker"),
+        (1, "mine", "walker-plain"),
+        (1, "crouch", "walker-plain"),
+        (1, None, "walker-untaught"),
+        (2, "mine", "walk"),
+        (2, "walker", "walk"),
+        (2, "walk-classic", "walk-classic"),
+    ],
 )
-def test_a_lesson_alone_takes_settings_that_suit_it(tmp_path, name, settings):
-    (lesson := tmp_path / "my.yaml").write_text(f"name: {name}\nenv: maskteach/Walker-v0\nactions: [a]")
+def test_a_lesson_alone_takes_settings_that_suit_it(tmp_path, number, name, settings):
+    text = f"format: {number}\nname: {name}\nenv: maskteach/Walker-v0\nactions: [a]"
+    (lesson := tmp_path / "my.yaml").write_text(text)
     config = config_for(None, str(lesson) if name else "none")
     wanted = load_config(settings)
     assert (config.policy, config.ppo, config.reward) == (wanted.policy, wanted.ppo, wanted.reward)
+
+
+@pytest.mark.parametrize("name", ["walk", "walker"])
+def test_no_lesson_is_tried_on_the_same_kind_of_network(name):
+    assert baseline_for(load_config(name)).ppo == load_config(f"{name}-untaught").ppo
+
+
+def test_a_config_changes_only_what_it_names_in_its_base(tmp_path):
+    (path := tmp_path / "c.yaml").write_text("Base: Walk\nsteps: 5\nPPO: {N-Epochs: 1}\n")
+    assert (
+        load_config(path).to_data()
+        == load_config("walk").changed({"steps": 5, "ppo": {"n_epochs": 1}}).to_data()
+    )
+    path.write_text("steps: 5\nbase: wallk\n")
+    with pytest.raises(
+        RunError, match=r"c.yaml:2: base: there is no shipped config 'wallk'; did you mean 'walk'"
+    ):
+        load_config(path)

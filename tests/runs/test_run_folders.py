@@ -13,9 +13,8 @@ from run_kit import LESSON, command, last, resume, rewrite, train, write_config
 
 import maskteach
 from maskteach import RunError
-from maskteach.runs.config import Config
 from maskteach.runs.folder import RunFolder, fresh_path, newest_run
-from maskteach.runs.trainer import Trainer
+from maskteach.training.trainer import Trainer
 
 FILES = ["run.json", "config.yaml", "checkpoint.npz", "best.npz", "lessons/000.yaml"]
 
@@ -57,7 +56,7 @@ def test_two_trainers_cannot_share_a_folder(run):
     ):
         resume(run)
     resume(run, steps=48)
-    assert last(run).facts.steps == 48
+    assert last(run).metadata.steps == 48
 
 
 def test_a_moved_run_needs_nothing_outside_its_folder(tmp_path, monkeypatch):
@@ -96,10 +95,6 @@ def test_a_flipped_bit_in_the_weights_is_noticed(run):
     (run / "best.npz").write_bytes(data)
     with pytest.raises(RunError, match=r"best\.npz: this file is cut off or damaged"):
         maskteach.load(run)
-
-
-def test_a_saved_config_ends_with_the_key_that_shows_it_is_whole():
-    assert list(Config.model_fields)[-1] == "tensorboard"
 
 
 @pytest.mark.parametrize("name", ["run.json", "config.yaml", "best.npz"])

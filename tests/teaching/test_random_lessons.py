@@ -11,7 +11,7 @@ from teaching_envs import LENGTH, Clock, small_model
 
 from maskteach import TaughtPolicy, teach
 from maskteach.callbacks import ActionMaskCallback
-from maskteach.lesson.files import lesson_from_data
+from maskteach.lesson.loading import lesson_from_data
 
 BINS = 5
 

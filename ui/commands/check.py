@@ -1,7 +1,7 @@
 """`maskteach check`."""
 
 import warnings
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,6 +11,7 @@ from maskteach.ui.terminal import say, show
 
 if TYPE_CHECKING:
     from maskteach.lesson.check import Finding
+    from maskteach.lesson.schema import Lesson
 
 
 def check(
@@ -30,7 +31,7 @@ def check(
 ) -> None:
     """Find a lesson's faults. Errors exit with status 2; warnings do not."""
     from maskteach.lesson.check import mermaid, static_findings
-    from maskteach.lesson.files import load_lesson
+    from maskteach.lesson.loading import load_lesson
 
     if env is not None and config is not None:
         raise InputError("--env and --config both name an env; give one of them")
@@ -55,10 +56,10 @@ def _report(findings: "list[Finding]") -> None:
         say(f"{'error' if finding.is_error else 'warning'}: {finding.message}")
 
 
-def _play(lesson: Any, env: str | None, config: str | None, seeds: range, steps: int) -> "list[Finding]":
+def _play(lesson: "Lesson", env: str | None, config: str | None, seeds: range, steps: int) -> "list[Finding]":
+    from maskteach.rollout.random_play import rollout_findings
     from maskteach.runs.building import make_env, options_for
     from maskteach.runs.config import Config, load_config
-    from maskteach.teaching.rehearsal import rollout_findings
 
     settings = Config(env=env or "") if config is None else load_config(config)
     with make_env(settings) as made:

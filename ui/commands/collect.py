@@ -32,7 +32,7 @@ def collect(
     allow_import: flags.AllowImportFlag = False,
 ) -> None:
     """Gather a run's successful episodes into a Minari dataset. Run it again to go on after a break."""
-    from maskteach.runs.suite import describe_task, load_suite
+    from maskteach.evaluation.suite import describe_task, load_suite
     from maskteach.ui.scores import listing
 
     if seed is not None and not shuffle:
@@ -45,7 +45,7 @@ def collect(
     out = out or Path("datasets", "-".join([*(re.sub(r"\W", "_", each.name) for each in suites), "v0"]))
     run, agent = playing.open_agent(run, last, allow_import)
 
-    from maskteach.runs.collect import collector
+    from maskteach.datasets import collector
 
     try:
         with playing.counting(episodes) as progress:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from maskteach.errors import InputError
-from maskteach.runs.cluster.connection import split_address
+from maskteach.parallel.cluster.connection import split_address
 from maskteach.ui.commands import options as flags
 from maskteach.ui.terminal import say, show
 
@@ -62,8 +62,8 @@ def compare(
         say('warning: there will be no plot; in the checkout, run: pip install -e ".[plot]"')
     out = out or next(path for number in count(1) if not (path := Path(f"runs/compare-{number}")).exists())
 
-    from maskteach.runs import compare as comparing
-    from maskteach.runs.variants import Variant
+    from maskteach.evaluation import compare as comparing
+    from maskteach.evaluation.variants import Variant
     from maskteach.ui import comparison
 
     variants = [Variant.read(name, each) for name, each in configs.items()]

@@ -15,8 +15,8 @@ from maskteach.ui.commands import playing
 from maskteach.ui.terminal import require, say, show
 
 if TYPE_CHECKING:
+    from maskteach.evaluation.suite import Suite
     from maskteach.runs.agent import Agent
-    from maskteach.runs.suite import Suite
 
 EPISODES = 10
 
@@ -57,7 +57,8 @@ def evaluate(
     allow_import: flags.AllowImportFlag = False,
 ) -> None:
     """Score a run on the env's own reward, and record a GIF."""
-    from maskteach.runs.suite import load_suite
+    from maskteach.envs import protocols
+    from maskteach.evaluation.suite import load_suite
     from maskteach.ui.plotting import check_plot_file
 
     if gif is not None and no_gif:
@@ -79,14 +80,14 @@ def evaluate(
     chosen = None if suite is None else load_suite(suite).with_seeds(seed, episodes)
     run, agent = playing.open_agent(run, last, allow_import)
     with agent.make_env() as env:
-        can_render = "rgb_array" in env.metadata.get("render_modes", ())
+        can_render = protocols.can_render(env)
     if gif is not None and not can_render:
         raise InputError(f"--gif: {agent.config.env} has no rgb_array render mode; leave the flag out")
     if gif is None and can_render and not no_gif:
         env_name = re.sub(r"\W", "", re.split("[:/]", agent.config.env)[-1].partition("-")[0].lower())
         gif = Path(f"{_stem(chosen)}-worst.gif" if chosen else f"{env_name}.gif")
 
-    result: dict[str, Any] = {"run": str(run), "model_steps": agent.snapshot.facts.steps}
+    result: dict[str, Any] = {"run": str(run), "model_steps": agent.snapshot.metadata.steps}
     if chosen is None:
         result |= _plain(agent, episodes or EPISODES, seed, stock, gif, plot)
         text = _with_hints(agent, result, fit)
@@ -99,8 +100,8 @@ def evaluate(
 def _plain(
     agent: "Agent", episodes: int, seed: int | None, stock: bool, gif: Path | None, plot: Path | None
 ) -> dict[str, Any]:
-    from maskteach.runs import evaluate as scoring
-    from maskteach.runs.validation import SCORING_SEED
+    from maskteach.evaluation import scores as scoring
+    from maskteach.training.validation import SCORING_SEED
     from maskteach.ui.gait import plot_gait
 
     seed = SCORING_SEED if seed is None else seed
@@ -119,19 +120,20 @@ def _plain(
 
 def _with_hints(agent: "Agent", result: dict[str, Any], fit: Path | None) -> str:
     """Adds the hints to the result, writes the fitted lesson if asked to, and gives the text of it all."""
-    from maskteach.lesson.files import save_lesson
     from maskteach.lesson.fitting import find_hints, fitted_lesson
+    from maskteach.lesson.loading import save_lesson
     from maskteach.teaching.widening import unwidened
     from maskteach.ui.ranges import hint_lines, range_table
     from maskteach.ui.scores import listing
 
-    hints = find_hints(agent.lesson, result["ranges"]) if result["ranges"] else []
+    lesson = agent.snapshot.lesson
+    hints = find_hints(lesson, result["ranges"]) if lesson else []
     result["hints"] = [asdict(hint) for hint in hints]
     if fit is not None:
-        if not result["ranges"]:
+        if not (lesson and result["ranges"]):
             raise InputError("--fit: this run's lesson has no angles, goals or advised commands to fit")
         fit.parent.mkdir(parents=True, exist_ok=True)
-        save_lesson(fitted_lesson(unwidened(agent.lesson), hints), fit)
+        save_lesson(fitted_lesson(unwidened(lesson), hints), fit)
         result["fitted"] = str(fit)
     parts = [listing(result)]
     if result["ranges"]:
@@ -144,7 +146,7 @@ def _with_hints(agent: "Agent", result: dict[str, Any], fit: Path | None) -> str
 def _on_suite(
     agent: "Agent", suite: "Suite", workers: int, ray: str | None, gif: Path | None, plot: Path | None
 ) -> dict[str, Any]:
-    from maskteach.runs import evaluate as scoring
+    from maskteach.evaluation import scores as scoring
     from maskteach.ui.scores import plot_suite
 
     _warn_if_seen(agent, suite.seeds)
@@ -162,7 +164,7 @@ def _on_suite(
 
 
 def _suite_report(result: dict[str, Any]) -> str:
-    from maskteach.runs.suite import describe_task
+    from maskteach.evaluation.suite import describe_task
     from maskteach.ui.scores import listing, suite_table
 
     worst = result["worst"]

@@ -43,10 +43,10 @@ def graduate(
         require(module, "datasets")
     run, agent = playing.open_agent(run, last, allow_import)
 
-    from maskteach.runs.graduate import course
+    from maskteach.export import dagger
 
-    plan = course.Course(rounds, samples, valid_weight, seed, episodes, dataset)
-    result = {"run": str(run), "student": str(out)} | course.graduate(agent, plan, out, say)
+    plan = dagger.DaggerSettings(rounds, samples, valid_weight, seed, episodes, dataset)
+    result = {"run": str(run), "student": str(out)} | dagger.graduate(agent, plan, out, say)
     if result["wrappers"]:
         say(f"warning: the student needs these wrappers around the env: {', '.join(result['wrappers'])}")
     if faults := result["env_faults"]:

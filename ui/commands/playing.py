@@ -23,8 +23,9 @@ RayFlag = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Play on th
 
 def open_agent(run: Path | None, last: bool, allow_import: bool) -> tuple[Path, "Agent"]:
     from maskteach.runs.folder import RunFolder
+    from maskteach.runs.plan import run_to_open
 
-    run = flags.run_to_open(run)
+    run = run_to_open(run)
     RunFolder.open(run).config(allow_import)  # a bad folder is refused before torch takes its time to load
 
     import torch

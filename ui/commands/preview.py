@@ -39,6 +39,7 @@ def preview(
     if gif is not None and (gif.is_dir() or no_gif):
         raise InputError("give --gif or --no-gif" if no_gif else f"--gif: {gif} is a folder; name a file")
 
+    from maskteach.envs import protocols
     from maskteach.runs.building import config_lesson
     from maskteach.runs.defaults import config_for
 
@@ -47,10 +48,10 @@ def preview(
 
     import torch
 
+    from maskteach.rollout.drawing import record_gif
+    from maskteach.rollout.play import summarize
     from maskteach.runs.agent import Agent
-    from maskteach.teaching.drawing import record_gif
-    from maskteach.teaching.play import summarize
-    from maskteach.ui.window.policy import is_deterministic
+    from maskteach.runs.watching import is_deterministic
 
     torch.set_num_threads(1)
     agent = Agent.untrained(settings, loaded)
@@ -72,7 +73,7 @@ def preview(
                 name: phases.get(name, 0) / sum(phases.values()) for name in getattr(loaded, "phases", ())
             },
         }
-        can_render = "rgb_array" in env.metadata.get("render_modes", ())
+        can_render = protocols.can_render(env)
     if gif is not None or (can_render and not no_gif):
         with agent.make_env("rgb_array") as env:
             torch.manual_seed(seed)

@@ -25,7 +25,9 @@ def teach(
     allow_import: flags.AllowImportFlag = False,
 ) -> None:
     """Train in a window, and edit the lesson while it learns."""
-    plan = flags.plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import)
+    from maskteach.runs.plan import plan_run
+
+    plan = plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import)
     _check_window()
 
     load_learner()
@@ -41,7 +43,7 @@ def teach(
     finally:
         session.close()
     folder = RunFolder.open(plan.out)
-    saved = folder.snapshot("last").facts.steps
+    saved = folder.snapshot("last").metadata.steps
     show(f"saved {plan.out}: {saved:,} steps; go on with: maskteach teach --resume --out {plan.out}")
     if not session.is_saved and session.progress.state != "gone":
         show(f"your edited lesson is {plan.out / 'lessons' / f'{folder.record.lessons[-1].number:03d}.yaml'}")

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from maskteach.errors import InputError, LessonError
-from maskteach.runs.cluster.connection import split_address
+from maskteach.parallel.cluster.connection import split_address
 from maskteach.ui.commands import options as flags
 from maskteach.ui.startup import load_learner
 from maskteach.ui.terminal import say, show
 
 if TYPE_CHECKING:
-    from maskteach.runs.review import Review
+    from maskteach.runs.plan import Plan
+    from maskteach.training.review import Review
 
 
 def train(
@@ -37,12 +38,14 @@ def train(
     allow_import: flags.AllowImportFlag = False,
 ) -> None:
     """Train under a lesson and write a run folder. By default, the walker."""
+    from maskteach.runs.plan import plan_run
+
     if ray is not None:
         split_address(ray)
     elif actors:
         raise InputError("--actors needs a cluster; add --ray ADDRESS")
     if replay is None:
-        plan = flags.plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import)
+        plan = plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import)
     elif config or lesson or steps or seed is not None or resume or watch or actors:
         raise InputError(
             "--replay repeats a run as it was; it takes only --out, --num-workers, --ray and --allow-import"
@@ -53,9 +56,9 @@ def train(
     watched = _watched(plan, lesson) if watch else None
 
     load_learner()
-    from maskteach.runs import observers
-    from maskteach.runs.review import review
-    from maskteach.runs.trainer import Observer, Trainer
+    from maskteach.training import observers
+    from maskteach.training.review import review
+    from maskteach.training.trainer import Observer, Trainer
     from maskteach.ui.progress import ProgressBar
 
     make_learner = _learner_kind(ray, plan.config.envs, actors)
@@ -102,18 +105,19 @@ def _review_text(review: "Review") -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _plan_replay(run: Path, out: Path | None, num_workers: int | None, allow_import: bool) -> flags.Plan:
+def _plan_replay(run: Path, out: Path | None, num_workers: int | None, allow_import: bool) -> "Plan":
     from maskteach.runs.folder import RunFolder, fresh_path
+    from maskteach.runs.plan import Plan
 
     config = RunFolder.open(run).config(allow_import)
     changes = {} if num_workers is None else {"num_workers": num_workers}
-    return flags.Plan(config.changed(changes, "the flags"), out or fresh_path(), None, False)
+    return Plan(config.changed(changes, "the flags"), out or fresh_path(), None, False)
 
 
 def _learner_kind(ray: str | None, envs: int, actors: int | None) -> Any:
-    from maskteach.runs.cluster.actors import ActorPool
-    from maskteach.runs.cluster.learner import RayLearner
-    from maskteach.runs.learner import Learner
+    from maskteach.training.distributed.actors import ActorPool
+    from maskteach.training.distributed.learner import RayLearner
+    from maskteach.training.learner import Learner
 
     return Learner if ray is None else partial(RayLearner, pool=ActorPool(ray, envs, actors))
 
@@ -134,8 +138,8 @@ def _actors_to_replay(run: Path, ray: str | None) -> int | None:
     return count or None
 
 
-def _watched(plan: flags.Plan, lesson: str | None) -> Path:
-    from maskteach.lesson.files import SHIPPED, find_file
+def _watched(plan: "Plan", lesson: str | None) -> Path:
+    from maskteach.lesson.loading import SHIPPED, find_file
     from maskteach.runs.building import lesson_name
     from maskteach.runs.config import names_code
 

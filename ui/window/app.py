@@ -128,7 +128,7 @@ class App:
             try:
                 self._actions[name]()
             except InputError as error:
-                self.session.refuse((), str(error))
+                self.session.refuse((), error)
 
     def _tick(self) -> None:
         if self.signal:
@@ -186,8 +186,8 @@ class App:
                 self.panels[name].redraw()
             self._news, self._figures_due = news, now + FIGURES_EVERY
             self._show_controls()
-        episode = viewer.seat.episode
-        moment = (
+        episode = viewer.slot.episode
+        step_count = (
             episode.seed,
             episode.decisions,
             viewer.teacher.phase,
@@ -195,8 +195,8 @@ class App:
             id(session.shown),
             session.is_paused,
         )
-        if moment != self._moment:
-            self._moment = moment
+        if step_count != self._moment:
+            self._moment = step_count
             self.frames += 1
             for panel in self.panels.values():
                 if panel.width > 1:

@@ -4,8 +4,9 @@ import math
 
 from PIL import Image, ImageDraw
 
+from maskteach.envs.protocols import metadata_of
+from maskteach.lesson.editable import words
 from maskteach.ui.window import style as ui
-from maskteach.ui.window.fields import words
 from maskteach.ui.window.figure import dot
 from maskteach.ui.window.panel import Panel
 from maskteach.ui.window.style import PAD, SMALL, text_width
@@ -66,7 +67,7 @@ class CurvePanel(Panel):
             "best validation": f"{max(scores)[1]:.0f}" if scores else "",
         }
         episodes = int(last.get("episodes", 0))
-        for name, how in session.viewer.env.metadata.get("episode_metrics", {}).items():
+        for name, how in metadata_of(session.viewer.env).get("episode_metrics", {}).items():
             total = last.get(name, 0)
             figure = (
                 f"{total:,.0f} of {episodes:,}" if how == "sum" else f"{total / (episodes or 1):.1f} each"

@@ -4,9 +4,10 @@ import tkinter as tk
 from functools import partial
 from typing import Any
 
+from maskteach.envs.protocols import metadata_of
+from maskteach.lesson.editable import ChoiceField, ParamField, RangeField, Section, TextField, sections
 from maskteach.lesson.names import Names
 from maskteach.ui.window import style as ui
-from maskteach.ui.window.fields import ChoiceField, ParamField, RangeField, Section, TextField, sections
 from maskteach.ui.window.figure import draw_figure
 from maskteach.ui.window.panel import Panel, Spot
 from maskteach.ui.window.ranges import FIRM, SHARE, RangeRow
@@ -87,7 +88,7 @@ class FormPanel(Panel):
         self.text(("title", index), (PAD, top + 16), title, size=13, bold=True)
         rows = [self.rows[field.key] for field in section.fields]
         joints = [row for row in rows if isinstance(row, RangeRow) and row.field.is_angle]
-        has_figure = bool(joints) and "figure" in self.session.viewer.env.metadata and self.width >= 600
+        has_figure = bool(joints) and "figure" in metadata_of(self.session.viewer.env) and self.width >= 600
         left = PAD + has_figure * (FIGURE[0] + 6)
         columns = 2 if isinstance(next(iter(rows), None), ParamRow) and self.width >= 600 else 1
         span = (right - left + 2 * PAD) / columns
@@ -150,7 +151,7 @@ class FormPanel(Panel):
 
     def _figure(self, section: Section, joints: list[RangeRow], top: float) -> None:
         assert self.session.shown is not None
-        names, figure = Names(self.session.shown), self.session.viewer.env.metadata["figure"]
+        names, figure = Names(self.session.shown), metadata_of(self.session.viewer.env)["figure"]
         image, state = None, [row.field for row in joints]
         if self._figures.get(section.title) != state or not self.has(("figure", section.title)):
             self._figures[section.title] = state

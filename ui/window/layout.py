@@ -50,7 +50,7 @@ GROUPS = (
         "save_as": Control("Save as", "Save the lesson under a new name", "Ctrl+Shift+S", ("<Control-S>",)),
     },
 )
-CONTROLS = {name: control for group in GROUPS for name, control in group.items()}
+CONTROLS = {name: control for batch in GROUPS for name, control in batch.items()}
 
 
 def make_window() -> Any:
@@ -65,8 +65,8 @@ def make_window() -> Any:
             use_ttk_buttons=False,
             pad=((2 if index else 18 if number else GAP, 0), GAP),
         )
-        for number, group in enumerate(GROUPS)
-        for index, (name, control) in enumerate(group.items())
+        for number, batch in enumerate(GROUPS)
+        for index, (name, control) in enumerate(batch.items())
     ]
     canvases = [
         sg.Canvas(

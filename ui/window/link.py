@@ -8,9 +8,11 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any, Literal
 
+from maskteach.errors import InputError
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.config import Config
 from maskteach.runs.snapshot import Snapshot
+from maskteach.teaching.types import Teaching
 
 Order = Literal["start", "pause", "resume", "stop"]
 State = Literal["ready", "training", "stopping", "stopped", "finished", "failed", "gone"]
@@ -54,8 +56,8 @@ class Overruled:
     """After that edit, training goes by another lesson: it refused the edit, or widened, or changed stage."""
 
     number: int
-    lesson: Lesson
-    refusal: str = ""
+    lesson: Teaching
+    refusal: InputError | None = None
 
 
 class Link:

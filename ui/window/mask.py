@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from maskteach.errors import InputError
+from maskteach.lesson.editable import words
 from maskteach.ui.window import style as ui
-from maskteach.ui.window.fields import words
 from maskteach.ui.window.panel import Panel, Spot
 from maskteach.ui.window.style import PAD, SMALL, cut, text_width
 

@@ -2,9 +2,9 @@
 
 from functools import partial
 
+from maskteach.lesson.editable import spelled, words
 from maskteach.lesson.schema import Lesson
 from maskteach.ui.window import style as ui
-from maskteach.ui.window.fields import spelled, words
 from maskteach.ui.window.panel import Panel, Spot
 from maskteach.ui.window.style import PAD, SMALL, cut
 

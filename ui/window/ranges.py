@@ -2,8 +2,8 @@
 
 from functools import partial
 
+from maskteach.lesson.editable import End, RangeField, notch, shifted, spelled
 from maskteach.ui.window import style as ui
-from maskteach.ui.window.fields import End, RangeField, notch, shifted, spelled
 from maskteach.ui.window.panel import Panel, Spot
 from maskteach.ui.window.rows import ENTRY, HEIGHT, LABEL, Entry, Row, Scale
 from maskteach.ui.window.style import SMALL

@@ -4,7 +4,7 @@ import threading
 from itertools import count
 
 from maskteach.errors import RunError
-from maskteach.teaching.drawing import Film
+from maskteach.rollout.drawing import Film
 from maskteach.ui.window.session import Session
 
 
@@ -28,7 +28,7 @@ class Recorder:
         """Call after each decision."""
         viewer = self.session.viewer
         if self.film is not None and self.film.wants_frame():
-            episode = viewer.seat.episode
+            episode = viewer.slot.episode
             if (frame := viewer.picture(f"step {episode.steps}   return {episode.total:.0f}")) is not None:
                 self.film.add(frame)
         if viewer.is_over:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Generic, TypeVar
 
+from maskteach.lesson.editable import ChoiceField, Field, ParamField, TextField, notch, spelled, words
 from maskteach.ui.window import style as ui
-from maskteach.ui.window.fields import ChoiceField, Field, ParamField, TextField, notch, spelled, words
 from maskteach.ui.window.panel import Panel, Spot
 from maskteach.ui.window.style import SMALL, cut, text_width
 

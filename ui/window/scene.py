@@ -1,10 +1,11 @@
 """The env, live."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from PIL import Image, ImageDraw
 
+from maskteach.envs.protocols import joint_poses, metadata_of
 from maskteach.ui.window.figure import along, limb
 from maskteach.ui.window.panel import Panel
 from maskteach.ui.window.style import BROWN, INK, MUTED, PAD, SMALL, YELLOW, cut
@@ -34,7 +35,7 @@ class ScenePanel(Panel):
             self.text(
                 "blank", (room[0] / 2, room[1] / 2), text, colour, anchor="center", wrap=room[0] - 4 * PAD
             )
-        episode, steps, y = viewer.seat.episode, viewer.agent.snapshot.facts.steps, self.height - FOOT / 2
+        episode, steps, y = viewer.slot.episode, viewer.agent.snapshot.metadata.steps, self.height - FOOT / 2
         policy = f"policy of step {steps:,}" if steps else "untrained policy"
         ending = "fell" if episode.ending and episode.info.get("fell") else ENDINGS.get(episode.ending)
         state = ending or ("paused" if self.session.is_paused else f"step {episode.steps}")
@@ -54,14 +55,14 @@ class ScenePanel(Panel):
     def _framed(self, viewer: Viewer, frame: Image.Image, room: tuple[int, int]) -> Image.Image:
         """A frame with joints fills the panel and is cut around them; any other is shown whole."""
         env = viewer.env
-        poses = env.get_wrapper_attr("joint_poses")() if env.has_wrapper_attr("joint_poses") else {}
+        poses = joint_poses(env)
         ratios = room[0] / frame.width, room[1] / frame.height
         if not poses:
             size = max(round(frame.width * min(ratios)), 1), max(round(frame.height * min(ratios)), 1)
             return frame.resize(size, Image.Resampling.BILINEAR)
         _light(viewer, frame, poses)
         x, y = (sum(pose[axis] for pose in poses.values()) / len(poses) for axis in (0, 1))
-        if self._focus is not None and viewer.seat.episode.decisions:
+        if self._focus is not None and viewer.slot.episode.decisions:
             x, y = (old + (new - old) * 0.04 for old, new in zip(self._focus, (x, y), strict=True))
         self._focus, zoom = (x, y), max(ZOOM, *ratios)
         width, height = int(room[0] / zoom), int(room[1] / zoom)
@@ -70,9 +71,9 @@ class ScenePanel(Panel):
         return frame.resize(room, Image.Resampling.BILINEAR, (left, top, left + width, top + height))
 
 
-def _light(viewer: Viewer, frame: Image.Image, poses: dict[str, tuple[float, float, float]]) -> None:
+def _light(viewer: Viewer, frame: Image.Image, poses: Mapping[str, tuple[float, float, float]]) -> None:
     """Paints the limbs of the lesson's first role."""
-    figure = viewer.env.metadata.get("figure", {})
+    figure = metadata_of(viewer.env).get("figure", {})
     names = lit_joints(figure.keys() & poses.keys(), next(iter(viewer.teacher.roles.values()), ""))
     pairs = [(name, parent) for name in names if (parent := figure[name]["parent"]) in poses]
     if not pairs:

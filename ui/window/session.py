@@ -1,6 +1,5 @@
 """What the window shows and what its controls do: the lesson with its history, the view and the trainer."""
 
-import re
 import time
 import warnings
 from collections import deque
@@ -11,12 +10,12 @@ from typing import Any
 import torch
 
 from maskteach.errors import InputError, LessonError
-from maskteach.lesson.document import Key
-from maskteach.lesson.files import SHIPPED, edit_lesson, load_lesson, save_lesson
+from maskteach.files.document import Key
+from maskteach.lesson.loading import SHIPPED, edit_lesson, load_lesson, save_lesson
 from maskteach.lesson.schema import Lesson
+from maskteach.runs.plan import Plan
 from maskteach.runs.snapshot import Snapshot
 from maskteach.teaching import widening
-from maskteach.ui.commands.options import Plan
 from maskteach.ui.window.link import Edit, Overruled, Progress, Taken
 from maskteach.ui.window.training import start_training
 from maskteach.ui.window.viewer import Viewer, dotted
@@ -30,7 +29,7 @@ class Session:
         self.process, self._link, opened = start_training(plan)
         torch.set_num_threads(1)
         self.config, self.rows, self.edits = opened.config, opened.rows, opened.edits
-        self.progress = Progress("ready", opened.snapshot.facts.steps, self.config.steps)
+        self.progress = Progress("ready", opened.snapshot.metadata.steps, self.config.steps)
         self.lesson = self.shown = self._saved = opened.snapshot.lesson
         """`shown` differs from `lesson` during a drag, which only the view follows. None without a lesson file."""
         self._written_at = 0.0 if self.progress.steps else widening.progress(self.lesson)
@@ -88,18 +87,17 @@ class Session:
             self._show(self.shown if self.shown is not None and self.shown == edited else edited)
         except InputError as error:
             self._impose(self.lesson)
-            self.refuse(key, str(error))
+            self.refuse(key, error)
             return
         self.viewer.gauges.pop(dotted(key), None)
         if is_final:
             self._commit(key)
 
-    def refuse(self, key: Key, message: str) -> None:
-        self.refusal = (
-            key,
-            re.sub(rf"^(.*: )?{re.escape(dotted(key))}[\w.]*: ", "", message) if key else message,
-        )
-        self.note = f"Refused, so the last good lesson stays: {message}"
+    def refuse(self, key: Key, error: InputError) -> None:
+        """Beneath its own field, a message need not say where its fault lies."""
+        is_at_the_field = bool(key) and error.key[: len(key)] == tuple(key)
+        self.refusal = key, error.detail if is_at_the_field else str(error)
+        self.note = f"Refused, so the last good lesson stays: {error}"
 
     def _show(self, lesson: Lesson) -> None:
         if lesson is not self.shown:
@@ -227,12 +225,13 @@ class Session:
             self._clock.append((time.monotonic(), progress.steps))
 
     def _take_policy(self, snapshot: Snapshot) -> None:
-        if snapshot.facts.stage == self.viewer.agent.snapshot.facts.stage:
+        if snapshot.metadata.stage == self.viewer.agent.snapshot.metadata.stage:
             self.viewer.agent.update(snapshot)
         else:
             self._renew_viewer(snapshot)
 
     def _overrule(self, news: Overruled) -> None:
+        assert isinstance(news.lesson, Lesson)
         was_saved, said = self.is_saved, (self.refusal, self.note)
         refused = self.lesson
         self._impose(news.lesson)

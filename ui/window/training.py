@@ -8,10 +8,10 @@ from typing import Any
 
 from maskteach.errors import InputError, LessonError, MaskError, RunError
 from maskteach.lesson.schema import Lesson
-from maskteach.runs.observers import Editor, Tensorboard, cause_of, run_with_edits
-from maskteach.runs.processes import CONTEXT
-from maskteach.runs.trainer import Observer, Trainer
-from maskteach.ui.commands.options import Plan
+from maskteach.parallel.processes import Child
+from maskteach.runs.plan import Plan
+from maskteach.training.observers import Editor, Tensorboard, run_with_edits
+from maskteach.training.trainer import Observer, Trainer
 from maskteach.ui.window.link import Edit, Link, Opened, Overruled, Progress, State, Taken
 
 REPORT_EVERY = 0.5
@@ -19,11 +19,8 @@ REPORT_EVERY = 0.5
 
 def start_training(plan: Plan) -> tuple[Any, Link, Opened]:
     """The trainer's process, once it has opened the run. Raises what it raised if it could not."""
-    ours, theirs = CONTEXT.Pipe()
-    process = CONTEXT.Process(target=_serve, args=(plan, theirs, ours), name="trainer")
-    process.start()
-    theirs.close()
-    link = Link(ours)
+    child = Child(_serve, plan, daemon=False, finishes=True)
+    process, link = child.process, Link(child.pipe)
     try:
         first = link.inbox.get()
         if not isinstance(first, Opened):
@@ -35,12 +32,9 @@ def start_training(plan: Plan) -> tuple[Any, Link, Opened]:
     return process, link, first
 
 
-def _serve(plan: Plan, pipe: Connection, other_end: Connection) -> None:
-    other_end.close()
-    # A terminal sends these to the window too, which then closes the link.
-    for name in ("SIGINT", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), signal.SIG_IGN)
+def _serve(pipe: Connection, plan: Plan) -> None:
+    if hasattr(signal, "SIGHUP"):  # a terminal sends it to the window too, which then closes the link
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
     try:
         trainer = Trainer(plan.config, plan.out, plan.lesson, plan.resume)
         extras = [Tensorboard(plan.out)] if plan.config.tensorboard else []
@@ -94,12 +88,12 @@ class _Server(Editor):
         try:
             run_with_edits(self.trainer, self.observers, self.total)
         except (LessonError, MaskError) as error:
-            self._enter("failed", f"{cause_of(error)}\nChange the lesson, then press Start.")
+            self._enter("failed", f"{error.cause or error}\nChange the lesson, then press Start.")
         else:
             self.link.send(self.trainer.snapshot())
             self._enter("finished" if self.trainer.steps >= self.total else "stopped")
 
-    def take_back(self, trainer: Trainer, fault: str) -> bool:
+    def take_back(self, trainer: Trainer, fault: InputError) -> bool:
         if is_done := self.state == "training" and super().take_back(trainer, fault):
             self._lesson = trainer.lesson
             self.link.send(Overruled(self._number, trainer.lesson, fault))
@@ -126,7 +120,7 @@ class _Server(Editor):
         try:
             self.edit(self.trainer, edit.lesson, promptly=self.state == "training" and not self.is_paused)
         except (LessonError, MaskError) as error:
-            self.link.send(Overruled(edit.number, before, str(error)))
+            self.link.send(Overruled(edit.number, before, error))
         else:
             self._lesson = self.trainer.lesson
             self.link.send(Taken(edit.number, self.trainer.steps, time.monotonic()))

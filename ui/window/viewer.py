@@ -10,18 +10,20 @@ from typing import Any
 from PIL import Image
 
 from maskteach.callbacks.reporting import check_order
+from maskteach.envs import protocols
+from maskteach.envs.protocols import metadata_of
 from maskteach.errors import InputError
-from maskteach.lesson.document import Key
+from maskteach.files.document import Key
 from maskteach.lesson.formulas import formula
 from maskteach.lesson.schema import Lesson
+from maskteach.rollout.drawing import render
 from maskteach.runs.agent import Agent
 from maskteach.runs.config import Config
 from maskteach.runs.snapshot import Snapshot
-from maskteach.teaching.drawing import render
-from maskteach.teaching.lesson_script import LessonScript
-from maskteach.teaching.script import RangeReading
+from maskteach.runs.watching import decide
+from maskteach.teaching.lesson_masker import LessonMasker
+from maskteach.teaching.masker import RangeReading
 from maskteach.ui.window.gauge import Gauge, pressed_side
-from maskteach.ui.window.policy import decide
 
 FIRST_SEED = 3_000_000
 """Apart from the seeds of training, validation and scoring."""
@@ -37,15 +39,15 @@ class Viewer:
     def __init__(self, config: Config, snapshot: Snapshot) -> None:
         self.agent = Agent(config, snapshot)
         self.env = self.agent.make_env()
-        self.can_render = "rgb_array" in self.env.metadata.get("render_modes", ())
+        self.can_render = protocols.can_render(self.env)
         if self.can_render:
             self.env.close()
             self.env = self.agent.make_env("rgb_array")
         self.blank = "This env draws no pictures. The phases and the mask follow its episode."
-        self.fps = float(self.env.metadata.get("render_fps") or 25)
+        self.fps = float(metadata_of(self.env).get("render_fps") or 25)
         self.player = self.agent.player([self.env], training=True)
-        [self.seat] = self.player.seats
-        self.teacher = self.seat.teacher
+        [self.slot] = self.player.slots
+        self.teacher = self.slot.teacher
         self.gauges: dict[str, Gauge] = defaultdict(Gauge)
         self.readings: list[RangeReading] = []
         self.allowed: list[int] = []
@@ -61,18 +63,18 @@ class Viewer:
 
     @property
     def is_over(self) -> bool:
-        return bool(self.seat.episode.ending or self.fault)
+        return bool(self.slot.episode.ending or self.fault)
 
     def reset(self) -> None:
         self.fault = ""
-        self._then_decide(partial(self.player.start, self.seat, next(self._seeds)))
+        self._then_decide(partial(self.player.start, self.slot, next(self._seeds)))
 
     def step(self) -> None:
         if self.is_over:
             self.reset()
             return
         self._measure()
-        self._then_decide(partial(self.player.advance, [self.seat], lambda *_: [self.choices], ranges=False))
+        self._then_decide(partial(self.player.advance, [self.slot], lambda *_: [self.choices], ranges=False))
 
     def go_to(self, phase: str) -> None:
         if self.is_over:
@@ -83,9 +85,9 @@ class Viewer:
         """Raises LessonError or MaskError as the trainer would, and then keeps the old lesson."""
         if self.is_over:
             self.reset()
-        group = self.player.group
-        check_order(self.agent.policy, group.setup(self.teacher.prepare(lesson)[1]))
-        group.set_lesson(lesson)
+        batch = self.player.batch
+        check_order(self.agent.policy, batch.setup(self.teacher.prepare(lesson)[1]))
+        batch.set_lesson(lesson)
         self._formulas.clear()
         self._then_decide(lambda: None)
 
@@ -100,19 +102,19 @@ class Viewer:
             self.fault = f"The env in view failed: {type(error).__name__}: {error}"
 
     def _decide(self) -> None:
-        self.choices, self.probabilities = decide(self.agent, *self.player.inputs([self.seat]))
+        self.choices, self.probabilities = decide(self.agent, *self.player.inputs([self.slot]))
         layout, bits = self.teacher.layout, self.teacher.bits()
         self.allowed = [layout.options(bits, index, self.choices) for index in range(len(self.choices))]
         self.bands = [self._bands_on(dimension) for dimension in range(len(self.choices))]
-        self.readings = self.teacher.script.ranges()
+        self.readings = self.teacher.masker.ranges()
 
     def _measure(self) -> None:
         stuck = set()  # ends at their joint's limits, which cannot be moved any further
         for reading in self.readings:
             name = dotted(reading.key)
             self.gauges[name].inside.append(reading.inside)
-            if reading.kind == "angles" and self.teacher.program is not None:
-                low, high = self.teacher.program.names[0].joint(reading.name, reading.key).limits
+            if reading.kind == "angles" and self.teacher.compiled is not None:
+                low, high = self.teacher.compiled.names[0].joint(reading.name, reading.key).limits
                 stuck |= {(name, -(reading.low <= low)), (name, reading.high >= high)}
         for chances, bands in zip(self.probabilities, self.bands, strict=True):
             for name, bits in bands:
@@ -120,20 +122,20 @@ class Viewer:
                 self.gauges[name].pushes.append(0 if (name, side) in stuck else side)
 
     def _bands_on(self, dimension: int) -> list[tuple[str, int]]:
-        script, earlier = self.teacher.script, self.choices[:dimension]
-        verdicts = [*script.verdicts(dimension, earlier), *script.advice(dimension, earlier)]
+        masker, earlier = self.teacher.masker, self.choices[:dimension]
+        verdicts = [*masker.verdicts(dimension, earlier), *masker.advice(dimension, earlier)]
         return [(dotted(key), bits) for _, bits, key in verdicts if key and key[-2] in ("angles", "commands")]
 
     def value(self, expression: float | str) -> float | None:
         """What a number or an expression of the lesson comes to now."""
-        script = self.teacher.script
+        masker = self.teacher.masker
         if not isinstance(expression, str):
             return expression
-        if isinstance(script, LessonScript):
+        if isinstance(masker, LessonMasker):
             with suppress(InputError):
-                if (key := (expression, script.swapped)) not in self._formulas:
-                    self._formulas[key] = formula(script.program.names[script.swapped], (), expression)
-                value = float(self._formulas[key].run(script.values, script.obs, script.info))
+                if (key := (expression, masker.swapped)) not in self._formulas:
+                    self._formulas[key] = formula(masker.compiled.names[masker.swapped], (), expression)
+                value = float(self._formulas[key].run(masker.values, masker.obs, masker.info))
                 return value if abs(value) < 1e9 else None
         return None
 

@@ -1,0 +1,1 @@
+"""Collecting an agent's episodes as a Minari dataset."""

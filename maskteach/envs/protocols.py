@@ -1,0 +1,90 @@
+"""What an env may offer besides Gymnasium's interface. None of it is required; the walker offers it all.
+
+An env need not inherit from these: having the methods or keys is enough.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Protocol, TypedDict, TypeVar, cast, runtime_checkable
+
+from maskteach.masks.layout import Array
+from maskteach.masks.own import Env, layers
+
+Task = dict[str, Any]
+Step = tuple[Any, Any, bool, bool, dict[str, Any]]
+Offer = TypeVar("Offer")
+
+
+@runtime_checkable
+class SetsTasks(Protocol):
+    def reset_task(self, task: Task, /) -> None:
+        """Sets the task of the following episodes."""
+
+
+@runtime_checkable
+class SamplesTasks(Protocol):
+    def sample_tasks(self, n: int, /) -> Sequence[Task]:
+        """So many random tasks."""
+
+
+@runtime_checkable
+class PosesJoints(Protocol):
+    def joint_poses(self) -> Mapping[str, tuple[float, float, float]]:
+        """For each joint: its pivot in the frame's pixels, and its limb's direction at angle 0, in degrees."""
+
+
+@runtime_checkable
+class NamesCommands(Protocol):
+    def underlying_actions(self) -> Sequence[Array | None]:
+        """For each action dimension, the command that each choice stands for; None if it does nothing."""
+
+
+@runtime_checkable
+class StepsMany(Protocol):
+    @staticmethod
+    def step_many(envs: Sequence[Any], actions: Array, /) -> list[Step]:
+        """What `step` would give for each of these unwrapped envs, in one call."""
+
+
+class EnvMetadata(TypedDict, total=False):
+    """The keys of `env.metadata` that maskteach reads."""
+
+    render_modes: Sequence[str]
+    render_fps: float
+    episode_metrics: Mapping[str, Literal["sum", "mean"]]
+    """Keys of an episode's last info to report, and how to sum each up over episodes."""
+    stock_env: str
+    """The env that `evaluate --stock` plays."""
+    contacts: Sequence[str]
+    """Keys of the info that say what touches the ground."""
+    figure: Mapping[str, Mapping[str, Any]]
+    """For a stick figure: each joint's `parent`, its limb's `length`, and `zero` in degrees."""
+
+
+class StepInfo(TypedDict, total=False):
+    """The keys of a step's info that maskteach reads."""
+
+    physics_steps: int
+    """How many steps the decision counts for, if not 1."""
+    fell: bool
+    """Whether `reward.fall_cost` replaces this step's reward."""
+    is_success: bool
+
+
+def offered(env: Env, protocol: Callable[..., Offer]) -> Offer | None:
+    """The outermost of an env's wrappers, or the env, that has a protocol's methods."""
+    return next(
+        (cast(Offer, layer) for layer in layers(env) if isinstance(layer, cast(type, protocol))), None
+    )
+
+
+def metadata_of(env: Env) -> EnvMetadata:
+    return cast(EnvMetadata, env.metadata)
+
+
+def can_render(env: Env) -> bool:
+    return "rgb_array" in metadata_of(env).get("render_modes", ())
+
+
+def joint_poses(env: Env) -> Mapping[str, tuple[float, float, float]]:
+    body = offered(env, PosesJoints)
+    return {} if body is None else body.joint_poses()

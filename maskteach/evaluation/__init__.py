@@ -1,0 +1,1 @@
+"""Scoring agents, on suites too, and comparing variants over seeds."""

@@ -1,0 +1,215 @@
+"""Variants over seeds, and what their runs add up to. docs/compare.md describes the results."""
+
+import json
+import math
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from itertools import chain
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from maskteach.envs.protocols import metadata_of
+from maskteach.errors import RunError
+from maskteach.evaluation.variants import SeedRun, Variant, train_and_score
+from maskteach.files.writing import write_atomic
+from maskteach.parallel.cluster.connection import join
+from maskteach.parallel.jobs import run_jobs
+from maskteach.runs.agent import Agent
+from maskteach.runs.building import config_lesson
+from maskteach.training.validation import SCORING_SEED
+
+FORMAT = 1
+RESULTS = "compare.json"
+CONFIDENCE = 0.95
+
+
+def compare(
+    variants: Sequence[Variant],
+    seeds: Sequence[int],
+    out: Path,
+    *,
+    episodes: int = 100,
+    mark: float | None = None,
+    which: str = "best",
+    resume: bool = False,
+    workers: int = 0,
+    ray: str | None = None,
+    report: Callable[[str, dict[str, Any]], None] = lambda name, figures: None,
+) -> dict[str, Any]:
+    """Trains and scores every variant with every seed. `out` gets the runs and the results."""
+    metrics = [_checked(variant, episodes) for variant in variants]
+    if ray is not None:
+        join(ray)
+    _claim(out, resume)
+    # Seed by seed, so that a variant which cannot train fails early.
+    folders = {
+        (index, seed): out / f"variant-{index + 1}" / f"seed-{seed}"
+        for seed in seeds
+        for index in range(len(variants))
+    }
+    seed_runs = {
+        (index, seed): SeedRun(variants[index], seed, episodes, which, folder if ray is None else None)
+        for (index, seed), folder in folders.items()
+    }
+    done = {key: kept for key, seed_run in seed_runs.items() if (kept := _kept(folders[key], seed_run))}
+    left = {key: seed_run for key, seed_run in seed_runs.items() if key not in done}
+    for key in left:
+        shutil.rmtree(folders[key], ignore_errors=True)
+    with closing(run_jobs(train_and_score, left.values(), workers=workers, ray=ray)) as results:
+        for (key, seed_run), (figures, files) in zip(left.items(), results, strict=True):
+            record = {"format": FORMAT, "digest": seed_run.digest, "figures": figures}
+            for name, data in (files | {"trial.json": json.dumps(record).encode()}).items():
+                _write(folders[key] / name, data)
+            done[key] = figures
+            report(seed_run.variant.name, figures)
+    summaries = []
+    for index, variant in enumerate(variants):
+        runs = [
+            done[index, seed] | {"run": folders[index, seed].relative_to(out).as_posix()} for seed in seeds
+        ]
+        summaries.append(_summary(variant, runs, metrics[index], mark))
+    settings = {"seeds": list(seeds), "episodes": episodes, "scoring_seed": SCORING_SEED, "mark": mark}
+    result = {"format": FORMAT} | settings | {"model": which, "confidence": CONFIDENCE, "variants": summaries}
+    _write(out / RESULTS, json.dumps(result, indent=1).encode())
+    return result
+
+
+def _checked(variant: Variant, episodes: int) -> dict[str, str]:
+    """The episode metrics of the variant's env. Raises before any training if the variant cannot be used."""
+    config, validation = variant.config, variant.config.validation
+    if validation.seed < SCORING_SEED + episodes and validation.seeds.stop > SCORING_SEED:
+        raise config.error(
+            ("validation", "seed"), f"scoring uses the seeds from {SCORING_SEED}; validate on others"
+        )
+    with Agent.untrained(config, config_lesson(config)).make_env() as env:
+        metrics: dict[str, str] = dict(metadata_of(env).get("episode_metrics", {}))
+    return metrics
+
+
+def _claim(out: Path, resume: bool) -> None:
+    """Only a folder that a comparison has marked as its own is ever written to, or cleared of runs."""
+    if (out / RESULTS).is_file():
+        if not resume:
+            raise RunError(
+                f"{out}: there is a comparison here already; add --resume, or choose another --out"
+            )
+    elif resume:
+        raise RunError(f"--resume: there is no comparison in {out}; name one with --out")
+    elif out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise RunError(f"{out}: this is not an empty folder; choose another --out")
+    else:
+        _write(out / RESULTS, json.dumps({"format": FORMAT, "variants": []}).encode())
+
+
+def _kept(folder: Path, seed_run: SeedRun) -> dict[str, Any] | None:
+    """The figures of a run that was finished before."""
+    try:
+        record = json.loads((folder / "trial.json").read_bytes())
+        digest, figures = record["digest"], dict(record["figures"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    if digest != seed_run.digest:
+        raise RunError(
+            f"{folder}: this run had other settings or lessons than {seed_run.variant.name} has now; "
+            "give the same flags as before, or choose another --out"
+        )
+    return figures
+
+
+def _write(path: Path, data: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomic(path, data)
+    except OSError as cause:
+        raise RunError(f"{path}: cannot be written: {cause.strerror or cause}") from None
+
+
+def _summary(
+    variant: Variant, runs: list[dict[str, Any]], metrics: dict[str, str], mark: float | None
+) -> dict[str, Any]:
+    last_stage = max(len(variant.config.stages) - 1, 0)
+    for run in runs:
+        passed = [
+            point
+            for point in run["curve"]
+            if mark is not None and point["return"] >= mark and point["stage"] == last_stage
+        ]
+        run["steps_to_mark"] = passed[0]["steps"] if passed else None
+        run["seconds_to_mark"] = passed[0]["seconds"] if passed else None
+    scores = [run["scoring"]["mean_return"] for run in runs]
+    training = {name: fmean(run["training"][name] for run in runs) for name in ("episodes", *metrics)}
+    for name in (name for name, how in metrics.items() if how == "mean"):
+        training[name] = fmean(run["training"][name] / max(run["training"]["episodes"], 1) for run in runs)
+    return {
+        "name": variant.name,
+        "env": variant.config.env,
+        "steps": variant.config.steps,
+        "mean_return": fmean(scores),
+        "interval": interval(scores),
+        "scores": scores,
+        "reached_mark": None if mark is None else sum(run["steps_to_mark"] is not None for run in runs),
+        "steps_to_mark": median_reached([run["steps_to_mark"] for run in runs]),
+        "seconds_to_mark": median_reached([run["seconds_to_mark"] for run in runs]),
+        "seconds": fmean(run["seconds"] for run in runs),
+        "metrics": metrics,
+        "training": training,
+        "scoring": {name: fmean(run["scoring"][name] for run in runs) for name in metrics},
+        "degrees_off": _mean([run["scoring"].get("degrees_off") for run in runs]),
+        "ranges": _mean_ranges([run["scoring"].get("ranges", []) for run in runs]),
+        "curve": mean_curve([run["curve"] for run in runs]),
+        "runs": runs,
+    }
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def _mean_ranges(runs: Sequence[Sequence[dict[str, Any]]]) -> list[dict[str, Any]]:
+    """Each range's figures, as means over the runs in which it held."""
+    by_key = defaultdict(list)
+    for figures in chain.from_iterable(runs):
+        by_key[tuple(figures["key"])].append(figures)
+    names = ("asked", "observed", "median", "below", "above", "off")
+    return [
+        {"key": list(key)} | {name: np.mean([each[name] for each in held], axis=0).tolist() for name in names}
+        for key, held in by_key.items()
+    ]
+
+
+def interval(values: Sequence[float]) -> list[float] | None:
+    """Student's t interval for the mean. One value has none.
+
+    >>> [round(end, 2) for end in interval([1, 2, 3])]
+    [-0.48, 4.48]
+    """
+    if (freedom := len(values) - 1) < 1:
+        return None
+    quantile = float(stdtrit(freedom, (1 + CONFIDENCE) / 2))
+    half = quantile * float(np.std(values, ddof=1)) / math.sqrt(len(values))
+    return [fmean(values) - half, fmean(values) + half]
+
+
+def median_reached(values: Sequence[float | None]) -> float | None:
+    """The median, where None is a run that never got there and counts as later than all that did."""
+    middle = median(math.inf if value is None else value for value in values)
+    return middle if math.isfinite(middle) else None
+
+
+def mean_curve(curves: Sequence[Sequence[dict[str, Any]]]) -> list[dict[str, Any]]:
+    """Seeds are validated at slightly different steps, so each curve is read at those of the shortest."""
+    steps = [point["steps"] for point in min(curves, key=len)]
+    returns = [
+        np.interp(steps, [p["steps"] for p in curve], [p["return"] for p in curve]) for curve in curves
+    ]
+    return [
+        {"steps": at, "return": fmean(values), "interval": interval(values)}
+        for at, values in zip(steps, np.transpose(returns).tolist(), strict=True)
+    ]

@@ -1,0 +1,110 @@
+"""A graduation from start to finish. The method is DAgger: the student plays, and the agent corrects it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from maskteach.evaluation.episodes import BATCH
+from maskteach.export.interface import Interface, read_interface
+from maskteach.export.onnx_file import write_onnx
+from maskteach.export.practice import Practice, dataset_examples, practise
+from maskteach.export.student import Examples, Student, fit
+from maskteach.runs.agent import Agent
+from maskteach.runs.model import settled
+from maskteach.training.learner import TRAINING_SEEDS
+from maskteach.training.validation import SCORING_SEED
+
+SAMPLES_PER_UPDATE = 15
+
+
+@dataclass(frozen=True)
+class DaggerSettings:
+    rounds: int
+    """How often the student plays and learns again, after it has learnt from the agent's episodes."""
+    samples: int
+    """The least number of decisions that a round adds."""
+    valid_weight: float
+    seed: int
+    episodes: int
+    """How many episodes score the finished student."""
+    dataset: Path | None = None
+
+
+def graduate(
+    agent: Agent, settings: DaggerSettings, out: Path, progress: Callable[[str], None] = lambda line: None
+) -> dict[str, Any]:
+    """Writes the student to `out`, and gives its scores on seeds that it has not seen."""
+    with agent.make_env() as env:
+        interface = read_interface(env, agent.config.bins)
+        batch = agent.player([env]).batch
+        parts = (
+            [dataset_examples(settings.dataset, env, agent.config.bins, interface)]
+            if settings.dataset
+            else []
+        )
+    known = settled(agent.config, batch).policy.ordered or ()
+    ordered = [dimension + batch.codec.added in known for dimension in interface.commands]
+    seeds = count(TRAINING_SEEDS + int(np.random.default_rng(settings.seed).integers(2**30)))
+    updates = max(settings.samples // SAMPLES_PER_UPDATE, 1)
+
+    def play(student: Student | None, who: str) -> None:
+        played = _gather(_batches(agent, interface, student, seeds), settings.samples)
+        parts.extend(practice.examples for practice in played)
+        scores = _scores(played)
+        progress(
+            f"{who}: return {scores['mean_return']:.1f}, {scores['lesson_breaks']:.1%} outside the lesson"
+        )
+
+    if not parts:
+        play(None, "the agent")
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(settings.seed)
+        student = Student(interface, Examples.joined(parts).observations)
+        for number in range(1, settings.rounds + 1):
+            fit(student, Examples.joined(parts), ordered, updates, settings.valid_weight)
+            play(student, f"round {number} of {settings.rounds}")
+        fit(student, Examples.joined(parts), ordered, 4 * updates, settings.valid_weight)
+    write_onnx(student, interface, agent.config.env, out)
+    test = list(_batches(agent, interface, student, range(SCORING_SEED, SCORING_SEED + settings.episodes)))
+    return {
+        "examples": sum(map(len, parts)),
+        "frame_skip": interface.frame_skip,
+        "wrappers": list(interface.wrappers),
+        "seed": SCORING_SEED,
+        **_scores(test),
+    }
+
+
+def _batches(
+    agent: Agent, interface: Interface, student: Student | None, seeds: Iterable[int]
+) -> Iterator[Practice]:
+    waiting = iter(seeds)
+    while batch := list(islice(waiting, min(BATCH, 2 * agent.config.envs))):
+        yield practise(agent, interface, student, batch)
+
+
+def _gather(batches: Iterator[Practice], samples: int) -> list[Practice]:
+    played = []
+    while samples > 0:
+        played.append(next(batches))
+        samples -= len(played[-1].examples)
+    return played
+
+
+def _scores(played: Sequence[Practice]) -> dict[str, Any]:
+    episodes = [episode for practice in played for episode in practice.episodes]
+    returns = [episode.total for episode in episodes]
+    decisions = sum(episode.decisions for episode in episodes)
+    return {
+        "episodes": len(episodes),
+        "mean_return": float(np.mean(returns)),
+        "std_return": float(np.std(returns)),
+        "lesson_breaks": sum(episode.violations for episode in episodes) / decisions,
+        "env_faults": [fault for practice in played for fault in practice.faults],
+        "returns": returns,
+    }

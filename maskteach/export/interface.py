@@ -1,0 +1,85 @@
+"""What a student takes and gives, once the bins, the selector and the action repeat are peeled off its env."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from maskteach.envs import ActionRepeat, AddSelector, BinActions
+from maskteach.envs.protocols import NamesCommands
+from maskteach.errors import RunError
+from maskteach.masks.actions import ActionCodec
+from maskteach.masks.layout import Array
+from maskteach.masks.own import Env, layers
+
+# These change neither what a student sees nor what its actions mean.
+_BYSTANDERS = (
+    "ActionDtype ActionMasker ClipReward OrderEnforcing PassiveEnvChecker RecordEpisodeStatistics TaskFamily "
+    "TimeLimit _OwnReturn"
+)
+
+
+@dataclass(frozen=True)
+class Interface:
+    observation_space: spaces.Box | spaces.Discrete[Any]
+    commands: dict[int, Array]
+    """For each of the env's action dimensions that does something, the underlying command of each choice."""
+    shape: tuple[int, ...]
+    """The shape of one underlying action."""
+    frame_skip: int
+    wrappers: tuple[str, ...]
+    """Those that the student needs around the env, from the inside out."""
+
+    @property
+    def valid(self) -> Array:
+        """Shape (dimension, the most choices of any): False where a dimension is padded."""
+        sizes = np.array([len(commands) for commands in self.commands.values()])
+        return np.arange(sizes.max()) < sizes[:, None]
+
+
+def read_interface(env: Env, bins: int) -> Interface:
+    space = env.observation_space
+    if not (isinstance(space, spaces.Discrete) or (isinstance(space, spaces.Box) and len(space.shape) == 1)):
+        raise RunError(
+            f"a student needs a flat Box or a Discrete observation, and this env's is {space!s:.200}; "
+            "train with the wrapper FlattenObservation, or keep the teacher with maskteach.load()"
+        )
+    commands, shape = _commands(env.action_space, bins)
+    idle, frame_skip = 0, 1
+    *wrappers, base = layers(env)
+    wrappers = [wrapper for wrapper in wrappers if type(wrapper).__name__ not in _BYSTANDERS.split()]
+    while wrappers and isinstance(outer := wrappers[0], ActionRepeat | AddSelector | BinActions):
+        del wrappers[0]
+        if isinstance(outer, ActionRepeat):
+            frame_skip *= outer.repeat
+        else:
+            idle += isinstance(outer, AddSelector)
+            commands, shape = _commands(outer.env.action_space, _bins_of(outer))
+    if not wrappers and isinstance(base, NamesCommands):
+        commands = _checked(base.underlying_actions(), commands)
+        shape = (len(commands),)
+        frame_skip *= getattr(base, "frame_skip", 1)
+    names = tuple(type(wrapper).__name__ for wrapper in reversed(wrappers))
+    return Interface(space, {idle + at: values for at, values in commands.items()}, shape, frame_skip, names)
+
+
+def _bins_of(wrapper: gym.Wrapper[Any, Any, Any, Any]) -> int:
+    return int(np.ravel(getattr(wrapper.action_space, "nvec", 2))[-1])
+
+
+def _commands(space: spaces.Space[Any], bins: int) -> tuple[dict[int, Array], tuple[int, ...]]:
+    codec = ActionCodec(space, bins)
+    counted = [start + np.arange(size) for start, size in zip(codec.starts, codec.sizes, strict=True)]
+    return dict(enumerate(counted if codec.values is None else codec.values)), space.shape or ()
+
+
+def _checked(given: Any, own: dict[int, Array]) -> dict[int, Array]:
+    commands = {index: np.asarray(values) for index, values in enumerate(given) if values is not None}
+    if len(given) != len(own) or not commands or any(commands[at].shape != own[at].shape for at in commands):
+        raise RunError(
+            f"the env's underlying_actions() must give, for each of its {len(own)} action dimensions, one "
+            "number for each choice, or None for a dimension that does nothing"
+        )
+    return commands

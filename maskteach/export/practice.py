@@ -1,0 +1,93 @@
+"""Where a student's examples come from: episodes that the agent labels as they go, or a collected dataset."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from maskteach.errors import RunError
+from maskteach.evaluation.episodes import EpisodeSpec, envs_for
+from maskteach.export.interface import Interface
+from maskteach.export.student import Examples, Student
+from maskteach.masks.actions import ActionCodec
+from maskteach.masks.layout import Array, Layout
+from maskteach.masks.own import Env
+from maskteach.rollout.fault_catcher import FaultCatcher
+from maskteach.rollout.play import Episode
+from maskteach.runs.agent import Agent
+from maskteach.teaching.unmirror import env_mask, env_order
+
+
+@dataclass
+class Practice:
+    examples: Examples
+    episodes: list[Episode]
+    faults: list[str]
+    """An env may refuse a forbidden action, which then ends that episode."""
+
+
+def practise(agent: Agent, interface: Interface, student: Student | None, seeds: Sequence[int]) -> Practice:
+    """One episode for each seed, played by the student, or if there is none by the agent.
+
+    The teacher follows either, and the agent works the selector, which no env heeds.
+    """
+    observations, labels, bits = [], [], []
+    dimensions = list(interface.commands)
+    with envs_for(agent, [EpisodeSpec({}, seed) for seed in seeds]) as envs, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "the mask was ignored")  # the episodes count these
+        catchers = [FaultCatcher(env, seed, agent.config.bins) for env, seed in zip(envs, seeds, strict=True)]
+        if fault := next((catcher.fault for catcher in catchers if catcher.fault), None):
+            raise RunError(f"the env failed in {fault}")
+        player = agent.player(catchers)
+        layout = Layout(player.batch.codec.env_sizes)
+
+        def act(obs: Any, masks: Array) -> Array:
+            busy = [slot for slot in player.slots if not slot.episode.ending]
+            actions = agent.choose(obs, masks).reshape(len(busy), -1).astype(np.int64)
+            places = np.array([env_order(slot.teacher) for slot in busy])[:, dimensions]
+            observations.append(np.array([slot.obs for slot in busy]))
+            labels.append(np.take_along_axis(actions, places, 1))
+            for slot, choices in zip(busy, actions.tolist(), strict=True):
+                bits.append(layout.pack(env_mask(slot.teacher, choices)))
+            if student is not None:
+                np.put_along_axis(actions, places, student.choose(observations[-1]), 1)
+            return actions
+
+        episodes = player.play(seeds, act, ranges=False)
+    masks = _padded(layout.to_array(bits), layout, interface)
+    examples = Examples(np.concatenate(observations), np.concatenate(labels), masks)
+    return Practice(examples, episodes, [catcher.fault for catcher in catchers if catcher.fault])
+
+
+def dataset_examples(path: Path, env: Env, bins: int, interface: Interface) -> Examples:
+    from maskteach.datasets.store import read_dataset
+
+    dataset, codec = read_dataset(path), ActionCodec(env.action_space, bins)
+    own = env.observation_space.shape, env.action_space, list(codec.sizes)
+    sizes = dataset.storage.metadata["maskteach"].get("mask_sizes")
+    if (dataset.observation_space.shape, dataset.action_space, sizes) != own:
+        raise RunError(f"{path}: its spaces or bins are not this run's; collect a dataset from this run")
+    parts = []
+    try:
+        for episode in dataset.iterate_episodes():
+            actions = np.reshape(episode.actions, (len(episode), -1))
+            if codec.values is None:
+                choices = actions.astype(np.int64) - codec.starts
+            else:
+                choices = np.abs(actions[..., None] - codec.values).argmin(2)
+            masks = _padded((episode.infos or {})["action_mask"][:-1], Layout(codec.sizes), interface)
+            parts.append(Examples(episode.observations[:-1], choices[:, list(interface.commands)], masks))
+    except (OSError, KeyError) as cause:
+        raise RunError(f"{path}: this dataset is cut off or damaged ({cause}); copy it again") from None
+    return Examples.joined(parts)
+
+
+def _padded(masks: Array, layout: Layout, interface: Interface) -> Array:
+    """Flat masks as (example, dimension, choice), without the dimensions that do nothing."""
+    valid = interface.valid
+    starts = np.array(layout.offsets)[list(interface.commands), None]
+    padded: Array = masks[:, (starts + np.arange(valid.shape[1])) * valid] & valid
+    return padded

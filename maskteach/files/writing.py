@@ -1,0 +1,73 @@
+"""Writing YAML that people will read again, and files that are never left half written."""
+
+import io
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+
+from maskteach.files.document import read_scalar
+
+
+def write_atomic(path: Path, data: bytes) -> None:
+    """After a crash or a full disk, `path` holds its old content or the new, whole. No link is followed."""
+    partial = path.parent / f".{path.name}.partial"
+    try:
+        partial.unlink(missing_ok=True)
+        with partial.open("xb") as file:
+            if path.is_file():
+                shutil.copymode(path, partial)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def plain_yaml(data: Any, whole: bool = False) -> str:
+    """With `whole`, 3.0 is written 3."""
+    return _dump(_styled(_whole(data) if whole else data))
+
+
+def flow_yaml(data: Any) -> str:
+    """A value on one line, which may stand inside brackets too."""
+    wrapped = _styled({"k": _whole(data)})
+    wrapped.fa.set_flow_style()
+    return _dump(wrapped).strip().removeprefix("{k: ").removesuffix("}")
+
+
+def _dump(tree: Any) -> str:
+    yaml, stream = YAML(), io.StringIO()
+    yaml.width = sys.maxsize
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.dump(tree, stream)
+    return stream.getvalue()
+
+
+def _styled(data: Any) -> Any:
+    """Lists of plain values go on one line, and text that reads as something else in quotes."""
+    if isinstance(data, dict):
+        return CommentedMap((key, _styled(item)) for key, item in data.items())
+    if isinstance(data, list | tuple):
+        items = CommentedSeq(_styled(item) for item in data)
+        if not any(isinstance(item, dict) for item in data):
+            items.fa.set_flow_style()
+        return items
+    if isinstance(data, str) and (
+        read_scalar(data) != data or not data.isprintable() or re.search("[:?]", data)
+    ):
+        return DoubleQuotedScalarString(data)
+    return data
+
+
+def _whole(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        return {k: _whole(v) for k, v in value.items()} if isinstance(value, dict) else [*map(_whole, value)]
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value

@@ -1,0 +1,120 @@
+"""Loading, editing and saving lessons."""
+
+import json
+import os
+import warnings
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from maskteach.errors import InputError, LessonError, suggest
+from maskteach.files.document import Key, Source, parse, read_text, validate
+from maskteach.files.editing import edited_yaml
+from maskteach.files.fields import fold
+from maskteach.files.writing import plain_yaml, write_atomic
+from maskteach.lesson.check import radian_ranges
+from maskteach.lesson.schema import FORMAT, Lesson
+from maskteach.lesson.validate import validate_lesson
+
+SHIPPED = Path(__file__).parent.parent / "lessons"
+
+
+def find_file(name: str | os.PathLike[str], shipped: Path, kind: str, error: type[InputError]) -> Path:
+    """The shipped file of that bare name, else the file at that path."""
+    known = {path.stem: path for path in sorted(shipped.glob("*.yaml"))}
+    if isinstance(name, str) and name.lower() in known:
+        return known[name.lower()]
+    if not os.path.exists(path := Path(os.path.expanduser(name))):
+        raise error(f"{name}: no such file, and no shipped {kind} of that name; {suggest(path.stem, known)}")
+    return path
+
+
+def load_lesson(lesson: str | os.PathLike[str] | Lesson) -> Lesson:
+    """A lesson from a shipped name or a YAML or JSON file. Raises LessonError.
+
+    Args:
+        lesson: A shipped name or a path. A Lesson is returned as it is.
+
+    >>> list(load_lesson("walker").phases)
+    ['lift_leg', 'plant_leg', 'switch_leg']
+    """
+    if isinstance(lesson, Lesson):
+        return lesson
+    path = find_file(lesson, SHIPPED, "lesson", LessonError)
+    loaded = lesson_from_text(read_text(path, LessonError), str(path))
+    for finding in radian_ranges(loaded):
+        warnings.warn(finding.message, stacklevel=2)
+    return loaded
+
+
+def lesson_from_text(text: str, name: str = "lesson") -> Lesson:
+    data, source = parse(text, name, LessonError, numbers=False)
+    keys = set(map(fold, data))
+    if "actions" not in keys and keys & {"lesson", "steps", "envs", "ppo"}:
+        raise LessonError(f"{name}: this is a config, not a lesson; pass it with --config")
+    return lesson_from_data(data, source)
+
+
+def lesson_from_data(data: Any, source: Source | None = None) -> Lesson:
+    lesson = validate(Lesson, data, source or Source(), LessonError, FORMAT)
+    lesson._source = source or Source()
+    validate_lesson(lesson)
+    return lesson
+
+
+def edit_lesson(lesson: Lesson, key: Key, value: Any) -> Lesson:
+    """A checked copy with one value of `to_data()` replaced, or removed if it is None."""
+    data = place = lesson.to_data()
+    parts: list[Any] = list(key)
+    try:
+        for part in parts[:-1]:
+            place = place.setdefault(part, {}) if isinstance(place, dict) else place[part]
+        place[parts[-1]] = value
+        if value is None:
+            del place[parts[-1]]
+    except (TypeError, IndexError):
+        raise lesson.error(key, "the lesson has no such place to edit") from None
+    return lesson_from_data(data, lesson._source)
+
+
+def lesson_text(lesson: Lesson) -> str:
+    """YAML that loads as this lesson, with the comments and layout of the file that it came from."""
+    return _text(id(lesson), lesson)
+
+
+@lru_cache(maxsize=8)
+def _original(text: str) -> Lesson:
+    return lesson_from_text(text)
+
+
+@lru_cache(maxsize=8)
+def _text(_: int, lesson: Lesson) -> str:
+    """Cached by identity: equal lessons may have different comments, and comparing them takes time."""
+    if not (text := lesson._source.text):
+        written = plain_yaml(lesson.to_data())
+    elif (original := _original(text)) == lesson:
+        return text
+    else:
+        written = edited_yaml(text, original.to_data(), lesson.to_data())
+    parse(written, lesson._source.name or lesson.name, LessonError)  # it may have outgrown the limits
+    return written
+
+
+def save_lesson(lesson: Lesson, path: str | os.PathLike[str]) -> None:
+    """Writes YAML that keeps the comments of the lesson's file, or JSON to a path that ends in `.json`.
+
+    A failed write leaves the old file.
+
+    Args:
+        lesson: The lesson to write.
+        path: The file to make or replace.
+    """
+    if Path(path).suffix.lower() == ".json":
+        text = json.dumps(lesson.to_data(), indent=2, ensure_ascii=False) + "\n"
+        parse(text, str(path), LessonError)
+    else:
+        text = lesson_text(lesson)
+    try:
+        write_atomic(Path(os.path.realpath(os.path.expanduser(path))), text.encode())
+    except OSError as cause:
+        raise LessonError(f"{path}: cannot be written: {cause.strerror}") from None

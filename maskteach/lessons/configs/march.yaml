@@ -1,0 +1,4 @@
+format: 1
+base: walk
+lesson: march
+steps: 400_000

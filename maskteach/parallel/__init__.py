@@ -1,0 +1,1 @@
+"""Work in other processes: children, jobs, env workers and Ray."""

@@ -1,0 +1,1 @@
+"""Joining a Ray cluster, running tasks on it, and a sandbox with one inside."""

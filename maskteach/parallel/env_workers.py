@@ -1,0 +1,127 @@
+"""Batches of envs, in this process or in workers that are watched for hangs and deaths."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from maskteach.envs.stepping import stepper
+from maskteach.errors import RunError
+from maskteach.masks.layout import Array
+from maskteach.masks.own import Env, layers
+from maskteach.parallel.processes import CONTEXT, Worker
+from maskteach.teaching.view import stack
+
+START_TIMEOUT = 60.0
+
+
+class WorkerError(RunError):
+    """An env hung, died or raised in a worker."""
+
+
+class EnvBatch:
+    """Several envs that reset themselves when their episodes end. `send`, then `receive`, calls a method."""
+
+    def __init__(self, make: Callable[[], Env], count: int) -> None:
+        self.envs = [make() for _ in range(count)]
+        self._step = stepper(self.envs[0])
+        self._call: tuple[str, tuple[Any, ...]] = "", ()
+
+    def send(self, method: str, *args: Any) -> None:
+        self._call = method, args
+
+    def receive(self) -> Any:
+        return getattr(self, self._call[0])(*self._call[1])
+
+    def reset(self, seeds: Sequence[int | None]) -> tuple[Any, list[dict[str, Any]]]:
+        results = [env.reset(seed=seed) for env, seed in zip(self.envs, seeds, strict=True)]
+        return stack([obs for obs, _ in results]), [info for _, info in results]
+
+    def step(self, actions: Array) -> tuple[Any, Array, list[dict[str, Any]], dict[int, dict[str, Any]]]:
+        """Observations, rewards, infos, and for each env whose episode ended, the new episode's info."""
+        observations, rewards, infos, restarts = [], [], [], {}
+        for index, (obs, reward, terminated, truncated, info) in enumerate(self._step(self.envs, actions)):
+            if terminated or truncated:
+                info = info | {
+                    "terminal_observation": obs,
+                    "TimeLimit.truncated": truncated and not terminated,
+                }
+                obs, restarts[index] = self.restart(index)
+            observations.append(obs)
+            rewards.append(reward)
+            infos.append(info)
+        return stack(observations), np.array(rewards, dtype=np.float32), infos, restarts
+
+    def restart(self, index: int) -> tuple[Any, dict[str, Any]]:
+        return self.envs[index].reset()
+
+    def has(self, name: str) -> bool:
+        return self.envs[0].has_wrapper_attr(name)
+
+    def is_wrapped(self, kind: type) -> bool:
+        return any(isinstance(layer, kind) for layer in layers(self.envs[0]))
+
+    def get(self, name: str, indices: Sequence[int]) -> list[Any]:
+        return [self.envs[index].get_wrapper_attr(name) for index in indices]
+
+    def call(self, name: str, indices: Sequence[int], args: Any, kwargs: Any) -> list[Any]:
+        return [method(*args, **kwargs) for method in self.get(name, indices)]
+
+    def close(self) -> None:
+        for env in self.envs:
+            env.close()
+
+
+class _ServedBatch(EnvBatch):
+    """Says in shared memory when a step has gone on into a reset, so a hang there is named rightly."""
+
+    def __init__(self, make: Callable[[], Env], count: int, resetting: Any) -> None:
+        super().__init__(make, count)
+        self._resetting = resetting
+
+    def start(self) -> None:
+        """Answers once the envs are made."""
+
+    def restart(self, index: int) -> tuple[Any, dict[str, Any]]:
+        self._resetting.value = True
+        result = super().restart(index)
+        self._resetting.value = False
+        return result
+
+
+class EnvWorker:
+    """An EnvBatch in another process. The first `receive` waits for its envs to be made."""
+
+    def __init__(self, make: Callable[[], Env], count: int, number: int, timeout: float) -> None:
+        self.number, self.timeout = number, timeout
+        self._resetting = CONTEXT.RawValue("b", False)
+        self._worker = Worker(partial(_ServedBatch, make, count, self._resetting), self._failure)
+        self.send("start")
+
+    def send(self, method: str, *args: Any) -> None:
+        self._call, self._is_waiting = args[0] if method == "call" else method, True
+        self._worker.send(method, *args)
+
+    def receive(self) -> Any:
+        timeout = max(self.timeout, START_TIMEOUT) if self._call == "start" else self.timeout
+        if not self._worker.is_ready(timeout):
+            raise self._failure(f"hung for {timeout:g} s", "; if it is only slow, raise `timeout`")
+        result = self._worker.receive()
+        self._is_waiting = False
+        return result
+
+    def _failure(self, what: str, more: str) -> RunError:
+        return WorkerError(
+            f"worker {self.number} {what} in {'reset' if self._resetting.value else self._call}(){more}"
+        )
+
+    def close(self) -> None:
+        try:
+            if not self._is_waiting:
+                self.timeout = min(self.timeout, 5)
+                self.send("close")
+                self.receive()
+        except RunError:
+            pass
+        self._worker.close()

@@ -1,0 +1,120 @@
+"""The VecEnv of a run: several envs to a process, and no value that is not finite."""
+
+from collections.abc import Callable
+from itertools import accumulate
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
+
+from maskteach.errors import RunError
+from maskteach.masks.layout import Array
+from maskteach.masks.own import Env
+from maskteach.parallel.env_workers import EnvBatch, EnvWorker
+from maskteach.sb3_private import env_indices, take_seeds
+from maskteach.teaching.view import stack
+
+
+class RunVecEnv(VecEnv):
+    """With no workers, all envs live here. Results do not depend on how the envs are shared out."""
+
+    def __init__(self, make: Callable[[], Env], count: int, workers: int = 0, timeout: float = 60.0) -> None:
+        counts = [len(part) for part in np.array_split(range(count), min(max(workers, 1), count))]
+        self._spans = [range(end - size, end) for size, end in zip(counts, accumulate(counts), strict=True)]
+        self._batches: list[EnvBatch | EnvWorker] = []
+        try:
+            if workers:
+                self._batches += [
+                    EnvWorker(make, size, number, timeout) for number, size in enumerate(counts)
+                ]
+                for batch in self._batches:
+                    batch.receive()
+            else:
+                self._batches.append(local := EnvBatch(make, count))
+                self.envs = local.envs
+            self.num_envs = count
+            super().__init__(
+                count, self.get_attr("observation_space", 0)[0], self.get_attr("action_space", 0)[0]
+            )
+        except BaseException:
+            self.close()
+            raise
+
+    def reset(self) -> VecEnvObs:
+        seeds = take_seeds(self)
+        for batch, span in zip(self._batches, self._spans, strict=True):
+            batch.send("reset", seeds[span.start : span.stop])
+        results = [batch.receive() for batch in self._batches]
+        self.reset_infos = [info for _, infos in results for info in infos]
+        obs: VecEnvObs = _finite(_joined([obs for obs, _ in results]), "obs")
+        return obs
+
+    def step_async(self, actions: Array) -> None:
+        for batch, span in zip(self._batches, self._spans, strict=True):
+            batch.send("step", actions[span.start : span.stop])
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, infos, restarts = zip(
+            *[batch.receive() for batch in self._batches], strict=True
+        )
+        dones = np.zeros(self.num_envs, dtype=bool)
+        for span, restarted, part in zip(self._spans, restarts, infos, strict=True):
+            for index, info in restarted.items():
+                _finite(stack([part[index]["terminal_observation"]]), "the last obs", span[index])
+                dones[span[index]], self.reset_infos[span[index]] = True, info
+        obs = _finite(_joined(observations), "obs")
+        return obs, _finite(_joined(rewards), "reward"), dones, [info for part in infos for info in part]
+
+    def _each(self, method: str, name: str, indices: VecEnvIndices, *args: Any) -> list[Any]:
+        wanted, asked = env_indices(self, indices), []
+        for batch, span in zip(self._batches, self._spans, strict=True):
+            if own := [index - span.start for index in wanted if index in span]:
+                batch.send(method, name, own, *args)
+                asked.append(batch)
+        return [result for batch in asked for result in batch.receive()]
+
+    def has_attr(self, attr_name: str) -> bool:
+        self._batches[0].send("has", attr_name)
+        return bool(self._batches[0].receive())
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return self._each("get", attr_name, indices)
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        self.env_method("set_wrapper_attr", attr_name, value, indices=indices)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        return self._each("call", method_name, indices, args, kwargs)
+
+    def env_is_wrapped(
+        self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: Any = None
+    ) -> list[bool]:
+        self._batches[0].send("is_wrapped", wrapper_class)
+        return [self._batches[0].receive()] * len(env_indices(self, indices))
+
+    def close(self) -> None:
+        while self._batches:
+            self._batches.pop().close()
+
+
+def _joined(parts: Any) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    if isinstance(parts[0], dict):
+        return {key: _joined([part[key] for part in parts]) for key in parts[0]}
+    return np.concatenate(parts)
+
+
+def _finite(batch: Any, name: str, first_env: int = 0) -> Any:
+    if isinstance(batch, dict):
+        return {key: _finite(part, f"{name}[{key!r}]", first_env) for key, part in batch.items()}
+    if batch.dtype.kind == "f" and not np.isfinite(batch).all():
+        env, *index = place = np.argwhere(~np.isfinite(batch))[0].tolist()
+        raise RunError(
+            f"{name}{''.join(f'[{i}]' for i in index)} is {batch[tuple(place)]} in env {first_env + env}"
+        )
+    return batch

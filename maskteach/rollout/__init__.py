@@ -1,0 +1,1 @@
+"""Playing episodes under a teacher, measuring them and drawing them."""

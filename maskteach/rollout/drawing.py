@@ -1,0 +1,144 @@
+"""Frames with the teacher's state drawn in, and GIFs of them."""
+
+import io
+import math
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from PIL import Image, ImageDraw, ImageFont
+
+from maskteach.envs.protocols import joint_poses, metadata_of
+from maskteach.errors import RunError
+from maskteach.files.writing import write_atomic
+from maskteach.masks.own import Env
+from maskteach.rollout.play import Actor, EnvSlot, Episode, Player
+from maskteach.teaching.masker import RangeReading
+from maskteach.teaching.teacher import Teacher
+
+MAX_GIF_BYTES = 7_500_000
+MAX_FRAMES = 1000
+# Blue and orange, and filled against hollow marks: neither depends on telling red from green.
+INK, PAPER, TRACK, INSIDE, OUTSIDE = (
+    (20, 20, 30),
+    (255, 255, 255),
+    (205, 205, 205),
+    (0, 100, 190),
+    (235, 125, 0),
+)
+
+
+@cache
+def _font(size: int) -> Any:
+    return ImageFont.load_default(size)
+
+
+def render(env: Env, teacher: Teacher, caption: str = "", panel: bool = True) -> Image.Image:
+    """The env's frame with each angle range as an arc and, with `panel`, the phase, roles and gauges."""
+    frame: Any = env.render()
+    if frame is None:
+        raise RunError('this env gives no frames; it must be made with render_mode="rgb_array"')
+    image = Image.fromarray(frame).convert("RGB")
+    draw = ImageDraw.Draw(image)
+    readings = teacher.ranges()
+    poses = joint_poses(env)
+    for reading in readings:
+        if reading.name in poses:
+            _arc(draw, poses[reading.name], reading)
+    if panel:
+        _panel(draw, image.width, teacher, readings, caption)
+    return image
+
+
+def _arc(draw: ImageDraw.ImageDraw, pose: tuple[float, float, float], reading: RangeReading) -> None:
+    (x, y, zero), radius = pose, 20
+    colour = INSIDE if reading.inside else OUTSIDE
+    box = (x - radius, y - radius, x + radius, y + radius)
+    draw.arc(box, -(zero + reading.high), -(zero + reading.low), colour, 5 if reading.firm else 3)
+    angle = math.radians(zero + reading.value)
+    draw.line((x, y, x + radius * math.cos(angle), y - radius * math.sin(angle)), INK, 1)
+
+
+def _panel(
+    draw: ImageDraw.ImageDraw, width: int, teacher: Teacher, readings: Sequence[RangeReading], caption: str
+) -> None:
+    roles = "   ".join(f"{role}: {side}" for role, side in teacher.roles.items())
+    for line, (text, size) in enumerate([(teacher.phase, 18), (roles, 13), (caption, 13)]):
+        draw.text(
+            (8, 6 + line * 20 + 2 * bool(line)), text, INK, _font(size), stroke_width=2, stroke_fill=PAPER
+        )
+    if not readings or teacher.compiled is None:
+        return
+    left, start, stop = width - 290, width - 180, width - 52
+    draw.rounded_rectangle((left, 6, width - 6, 30 + 18 * len(readings)), 5, PAPER)
+    for row, reading in enumerate(readings):
+        y = 19 + 18 * row
+        low, high = teacher.compiled.names[0].joint(reading.name, reading.key).limits
+        lo, hi, at = (
+            start + (stop - start) * min(max((angle - low) / (high - low or 1), 0), 1)
+            for angle in (reading.low, reading.high, reading.value)
+        )
+        draw.text((left + 8, y), str(reading.key[-1]), INK, _font(12), "lm")
+        draw.line((start, y, stop, y), TRACK, 3)
+        draw.rectangle((lo, y - 3, max(lo, hi), y + 3), INSIDE, INK if reading.firm else None, 2)
+        draw.ellipse((at - 4, y - 4, at + 4, y + 4), INK if reading.inside else PAPER, INK, 2)
+        draw.text((width - 14, y), f"{reading.value:.0f}\u00b0", INK, _font(12), "rm")
+    note = "bars are target ranges, not walls" + ("; boxed: firm" if any(r.firm for r in readings) else "")
+    draw.text((left + 8, 19 + 18 * len(readings)), note, (90, 90, 90), _font(11), "lm")
+
+
+class Film:
+    """Collects frames. A long episode keeps every second frame, then every fourth, and so on."""
+
+    def __init__(self, fps: float) -> None:
+        self.frames: list[Image.Image] = []
+        self.fps, self.stride, self._seen = fps, max(1, math.ceil(fps / 25 - 1e-9)), 0
+        self._palette: Image.Image | None = None
+
+    def wants_frame(self) -> bool:
+        """Call once per decision."""
+        self._seen += 1
+        return (self._seen - 1) % self.stride == 0
+
+    def add(self, frame: Image.Image) -> None:
+        if self._palette is None:  # one palette for all frames keeps the still parts out of the file
+            colours = frame.quantize(56, Image.Quantize.MAXCOVERAGE).getpalette() or []
+            self._palette = Image.new("P", (1, 1))
+            self._palette.putpalette([*INK, *PAPER, *TRACK, *INSIDE, *OUTSIDE, *colours[: 56 * 3]])
+        self.frames.append(frame.quantize(palette=self._palette, dither=Image.Dither.NONE))
+        if len(self.frames) > MAX_FRAMES:
+            self._thin()
+
+    def _thin(self) -> None:
+        self.frames, self.stride = self.frames[::2], self.stride * 2
+
+    def save(self, path: Path) -> None:
+        while True:
+            data = io.BytesIO()
+            duration = max(20, round(100 * self.stride / self.fps) * 10)
+            self.frames[0].save(
+                data, "GIF", save_all=True, append_images=self.frames[1:], duration=duration, loop=0
+            )
+            if data.tell() <= MAX_GIF_BYTES or len(self.frames) == 1:
+                break
+            self._thin()
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomic(path, data.getvalue())
+        except OSError as cause:
+            raise RunError(f"{path}: cannot be written: {cause.strerror}") from None
+
+
+def record_gif(player: Player, act: Actor, seed: int, path: Path, limit: int | None = None) -> Episode:
+    """Plays one episode in the player's first env, and writes it at natural speed."""
+    film = Film(metadata_of(player.slots[0].env).get("render_fps", 25))
+
+    def watch(slot: EnvSlot) -> None:
+        if film.wants_frame():
+            caption = f"step {slot.episode.steps}   return {slot.episode.total:.0f}"
+            film.add(render(slot.env, slot.teacher, caption))
+
+    [episode] = player.play([seed], act, watch, limit)
+    film.save(path)
+    return episode

@@ -1,0 +1,172 @@
+"""Playing whole episodes under a lesson, many at a time, always with masks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from maskteach.envs.protocols import metadata_of
+from maskteach.envs.stepping import stepper
+from maskteach.errors import RunError
+from maskteach.masks.layout import Array
+from maskteach.masks.own import Env, OwnMask
+from maskteach.rollout.adherence import Adherence, angle_figures, range_figures
+from maskteach.teaching.batch import Options, TeacherBatch
+from maskteach.teaching.env_teacher import EnvTeacher
+from maskteach.teaching.masker import Tally
+from maskteach.teaching.types import Teaching
+from maskteach.teaching.view import stack
+
+MAX_DECISIONS = 100_000
+
+Actor = Callable[[Any, Array], Any]
+"""From a batch of observations as the policy sees them, and their masks, to a batch of actions."""
+
+
+@dataclass
+class Episode:
+    seed: int
+    total: float = 0.0
+    """The env's own reward, summed."""
+    steps: int = 0
+    """Physics steps."""
+    decisions: int = 0
+    ending: str = ""
+    """"terminated", "truncated", "lesson" or "cut"; empty while it runs."""
+    info: dict[str, Any] = field(default_factory=dict)
+    adherence: Adherence = field(default_factory=Adherence, compare=False)
+    violations: int = 0
+
+
+@dataclass
+class EnvSlot:
+    """One env with its teacher and the episode that they are in."""
+
+    env: Env
+    teacher: EnvTeacher
+    episode: Episode
+    obs: Any = None
+    choices: Sequence[int] = ()
+    """What the policy chose at the latest step."""
+    reward: float = 0.0
+
+
+class Player:
+    """Steps envs together. `training` lets the lesson end episodes, which scoring does not."""
+
+    def __init__(
+        self, envs: Sequence[Env], lesson: Teaching, options: Options, training: bool = False
+    ) -> None:
+        spaces = envs[0].observation_space, envs[0].action_space
+        self.batch = TeacherBatch(lesson, *spaces, len(envs), options, training)
+        self.batch.gives_tables = True
+        self.batch.attach(OwnMask(self.batch.codec.env_sizes, env) for env in envs)
+        self.slots = [
+            EnvSlot(env, teacher, Episode(0)) for env, teacher in zip(envs, self.batch.teachers, strict=True)
+        ]
+        self._step = stepper(envs[0])
+
+    def start(self, slot: EnvSlot, seed: int) -> None:
+        slot.obs, info = slot.env.reset(seed=seed)
+        slot.episode = Episode(seed, info=info)
+        slot.teacher.begin(slot.obs, info)
+
+    def inputs(self, slots: Sequence[EnvSlot]) -> tuple[Any, Array]:
+        """What an actor takes for these slots."""
+        teachers = [slot.teacher for slot in slots]
+        return self.batch.view.batch(stack([slot.obs for slot in slots]), teachers), self.batch.masks(
+            teachers
+        )
+
+    def advance(self, slots: Sequence[EnvSlot], act: Actor, ranges: bool = True) -> None:
+        """One decision in each slot. `ranges` also reads how they keep to their ranges."""
+        choices = self.batch.choices(act(*self.inputs(slots)), len(slots))
+        for slot, action in zip(slots, choices.tolist(), strict=True):
+            slot.choices = action
+            slot.episode.violations += not self.batch.layout.allows(slot.teacher.bits(), action)
+            if ranges:
+                slot.episode.adherence.add(slot.teacher.masker.ranges(action))
+        actions = self.batch.env_actions(choices, [slot.teacher for slot in slots])
+        for slot, result in zip(slots, self._step([slot.env for slot in slots], actions), strict=True):
+            slot.obs, reward, terminated, truncated, info = result
+            episode, slot.reward = slot.episode, float(reward)
+            _, ends, _ = slot.teacher.follow(
+                slot.choices, slot.obs, slot.reward, terminated or truncated, info
+            )
+            episode.total += slot.reward
+            episode.steps += info.get("physics_steps", 1)
+            episode.decisions += 1
+            episode.info = info
+            if terminated or truncated or ends:
+                episode.ending = "terminated" if terminated else "truncated" if truncated else "lesson"
+                if "episode" in info:  # recorded beneath any wrapper that reshapes rewards
+                    episode.total = float(info["episode"]["r"])
+
+    def play(
+        self,
+        seeds: Sequence[int],
+        act: Actor,
+        watch: Callable[[EnvSlot], None] | None = None,
+        limit: int | None = None,
+        ranges: bool = True,
+    ) -> list[Episode]:
+        """One episode for each seed. `watch` sees each slot after its reset and after each step."""
+        waiting: Iterator[int] = iter(seeds)
+        episodes: list[Episode] = []
+        busy: list[EnvSlot] = []
+        free = list(self.slots)
+        while True:
+            for slot, seed in zip(free, waiting, strict=False):
+                self.start(slot, seed)
+                episodes.append(slot.episode)
+                busy.append(slot)
+                if watch is not None:
+                    watch(slot)
+            if not busy:
+                return episodes
+            self.advance(busy, act, ranges)
+            for slot in busy:
+                if not slot.episode.ending and slot.episode.decisions >= (limit or MAX_DECISIONS):
+                    if limit is None:
+                        raise RunError(
+                            f"an episode ran for {MAX_DECISIONS:,} decisions; give the env a time limit"
+                        )
+                    slot.episode.ending = "cut"
+                if watch is not None:
+                    watch(slot)
+            free = [slot for slot in busy if slot.episode.ending]
+            busy = [slot for slot in busy if not slot.episode.ending]
+
+    def random_actor(self, seed: int) -> Actor:
+        """An actor that draws uniformly from what is allowed."""
+        rng = np.random.default_rng(seed)
+
+        def act(obs: Any, masks: Array) -> Any:
+            packed = np.packbits(masks, axis=1, bitorder="little")
+            return [
+                self.batch.layout.sample(int.from_bytes(mask.tobytes(), "little"), rng) for mask in packed
+            ]
+
+        return act
+
+    def take_tally(self) -> Tally:
+        return self.batch.take_tally()
+
+
+def summarize(episodes: Sequence[Episode], env: Env) -> dict[str, Any]:
+    """Scores, with the metrics that the env names in `metadata["episode_metrics"]`."""
+    returns = [episode.total for episode in episodes]
+    ranges = range_figures(episode.adherence for episode in episodes)
+    summary: dict[str, Any] = {
+        "episodes": len(episodes),
+        "mean_return": float(np.mean(returns)),
+        "std_return": float(np.std(returns)),
+        "mean_steps": float(np.mean([episode.steps for episode in episodes])),
+        **angle_figures(ranges),
+        "mask_violations": sum(episode.violations for episode in episodes),
+    }
+    for name, how in metadata_of(env).get("episode_metrics", {}).items():
+        total = sum(episode.info[name] for episode in episodes)
+        summary[name] = total / len(episodes) if how == "mean" else total
+    return summary | {"returns": returns, "ranges": ranges}

@@ -1,1 +1,0 @@
-"""Gathering an agent's successful episodes into a Minari dataset."""

@@ -1,1 +1,0 @@
-"""Teaching a student that needs no teacher, and writing it as an ONNX file."""

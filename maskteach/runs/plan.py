@@ -1,0 +1,62 @@
+"""From a command's flags to the run that they ask for."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from maskteach.errors import InputError, RunError
+from maskteach.lesson.loading import load_lesson
+from maskteach.runs.building import config_lesson
+from maskteach.runs.config import Config
+from maskteach.runs.defaults import config_for
+from maskteach.runs.folder import TRAINED, RunFolder, fresh_path, newest_run
+from maskteach.teaching.types import Teaching
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The arguments of a Trainer."""
+
+    config: Config
+    out: Path
+    lesson: Teaching
+    resume: bool
+
+
+def plan_run(
+    config: str | None,
+    lesson: str | None,
+    steps: int | None,
+    seed: int | None,
+    out: Path | None,
+    resume: bool,
+    num_workers: int | None = None,
+    allow_import: bool = False,
+) -> Plan:
+    """Checks the flags, and the files that they name, without loading torch."""
+    flags = {"steps": steps, "seed": seed, "num_workers": num_workers}
+    changes = {name: value for name, value in flags.items() if value is not None}
+    if not resume:
+        settings = config_for(config, lesson).changed(changes, "the flags")
+        RunFolder(out := out or fresh_path()).check_free()
+        return Plan(settings, out, config_lesson(settings), False)
+    if (out := out or newest_run()) is None:
+        raise RunError("--resume: there is no run under runs/; name one with --out")
+    # A config that the user names is trusted, as in a new run; so the first command works again with --resume.
+    given = config_for(config, None) if config is not None else None
+    saved = RunFolder.open(out).config(allow_import=True)
+    if not (given and set(saved.imports()) <= set(given.imports())):
+        RunFolder.open(out).config(allow_import)
+    if seed is not None and seed != saved.seed:
+        raise InputError(f"--seed: the run in {out} has the seed {saved.seed}; leave the flag out")
+    if given is not None:
+        for key in ("env", "env_kwargs", "wrappers", "envs", "ppo", "reward"):
+            if getattr(given, key) != getattr(saved, key):
+                raise given.error(
+                    (key,), f"the run in {out} has another value, and keeps it; leave --config out"
+                )
+        saved._source = given._source  # so modules are looked for beside it, never in the run folder
+    return Plan(saved.changed(changes, "the flags"), out, load_lesson(lesson) if lesson else None, True)
+
+
+def run_to_open(run: Path | None) -> Path:
+    return run or newest_run(trained=True) or TRAINED

@@ -1,0 +1,1 @@
+"""From a lesson to Python functions, made once for all envs."""

@@ -1,0 +1,159 @@
+"""Rules as Python source. A rule on commands yields an interval, which is cut into bins last.
+
+The source holds only numbers and checked expressions. A rule's own function serves those who ask why a
+choice is forbidden; at every step, all the rules of a phase run as one function, which is much quicker.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from maskteach.files.document import Key
+from maskteach.lesson.expressions import Term, function_from
+from maskteach.lesson.schema import Joint
+from maskteach.teaching.masker import Info
+
+ON_A_BIN = 1e-6
+"""An end this close to a bin, in bins, counts as on it: 0.3 is no exact float, least of all in float32."""
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    """Statements that leave the choices which a rule allows in the int `bits`."""
+
+    lines: Sequence[str]
+    terms: Sequence[Term] = ()
+    """The expressions in the lines. Run alone, one that fails names itself."""
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    """Statements that leave the lowest and highest allowed command in `start` and `stop`.
+
+    Both lie within -1 to 1. With `start` above `stop`, nothing is allowed.
+    """
+
+    lines: Sequence[str]
+    terms: Sequence[Term]
+    is_limit: str = "False"
+    """Source that says whether a command just outside the interval would break the rule."""
+
+
+@dataclass(frozen=True)
+class BoundRule:
+    key: Key
+    label: str
+    dimension: int
+    code: Code
+    when: tuple[Term, ...] = ()
+    given: tuple[int, int] | None = None
+    """The dimension that this rule depends on, and the bits of its choices under which it holds."""
+    is_fixed: bool = False
+    """Whether it allows the same choices at every step."""
+    fallback: Code | None = None
+    """For a limit that may fall between two bins, the nearer of them."""
+
+    def holds(self, values: list[float], obs: Any, info: Info) -> bool:
+        return all(condition.run(values, obs, info) for condition in self.when)
+
+    @cached_property
+    def bits(self) -> Callable[[list[float], Any, Info], int]:
+        return function_from("v, obs, info", [*self.code.lines, "return bits"])
+
+    @cached_property
+    def nearest(self) -> Callable[[list[float], Any, Info], int]:
+        return function_from("v, obs, info", [*(self.fallback or fixed(0)).lines, "return bits"])
+
+
+def fixed(bits: int) -> Code:
+    return Code([f"bits = {bits:#x}"])
+
+
+def binned(interval: Interval, size: int) -> Code:
+    """The bins inside an interval that is a limit. The ends of any other go to the nearest bin."""
+    half = (size - 1) / 2
+    nearest = (
+        f"bits = (2 << floor(stop * {half} + {half + 0.5})) - (1 << floor(start * {half} + {half + 0.5}))"
+    )
+    inside = (
+        f"bits = (2 << floor(stop * {half} + {half + ON_A_BIN})) "
+        f"- (1 << -floor({ON_A_BIN - half} - start * {half}))"
+    )
+    lines = ["if start > stop: bits = 0", f"elif {interval.is_limit}: {inside}", f"else: {nearest}"]
+    return Code([*interval.lines, *lines], interval.terms)
+
+
+def nearest_bin(interval: Interval, size: int) -> Code:
+    """The one bin nearest to the middle of an interval."""
+    half = (size - 1) / 2
+    line = f"bits = 0 if start > stop else 1 << floor((start + stop) * {half / 2} + {half + 0.5})"
+    return Code([*interval.lines, line], interval.terms)
+
+
+def command_limit(low: Term, high: Term) -> Interval:
+    """The commands from `low` to `high`, and no others."""
+    interval = command_band(low, high, (), 0.0)
+    return Interval(interval.lines, interval.terms, is_limit="True")
+
+
+def command_band(low: Term, high: Term, reflexes: Sequence[Term], slack: float) -> Interval:
+    """The commands from `low` to `high`, both moved by the reflexes, and outwards by `slack`."""
+    return _band(low, high, reflexes, slack, slot=None, gain=1.0, cap=1.0)
+
+
+def spring_band(
+    low: Term, high: Term, slot: int, joint: Joint, reflexes: Sequence[Term], slack: float
+) -> Interval:
+    """The commands that a spring pulling to some angle in the range would give. `slot` holds the angle."""
+    return _band(low, high, reflexes, slack, slot, math.radians(joint.gain), joint.cap)
+
+
+def firm_band(
+    low: Term, high: Term, slot: int, joint: Joint, reflexes: Sequence[Term], past: int
+) -> Interval:
+    """A spring's commands, or only strong ones back if the joint is about to leave the range.
+
+    It looks one decision ahead, at the joint's latest speed: `past` is the slot of the angle before.
+    """
+    spring = spring_band(low, high, slot, joint, reflexes, 0.0)
+    lines = [
+        f"ahead, leaves = 2 * v[{slot}] - v[{past}], True",
+        f"if ahead < {low.source}: start, stop = {joint.firm_command!r}, 1.0",
+        f"elif ahead > {high.source}: start, stop = -1.0, {-joint.firm_command!r}",
+        "else:",
+        *indented(["leaves = False", *spring.lines]),
+    ]
+    return Interval(lines, spring.terms, is_limit="leaves")
+
+
+def _band(
+    low: Term, high: Term, reflexes: Sequence[Term], slack: float, slot: int | None, gain: float, cap: float
+) -> Interval:
+    is_known = low.is_constant and high.is_constant and low.run([], None, {}) <= high.run([], None, {})
+    start, stop = (low.source, high.source) if is_known else ("start", "stop")  # Python folds constants
+    band = [
+        f"shift = {summed(reflexes)}" + ("" if slot is None else f" - {gain!r} * v[{slot}]"),
+        f"start = {gain!r} * {start} + shift" + (f" - {slack!r}" if slack else ""),
+        f"stop = {gain!r} * {stop} + shift" + (f" + {slack!r}" if slack else ""),
+        f"start = {cap!r} if start > {cap!r} else -1.0 if start < -1.0 else start",
+        f"stop = {-cap!r} if stop < {-cap!r} else 1.0 if stop > 1.0 else stop",
+    ]
+    ends = [f"start, stop = {low.source}, {high.source}", "if not start > stop:"]
+    return Interval(band if is_known else [*ends, *indented(band)], [low, high, *reflexes])
+
+
+def summed(terms: Sequence[Term]) -> str:
+    return " + ".join(term.source for term in terms) or "0.0"
+
+
+def indented(lines: Sequence[str]) -> list[str]:
+    return [f" {line}" for line in lines]
+
+
+def guarded(lines: Sequence[str], conditions: Sequence[Term]) -> Sequence[str]:
+    """Statements that run only while all the conditions hold."""
+    for condition in reversed(conditions):
+        lines = [f"if {condition.source}:", *indented(lines)]
+    return lines

@@ -1,0 +1,279 @@
+"""A lesson as it runs in one env: its state machine, its signals, and the mask they give."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from maskteach.errors import LessonError, MaskError, suggest
+from maskteach.files.document import Key
+from maskteach.lesson.expressions import Term
+from maskteach.lesson.formulas import check_obs_reads
+from maskteach.masks.layout import Layout, choices_in
+from maskteach.teaching.compiler.advice import Pull
+from maskteach.teaching.compiler.compiled import CompiledLesson
+from maskteach.teaching.compiler.machine import Place
+from maskteach.teaching.compiler.phases import BoundTransition, Cost
+from maskteach.teaching.compiler.rules import BoundRule
+from maskteach.teaching.masker import OWN_MASK, Info, Masker, RangeReading, Tally, Verdict
+
+STEPS, EPISODE_STEPS = 0, 1
+FAULTS = (ArithmeticError, LookupError, TypeError, ValueError)
+"""What compiled expressions raise for bad values. Run alone, the one at fault names itself."""
+
+
+class LessonMasker(Masker):
+    """Outside training, transitions that end the episode are left out, so a score covers all of it."""
+
+    def __init__(self, compiled: CompiledLesson, layout: Layout, tally: Tally, training: bool) -> None:
+        super().__init__(layout, tally)
+        self.compiled, self.lesson, self.training = compiled, compiled.lesson, training
+        self.values = list(compiled.values)
+        self.obs: Any = None
+        self.info: Info = {}
+        self._offered: dict[int, BoundTransition] = {}
+        self._checked = False
+        self._charges = training and self.lesson.format > 1
+        self.machine = compiled.machine
+        self._model = Place(self.machine.first)
+        self._enter()
+
+    def _enter(self) -> None:
+        self.phase = self._model.state.strip()
+        self._bound = self.compiled.phases[self.phase][self.swapped]
+        self._phase_key = ("phase", self.phase)
+        self.values[STEPS] = 1.0
+
+    def go_to(self, phase: str) -> None:
+        if phase not in self.lesson.phases:
+            raise LessonError(f"unknown phase {phase!r}; {suggest(phase, self.lesson.phases)}")
+        self.machine.set_state(phase, self._model)
+        self._enter()
+        self._read(self.obs, self.info)
+
+    def reset(self, obs: Any, info: Info) -> None:
+        if not self._checked:
+            check_obs_reads(self.lesson, obs)
+            self._checked = True
+        self.machine.set_state(self.machine.first, self._model)
+        self.swapped = False
+        self._enter()
+        self.values[EPISODE_STEPS] = 1.0
+        self._read(obs, info)
+        self._remember()
+
+    def take_over(self, old: "LessonMasker") -> None:
+        """Goes on from where another lesson stands, in the same phase if this one has it."""
+        self.swapped = old.swapped and bool(self.lesson.roles)
+        if old.phase in self.lesson.phases:
+            self.machine.set_state(old.phase, self._model)
+        self._enter()
+        self.values[EPISODE_STEPS] = old.values[EPISODE_STEPS]
+        if self.phase == old.phase:
+            self.values[STEPS] = old.values[STEPS]
+        self._read(old.obs, old.info)
+        self._remember()
+        for slot, past in self.compiled.past.items():
+            if slot in old.compiled.past and self.compiled.names[0].slots == old.compiled.names[0].slots:
+                self.values[past] = old.values[old.compiled.past[slot]]
+
+    def _remember(self) -> None:
+        for slot, past in self.compiled.past.items():
+            self.values[past] = self.values[slot]
+
+    def _read(self, obs: Any, info: Info) -> None:
+        self.obs, self.info = obs, info
+        self.compiled.readers[self.swapped](self.values, obs, info)
+        if not math.isfinite(sum(self.values)):
+            names = self.compiled.names[self.swapped]
+            for name in names.signal_order():
+                if not math.isfinite(value := self.values[names.slots[name]]):
+                    when = f"at step {self.values[EPISODE_STEPS]:.0f} of the episode"
+                    raise self.lesson.error(("signals", name), f"the signal is {value} {when}")
+
+    def signal(self, name: str) -> float:
+        return self.values[self.compiled.names[self.swapped].slot(name, ("signals",))]
+
+    def step(self, action: Sequence[int], obs: Any, info: Info) -> tuple[float, bool]:
+        if not self._charges:
+            return self._advance(action, obs, info)
+        cost = self._charge(self._bound.action_cost, action)
+        outcome = self._advance(action, obs, info)
+        self.cost = cost + self._charge(self._bound.state_cost, action)
+        return outcome
+
+    def _charge(self, price: Cost | None, action: Sequence[int]) -> float:
+        try:
+            cost = price(self.values, self.obs, self.info, action) if price else 0.0
+        except FAULTS:
+            cost = math.nan
+        if math.isfinite(cost):
+            return cost
+        readings = self.ranges(action)  # an expression that fails names itself
+        key = next((each.key for each in readings if not math.isfinite(each.low + each.high)), ("phases",))
+        raise self.lesson.error(key, "an end of the range is not finite")
+
+    def _advance(self, action: Sequence[int], obs: Any, info: Info) -> tuple[float, bool]:
+        values = self.values
+        if self.compiled.past:
+            self._remember()
+        self._read(obs, info)
+        self.tally[self._phase_key] += 1
+        fired = None
+        for step in self._bound.musts:
+            if step.must.run(values, obs, info) and (self.training or not step.end):  # type: ignore[union-attr]
+                fired = step
+                break
+        else:
+            if self._offered:
+                fired = self._offered.get(action[self.compiled.selector])  # type: ignore[index]
+        if fired is None:
+            values[STEPS] += 1
+            values[EPISODE_STEPS] += 1
+            return 0.0, False
+        return self._fire(fired)
+
+    def _fire(self, step: BoundTransition) -> tuple[float, bool]:
+        bonus = float(step.bonus.run(self.values, self.obs, self.info)) if self.training else 0.0
+        if not math.isfinite(bonus):
+            raise self.lesson.error(("phases", step.source, "next", step.target, "bonus"), f"it is {bonus}")
+        self.machine.events[step.trigger].trigger(self._model)
+        self.tally["transition", step.source, step.target] += 1
+        self.swapped ^= step.swap_roles
+        self.values[EPISODE_STEPS] += 1
+        self._enter()
+        if step.swap_roles:
+            self._read(self.obs, self.info)
+        return bonus, step.end
+
+    def mask(self, own: Sequence[int]) -> int:
+        values, obs, info, bound = self.values, self.obs, self.info, self._bound
+        allowed = list(own)
+        if (selector := self.compiled.selector) is not None:
+            self._offered = offered = {}
+            bits = 1 << bound.choice
+            for step in bound.mays:
+                if step.may.run(values, obs, info) and (self.training or not step.end):  # type: ignore[union-attr]
+                    offered[step.choice] = step
+                    bits |= 1 << step.choice
+            allowed[selector] = allowed[selector] & bits or self._clash(
+                selector, own, allowed, "the selector"
+            )
+        try:
+            mask = 0 if self.layout.links else bound.mask(values, obs, info, allowed)
+        except FAULTS:
+            return self._mask_by_rule(own, allowed)
+        return mask or self._mask_by_rule(own, allowed)
+
+    def _mask_by_rule(self, own: Sequence[int], allowed: list[int]) -> int:
+        """The slow way, which names a rule that fails or clashes, and adds the links' tables."""
+        for rule in self._bound.rules:
+            if rule.holds(self.values, self.obs, self.info):
+                bits = allowed[rule.dimension] & self._bits(rule)
+                allowed[rule.dimension] = bits or self._clash(rule.dimension, own, allowed, rule.label)
+        tables = self._tables(own, allowed) if self.layout.links else []
+        rows = {child: table for (_, child), table in zip(self.layout.links, tables, strict=True)}
+        for pull in self._bound.pulls:
+            if not pull.holds(self.values, self.obs, self.info):
+                continue
+            if (table := rows.get(pull.dimension)) is None:
+                allowed[pull.dimension] = self._narrowed(pull, allowed[pull.dimension])
+                continue
+            for choice in choices_in(pull.given[1]) if pull.given else range(len(table)):
+                table[choice] = self._narrowed(pull, table[choice])
+        return self.layout.pack(allowed, tables)
+
+    def _bits(self, rule: BoundRule) -> int:
+        state = self.values, self.obs, self.info
+        try:
+            bits = rule.bits(*state)
+        except FAULTS:
+            raise self._fault(rule.key, rule.code.terms) from None
+        if not bits and (bits := rule.nearest(*state)) and rule.key not in self.compiled.between_bins:
+            self.compiled.between_bins.add(rule.key)
+            message = "no bin lies inside this range, so the nearest is allowed; widen it, or use more bins"
+            warnings.warn(self.lesson.locate(rule.key, message), stacklevel=2)
+        return bits
+
+    def _narrowed(self, pull: Pull, allowed: int) -> int:
+        try:
+            return pull.narrow(self.values, self.obs, self.info, allowed)
+        except FAULTS:
+            raise self._fault(pull.key, pull.terms) from None
+
+    def _fault(self, key: Key, terms: Sequence[Term]) -> LessonError:
+        for term in terms:
+            term.run(self.values, self.obs, self.info)
+        return self.lesson.error(key, "an end of the range, or its reflex, is NaN")
+
+    def _tables(self, own: Sequence[int], allowed: list[int]) -> list[list[int]]:
+        """Each link's table. A choice that would leave a later dimension nothing is itself forbidden."""
+        rules = [rule for rule in self._bound.dependent if rule.holds(self.values, self.obs, self.info)]
+        tables = []
+        for parent, child in reversed(self.layout.links):
+            rows = [allowed[child]] * self.layout.sizes[parent]
+            for rule in rules:
+                if rule.dimension == child and rule.given:
+                    bits = self._bits(rule)
+                    for choice in choices_in(rule.given[1]):
+                        rows[choice] &= bits
+            viable = allowed[parent] & sum(1 << choice for choice, row in enumerate(rows) if row)
+            allowed[parent] = viable or self._clash(child, own, allowed, "dependent rules", parent)
+            tables.append([row or allowed[child] for row in rows])
+        return tables[::-1]
+
+    def _clash(
+        self, dimension: int, own: Sequence[int], allowed: list[int], rule: str, parent: int = -1
+    ) -> int:
+        """What stays allowed when a rule would leave nothing: all that was before it, or an error."""
+        if self.lesson.on_empty == "skip":
+            self.tally["skipped", rule] += 1
+            return allowed[dimension if parent < 0 else parent]
+        earlier = [] if parent < 0 else [choices_in(allowed[parent])[0]] * (parent + 1)
+        verdicts = [Verdict(OWN_MASK, own[dimension]), *self.verdicts(dimension, earlier)]
+        clashing = [(label, bits) for label, bits, _ in verdicts if bits != self.layout.everything[dimension]]
+        start = self.compiled.starts[dimension]
+        said = "; ".join(
+            f"{label} allows {[c + start for c in choices_in(bits)]}" for label, bits in clashing
+        )
+        name = self.lesson.actions[self.compiled.twins[dimension] if self.swapped else dimension].name
+        message = f"the mask of dimension {dimension} ({name}) is empty: {said}"
+        key = ("phases", self.phase) if self.phase else ("rules",)
+        raise MaskError(self.lesson.locate(key, f"{message}. Loosen one, or set `on_empty: skip`"))
+
+    def verdicts(self, dimension: int, earlier: Sequence[int]) -> list[Verdict]:
+        found = []
+        if dimension == self.compiled.selector:
+            offered = sum(1 << choice for choice in (self._bound.choice, *self._offered))
+            found.append(Verdict(f"phases.{self.phase}.next (no `may` opens it now)", offered))
+        for rule in (*self._bound.rules, *self._bound.dependent):
+            if rule.dimension == dimension and self._applies(rule, earlier):
+                found.append(Verdict(rule.label, self._bits(rule), rule.key))
+        return found
+
+    def advice(self, dimension: int, earlier: Sequence[int]) -> list[Verdict]:
+        allowed, found = self.layout.everything[dimension], []
+        for verdict in self.verdicts(dimension, earlier):
+            allowed = allowed & verdict.bits or allowed
+        for pull in self._bound.pulls:
+            if pull.dimension == dimension and self._applies(pull, earlier):
+                allowed = self._narrowed(pull, allowed)
+                found.append(Verdict(f"the advice {pull.label}", allowed, pull.key))
+        return found
+
+    def _applies(self, rule: BoundRule | Pull, earlier: Sequence[int]) -> bool:
+        if rule.given and not (rule.given[0] < len(earlier) and rule.given[1] >> earlier[rule.given[0]] & 1):
+            return False
+        return rule.holds(self.values, self.obs, self.info)
+
+    def ranges(self, action: Sequence[int] = ()) -> list[RangeReading]:
+        state, readings = (self.values, self.obs, self.info), []
+        for span in self._bound.ranges:
+            if (action or span.kind != "commands") and all(term.run(*state) for term in span.when):
+                if span.kind == "commands":
+                    value = round(2 * action[span.index] / max(self.layout.sizes[span.index] - 1, 1) - 1, 9)
+                else:
+                    value = self.values[span.index]
+                low, high = span.low.run(*state), span.high.run(*state)
+                readings.append(RangeReading(span.key, span.name, value, low, high, span.firm))
+        return readings

@@ -1,0 +1,85 @@
+"""What a teacher asks of whatever drives it: a lesson, Python code, or nothing."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from maskteach.files.document import Key
+from maskteach.masks.layout import Layout
+
+Info = Mapping[str, Any]
+Tally = Counter[tuple[str, ...]]
+"""Counts under ("phase", name), ("transition", source, target) and ("skipped", rule)."""
+OWN_MASK = "the env's own mask"
+
+
+class Verdict(NamedTuple):
+    """What one rule allows a dimension now."""
+
+    label: str
+    bits: int
+    key: Key = ()
+    """Where the rule stands in its lesson, if it does."""
+
+
+@dataclass(frozen=True, slots=True)
+class RangeReading:
+    """A joint's angle in degrees, a signal or a command, against the range that holds now."""
+
+    key: Key
+    name: str
+    """The action or signal, with its side in place of its role."""
+    value: float
+    low: float
+    high: float
+    firm: bool
+
+    @property
+    def kind(self) -> str:
+        """The key that the range stands under: "angles", "commands" or "goals"."""
+        return str(self.key[-2])
+
+    @property
+    def off(self) -> float:
+        """How far the value lies above the range; negative if it lies below."""
+        return min(self.value - self.low, 0.0) or max(self.value - self.high, 0.0)
+
+    @property
+    def inside(self) -> bool:
+        return not self.off
+
+
+class Masker:
+    """The state of one env's episode. This base class allows everything."""
+
+    phase = ""
+    swapped = False
+    cost = 0.0
+    """What the latest step cost for straying from advice. It stays 0 outside training."""
+
+    def __init__(self, layout: Layout, tally: Tally) -> None:
+        self.layout, self.tally = layout, tally
+
+    def reset(self, obs: Any, info: Info) -> None:
+        """Starts an episode."""
+
+    def step(self, action: Sequence[int], obs: Any, info: Info) -> tuple[float, bool]:
+        """Takes in a step, and returns its bonus and whether the episode ends."""
+        return 0.0, False
+
+    def mask(self, own: Sequence[int]) -> int:
+        """The packed mask, within the bits that the env allows."""
+        return self.layout.pack(own)
+
+    def verdicts(self, dimension: int, earlier: Sequence[int]) -> list[Verdict]:
+        """Each rule that holds for a dimension now, with the bits that it allows."""
+        return []
+
+    def advice(self, dimension: int, earlier: Sequence[int]) -> list[Verdict]:
+        """Each piece of advice that holds for a dimension now, with the band that it leaves of the rules' bits."""
+        return []
+
+    def ranges(self, action: Sequence[int] = ()) -> list[RangeReading]:
+        """The angles and goals against their ranges; with an action, also its advised commands."""
+        return []

@@ -1,0 +1,1 @@
+"""Teachers around a Gymnasium Env or an SB3 VecEnv."""

@@ -1,0 +1,83 @@
+"""`teach`: an env, or a VecEnv, with a teacher beside it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+
+from maskteach.errors import MaskError
+from maskteach.files.fields import fold
+from maskteach.masks.actions import DEFAULT_BINS
+from maskteach.masks.own import layers
+from maskteach.teaching.batch import Options, Setup
+from maskteach.teaching.types import LessonLike, Teaching, as_lesson
+from maskteach.teaching.wrappers.env import TaughtEnv
+
+
+def teach(
+    env: Any,
+    lesson: LessonLike = None,
+    *,
+    mirror: bool = False,
+    show: Sequence[str] = (),
+    bins: int = DEFAULT_BINS,
+    training: bool = True,
+    dependent: bool = False,
+) -> Any:
+    """Gives an Env or VecEnv `action_masks()`, from a lesson and the env's own mask.
+
+    Action spaces that SB3 cannot mask are adapted, and a selector that the lesson names first is
+    added if the env lacks it. An env that already has this lesson is returned as it is.
+
+    Args:
+        env: A Gymnasium env, or an SB3 VecEnv. The teacher goes beneath a VecEnv's wrappers.
+        lesson: A shipped name, a path, a Lesson or a Python teacher; None for the env's own mask alone.
+        mirror: Swap the two sides of observations and actions with the roles.
+        show: Signals to add to the observation, or "phase" for one flag per phase.
+        bins: The number of choices for each dimension of a Box action space.
+        training: Whether the lesson may pay bonuses, charge for straying from advice, and end episodes.
+        dependent: Give out dependent masks, which only a TaughtPolicy that was trained on them reads.
+
+    >>> import gymnasium as gym, walker_env
+    >>> env = teach(gym.make("maskteach/Walker-v0"), "walker")
+    >>> _ = env.reset(seed=0)
+    >>> env.action_masks()[:3].tolist()
+    [True, False, False]
+    """
+    lesson = as_lesson(lesson)
+    options = Options(mirror, tuple(map(fold, [show] if isinstance(show, str) else show)), bins)
+    if isinstance(env, gym.Env):
+        for layer in layers(env):
+            if isinstance(layer, TaughtEnv):
+                return _again(env, layer.batch.setup(), lesson, options)
+        taught = TaughtEnv(env, lesson, options, training)
+        taught.batch.gives_tables = dependent
+        return taught
+
+    # Imported here, so that teaching a plain env loads no torch.
+    from stable_baselines3.common.vec_env import VecEnv
+
+    from maskteach.teaching.wrappers.vec_env import CALL, TaughtVecEnv, innermost_wrapper
+
+    if not isinstance(env, VecEnv):
+        raise MaskError(f"teach() takes a Gymnasium Env or an SB3 VecEnv, not {env!r:.80}")
+    if env.has_attr(CALL):
+        return _again(env, env.env_method(CALL, "setup")[0], lesson, options)
+    holder = innermost_wrapper(env)
+    base = env if holder is None else holder.venv
+    wrapper = TaughtVecEnv(base, lesson, options, training)
+    wrapper.batch.gives_tables = dependent
+    if holder is None:
+        return wrapper
+    if (wrapper.observation_space, wrapper.action_space) != (base.observation_space, base.action_space):
+        raise MaskError(f"this teacher changes the env's spaces; call teach() before {type(holder).__name__}")
+    holder.venv = wrapper
+    return env
+
+
+def _again(env: Any, setup: Setup, lesson: Teaching, options: Options) -> Any:
+    if (lesson is not None and lesson != setup.lesson) or options not in (setup.options, Options()):
+        raise MaskError(
+            "this env is already taught, differently; call set_lesson() on it, or teach a new env"
+        )
+    return env

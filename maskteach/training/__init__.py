@@ -1,0 +1,1 @@
+"""Training a run: the trainer, its learner and its validation."""

@@ -1,0 +1,95 @@
+"""Collectors as Ray actors, each replaced when it is lost."""
+
+import warnings
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from maskteach.errors import InputError, RunError
+from maskteach.parallel.cluster.connection import count_cpus, failure, join
+from maskteach.parallel.replies import Reply, reply_to
+from maskteach.runs.config import Config
+from maskteach.training.distributed.collector import Collector, Rollout, RolloutRequest
+
+PLACING_TIMEOUT = 180.0
+CLOSING_TIMEOUT = 5.0
+MOST_LOSSES = 3
+
+
+class RolloutActor(Collector):
+    def serve(self, request: RolloutRequest) -> Reply:
+        return reply_to(self.collect, request)
+
+
+class ActorPool:
+    """Shares a run's envs out among actors: by default one for each CPU of the cluster."""
+
+    def __init__(self, address: str, envs: int, count: int | None = None) -> None:
+        if count is not None and count > envs:
+            raise InputError(f"--actors: {count} actors cannot share {envs} envs; raise `envs` in the config")
+        self._ray = join(address)
+        cpus = count_cpus(self._ray)
+        if count is not None and count > cpus:
+            raise InputError(
+                f"--actors: the cluster has {cpus} CPUs, and each actor takes one; ask for fewer"
+            )
+        parts = np.array_split(range(envs), count or min(envs, cpus))
+        self.spans = [range(int(part[0]), int(part[-1]) + 1) for part in parts]
+        self.handles: list[Any] = []
+        self.lost = 0
+        self._kind = self._ray.remote(RolloutActor)
+
+    def _start(self, config: Config, index: int, cpus: int) -> Any:
+        return self._kind.options(num_cpus=cpus, scheduling_strategy="SPREAD").remote(
+            config, self.spans[index]
+        )
+
+    def _await_places(self) -> None:
+        calls = [handle.__ray_ready__.remote() for handle in self.handles]
+        if late := self._ray.wait(calls, num_returns=len(calls), timeout=PLACING_TIMEOUT)[1]:
+            raise RunError(
+                f"{len(late)} of {len(calls)} actors did not start within {PLACING_TIMEOUT:g} s; "
+                "if the cluster is busy, ask for fewer with --actors"
+            )
+
+    def collect(self, config: Config, request: RolloutRequest) -> list[Rollout]:
+        """One batch for each span, in their order."""
+        if not self.handles:
+            self.handles = [self._start(config, index, cpus=1) for index in range(len(self.spans))]
+            self._await_places()
+        shared, errors = self._ray.put(request), self._ray.exceptions
+        busy = {handle.serve.remote(shared): index for index, handle in enumerate(self.handles)}
+        rollouts: dict[int, Rollout] = {}
+        losses = [0] * len(busy)
+        while busy:
+            [ready], _ = self._ray.wait(list(busy))
+            index = busy.pop(ready)
+            try:
+                rollouts[index] = self._ray.get(ready).unwrap()
+            except errors.RayTaskError as cause:
+                raise failure(f"actor {index} failed", cause) from None
+            except errors.RayError as cause:
+                losses[index] += 1
+                if losses[index] >= MOST_LOSSES:
+                    raise failure(f"actor {index} was lost {MOST_LOSSES} times in a row", cause) from None
+                self._replace(config, index, request.snapshot.metadata.steps)
+                busy[self.handles[index].serve.remote(shared)] = index
+        return [rollouts[index] for index in range(len(rollouts))]
+
+    def _replace(self, config: Config, index: int, steps: int) -> None:
+        warnings.warn(f"step {steps}: actor {index} was lost; a new one takes its place", stacklevel=2)
+        self.lost += 1
+        self._ray.kill(self.handles[index])
+        # It reserves no CPU, so that it finds a place even if the old one's node is gone for good.
+        self.handles[index] = self._start(config, index, cpus=0)
+
+    def close(self) -> None:
+        handles, self.handles = self.handles, []
+        if not self._ray.is_initialized():
+            return
+        with suppress(self._ray.exceptions.RayError):
+            if closing := [handle.close.remote() for handle in handles]:
+                self._ray.wait(closing, num_returns=len(closing), timeout=CLOSING_TIMEOUT)
+            for handle in handles:
+                self._ray.kill(handle)

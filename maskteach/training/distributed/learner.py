@@ -1,0 +1,112 @@
+"""A learner whose rollouts come from actors. MaskablePPO's own `learn` and `train` still run here."""
+
+import pickle
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.callbacks import BaseCallback
+
+from maskteach.runs.config import Config
+from maskteach.runs.snapshot import Metadata
+from maskteach.teaching.types import Teaching
+from maskteach.training.distributed.actors import ActorPool
+from maskteach.training.distributed.collector import Rollout, RolloutRequest, merged_normalizer, with_envs
+from maskteach.training.learner import Learner
+
+
+class RayLearner(Learner):
+    """Keeps one env of its own, which it never steps, to check lessons and tasks against.
+
+    Use `Trainer(config, out, make_learner=partial(RayLearner, pool=ActorPool(address, config.envs)))`.
+    """
+
+    def __init__(self, config: Config, lesson: Teaching, metadata: Metadata, pool: ActorPool) -> None:
+        if config.envs * config.ppo.n_steps % config.ppo.batch_size == 1:
+            raise config.error(
+                ("ppo", "batch_size"), "the last minibatch of a rollout would hold one step; change it"
+            )
+        super().__init__(with_envs(config, 1), lesson, metadata)
+        self.pool = pool
+        self.config = self.config.changed({"envs": config.envs, "ppo": config.ppo.model_dump()})
+        self.model.batch_size = config.ppo.batch_size
+        self.model.n_envs = self.model.rollout_buffer.n_envs = config.envs
+        self.model.collect_rollouts = self._gather  # type: ignore[method-assign]
+        if (normalizer := self.model.get_vec_normalize_env()) is not None:
+            normalizer.training = False
+        self._restart = True
+
+    def learn(
+        self, after_step: Callable[[bool], None], after_update: Callable[[dict[str, float]], None]
+    ) -> None:
+        """As `Learner.learn`, but `after_step` is called only after the last step of each rollout."""
+        self._restart = True
+        super().learn(after_step, after_update)
+
+    def close(self) -> None:
+        try:
+            self.pool.close()
+        finally:
+            super().close()
+
+    def _gather(self, env: Any, callback: BaseCallback, *_: Any, **__: Any) -> bool:
+        """Stands in for MaskablePPO.collect_rollouts."""
+        callback.on_rollout_start()
+        began, lost = time.perf_counter(), self.pool.lost
+        request = RolloutRequest(self.snapshot(), self._restart, self.total)
+        rollouts = self.pool.collect(self.config, request)
+        self._restart = False
+        self._fill_buffer(rollouts)
+        self._add_up(rollouts)
+        figures = {
+            "actors": len(rollouts),
+            "lost": self.pool.lost - lost,
+            "gather_seconds": time.perf_counter() - began,
+            "actor_seconds": max(rollout.seconds for rollout in rollouts),
+            "order_bytes": _size(request),
+            "batch_bytes": sum(map(_size, rollouts)),
+        }
+        for name, value in figures.items():
+            self.model.logger.record(f"ray/{name}", value)
+        self.model.num_timesteps += self.model.n_steps * self.config.envs
+        callback.n_calls += self.model.n_steps - 1
+        callback.on_step()
+        callback.on_rollout_end()
+        return True
+
+    def _fill_buffer(self, rollouts: list[Rollout]) -> None:
+        buffer = self.model.rollout_buffer
+        buffer.reset()
+        for span, rollout in zip(self.pool.spans, rollouts, strict=True):
+            masks = np.unpackbits(rollout.masks, axis=-1, count=buffer.mask_dims)
+            for name, column in (rollout.columns | {"action_masks": masks}).items():
+                _place(getattr(buffer, name), column, span)
+        buffer.pos, buffer.full = buffer.buffer_size, True
+
+    def _add_up(self, rollouts: list[Rollout]) -> None:
+        state = self.snapshot(with_optimizer=True)
+        normalizer = merged_normalizer(state.normalizer, [rollout.normalizer for rollout in rollouts])
+        self.restore(replace(state, normalizer=normalizer), "the actors' batches")
+        for rollout in rollouts:
+            self.monitor.steps += rollout.steps
+            self.monitor.recent.extend(rollout.returns)
+            for name, value in rollout.totals.items():
+                self.monitor.totals[name] += value
+            self.batch.teachers[0].tally.update(rollout.tally)
+
+
+def _place(whole: Any, part: Any, span: range) -> None:
+    if isinstance(whole, dict):
+        for key in whole:
+            _place(whole[key], part[key], span)
+    else:
+        whole[:, span.start : span.stop] = part
+
+
+def _size(message: RolloutRequest | Rollout) -> int:
+    """Its bytes as Ray pickles it, counted without copying its arrays."""
+    arrays: list[pickle.PickleBuffer] = []
+    rest = pickle.dumps(message, protocol=5, buffer_callback=arrays.append)
+    return len(rest) + sum(memoryview(array).nbytes for array in arrays)

@@ -1,0 +1,176 @@
+"""The stack that learns: envs, teachers, monitor, normaliser and an unmodified MaskablePPO."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+import torch
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.utils import set_random_seed
+
+from maskteach.callbacks.masking import ActionMaskCallback
+from maskteach.callbacks.reporting import check_order
+from maskteach.envs.protocols import EnvMetadata
+from maskteach.errors import RunError
+from maskteach.lesson.schema import Lesson
+from maskteach.parallel.vec_env import RunVecEnv
+from maskteach.policy.buffers import fit_to_layout
+from maskteach.policy.policy import TaughtPolicy
+from maskteach.runs.building import make_env, options_for
+from maskteach.runs.config import Config
+from maskteach.runs.model import make_model, restore, settled, take_snapshot
+from maskteach.runs.record import StepCount
+from maskteach.runs.snapshot import Metadata, Snapshot
+from maskteach.teaching.types import Teaching
+from maskteach.teaching.wrappers.vec_env import TaughtVecEnv
+from maskteach.training.monitor import TrainingMonitor
+
+DEFAULT_TIMEOUT = 60.0
+TRAINING_SEEDS = 2**31
+"""Training envs are seeded from here up; seeds for validation and scoring lie below."""
+
+
+class Stop(Exception):
+    """Raised by a hook to leave `Learner.learn` at once."""
+
+
+class Learner:
+    def __init__(self, config: Config, lesson: Teaching, metadata: Metadata) -> None:
+        torch.set_num_threads(config.threads)
+        workers = config.num_workers or (1 if config.timeout else 0)
+        self.timeout = (config.timeout or DEFAULT_TIMEOUT) if workers else None
+        make = partial(make_env, config, None, metadata.stage)
+        self.envs = RunVecEnv(make, config.envs, workers, self.timeout or DEFAULT_TIMEOUT)
+        try:
+            taught = TaughtVecEnv(
+                self.envs,
+                lesson,
+                replace(options_for(config, lesson), links=metadata.links),
+                needs_mask=False,
+            )
+            self.batch = taught.batch
+            self.config = settled(config, self.batch)
+            metrics = cast(EnvMetadata, self.envs.get_attr("metadata", 0)[0]).get("episode_metrics", {})
+            self.monitor = TrainingMonitor(taught, self.config, self.batch.layout.sizes, list(metrics))
+            self.model = make_model(self.config, self.batch, self.monitor, self._learning_rate)
+            self.model.set_logger(Logger(None, []))
+            check_order(self.model.policy, self.batch.setup())
+            fit_to_layout(self.model, self.batch.layout)
+        except BaseException:
+            self.envs.close()
+            raise
+        self.updates, self.stage, self.total = 0, metadata.stage, config.steps
+
+    @property
+    def steps(self) -> int:
+        return self.monitor.steps
+
+    @property
+    def step_count(self) -> StepCount:
+        return StepCount(steps=self.steps, updates=self.updates)
+
+    def _learning_rate(self, _: float) -> float:
+        """Linear in physics steps, which SB3 does not count."""
+        ppo = self.config.ppo
+        warmth = min(self.steps / ppo.warmup_steps, 1) if ppo.warmup_steps else 1
+        return warmth * self._between(ppo.learning_rate, ppo.final_learning_rate)
+
+    def _between(self, first: float, final: float | None) -> float:
+        done = min(self.steps / self.total, 1) if self.steps else 0
+        return first if final is None else first + (final - first) * done
+
+    def follow_schedules(self) -> None:
+        """Sets what moves from a first value to a final one over the run, and the spread's floor, for the next rollout."""
+        ppo, reward, model = self.config.ppo, self.config.reward, self.model
+        model.gamma = model.rollout_buffer.gamma = self._between(ppo.gamma, ppo.final_gamma)
+        self.monitor.effort_cost = self._between(reward.effort_cost, reward.final_effort_cost)
+        if reward.fall_cost is not None:
+            self.monitor.fall_cost = self._between(reward.fall_cost, reward.final_fall_cost)
+        if (least := self.config.policy.min_spread) and isinstance(model.policy, TaughtPolicy):
+            model.policy.log_spread.data.clamp_(min=math.log(least))
+
+    def snapshot(self, seconds: float = 0.0, with_optimizer: bool = False) -> Snapshot:
+        metadata = Metadata(
+            **self.step_count.model_dump(),
+            stage=self.stage,
+            seconds=seconds,
+            totals=dict(self.monitor.totals),
+            links=self.batch.layout.links,
+        )
+        lesson = self.batch.lesson
+        return take_snapshot(
+            self.model, metadata, lesson if isinstance(lesson, Lesson) else None, with_optimizer
+        )
+
+    def restore(self, snapshot: Snapshot, source: str) -> None:
+        restore(self.model, snapshot, source)
+        self.monitor.steps, self.updates = snapshot.metadata.steps, snapshot.metadata.updates
+        self.monitor.totals |= snapshot.metadata.totals
+
+    def set_tasks(self, tasks: Any) -> None:
+        self.envs.env_method("set_tasks", tasks)
+
+    def close(self) -> None:
+        self.envs.close()
+
+    def dry_run(self) -> None:
+        """Resets the envs and makes one mask, so that a lesson which does not fit them is refused early."""
+        self.envs.seed(TRAINING_SEEDS)
+        self.monitor.reset()
+        self.batch.supervise(True, True)
+        self.batch.masks()
+
+    def learn(
+        self, after_step: Callable[[bool], None], after_update: Callable[[dict[str, float]], None]
+    ) -> None:
+        """Starts new episodes and trains until a hook raises Stop.
+
+        `after_step` is told whether that step completed a rollout. `after_update` gets the log of the
+        rollout and its update, and is also called once before the first step, with an empty log.
+        What follows depends only on the seed, the step count and the state in a checkpoint.
+        """
+        torch_seed, env_seed = (
+            np.random.SeedSequence([self.config.seed, self.steps]).generate_state(2).tolist()
+        )
+        set_random_seed(torch_seed)
+        self.envs.seed(TRAINING_SEEDS + env_seed % 2**30)
+        self.model.logger.name_to_value.clear()
+        try:
+            self.model.learn(2**62, _Hooks(self, after_step, after_update), log_interval=None)  # type: ignore[arg-type]
+        except Stop:
+            return
+
+
+class _Hooks(ActionMaskCallback):
+    def __init__(
+        self,
+        learner: Learner,
+        after_step: Callable[[bool], None],
+        after_update: Callable[[dict[str, float]], None],
+    ) -> None:
+        super().__init__()
+        self.learner, self.after_step, self.after_update = learner, after_step, after_update
+
+    def _on_step(self) -> bool:
+        self.after_step(self.n_calls % self.model.n_steps == 0)
+        return True
+
+    def _widen(self) -> None:
+        """Left to the trainer, which counts physics steps and keeps each version."""
+
+    def _on_rollout_end(self) -> None:
+        self.lesson = self.learner.batch.lesson
+        super()._on_rollout_end()
+
+    def _on_rollout_start(self) -> None:
+        log = {name: float(value) for name, value in self.logger.name_to_value.items()}
+        self.logger.name_to_value.clear()
+        for name in ("train/value_loss", "train/policy_gradient_loss", "train/loss"):
+            if not math.isfinite(log.get(name, 0)):
+                raise RunError(f"{name} is {log[name]}; lower the learning rate or reward.scale")
+        self.learner.updates += bool(self.n_calls)
+        self.learner.follow_schedules()
+        self.after_update({name: value for name, value in log.items() if math.isfinite(value)})

@@ -1,0 +1,147 @@
+"""Scoring snapshots in a second process, so that training need not stop for it."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+
+from maskteach.errors import RunError
+from maskteach.masks.layout import Array
+from maskteach.masks.own import Env
+from maskteach.parallel.env_workers import START_TIMEOUT
+from maskteach.parallel.processes import CONTEXT, Worker
+from maskteach.rollout.play import summarize
+from maskteach.runs.agent import Agent
+from maskteach.runs.config import Config
+from maskteach.runs.snapshot import Snapshot
+
+MOST_ENVS = 20
+SCORING_SEED = 2_000_000
+UNTRAINED_DECISIONS = 10_000
+"""Where an env without a time limit cuts off an untrained policy, which may never end an episode."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """Episodes for a snapshot to play. A snapshot without weights stands for the untrained policy."""
+
+    snapshot: Snapshot
+    seeds: range
+    ranges: bool = False
+    """Whether to measure how it keeps to the lesson's ranges, which takes longer."""
+
+
+Scores = dict[str, Any]
+
+
+class _Scorer:
+    """Lives in the worker, with the envs that it keeps from one request to the next."""
+
+    def __init__(self, config: Config, beats: Any) -> None:
+        if hasattr(os, "nice"):
+            os.nice(5)  # training comes first
+        torch.set_num_threads(1)
+        self.config, self.beats = config, beats
+        self.agent: Agent | None = None
+        self.envs: list[Env] = []
+
+    def score(self, request: Request) -> Scores | None:
+        agent, metadata = self._agent_for(request.snapshot), request.snapshot.metadata
+
+        def act(obs: Any, masks: Array) -> Array:
+            self.beats.value += 1
+            return agent.choose(obs, masks)
+
+        spec = self.envs[0].spec
+        limit = None if metadata.steps or (spec and spec.max_episode_steps) else UNTRAINED_DECISIONS
+        player = agent.player(self.envs, request.snapshot.lesson)
+        episodes = player.play(request.seeds, act, limit=limit, ranges=request.ranges)
+        if any(episode.ending == "cut" for episode in episodes):
+            return None
+        return summarize(episodes, self.envs[0]) | {"steps": sum(episode.steps for episode in episodes)}
+
+    def _agent_for(self, snapshot: Snapshot) -> Agent:
+        agent, config = self.agent, self.config
+        is_same_stage = agent is not None and agent.snapshot.metadata.stage == snapshot.metadata.stage
+        if agent is not None and is_same_stage and snapshot.weights:
+            agent.update(snapshot)
+            return agent
+        self.agent = agent = Agent(config, snapshot)
+        if not is_same_stage:
+            for env in self.envs:
+                env.close()
+            self.envs = [
+                agent.make_env() for _ in range(min(config.validation.episodes, MOST_ENVS, 2 * config.envs))
+            ]
+        return agent
+
+
+class Validator:
+    """Scores every snapshot that it is given, in order, so which one is best does not depend on timing."""
+
+    def __init__(self, config: Config, timeout: float | None) -> None:
+        self.waiting: deque[Request] = deque()
+        self._config, self._timeout = config, timeout
+        self._beats = CONTEXT.RawValue("q", 0)
+        self._last_beat = 0, time.monotonic()
+        self._worker = Worker(partial(_Scorer, config, self._beats), _blame)
+
+    def submit(self, request: Request) -> None:
+        self.waiting.append(request)
+        if len(self.waiting) == 1:
+            self._send()
+
+    def _send(self) -> None:
+        self._last_beat = self._beats.value, time.monotonic()
+        self._worker.send("score", self.waiting[0])
+
+    def poll(self, seconds: float = 0.0) -> tuple[Request, Scores | None] | None:
+        """The oldest request with its scores, if ready within that time. Episodes that never end give none."""
+        if not self.waiting:
+            return None
+        if not self._worker.is_ready(seconds):
+            self._check_pulse()
+            return None
+        result = self._worker.receive()
+        request = self.waiting.popleft()
+        if self.waiting:
+            self._send()
+        return request, result
+
+    def play(self, requests: Sequence[Request], gives_up: Callable[[], bool]) -> list[Scores | None]:
+        """Waits for the scores of each request, played by a worker of its own. After giving up, there are none."""
+        results: list[Scores | None] = [None] * len(requests)
+        with ExitStack() as stack:
+            others = (
+                stack.enter_context(closing(Validator(self._config, self._timeout))) for _ in requests[1:]
+            )
+            validators = [] if gives_up() else [self, *others]
+            for validator, request in zip(validators, requests, strict=False):
+                validator.submit(request)
+            for index, validator in enumerate(validators):
+                while not (scored := validator.poll(0.05)):
+                    if gives_up():
+                        self.waiting.clear()
+                        return [None] * len(requests)
+                results[index] = scored[1]
+        return results
+
+    def _check_pulse(self) -> None:
+        beats, since = self._last_beat
+        if self._beats.value != beats:
+            self._last_beat = self._beats.value, time.monotonic()
+        elif self._timeout and time.monotonic() - since > max(self._timeout, 0 if beats else START_TIMEOUT):
+            raise _blame(f"hung for {self._timeout:g} s", "")
+
+    def close(self) -> None:
+        self._worker.close()
+
+
+def _blame(what: str, details: str) -> RunError:
+    return RunError(f"the validation worker {what}{details or ' in reset() or step()'}")

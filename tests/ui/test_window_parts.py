@@ -1,0 +1,106 @@
+"""The window's logic that needs no display, `preview`, and the message where there is no display."""
+
+import json
+import sys
+
+import pytest
+from PIL import Image
+from window_runs import LESSON, command, small_run
+
+from maskteach import load_lesson
+from maskteach.lesson.editable import sections, shifted
+from maskteach.lesson.loading import edit_lesson
+from maskteach.masks.actions import ActionCodec
+from maskteach.runs.agent import Agent
+from maskteach.runs.config import Config
+from maskteach.ui.window.gauge import pressed_side
+from maskteach.ui.window.viewer import Viewer
+from walker_env.interface import action_space
+
+
+@pytest.mark.parametrize(
+    ("end", "by", "moved"),
+    [
+        (0.1, 0.2, 0.3),
+        ("35 + 20 * pitch", -5, "30 + 20 * pitch"),
+        ("-5 - a - b", 7, "2 - a - b"),
+        ("20 * pitch - 3", 5, "20 * pitch + 2"),
+        ("reach + 4", -4, "reach"),
+        ("reach", -4, "reach - 4"),
+        ("1 if down else 2", 3, "(1 if down else 2) + 3"),
+        ("35+a", 0, "35+a"),
+    ],
+)
+def test_dragging_moves_only_the_constant_of_an_expression(end, by, moved):
+    assert shifted(end, by) == moved
+
+
+@pytest.mark.parametrize(
+    ("bits", "choice", "side"),
+    [(0b01110, 1, -1), (0b01110, 2, 0), (0b01110, 3, 1), (0b00111, 0, 0), (0b11100, 4, 0), (0b00110, 2, 0)],
+)
+def test_pressed_side(bits, choice, side):
+    assert pressed_side(bits, choice, 5) == side
+
+
+def test_a_joint_that_one_phase_leaves_free_can_be_given_a_range():
+    key = ("phases", "plant_leg", "angles", "planted_knee")
+    lesson = edit_lesson(load_lesson(LESSON), key, None)
+    [field] = [
+        f for each in sections(lesson, ActionCodec(action_space())) for f in each.fields if f.key == key
+    ]
+    assert (field.span, field.ends) == (None, (-92, -6))
+    assert edit_lesson(lesson, key, field.written([-45, -10], False)) == load_lesson(LESSON)
+
+
+@pytest.mark.parametrize(("bias", "side"), [(0, 0), (3, 1), (-3, -1)])
+def test_a_bound_is_marked_when_the_policy_presses_against_it(bias, side):
+    lesson = edit_lesson(
+        load_lesson(LESSON), ("phases",), {"lift_leg": {"commands": {"left_knee": [-0.3, 0.3]}}}
+    )
+    config = Config(env="maskteach/Walker-v0")
+    viewer = Viewer(config, Agent.untrained(config, lesson).snapshot)
+    viewer.agent.policy.action_net.bias.data.fill_(bias)
+    for _ in range(25):
+        viewer.step()
+    assert viewer.gauges["phases.lift_leg.commands.left_knee"].pressed == side
+
+
+def test_preview_records_a_gif_and_tells_the_endings(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    small_run(tmp_path)
+    text = LESSON.read_text().replace(
+        "must: swinging_down or steps >= 20, swap_roles: true", "must: true, end: true"
+    )
+    (tmp_path / "mine.yaml").write_text(text)
+    flags = ["mine.yaml", "--config", "small.yaml", "--episodes", 2]
+    assert command("preview", *flags, "--json") == 0
+    result = json.loads(capsys.readouterr().out)
+    assert result["endings"] == ["lesson", "lesson"]
+    assert result["time_per_phase"]["plant_leg"] == pytest.approx(2 / (sum(result["steps"]) / 2))
+    assert result["time_per_phase"]["switch_leg"] == 0
+    assert Image.open("preview.gif").n_frames == result["steps"][0] / 2 + 1
+    assert command("preview", *flags, "--no-gif") == 0
+    said = capsys.readouterr().out
+    assert (
+        f"seed 3000001: ended by the lesson at step {result['steps'][1]}, return {result['returns'][1]:.1f}"
+        in said
+    )
+    assert command("preview", "absent.yaml") == 2
+    assert "absent.yaml: no such file" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("missing", ["display", "tkinter"])
+def test_without_a_window_teach_points_to_train(tmp_path, monkeypatch, capsys, missing):
+    if missing == "display" and sys.platform != "linux":
+        pytest.skip("only X11 finds its display in the environment")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("DISPLAY", raising=False)
+    if missing == "tkinter":
+        (tmp_path / "hidden").mkdir()
+        (tmp_path / "hidden" / "tkinter.py").write_text("raise ImportError(\"No module named '_tkinter'\")")
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path / "hidden"))
+    assert command("teach", *small_run(tmp_path)) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert "`maskteach train`" in line and missing in line
+    assert not (tmp_path / "run").exists()
