@@ -24,10 +24,12 @@ from common import SCORING_SEED, report
 import maskteach
 from maskteach.evaluation.scores import evaluate
 from maskteach.lesson.loading import SHIPPED
+from maskteach.rollout.drawing import record_gif
 from maskteach.rollout.play import EnvSlot
 from maskteach.runs.agent import Agent
 
 EPISODES, MEASURED_EPISODES = 100, 5
+FILMED_DECISIONS = 175
 
 
 def posture(agent: Agent) -> dict[str, float]:
@@ -55,7 +57,13 @@ def posture(agent: Agent) -> dict[str, float]:
     }
 
 
-def measure(name: str, steps: int | None, seed: int, out: Path) -> dict[str, Any]:
+def film(agent: Agent, path: Path) -> None:
+    record_gif(
+        agent.player([agent.make_env("rgb_array")]), agent.choose, SCORING_SEED, path, FILMED_DECISIONS
+    )
+
+
+def measure(name: str, steps: int | None, seed: int, out: Path, gifs: Path | None) -> dict[str, Any]:
     is_lesson = Path(name).is_file() or (SHIPPED / f"{name}.yaml").is_file()
     flags = ["--lesson" if is_lesson else "--config", name, "--seed", str(seed), "--out", str(out)]
     flags += ["--steps", str(steps)] if steps else []
@@ -63,6 +71,8 @@ def measure(name: str, steps: int | None, seed: int, out: Path) -> dict[str, Any
     subprocess.run([sys.executable, "-m", "maskteach", "train", *flags], capture_output=True, check=True)
     seconds = time.perf_counter() - began
     agent = maskteach.load(out)
+    if gifs:
+        film(agent, gifs / f"{Path(name).stem}.gif")
     scores = evaluate(agent, EPISODES)
     untrained = evaluate(Agent.untrained(agent.config, agent.lesson), EPISODES)
     figures = {key: scores[key] or 0 for key in ("mean_return", "falls", "lead_swaps", "degrees_off")}
@@ -82,6 +92,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, help="by default each config's")
     parser.add_argument("--seeds", nargs="+", type=int, default=[101])
     parser.add_argument("--keep", type=Path, help="a folder in which the runs stay")
+    parser.add_argument("--gifs", type=Path, help="a folder for a short GIF of each lesson")
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
     torch.set_num_threads(1)
@@ -89,7 +100,11 @@ def main() -> None:
         root = args.keep or Path(scratch)
         runs = [
             measure(
-                name, args.steps, seed, root / f"{'-'.join(Path(name).with_suffix('').parts[-2:])}-{seed}"
+                name,
+                args.steps,
+                seed,
+                root / f"{'-'.join(Path(name).with_suffix('').parts[-2:])}-{seed}",
+                args.gifs,
             )
             for name in args.names
             for seed in args.seeds

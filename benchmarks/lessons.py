@@ -30,7 +30,7 @@ from maskteach.training.learner import Learner, Stop
 MARKS = {"taxi": 7.5, "lunar-lander": 200.0, "pendulum": -200.0}
 GROWTH = 1.15
 FRESH_SEED = 2_000_000
-TUNING_SEED = 0
+TUNING_SEED, TUNING_SECONDS = 0, 70
 _NORMED = {"policy": {"layer_norm": True, "critic_layers": [128, 128]}}
 _SOAP = {"optimizer": "soap", "n_epochs": 4, "learning_rate": 3e-3, "clip_range": 0.3, "weight_decay": 0.1}
 SETTINGS: dict[str, dict[str, Any]] = {
@@ -140,10 +140,10 @@ def arm(name: str, config: Config, seeds: list[int], seconds: float, steps: floa
 
 
 def tuned(name: str, config: Config, seeds: list[int], seconds: float) -> dict[str, Any]:
-    """A try is stopped once it has taken as many steps as the best so far."""
+    """A try is stopped once it has taken as many steps as the best so far. If none gets there, "shipped" stays."""
     best, least = "shipped", float("inf")
     for label, changes in SETTINGS.items():
-        tried = arm(name, config.changed(changes), [TUNING_SEED], seconds, least)
+        tried = arm(name, config.changed(changes), [TUNING_SEED], TUNING_SECONDS, least)
         if not tried["is_lower_bound"] and tried["median_steps"] < least:
             best, least = label, tried["median_steps"]
     return {"settings": best} | arm(name, config.changed(SETTINGS[best]), seeds, seconds, float("inf"))

@@ -36,8 +36,9 @@ def hint_lines(hints: Sequence[Hint]) -> str:
     for hint in hints[:MOST_HINTS]:
         asked, fitted = (f"[{low:.3g}, {high:.3g}]" for low, high in (hint.asked, hint.fitted))
         way = "raise" if hint.side == "above" else "lower"
+        what = f"lags, then swings on past {asked}," if hint.is_passed else f"{hint.side} {asked}"
         lines.append(
-            f"  {_name(hint.key)}: {hint.side} {asked} {hint.share:.0%} of the time; {way} it to {fitted}"
+            f"  {_name(hint.key)}: {what} {hint.share:.0%} of the time; {way} it to {fitted}"
             + ("" if hint.is_written_out else " (on average: an end is an expression)")
         )
     if len(hints) > MOST_HINTS:

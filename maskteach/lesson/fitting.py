@@ -24,6 +24,8 @@ class Hint:
     share: float
     asked: tuple[float, float]
     fitted: tuple[float, float]
+    is_passed: bool
+    """Whether the joint mostly lags behind the range, and gets to that side only later in its swing."""
     is_written_out: bool
     """Whether both ends are numbers. Expressions are left for their author to move."""
 
@@ -47,7 +49,8 @@ def find_hints(lesson: Lesson, ranges: Iterable[Mapping[str, Any]]) -> list[Hint
         first, last = (round(min(max(end, limits[0]), limits[1]), 9) for end in moved)
         if last > high if side == "above" else first < low:
             is_written_out = not any(isinstance(end, str) for end in spans[key].range)
-            hint = Hint(key, side, settled[side], (low, high), (first, last), is_written_out)
+            is_passed = settled["passing"] > settled[side] / 2
+            hint = Hint(key, side, settled[side], (low, high), (first, last), is_passed, is_written_out)
             found.append((settled["off"] * settled["decisions"] / step, hint))
     return [hint for _, hint in sorted(found, key=lambda pair: -pair[0])]
 

@@ -18,10 +18,10 @@ joints:
   knee: {limits: [-92, -6], gain: 2}
 phases:
   lift:                                       # bring the swinging leg forward, knee bent
-    angles: {swinging_hip: [0, 60], swinging_knee: [-90, -60], planted_hip: [-20, 40], planted_knee: [-60, -10]}
+    angles: {swinging_hip: [10, 60], swinging_knee: [-90, -70], planted_hip: [-20, 40], planted_knee: [-70, -40]}
     next:
       plant: {must: swinging_hip > planted_hip + 30 or steps >= 25}
   plant:                                      # reach for the ground
-    angles: {swinging_hip: [20, 60], swinging_knee: [-70, -20], planted_hip: [-40, 10], planted_knee: [-50, -10]}
+    angles: {swinging_hip: [30, 60], swinging_knee: [-70, -30], planted_hip: [-30, 20], planted_knee: [-70, -30]}
     next:
       lift: {must: swinging_down or steps >= 20, swap_roles: true}

@@ -10,6 +10,10 @@ from matplotlib.figure import Figure
 from run_kit import command
 
 import maskteach
+from maskteach.lesson.fitting import find_hints
+from maskteach.lesson.loading import lesson_from_text
+from maskteach.rollout.adherence import Adherence, range_figures
+from maskteach.teaching.masker import RangeReading
 
 ANGLES = [0, 10, 20, 30, 40, 40, 10, -10, -10, -10]
 LESSON = """\
@@ -83,6 +87,18 @@ def test_only_a_range_that_is_left_gets_a_hint_and_is_fitted(trained, tmp_path, 
     for path in ("run/fitted.yaml", "new/fit.yaml"):
         assert (tmp_path / path).read_text() == LESSON.replace("[5, 15]", "[10, 40]")
     assert maskteach.load("run").lesson.phases["up"].angles["arm"].range == (5, 15)
+
+
+@pytest.mark.parametrize(("later", "fitted"), [([-10, 10, 35, 20], (15, 35)), ([-30, -25, -35], (-40, -20))])
+def test_a_joint_that_lags_and_then_swings_through_gets_a_hint_onwards(later, fitted):
+    up, down = (("phases", phase, "angles", "arm") for phase in ("up", "down"))
+    episode = Adherence()
+    for angle in (-25, -40, -40, -35):
+        episode.add([RangeReading(up, "arm", angle, -20, 0, False)])
+    for angle in later:
+        episode.add([RangeReading(down, "arm", angle, -50, 50, False)])
+    [hint] = find_hints(lesson_from_text(LESSON), range_figures([episode]))
+    assert (hint.key, hint.fitted, hint.is_passed) == (up, fitted, later[2] > 0)
 
 
 def test_compare_gives_degrees_off_and_each_range(trained, capsys):
