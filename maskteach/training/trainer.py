@@ -21,7 +21,7 @@ from maskteach.runs.folder import RunFolder
 from maskteach.runs.record import StepCount
 from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.teaching.types import Teaching
-from maskteach.teaching.widening import widened
+from maskteach.teaching.widening import unwidened, widened
 from maskteach.training.learner import Learner, Stop
 from maskteach.training.selection import Selection
 from maskteach.training.validation import Request, Scores, Validator
@@ -301,7 +301,14 @@ class Trainer:
             elif time.monotonic() - self._saved >= self.config.checkpoint_seconds:
                 self._checkpoint()
 
-    def _scored(self, request: Request, scores: Scores | None) -> None:
+    def _scored(self, request: Request, scores: Scores | InputError | None) -> None:
+        if isinstance(scores, InputError):
+            if unwidened(request.snapshot.lesson) in (None, unwidened(self.lesson)):
+                raise scores
+            warnings.warn(
+                f"a validation failed under a lesson that has since been replaced: {scores}", stacklevel=2
+            )
+            return
         if scores is None:
             warnings.warn("the untrained policy has no score: it never ends an episode", stacklevel=2)
             return

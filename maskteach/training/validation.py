@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from maskteach.errors import RunError
+from maskteach.errors import InputError, LessonError, MaskError, RunError
 from maskteach.masks.layout import Array
 from maskteach.masks.own import Env
 from maskteach.parallel.env_workers import START_TIMEOUT
@@ -101,15 +101,21 @@ class Validator:
         self._last_beat = self._beats.value, time.monotonic()
         self._worker.send("score", self.waiting[0])
 
-    def poll(self, seconds: float = 0.0) -> tuple[Request, Scores | None] | None:
-        """The oldest request with its scores, if ready within that time. Episodes that never end give none."""
+    def poll(self, seconds: float = 0.0) -> tuple[Request, Scores | InputError | None] | None:
+        """The oldest request with its scores, if ready within that time.
+
+        Episodes that never end give none, and a lesson that fails gives its error.
+        """
         if not self.waiting:
             return None
         if not self._worker.is_ready(seconds):
             self._check_pulse()
             return None
-        result = self._worker.receive()
         request = self.waiting.popleft()
+        try:
+            result = self._worker.receive()
+        except (LessonError, MaskError) as fault:
+            result = fault
         if self.waiting:
             self._send()
         return request, result
@@ -129,7 +135,9 @@ class Validator:
                     if gives_up():
                         self.waiting.clear()
                         return [None] * len(requests)
-                results[index] = scored[1]
+                if isinstance(scores := scored[1], InputError):
+                    raise scores
+                results[index] = scores
         return results
 
     def _check_pulse(self) -> None:

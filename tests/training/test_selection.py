@@ -5,10 +5,11 @@ import json
 import gymnasium as gym
 import numpy as np
 import pytest
-from run_kit import At, command, resume, train, write_config
+from run_kit import LESSON, At, command, resume, train, write_config
 
 import maskteach
-from maskteach.runs.config import Config, Validation
+from maskteach.lesson.loading import edit_lesson, lesson_from_text
+from maskteach.runs.config import Config, Validation, load_config
 from maskteach.runs.folder import RunFolder
 from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.training.selection import Selection
@@ -105,3 +106,18 @@ def test_an_untrained_policy_that_never_ends_an_episode_does_not_stop_the_run(tm
     ):
         trainer.run([At(1, learn)])
     assert (trainer.best.steps, trainer.best.score) == (8, -1)
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_fault_in_validation_stops_the_run_unless_its_lesson_is_gone(tmp_path, is_replaced):
+    sound = lesson_from_text(LESSON)
+    faulty = edit_lesson(sound, ("rules", 0, "when"), "1 / (episode_steps - 5)")
+    config = load_config(write_config(tmp_path)).changed({"steps": 4})
+    with Trainer(config, tmp_path / "run", faulty) as trainer:
+        if is_replaced:
+            with pytest.warns(UserWarning, match="since been replaced.*division by zero"):
+                trainer.run([At(2, lambda trainer: trainer.set_lesson(sound))])
+            assert trainer.best.steps == 4
+        else:
+            with pytest.raises(maskteach.LessonError, match="division by zero"):
+                trainer.run()

@@ -122,8 +122,7 @@ class Viewer:
                 self.gauges[name].pushes.append(0 if (name, side) in stuck else side)
 
     def _bands_on(self, dimension: int) -> list[tuple[str, int]]:
-        masker, earlier = self.teacher.masker, self.choices[:dimension]
-        verdicts = [*masker.verdicts(dimension, earlier), *masker.advice(dimension, earlier)]
+        verdicts = self.teacher.masker.verdicts(dimension, self.choices[:dimension])
         return [(dotted(key), bits) for _, bits, key in verdicts if key and key[-2] in ("angles", "commands")]
 
     def value(self, expression: float | str) -> float | None:
