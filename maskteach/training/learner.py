@@ -1,4 +1,4 @@
-"""The stack that learns: envs, teachers, monitor, normaliser and an unmodified MaskablePPO."""
+"""The stack that learns: envs, teachers, monitor, normaliser and MaskablePPO."""
 
 import math
 from collections.abc import Callable
