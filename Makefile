@@ -6,7 +6,7 @@ READY := .venv/.ready
 .PHONY: demo teach test setup lint
 
 demo: $(READY)
-	$(BIN)/maskteach train --lesson walk --steps 200000 --num-workers 2
+	$(BIN)/maskteach train --lesson walk
 	$(BIN)/python evaluate.py
 
 teach: $(READY)
