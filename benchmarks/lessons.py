@@ -41,6 +41,14 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "shipped": {},
 }
 """Changes to the lesson's shipped config."""
+_TABLE = {"normalize": False, "policy": {"layers": []}}
+TABLES: dict[str, dict[str, Any]] = {
+    f"a table, rate {rate}, entropy {entropy}": _TABLE
+    | {"ppo": {"n_steps": 32, "n_epochs": 6, "learning_rate": rate, "ent_coef": entropy}}
+    for rate in (0.05, 0.15)
+    for entropy in (0.01, 0.03)
+}
+"""More for Taxi. On a Discrete observation, a network without hidden layers is a table."""
 
 
 class NumberedStarts(gym.Wrapper):
@@ -142,11 +150,12 @@ def arm(name: str, config: Config, seeds: list[int], seconds: float, steps: floa
 def tuned(name: str, config: Config, seeds: list[int], seconds: float) -> dict[str, Any]:
     """A try is stopped once it has taken as many steps as the best so far. If none gets there, "shipped" stays."""
     best, least = "shipped", float("inf")
-    for label, changes in SETTINGS.items():
+    settings = (TABLES if name == "taxi" else {}) | SETTINGS
+    for label, changes in settings.items():
         tried = arm(name, config.changed(changes), [TUNING_SEED], TUNING_SECONDS, least)
         if not tried["is_lower_bound"] and tried["median_steps"] < least:
             best, least = label, tried["median_steps"]
-    return {"settings": best} | arm(name, config.changed(SETTINGS[best]), seeds, seconds, float("inf"))
+    return {"settings": best} | arm(name, config.changed(settings[best]), seeds, seconds, float("inf"))
 
 
 def measure(name: str, seeds: list[int], seconds: float) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from maskteach.errors import RunError
+from maskteach.files.writing import writing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,8 +26,6 @@ def new_figure(path: Path, inches: tuple[float, float]) -> Iterator["Figure"]:
     with rc_context({"text.parse_math": False, "text.usetex": False}):
         figure = Figure(figsize=inches, layout="constrained")
         yield figure
-        try:
+        with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             figure.savefig(path, dpi=120)
-        except OSError as cause:
-            raise RunError(f"{path}: cannot be written: {cause.strerror or cause}") from None

@@ -22,7 +22,7 @@ from pydantic import BaseModel, ValidationError
 
 from maskteach.datasets.schedule import Attempt
 from maskteach.errors import RunError
-from maskteach.files.writing import write_atomic
+from maskteach.files.writing import write_atomic, writing
 from maskteach.masks.layout import Array
 from maskteach.masks.own import Env
 
@@ -47,18 +47,16 @@ class Journal(BaseModel):
 @contextmanager
 def open_store(path: Path, recipe: Recipe) -> Iterator["Store"]:
     """A new folder, or one that the same recipe began. Nobody else can open it meanwhile."""
-    lock = FileLock(path / ".lock")
-    try:
+    with writing(path):
         is_ours = (path / "collect.json").exists()
         if path.exists() and not is_ours and (path.is_file() or any(path.glob("[!.]*"))):
             raise RunError(f"{path}: this is not an empty folder; choose another --out")
         path.mkdir(parents=True, exist_ok=True)
-        with lock.acquire(timeout=2):
-            yield Store(path, recipe)
-    except Timeout:
-        raise RunError(f"{path}: another collector is using this folder; stop it first") from None
-    except OSError as cause:
-        raise RunError(f"{path}: cannot write here: {cause.strerror or cause}") from None
+        try:
+            with FileLock(path / ".lock", timeout=2):
+                yield Store(path, recipe)
+        except Timeout:
+            raise RunError(f"{path}: another collector is using this folder; stop it first") from None
 
 
 class Store:

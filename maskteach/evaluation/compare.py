@@ -17,7 +17,7 @@ from scipy.special import stdtrit
 from maskteach.envs.protocols import metadata_of
 from maskteach.errors import RunError
 from maskteach.evaluation.variants import SeedRun, Variant, train_and_score
-from maskteach.files.writing import write_atomic
+from maskteach.files.writing import write_file
 from maskteach.parallel.cluster.connection import join
 from maskteach.parallel.jobs import run_jobs
 from maskteach.runs.agent import Agent
@@ -65,7 +65,7 @@ def compare(
         for (key, seed_run), (figures, files) in zip(left.items(), results, strict=True):
             record = {"format": FORMAT, "digest": seed_run.digest, "figures": figures}
             for name, data in (files | {"trial.json": json.dumps(record).encode()}).items():
-                _write(folders[key] / name, data)
+                write_file(folders[key] / name, data)
             done[key] = figures
             report(seed_run.variant.name, figures)
     summaries = []
@@ -76,20 +76,19 @@ def compare(
         summaries.append(_summary(variant, runs, metrics[index], mark))
     settings = {"seeds": list(seeds), "episodes": episodes, "scoring_seed": SCORING_SEED, "mark": mark}
     result = {"format": FORMAT} | settings | {"model": which, "confidence": CONFIDENCE, "variants": summaries}
-    _write(out / RESULTS, json.dumps(result, indent=1).encode())
+    write_file(out / RESULTS, json.dumps(result, indent=1).encode())
     return result
 
 
 def _checked(variant: Variant, episodes: int) -> dict[str, str]:
     """The episode metrics of the variant's env. Raises before any training if the variant cannot be used."""
-    config, validation = variant.config, variant.config.validation
-    if validation.seed < SCORING_SEED + episodes and validation.seeds.stop > SCORING_SEED:
+    config = variant.config
+    if config.validation.uses(range(SCORING_SEED, SCORING_SEED + episodes)):
         raise config.error(
             ("validation", "seed"), f"scoring uses the seeds from {SCORING_SEED}; validate on others"
         )
     with Agent.untrained(config, config_lesson(config)).make_env() as env:
-        metrics: dict[str, str] = dict(metadata_of(env).get("episode_metrics", {}))
-    return metrics
+        return dict(metadata_of(env).get("episode_metrics", {}))
 
 
 def _claim(out: Path, resume: bool) -> None:
@@ -104,7 +103,7 @@ def _claim(out: Path, resume: bool) -> None:
     elif out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise RunError(f"{out}: this is not an empty folder; choose another --out")
     else:
-        _write(out / RESULTS, json.dumps({"format": FORMAT, "variants": []}).encode())
+        write_file(out / RESULTS, json.dumps({"format": FORMAT, "variants": []}).encode())
 
 
 def _kept(folder: Path, seed_run: SeedRun) -> dict[str, Any] | None:
@@ -120,14 +119,6 @@ def _kept(folder: Path, seed_run: SeedRun) -> dict[str, Any] | None:
             "give the same flags as before, or choose another --out"
         )
     return figures
-
-
-def _write(path: Path, data: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomic(path, data)
-    except OSError as cause:
-        raise RunError(f"{path}: cannot be written: {cause.strerror or cause}") from None
 
 
 def _summary(

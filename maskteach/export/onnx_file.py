@@ -9,10 +9,9 @@ import onnx
 from gymnasium import spaces
 from onnx import helper, numpy_helper
 
-from maskteach.errors import RunError
 from maskteach.export.interface import Interface
 from maskteach.export.student import PADDING, Student
-from maskteach.files.writing import write_atomic
+from maskteach.files.writing import write_file
 from maskteach.runs.snapshot import CLIP
 
 FORMAT = 1
@@ -74,11 +73,7 @@ def write_onnx(student: Student, interface: Interface, env: str, path: Path) -> 
     metadata = {"format": FORMAT, "frame_skip": interface.frame_skip, "wrappers": interface.wrappers}
     helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()} | {"env": env})
     onnx.checker.check_model(model, full_check=True)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomic(path, model.SerializeToString())
-    except OSError as cause:
-        raise RunError(f"{path}: cannot be written: {cause.strerror}") from None
+    write_file(path, model.SerializeToString())
 
 
 def _batch(name: str, dtype: Any, shape: tuple[int, ...] | None) -> onnx.ValueInfoProto:

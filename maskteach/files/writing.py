@@ -5,6 +5,8 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,24 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
+from maskteach.errors import InputError, RunError
 from maskteach.files.document import read_scalar
+
+
+@contextmanager
+def writing(path: object, error: type[InputError] = RunError) -> Iterator[None]:
+    """An OSError becomes an error that names the file or folder."""
+    try:
+        yield
+    except OSError as cause:
+        raise error(f"{path}: cannot be written: {cause.strerror or cause}") from None
+
+
+def write_file(path: Path, data: bytes) -> None:
+    """Writes it whole, in folders that are made if need be. Raises RunError."""
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomic(path, data)
 
 
 def write_atomic(path: Path, data: bytes) -> None:

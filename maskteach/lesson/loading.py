@@ -11,7 +11,7 @@ from maskteach.errors import InputError, LessonError, suggest
 from maskteach.files.document import Key, Source, parse, read_text, validate
 from maskteach.files.editing import edited_yaml
 from maskteach.files.fields import fold
-from maskteach.files.writing import plain_yaml, write_atomic
+from maskteach.files.writing import plain_yaml, write_atomic, writing
 from maskteach.lesson.check import radian_ranges
 from maskteach.lesson.schema import FORMAT, Lesson
 from maskteach.lesson.validate import validate_lesson
@@ -114,7 +114,5 @@ def save_lesson(lesson: Lesson, path: str | os.PathLike[str]) -> None:
         parse(text, str(path), LessonError)
     else:
         text = lesson_text(lesson)
-    try:
+    with writing(path, LessonError):
         write_atomic(Path(os.path.realpath(os.path.expanduser(path))), text.encode())
-    except OSError as cause:
-        raise LessonError(f"{path}: cannot be written: {cause.strerror}") from None

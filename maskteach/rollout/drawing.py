@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from maskteach.envs.protocols import joint_poses, metadata_of
 from maskteach.errors import RunError
-from maskteach.files.writing import write_atomic
+from maskteach.files.writing import write_file
 from maskteach.masks.own import Env
 from maskteach.rollout.play import Actor, EnvSlot, Episode, Player
 from maskteach.teaching.masker import RangeReading
@@ -123,11 +123,7 @@ class Film:
             if data.tell() <= MAX_GIF_BYTES or len(self.frames) == 1:
                 break
             self._thin()
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomic(path, data.getvalue())
-        except OSError as cause:
-            raise RunError(f"{path}: cannot be written: {cause.strerror}") from None
+        write_file(path, data.getvalue())
 
 
 def record_gif(player: Player, act: Actor, seed: int, path: Path, limit: int | None = None) -> Episode:

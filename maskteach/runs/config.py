@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -105,6 +105,9 @@ class Validation(Model):
     def seeds(self) -> range:
         """All that can take part in choosing the model."""
         return range(self.seed, self.seed + max(self.episodes, self.playoff))
+
+    def uses(self, seeds: Container[int]) -> bool:
+        return any(seed in seeds for seed in self.seeds)
 
 
 class Stage(Model):

@@ -3,8 +3,6 @@
 import json
 import os
 import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
@@ -14,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from maskteach.errors import RunError
 from maskteach.files.document import read_text
-from maskteach.files.writing import plain_yaml, write_atomic
+from maskteach.files.writing import plain_yaml, write_atomic, writing
 from maskteach.lesson.loading import SHIPPED, lesson_from_text, lesson_text
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.config import Config, load_config, names_code
@@ -152,7 +150,7 @@ class RunFolder:
 
     def check_free(self) -> None:
         """Refuses a folder that holds anything but the remains of a start that never got to train."""
-        with self._writing():
+        with writing(self.path):
             if self.path.exists() and not self.path.is_dir():
                 raise RunError(f"{self.path}: this is not an empty folder; choose another --out")
             found = set(os.listdir(self.path)) if self.path.exists() else set()
@@ -165,7 +163,7 @@ class RunFolder:
             raise RunError(f"{self.path}: this is not an empty folder; choose another --out")
 
     def lock(self) -> None:
-        with self._writing():
+        with writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
             self._check_no_links()
             try:
@@ -183,20 +181,13 @@ class RunFolder:
     def unlock(self) -> None:
         self._lock.release()
 
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as cause:
-            raise RunError(f"{self.path}: cannot write here: {cause.strerror or cause}") from None
-
     def write(self, name: str, text: str) -> None:
-        with self._writing():
+        with writing(self.path):
             (self.path / name).parent.mkdir(exist_ok=True)
             write_atomic(self.path / name, text.encode())
 
     def remove(self, name: str) -> None:
-        with self._writing():
+        with writing(self.path):
             (self.path / name).unlink(missing_ok=True)
 
     def write_config(self, config: Config) -> None:
@@ -221,11 +212,11 @@ class RunFolder:
         self.record.starts.append(Start(**step_count.model_dump(), total=total, versions=versions))
 
     def save(self, snapshot: Snapshot, name: str) -> None:
-        with self._writing():
+        with writing(self.path):
             snapshot.save(self.path / f"{name}.npz")
 
     def log(self, row: dict[str, Any]) -> None:
-        with self._writing(), (self.path / "metrics.jsonl").open("a", encoding="utf-8") as file:
+        with writing(self.path), (self.path / "metrics.jsonl").open("a", encoding="utf-8") as file:
             file.write(json.dumps(row) + "\n")
 
     def rewind(self, step_count: StepCount) -> None:

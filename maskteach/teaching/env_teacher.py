@@ -23,6 +23,8 @@ class EnvTeacher(Teacher):
     """Whether to object when neither a lesson nor the env gives a mask."""
     own_return = 0.0
     """The env's own rewards in this episode, summed."""
+    last_return = 0.0
+    """The env's own return of the latest episode that has ended."""
     decisions = 0
     _is_shaped = False
 
@@ -53,8 +55,11 @@ class EnvTeacher(Teacher):
             info, self._is_shaped = info | {BONUS: bonus}, True
         if cost := self.masker.cost:
             info, self._is_shaped = info | {COST: cost}, True
-        if self._is_shaped and (done or ends):
-            info = FinalInfo.of(info, self.own_return)
+        if (
+            done or ends
+        ):  # a monitor beneath the teacher stands beneath any wrapper that reshapes rewards, too
+            self.last_return = float(info["episode"]["r"]) if "episode" in info else self.own_return
+            info = FinalInfo.of(info, self.last_return) if self._is_shaped else info
         return bonus - cost, ends, info
 
     def read_own_mask(self, obs: Any, info: Info) -> None:

@@ -168,13 +168,13 @@ class LessonMasker(Masker):
     def _mask_by_rule(self, own: Sequence[int], allowed: list[int]) -> int:
         """The slow way, which names a rule that fails or clashes, and adds the links' tables."""
         for rule in self._bound.rules:
-            if rule.holds(self.values, self.obs, self.info):
+            if self._holds(rule.when):
                 bits = allowed[rule.dimension] & self._bits(rule)
                 allowed[rule.dimension] = bits or self._clash(rule.dimension, own, allowed, rule.label)
         tables = self._tables(own, allowed) if self.layout.links else []
         rows = {child: table for (_, child), table in zip(self.layout.links, tables, strict=True)}
         for pull in self._bound.pulls:
-            if not pull.holds(self.values, self.obs, self.info):
+            if not self._holds(pull.when):
                 continue
             if (table := rows.get(pull.dimension)) is None:
                 allowed[pull.dimension] = self._narrowed(pull, allowed[pull.dimension])
@@ -208,7 +208,7 @@ class LessonMasker(Masker):
 
     def _tables(self, own: Sequence[int], allowed: list[int]) -> list[list[int]]:
         """Each link's table. A choice that would leave a later dimension nothing is itself forbidden."""
-        rules = [rule for rule in self._bound.dependent if rule.holds(self.values, self.obs, self.info)]
+        rules = [rule for rule in self._bound.dependent if self._holds(rule.when)]
         tables = []
         for parent, child in reversed(self.layout.links):
             rows = [allowed[child]] * self.layout.sizes[parent]
@@ -261,15 +261,18 @@ class LessonMasker(Masker):
                 found.append(Verdict(f"the advice {pull.label}", allowed, pull.key))
         return found
 
+    def _holds(self, conditions: Sequence[Term]) -> bool:
+        return all(condition.run(self.values, self.obs, self.info) for condition in conditions)
+
     def _applies(self, rule: BoundRule | Pull, earlier: Sequence[int]) -> bool:
         if rule.given and not (rule.given[0] < len(earlier) and rule.given[1] >> earlier[rule.given[0]] & 1):
             return False
-        return rule.holds(self.values, self.obs, self.info)
+        return self._holds(rule.when)
 
     def ranges(self, action: Sequence[int] = ()) -> list[RangeReading]:
         state, readings = (self.values, self.obs, self.info), []
         for span in self._bound.ranges:
-            if (action or span.kind != "commands") and all(term.run(*state) for term in span.when):
+            if (action or span.kind != "commands") and self._holds(span.when):
                 if span.kind == "commands":
                     value = round(2 * action[span.index] / max(self.layout.sizes[span.index] - 1, 1) - 1, 9)
                 else:

@@ -23,7 +23,7 @@ class FinalInfo(dict[str, Any]):
     @classmethod
     def of(cls, info: dict[str, Any], own_return: float) -> Self:
         final = cls(info)
-        final.own_return = float(info["episode"]["r"]) if "episode" in info else own_return
+        final.own_return = own_return
         return final
 
     def __setitem__(self, key: str, value: Any) -> None:

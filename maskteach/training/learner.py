@@ -54,7 +54,7 @@ class Learner:
             self.batch = taught.batch
             self.config = settled(config, self.batch)
             metrics = cast(EnvMetadata, self.envs.get_attr("metadata", 0)[0]).get("episode_metrics", {})
-            self.monitor = TrainingMonitor(taught, self.config, self.batch.layout.sizes, list(metrics))
+            self.monitor = TrainingMonitor(taught, self.config, list(metrics))
             self.model = make_model(self.config, self.batch, self.monitor, self._learning_rate)
             self.model.set_logger(Logger(None, []))
             check_order(self.model.policy, self.batch.setup())

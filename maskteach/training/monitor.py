@@ -1,22 +1,22 @@
 """Counts physics steps and the env's own returns, and then reshapes rewards for training."""
 
 from collections import deque
-from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env import VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
 from maskteach.envs.protocols import StepInfo
 from maskteach.masks.layout import Array
 from maskteach.runs.config import Config
-from maskteach.teaching.rewards import BONUS, COST, shaping
+from maskteach.teaching.rewards import shaping
 from maskteach.teaching.widening import RECENT
+from maskteach.teaching.wrappers.vec_env import TaughtVecEnv
 
 
 class TrainingMonitor(VecEnvWrapper):
-    def __init__(self, venv: VecEnv, config: Config, sizes: Sequence[int], metrics: list[str]) -> None:
+    def __init__(self, venv: TaughtVecEnv, config: Config, metrics: list[str]) -> None:
         super().__init__(venv)
         self.reward, self.fall_cost = config.reward, config.reward.fall_cost
         self._commands = list(config.policy.ordered or ())
@@ -25,18 +25,16 @@ class TrainingMonitor(VecEnvWrapper):
             raise config.error(
                 ("reward", "effort_cost"), "no action is a command; remove it, or set policy.ordered"
             )
-        self._middles = (np.array(sizes)[self._commands] - 1) / 2
+        self._middles = (np.array(venv.batch.layout.sizes)[self._commands] - 1) / 2
         self._half_widths = np.maximum(self._middles, 0.5)
         self._effort: Array | float = 0.0
         self.steps = 0
         self.totals: dict[str, Any] = dict.fromkeys(["episodes", *metrics], 0)
         """The number of episodes, and the sum over them of each metric that the env names."""
         self.recent: deque[float] = deque(maxlen=RECENT)
-        self._metrics = metrics
-        self._earned = np.zeros(self.num_envs)
+        self._metrics, self._teachers = metrics, venv.teachers
 
     def reset(self) -> VecEnvObs:
-        self._earned[:] = 0
         self.recent.clear()
         return self.venv.reset()
 
@@ -51,14 +49,9 @@ class TrainingMonitor(VecEnvWrapper):
         obs, rewards, dones, infos = self.venv.step_wait()
         told = cast(list[StepInfo], infos)
         self.steps += sum([info.get("physics_steps", 1) for info in told])
-        self._earned += rewards
-        for index, info in enumerate(infos):
-            if BONUS in info or COST in info:
-                self._earned[index] -= shaping(info)
         for index in dones.nonzero()[0].tolist():
             info = infos[index]
-            self.recent.append(float(info["episode"]["r"] if "episode" in info else self._earned[index]))
-            self._earned[index] = 0
+            self.recent.append(self._teachers[index].last_return)
             self.totals["episodes"] += 1
             for name in self._metrics:
                 self.totals[name] += float(info[name])

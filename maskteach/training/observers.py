@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from maskteach.errors import InputError, LessonError, MaskError, RunError
+from maskteach.errors import InputError, LessonError, MaskError
 from maskteach.lesson.loading import load_lesson
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.folder import RunFolder
@@ -107,21 +107,6 @@ class Watch(Editor):
         if is_done := super().take_back(trainer, fault):
             self.say(f"step {trainer.steps}: took back the last edit, and going on without it: {fault}")
         return is_done
-
-
-class Tensorboard(Observer):
-    def __init__(self, folder: Path) -> None:
-        try:
-            from torch.utils.tensorboard import SummaryWriter
-        except ImportError:
-            raise RunError("`tensorboard: true` needs TensorBoard: pip install tensorboard") from None
-        self.writer: Any = SummaryWriter(str(folder / "tensorboard"))
-
-    def on_row(self, trainer: Trainer, row: dict[str, Any]) -> None:
-        values = {f"validation/{name}": value for name, value in row.get("validation", {}).items()} or row
-        for name, value in values.items():
-            self.writer.add_scalar(name, value, row["steps"])
-        self.writer.flush()
 
 
 class _Replay(Observer):

@@ -28,10 +28,11 @@ def review(trainer: Trainer) -> Review | None:
     """Plays the best model and the untrained policy on seeds that chose neither. None if there is no score."""
     if trainer.best is None:
         return None
-    best, chosen_on = trainer.folder.snapshot("best"), trainer.config.validation.seeds
-    count = min(trainer.config.validation.episodes, MOST_EPISODES)
-    is_taken = chosen_on.start < SCORING_SEED + count and chosen_on.stop > SCORING_SEED
-    first = chosen_on.stop if is_taken else SCORING_SEED
+    best, validation = trainer.folder.snapshot("best"), trainer.config.validation
+    count = min(validation.episodes, MOST_EPISODES)
+    first = (
+        validation.seeds.stop if validation.uses(range(SCORING_SEED, SCORING_SEED + count)) else SCORING_SEED
+    )
     lesson = unwidened(best.lesson)
     start = Snapshot(Metadata(stage=best.metadata.stage, links=best.metadata.links), lesson, {})
     seeds = range(first, first + count)

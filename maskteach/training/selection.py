@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
-import numpy as np
-
 from maskteach.runs.config import Validation
 from maskteach.runs.snapshot import Snapshot
 from maskteach.training.validation import Request, Scores
@@ -39,7 +37,7 @@ class Selection:
 
     def enter(self, snapshot: Snapshot, returns: Sequence[float]) -> bool:
         """Takes in a validation, and says whether its model is the best so far."""
-        stage, score = snapshot.metadata.stage, float(np.mean(returns))
+        stage, score = snapshot.metadata.stage, fmean(returns)
         is_best = (stage, score + self._settings.tolerance) > self._highest
         self._highest = max(self._highest, (stage, score))
         self._shortlist(_Finalist(snapshot, list(returns)))

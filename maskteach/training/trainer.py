@@ -24,6 +24,7 @@ from maskteach.teaching.types import Teaching
 from maskteach.teaching.widening import unwidened, widened
 from maskteach.training.learner import Learner, Stop
 from maskteach.training.selection import Selection
+from maskteach.training.tensorboard import Tensorboard
 from maskteach.training.validation import Request, Scores, Validator
 
 MOST_WAITING = 3
@@ -71,6 +72,9 @@ class Trainer:
                 self._resume(config, lesson)
             else:
                 self._create(config, lesson)
+            self._board = Tensorboard(self.folder.path) if config.tensorboard else None
+            if self._board:
+                self._resources.callback(self._board.writer.close)
             self._resources = self._resources.pop_all()
         atexit.register(self._resources.close)  # or Python would wait for the child processes forever
 
@@ -282,6 +286,8 @@ class Trainer:
 
     def _log(self, row: dict[str, Any]) -> None:
         self.folder.log(row)
+        if self._board:
+            self._board.log(row)
         for observer in self.observers:
             observer.on_row(self, row)
 

@@ -4,7 +4,6 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -91,6 +90,7 @@ class Validator:
         self._beats = CONTEXT.RawValue("q", 0)
         self._last_beat = 0, time.monotonic()
         self._worker = Worker(partial(_Scorer, config, self._beats), _blame)
+        self._helper: Validator | None = None
 
     def submit(self, request: Request) -> None:
         self.waiting.append(request)
@@ -121,23 +121,23 @@ class Validator:
         return request, result
 
     def play(self, requests: Sequence[Request], gives_up: Callable[[], bool]) -> list[Scores | None]:
-        """Waits for the scores of each request, played by a worker of its own. After giving up, there are none."""
-        results: list[Scores | None] = [None] * len(requests)
-        with ExitStack() as stack:
-            others = (
-                stack.enter_context(closing(Validator(self._config, self._timeout))) for _ in requests[1:]
-            )
-            validators = [] if gives_up() else [self, *others]
-            for validator, request in zip(validators, requests, strict=False):
-                validator.submit(request)
-            for index, validator in enumerate(validators):
-                while not (scored := validator.poll(0.05)):
-                    if gives_up():
-                        self.waiting.clear()
-                        return [None] * len(requests)
-                if isinstance(scores := scored[1], InputError):
-                    raise scores
-                results[index] = scores
+        """Waits for the scores of one request, or of two, side by side. After giving up, there are none."""
+        if gives_up():
+            return [None] * len(requests)
+        if len(requests) > 1 and self._helper is None:
+            self._helper = Validator(self._config, self._timeout)
+        validators = [each for each in (self, self._helper) if each][: len(requests)]
+        for validator, request in zip(validators, requests, strict=True):
+            validator.submit(request)
+        results: list[Scores | None] = []
+        for validator in validators:
+            while not (scored := validator.poll(0.05)):
+                if gives_up():
+                    self.waiting.clear()
+                    return [None] * len(requests)
+            if isinstance(scores := scored[1], InputError):
+                raise scores
+            results.append(scores)
         return results
 
     def _check_pulse(self) -> None:
@@ -148,6 +148,8 @@ class Validator:
             raise _blame(f"hung for {self._timeout:g} s", "")
 
     def close(self) -> None:
+        if self._helper:
+            self._helper.close()
         self._worker.close()
 
 

@@ -247,7 +247,7 @@ def test_a_run_pays_the_same_and_reports_the_envs_own_return(tmp_path):
         trainer.run([At(6, lambda _: paid.extend(trainer.learner.model.rollout_buffer.rewards[:5, 0]))])
         rows = trainer.folder.metrics()
     assert paid == pytest.approx([0.52] * 5)
-    assert [row.get("return") or row["validation"]["mean_return"] for row in rows] == pytest.approx([4, 4, 4])
+    assert [row.get("return") or row["validation"]["mean_return"] for row in rows] == [4, 4, 4]
 
 
 def test_a_final_info_survives_copying_and_pickling():

@@ -111,7 +111,7 @@ def test_a_full_disk_keeps_the_last_checkpoint(tmp_path):
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     fill = At(20, lambda _: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, before[1])))
     try:
-        with pytest.raises(RunError, match=r"stopped at step 20: .*run: cannot write here"):
+        with pytest.raises(RunError, match=r"stopped at step 20: .*run: cannot be written"):
             train(tmp_path, observers=[fill], checkpoint_seconds=1e-9)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)

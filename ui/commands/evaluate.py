@@ -180,6 +180,5 @@ def _stem(suite: "Suite") -> str:
 
 
 def _warn_if_seen(agent: "Agent", seeds: range | tuple[int, ...]) -> None:
-    validation = agent.config.validation
-    if any(seed in seeds for seed in validation.seeds):
+    if (validation := agent.config.validation).uses(seeds):
         say(f"warning: seeds from {validation.seed} chose this model, so they flatter it; use another --seed")

@@ -1,5 +1,6 @@
 """`maskteach init`."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -17,17 +18,14 @@ def init(
     ] = Path(),
 ) -> None:
     """Write a starter config and lesson for an env. They run as they are."""
+    from maskteach.files.writing import write_file
     from maskteach.runs.starter import starter_files
 
     files = {out / name: text for name, text in starter_files(env_id).items()}
-    try:
-        if taken := [path for path in files if path.exists()]:
-            raise InputError(f"{taken[0]} exists already; name another folder with --out")
-        out.mkdir(parents=True, exist_ok=True)
-        for path, text in files.items():
-            path.write_text(text, encoding="utf-8")
-    except OSError as cause:
-        raise InputError(f"{out}: cannot be written: {cause.strerror}; name a folder with --out") from None
+    if taken := [path for path in files if os.path.exists(path)]:
+        raise InputError(f"{taken[0]} exists already; name another folder with --out")
+    for path, text in files.items():
+        write_file(path, text.encode())
     config, lesson = (shlex.quote(str(path)) for path in files)
     show(f"wrote {config} and {lesson}; add your rules to the lesson, then:")
     show(f"  maskteach check {lesson} --config {config}")

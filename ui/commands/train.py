@@ -69,8 +69,6 @@ def train(
     ):
         if trainer.steps >= plan.config.steps:
             say(f"{plan.out} has {trainer.steps:,} steps already; raise --steps to train on")
-        if plan.config.tensorboard:
-            following.append(observers.Tensorboard(plan.out))
         with ProgressBar() as bar:
             if replay is None:
                 observers.run_with_edits(trainer, [bar, *following])

@@ -10,8 +10,8 @@ from maskteach.errors import InputError, LessonError, MaskError, RunError
 from maskteach.lesson.schema import Lesson
 from maskteach.parallel.processes import Child
 from maskteach.runs.plan import Plan
-from maskteach.training.observers import Editor, Tensorboard, run_with_edits
-from maskteach.training.trainer import Observer, Trainer
+from maskteach.training.observers import Editor, run_with_edits
+from maskteach.training.trainer import Trainer
 from maskteach.ui.window.link import Edit, Link, Opened, Overruled, Progress, State, Taken
 
 REPORT_EVERY = 0.5
@@ -37,19 +37,17 @@ def _serve(pipe: Connection, plan: Plan) -> None:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
     try:
         trainer = Trainer(plan.config, plan.out, plan.lesson, plan.resume)
-        extras = [Tensorboard(plan.out)] if plan.config.tensorboard else []
     except InputError as error:
         pipe.send(error)
         return
     with trainer:
-        _Server(trainer, pipe, extras).serve()
+        _Server(trainer, pipe).serve()
 
 
 class _Server(Editor):
-    def __init__(self, trainer: Trainer, pipe: Connection, extras: list[Tensorboard]) -> None:
+    def __init__(self, trainer: Trainer, pipe: Connection) -> None:
         super().__init__()
         self.trainer = trainer
-        self.observers: list[Observer] = [self, *extras]
         self.link = Link(pipe, lambda: trainer.stop(hurry=True))
         self.total = trainer.config.steps
         self.state: State = "finished" if trainer.steps >= self.total else "ready"
@@ -86,7 +84,7 @@ class _Server(Editor):
 
     def _train(self) -> None:
         try:
-            run_with_edits(self.trainer, self.observers, self.total)
+            run_with_edits(self.trainer, [self], self.total)
         except (LessonError, MaskError) as error:
             self._enter("failed", f"{error.cause or error}\nChange the lesson, then press Start.")
         else:

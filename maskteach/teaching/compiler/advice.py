@@ -69,9 +69,6 @@ class Pull:
             f"allowed = lean(allowed, ({self.command}) * {half} + {half}, {self.reach}, {self.slack * half})"
         )
 
-    def holds(self, values: list[float], obs: Any, info: Info) -> bool:
-        return all(condition.run(values, obs, info) for condition in self.when)
-
     @cached_property
     def narrow(self) -> Callable[[list[float], Any, Info, int], int]:
         return function_from("v, obs, info, allowed", [self.line, "return allowed"], lean=lean)

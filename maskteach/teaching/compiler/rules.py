@@ -55,9 +55,6 @@ class BoundRule:
     fallback: Code | None = None
     """For a limit that may fall between two bins, the nearer of them."""
 
-    def holds(self, values: list[float], obs: Any, info: Info) -> bool:
-        return all(condition.run(values, obs, info) for condition in self.when)
-
     @cached_property
     def bits(self) -> Callable[[list[float], Any, Info], int]:
         return function_from("v, obs, info", [*self.code.lines, "return bits"])
