@@ -19,7 +19,7 @@ from maskteach.errors import MaskError, RunError
 from maskteach.lesson.loading import save_lesson
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
-from maskteach.masks.own import Env, layers
+from maskteach.masks.survey import Env, layers
 from maskteach.rollout.drawing import record_gif
 from maskteach.rollout.play import Player, summarize
 from maskteach.teaching.batch import Setup

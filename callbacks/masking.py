@@ -1,5 +1,6 @@
 """The callback that hands a teacher's masks to MaskablePPO."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -7,16 +8,21 @@ from weakref import WeakKeyDictionary
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor, VecNormalize
 
+from maskteach.callbacks.first_observation import raw_observation
+from maskteach.callbacks.marking import check_mark, mark, remind_later
 from maskteach.callbacks.reporting import check_evaluation, check_order, log_teaching
 from maskteach.errors import MaskError
+from maskteach.lesson.schema import Lesson
 from maskteach.policy.buffers import fit_to_layout
+from maskteach.policy.policy import TaughtPolicy
 from maskteach.sb3_private import last_observation, restart_episodes
 from maskteach.teaching.batch import Options, Setup
+from maskteach.teaching.masker import STEPS, Tally
 from maskteach.teaching.types import LessonLike, Teaching, as_lesson
 from maskteach.teaching.widening import unwidened, widened
-from maskteach.teaching.wrappers.vec_env import CALL, TaughtVecEnv, find_taught, innermost_wrapper
+from maskteach.teaching.wrappers.stack import place_for_teacher
+from maskteach.teaching.wrappers.vec_env import CALL, TaughtVecEnv, find_taught
 
 
 @dataclass
@@ -55,6 +61,7 @@ class ActionMaskCallback(BaseCallback):
         self.lesson = as_lesson(lesson)
         self._active = self._attached = False
         self._pending: list[Teaching] = []
+        self._physics_steps = self._decisions = 0
 
     def set_lesson(self, lesson: LessonLike) -> None:
         """Replaces the lesson for all envs at once, from their next step on.
@@ -68,6 +75,7 @@ class ActionMaskCallback(BaseCallback):
         if self._active:
             check_order(self.model.policy, self._call("setup_under", lesson)[0])
             self._call("set_lesson", lesson)
+            self._mark(lesson)
         else:
             self._pending = [lesson]
         self.lesson = lesson
@@ -86,16 +94,27 @@ class ActionMaskCallback(BaseCallback):
             self._adopt()
         else:
             self._attach(attachment)
-        self._pending = []
+        is_meant, self._pending = bool(self._pending), []
         try:
             setup: Setup = self._call("setup")[0]
+            if isinstance(policy := self.model.policy, TaughtPolicy) and policy.settle_order(
+                list(setup.ordered)
+            ):
+                self.model.policy_kwargs = self.model.policy_kwargs | {"ordered": policy.ordered}
             check_order(self.model.policy, setup)
             fit_to_layout(self.model, setup.layout)
         except MaskError:
             self._on_training_end()
             raise
         self._call("supervise", True, True)
+        self._call("take_tally")  # what came before this training
         self._active = True
+        if not is_meant:
+            check_mark(self.model, self.lesson)
+        self._mark(self.lesson)
+
+    def _mark(self, lesson: Teaching) -> None:
+        mark(self.model, lesson)
 
     def _adopt(self) -> None:
         present = self._call("setup")[0].lesson
@@ -110,8 +129,7 @@ class ActionMaskCallback(BaseCallback):
 
     def _attach(self, attachment: _Attachment | None) -> None:
         model, outer = self.model, self.training_env
-        holder = innermost_wrapper(outer)
-        base = outer if holder is None else holder.venv
+        holder, base = place_for_teacher(outer)
         wrapper = TaughtVecEnv(base, self.lesson, Options())
         if not wrapper.batch.codec.is_plain:
             raise MaskError(
@@ -122,12 +140,13 @@ class ActionMaskCallback(BaseCallback):
             attachment
             and attachment.last_obs is last_observation(model)
             and attachment.wrapper.batch.layout == wrapper.batch.layout
+            and not attachment.wrapper.behind()
         )
         if attachment and goes_on and attachment.wrapper.venv is base:
             wrapper = attachment.wrapper
             if wrapper.batch.lesson != self.lesson:
                 wrapper.set_lesson(self.lesson)
-        elif (first := self._first_observation()) is not None:
+        elif model.num_timesteps == 0 and (first := raw_observation(model)) is not None:
             wrapper.begin(first)
         if holder is None:
             model.env = wrapper
@@ -137,18 +156,6 @@ class ActionMaskCallback(BaseCallback):
         self._attached = True
         if not wrapper.has_begun:
             restart_episodes(model)
-
-    def _first_observation(self) -> Any:
-        """The raw observation of envs that `learn()` has just reset, if it can be known without a reset."""
-        venv: VecEnv = self.training_env
-        obs: Any = last_observation(self.model)
-        while isinstance(venv, VecEnvWrapper):
-            if isinstance(venv, VecNormalize):
-                obs = venv.get_original_obs()
-            elif not isinstance(venv, VecMonitor):
-                return None
-            venv = venv.venv
-        return obs if self.model.num_timesteps == 0 else None
 
     def _on_training_start(self) -> None:
         try:
@@ -163,12 +170,18 @@ class ActionMaskCallback(BaseCallback):
         return True
 
     def _on_rollout_end(self) -> None:
-        log_teaching(self.model, self.lesson, self._call("take_tally"))
+        tally: Tally = sum(self._call("take_tally"), Counter())
+        self._physics_steps += tally[STEPS]
+        self._decisions += self.model.n_steps * self.model.n_envs
+        log_teaching(self.model, self.lesson, tally)
         self._widen()
 
     def _widen(self) -> None:
         returns = [episode["r"] for episode in self.model.ep_info_buffer or ()]
-        if (lesson := widened(self.lesson, self.model.num_timesteps, returns)) is not self.lesson:
+        steps = self.model.num_timesteps
+        if isinstance(self.lesson, Lesson) and self.lesson.format > 1:  # format 1 counts decisions here
+            steps = round(steps * self._physics_steps / self._decisions)
+        if (lesson := widened(self.lesson, steps, returns)) is not self.lesson:
             self.set_lesson(lesson)
 
     def _on_training_end(self) -> None:
@@ -177,6 +190,8 @@ class ActionMaskCallback(BaseCallback):
         if self._attached:
             attachment = _ATTACHMENTS[self.model]
             _detach(self.model, attachment)
+            if self._active:
+                remind_later(self.model)
             # After an early stop the model's observation is one step old, so the next learn() resets.
             is_current = self.locals.get("new_obs") is last_observation(self.model)
             attachment.last_obs = last_observation(self.model) if is_current else None

@@ -1,7 +1,6 @@
 """What the mask callback says: its objections before training, and its log during it."""
 
-from collections import Counter
-from collections.abc import Iterable
+import warnings
 from typing import Any
 
 from sb3_contrib import MaskablePPO
@@ -10,7 +9,7 @@ from stable_baselines3.common.callbacks import BaseCallback, CallbackList, EvalC
 
 from maskteach.errors import MaskError
 from maskteach.lesson.schema import Lesson
-from maskteach.policy.policy import TaughtPolicy
+from maskteach.policy.policy import FEWEST_ORDERED, TaughtPolicy
 from maskteach.teaching.batch import Setup
 from maskteach.teaching.masker import Tally
 from maskteach.teaching.types import Teaching
@@ -21,13 +20,16 @@ def check_order(policy: Any, setup: Setup) -> None:
     """Objects if a TaughtPolicy and the lesson disagree on which dimensions are commands."""
     if not (isinstance(policy, TaughtPolicy) and isinstance(setup.lesson, Lesson)):
         return
-    right = sorted((set(policy.ordered) | setup.ordered) - setup.unordered)
+    right = sorted((set(policy.ordered) | setup.commanded) - setup.unordered)
     for dimension in sorted(set(right) ^ set(policy.ordered)):
         kind = "commands in order" if dimension in right else "choices in no order"
-        raise MaskError(
-            f"the lesson treats dimension {dimension} ({setup.lesson.actions[dimension].name}) as {kind}, "
-            f"but TaughtPolicy does not; pass policy_kwargs=dict(ordered={right})"
+        message = (
+            f"the lesson treats dimension {dimension} ({setup.lesson.actions[dimension].name}) as {kind}, but "
+            f"TaughtPolicy does not; pass policy_kwargs=dict(ordered={right}), or set policy.ordered in a new run"
         )
+        if dimension not in right or setup.layout.sizes[dimension] < FEWEST_ORDERED:
+            raise MaskError(message)
+        warnings.warn(message, stacklevel=2)  # its rules hold all the same
 
 
 def check_evaluation(callback: BaseCallback | None, lesson: Teaching) -> None:
@@ -48,9 +50,8 @@ def check_evaluation(callback: BaseCallback | None, lesson: Teaching) -> None:
         check_evaluation(callback.callback, lesson)
 
 
-def log_teaching(model: MaskablePPO, lesson: Teaching, tallies: Iterable[Tally]) -> None:
+def log_teaching(model: MaskablePPO, lesson: Teaching, tally: Tally) -> None:
     """Records one rollout's time per phase, transitions and share of choices allowed."""
-    tally: Tally = sum(tallies, Counter())
     decisions = sum(count for key, count in tally.items() if key[0] == "phase")
     for name, phase in lesson.phases.items() if isinstance(lesson, Lesson) else ():
         tally["phase", name] += 0

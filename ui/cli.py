@@ -17,6 +17,7 @@ from maskteach.ui.commands.init import init
 from maskteach.ui.commands.preview import preview
 from maskteach.ui.commands.teach import teach
 from maskteach.ui.commands.train import train
+from maskteach.ui.env_faults import naming_env_faults
 from maskteach.ui.terminal import say
 
 app = typer.Typer(
@@ -27,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (teach, train, evaluate, preview, check, init, compare, collect, graduate):
-    app.command()(command)
+    app.command()(naming_env_faults(command))
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:

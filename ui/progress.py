@@ -21,7 +21,8 @@ class ProgressBar(Observer):
             TimeElapsedColumn(),
             TextColumn("{task.description}"),
         )
-        self.bar = Progress(*columns, console=Console(stderr=True), auto_refresh=False)
+        console = Console(stderr=True)
+        self.bar = Progress(*columns, console=console, auto_refresh=False, disable=not console.is_terminal)
         self.task = self.bar.add_task("", total=1)
         self.scores: dict[str, float] = {}
         self._drawn = 0.0
@@ -31,7 +32,8 @@ class ProgressBar(Observer):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.bar.stop()
+        if not self.bar.disable:
+            self.bar.stop()
 
     def on_step(self, trainer: Trainer) -> None:
         if time.monotonic() - self._drawn > 0.25:

@@ -1,8 +1,13 @@
 """Output for people. Names from lessons and runs are printed as plain text, never as markup."""
 
 import importlib
+import json
+import os
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from types import ModuleType
+from typing import Any, TextIO
 
 from maskteach.errors import InputError
 
@@ -14,12 +19,34 @@ def plain(text: str) -> str:
 
 def say(text: str) -> None:
     """To standard error, which leaves standard output to results."""
-    print(plain(text), file=sys.stderr, flush=True)
+    with suppress(InputError):
+        _print(plain(text), sys.stderr)
 
 
 def show(text: str) -> None:
-    encoding = sys.stdout.encoding or "utf-8"
-    print(plain(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    _print(plain(text).encode(encoding, "backslashreplace").decode(encoding), sys.stdout)
+
+
+def show_json(result: Any) -> None:
+    _print(json.dumps(result, allow_nan=False), sys.stdout)
+
+
+def _print(text: str, stream: TextIO | None) -> None:
+    """A reader that has gone, as `head` does, ends the output but not the work."""
+    if stream is None:
+        return
+    try:
+        print(text, file=stream, flush=True)
+    except OSError as cause:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not isinstance(cause, BrokenPipeError):
+            raise InputError(f"the output cannot be written: {cause.strerror}") from None
+
+
+def masks_line(teaching: str, sources: Sequence[str]) -> str:
+    own = f"the env's {' and '.join(sources)}" if sources else "none found in the env"
+    return f"masks: {teaching or 'no lesson'}; {own}"
 
 
 def require(module: str, extra: str) -> ModuleType:

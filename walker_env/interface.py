@@ -65,6 +65,7 @@ def describe(frame_skip: int = 2) -> dict[str, Any]:
     return {
         "render_modes": list(RENDER_MODES),
         "render_fps": original.FPS / frame_skip,
+        "has_time_limit": True,
         "episode_metrics": {"falls": "sum", "lead_swaps": "mean"},
         "contacts": ["left_contact", "right_contact"],
         "figure": stick_figure(),

@@ -6,8 +6,10 @@ a copy of the Minari dataset, which then takes the old one's place.
 
 import io
 import json
+import os
 import re
 import shutil
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,7 +26,7 @@ from maskteach.datasets.schedule import Attempt
 from maskteach.errors import RunError
 from maskteach.files.writing import write_atomic, writing
 from maskteach.masks.layout import Array
-from maskteach.masks.own import Env
+from maskteach.masks.survey import Env
 
 FORMAT = 1
 
@@ -51,12 +53,31 @@ def open_store(path: Path, recipe: Recipe) -> Iterator["Store"]:
         is_ours = (path / "collect.json").exists()
         if path.exists() and not is_ours and (path.is_file() or any(path.glob("[!.]*"))):
             raise RunError(f"{path}: this is not an empty folder; choose another --out")
+        if not is_ours:
+            _check_name(path.resolve())
         path.mkdir(parents=True, exist_ok=True)
         try:
             with FileLock(path / ".lock", timeout=2):
                 yield Store(path, recipe)
         except Timeout:
             raise RunError(f"{path}: another collector is using this folder; stop it first") from None
+
+
+def _minari_id(path: Path) -> str:
+    name = re.sub(r"[^-\w]", "_", path.resolve().name)
+    return name if re.fullmatch(r".+-v\d+", name) else f"{name}-v0"
+
+
+def _check_name(path: Path) -> None:
+    """Minari lists no dataset at all in a folder where one has a name that is no id of its own."""
+    if (fitting := _minari_id(path)) != path.name:
+        message = (
+            f"--out: Minari cannot list a folder of datasets with {path.name!r} in it; name it {fitting}"
+        )
+        root = Path(os.environ.get("MINARI_DATASETS_PATH", "~/.minari/datasets")).expanduser().resolve()
+        if re.search(r"-v\d+$", path.name) or path.is_relative_to(root):
+            raise RunError(message)
+        warnings.warn(message, stacklevel=2)
 
 
 class Store:
@@ -123,11 +144,10 @@ class Store:
             ready.rename(self.path / "data")
 
     def _new(self, path: Path, env: Env, facts: dict[str, Any]) -> MinariStorage:
-        name = re.sub(r"[^-\w]", "_", self.path.resolve().name)
         storage = MinariStorage.new(path, env.observation_space, env.action_space, jpeg_encoding=False)
         storage.update_metadata(
             {
-                "dataset_id": name if re.fullmatch(r".+-v\d+", name) else f"{name}-v0",
+                "dataset_id": _minari_id(self.path),
                 "minari_version": minari.__version__,
                 "algorithm_name": "MaskablePPO under a maskteach lesson",
                 "maskteach": {"format": FORMAT} | facts | self.journal.recipe.model_dump(),

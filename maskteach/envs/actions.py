@@ -6,10 +6,12 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from maskteach.envs.masks import MaskingWrapper
 from maskteach.errors import MaskError
 from maskteach.masks.actions import DEFAULT_BINS, ActionCodec
-from maskteach.masks.layout import Array, Layout
-from maskteach.masks.own import Env, OwnMask
+from maskteach.masks.layout import Array
+from maskteach.masks.own import OwnMask
+from maskteach.masks.survey import Env, layers
 
 
 class BinActions(gym.ActionWrapper[Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -36,8 +38,12 @@ class BinActions(gym.ActionWrapper[Any, Any, Any], gym.utils.RecordConstructorAr
     def action(self, action: Any) -> Any:
         return self._codec.decode_one(action)
 
+    def underlying_actions(self) -> list[Array]:
+        """For each dimension, the value of each bin."""
+        return list(np.asarray(self._codec.values))
 
-class AddSelector(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+
+class AddSelector(MaskingWrapper, gym.utils.RecordConstructorArgs):
     """Puts a dimension in front of the actions, with which a policy asks for a phase.
 
     The env never sees it. The env's own mask is kept, with every choice of the selector allowed.
@@ -48,35 +54,15 @@ class AddSelector(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorAr
         bins: The number of values for each dimension, if the env's actions are a Box.
     """
 
-    translates_masks = True
-
     def __init__(self, env: Env, choices: int, bins: int = DEFAULT_BINS) -> None:
         if choices < 1:
             raise MaskError(f"a selector needs at least 1 choice, not {choices}")
         gym.utils.RecordConstructorArgs.__init__(self, choices=choices, bins=bins)
-        super().__init__(env)
-        self._codec = ActionCodec(env.action_space, bins, selector=choices)
-        self._layout = Layout(self._codec.sizes)
-        self._own = OwnMask(self._codec.env_sizes, env)
-        self._seen: tuple[Any, dict[str, Any]] = None, {}
+        super().__init__(env, ActionCodec(env.action_space, bins, selector=choices))
         self.action_space = self._codec.space
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
-        self._seen = self.env.reset(seed=seed, options=options)
-        return self._seen
-
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        result = self.env.step(self._codec.decode_one(action))
-        self._seen = result[0], result[4]
-        return result
-
-    def action_masks(self) -> Array:
-        selector, *everything = self._layout.everything
-        allowed = [selector, *(self._own.read(*self._seen) or everything)]
-        mask: Array = self._layout.to_array([self._layout.pack(allowed)])[0]
-        return mask
+        return super().step(self._codec.decode_one(action))
 
 
 class ActionDtype(gym.wrappers.TransformAction[Any, Any, Any]):
@@ -97,7 +83,7 @@ class ActionDtype(gym.wrappers.TransformAction[Any, Any, Any]):
 
 
 class ActionRepeat(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
-    """Holds each action for `repeat` steps, or until the episode ends.
+    """Holds each action for `repeat` steps, or until the episode ends or the env's own mask forbids it.
 
     The reward is the sum of the steps' rewards, discounted by `gamma`. `info["discount"]` is `gamma`
     to the power of the steps made, and `info["physics_steps"]` counts them.
@@ -114,6 +100,11 @@ class ActionRepeat(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
         gym.utils.RecordConstructorArgs.__init__(self, repeat=repeat, gamma=gamma)
         super().__init__(env)
         self.repeat, self.gamma = repeat, gamma
+        self._own: OwnMask | None = None
+        if isinstance(env.action_space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+            self._codec, self.checked_repeats = ActionCodec(env.action_space), repeat
+            self._own = OwnMask(self._codec.sizes, env)
+            self._own.guesses = 0
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -123,11 +114,25 @@ class ActionRepeat(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         total, discount, steps = 0.0, 1.0, 0
-        for _ in range(self.repeat):
+        for left in reversed(range(self.repeat)):
             obs, reward, terminated, truncated, info = self.env.step(action)
             total += discount * float(reward)
             discount *= self.gamma
             steps += info.get("physics_steps", 1)
-            if terminated or truncated:
+            if terminated or truncated or not (left and self._still_allows(action, obs, info)):
                 break
         return obs, total, terminated, truncated, info | {"discount": discount, "physics_steps": steps}
+
+    def _still_allows(self, action: Any, obs: Any, info: dict[str, Any]) -> bool:
+        if self._own is None or (allowed := self._own.read(obs, info)) is None:
+            return True
+        choices = (np.ravel(action).astype(int) - self._codec.starts).tolist()
+        return all(bits >> choice & 1 for bits, choice in zip(allowed, choices, strict=True))
+
+
+def bounded_actions(env: Env) -> spaces.Space[Any]:
+    """The env's action space; beneath ClipAction, which declares no bounds, the one that it clips to."""
+    for layer in layers(env):
+        if isinstance(layer, gym.wrappers.ClipAction) and layer.action_space == env.action_space:
+            return bounded_actions(layer.env)
+    return env.action_space

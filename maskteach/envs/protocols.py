@@ -4,10 +4,14 @@ An env need not inherit from these: having the methods or keys is enough.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from math import prod
 from typing import Any, Literal, Protocol, TypedDict, TypeVar, cast, runtime_checkable
 
+import gymnasium as gym
+import numpy as np
+
 from maskteach.masks.layout import Array
-from maskteach.masks.own import Env, layers
+from maskteach.masks.survey import Env, layers
 
 Task = dict[str, Any]
 Step = tuple[Any, Any, bool, bool, dict[str, Any]]
@@ -49,7 +53,9 @@ class EnvMetadata(TypedDict, total=False):
     """The keys of `env.metadata` that maskteach reads."""
 
     render_modes: Sequence[str]
-    render_fps: float
+    render_fps: float | None
+    has_time_limit: bool
+    """Whether the env ends every episode by itself, without a TimeLimit."""
     episode_metrics: Mapping[str, Literal["sum", "mean"]]
     """Keys of an episode's last info to report, and how to sum each up over episodes."""
     stock_env: str
@@ -88,3 +94,30 @@ def can_render(env: Env) -> bool:
 def joint_poses(env: Env) -> Mapping[str, tuple[float, float, float]]:
     body = offered(env, PosesJoints)
     return {} if body is None else body.joint_poses()
+
+
+def decisions_per_second(env: Env) -> float:
+    """At natural speed. A wrapper that holds an action makes a decision last several frames."""
+    holders = ("ActionRepeat", "RepeatAction", "MaxAndSkipObservation", "MaxAndSkipEnv")
+    held = [vars(layer) for layer in layers(env) if type(layer).__name__ in holders]
+    frames = prod(each.get("repeat") or each.get("num_repeats") or each["_skip"] for each in held)
+    return float((metadata_of(env).get("render_fps") or 25) / frames)
+
+
+def command_dimensions(underlying: Sequence[Array | None], sizes: Sequence[int]) -> set[int]:
+    """The dimensions that `underlying_actions()` shows to be ordered. A selector may stand before them."""
+    return {
+        index
+        for index, values in enumerate(underlying, len(sizes) - len(underlying))
+        if index >= 0
+        and values is not None
+        and np.shape(values) == (sizes[index],)
+        and len(set(np.sign(np.diff(values)))) == 1
+    }
+
+
+def has_time_limit(env: Env) -> bool:
+    counts = any(
+        isinstance(layer, gym.wrappers.TimeLimit) or hasattr(layer, "max_steps") for layer in layers(env)
+    )
+    return counts or metadata_of(env).get("has_time_limit", False)

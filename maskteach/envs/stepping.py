@@ -6,10 +6,10 @@ from gymnasium import spaces
 
 from maskteach.envs.protocols import Step, StepsMany
 from maskteach.masks.layout import Array
-from maskteach.masks.own import Env, layers
+from maskteach.masks.survey import Env, layers
 
 Stepper = Callable[[Sequence[Env], Array], list[Step]]
-_CHECKS = ("OrderEnforcing", "PassiveEnvChecker")
+_CHECKS = ("Contract", "OrderEnforcing", "PassiveEnvChecker")
 
 
 def stepper(example: Env) -> Stepper:

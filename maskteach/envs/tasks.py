@@ -8,7 +8,7 @@ import numpy as np
 
 from maskteach.envs.protocols import SamplesTasks, SetsTasks, Task, offered
 from maskteach.errors import RunError
-from maskteach.masks.own import Env
+from maskteach.masks.survey import Env
 
 
 def apply_task(env: Env, task: Task) -> None:

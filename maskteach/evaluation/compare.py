@@ -88,7 +88,8 @@ def _checked(variant: Variant, episodes: int) -> dict[str, str]:
             ("validation", "seed"), f"scoring uses the seeds from {SCORING_SEED}; validate on others"
         )
     with Agent.untrained(config, config_lesson(config)).make_env() as env:
-        return dict(metadata_of(env).get("episode_metrics", {}))
+        metrics: dict[str, str] = dict(metadata_of(env).get("episode_metrics", {}))
+    return metrics
 
 
 def _claim(out: Path, resume: bool) -> None:

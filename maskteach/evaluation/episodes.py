@@ -9,7 +9,7 @@ from maskteach.envs.protocols import Task
 from maskteach.envs.tasks import apply_task
 from maskteach.errors import RunError
 from maskteach.evaluation.suite import Suite
-from maskteach.masks.own import Env
+from maskteach.masks.survey import Env
 from maskteach.runs.agent import Agent
 from maskteach.runs.building import make_env
 from maskteach.runs.config import Config

@@ -3,8 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from maskteach.envs.protocols import Task, metadata_of
 from maskteach.errors import RunError, suggest
@@ -20,12 +23,13 @@ from maskteach.evaluation.episodes import (
 )
 from maskteach.evaluation.suite import Suite
 from maskteach.lesson.schema import Lesson
-from maskteach.masks.own import Env
+from maskteach.masks.survey import Env
 from maskteach.parallel.jobs import run_jobs
 from maskteach.rollout.cycles import Cycle, trace, usual_cycles
 from maskteach.rollout.drawing import record_gif
 from maskteach.rollout.play import Episode, summarize
 from maskteach.runs.agent import Agent
+from maskteach.runs.watching import is_deterministic
 from maskteach.training.validation import MOST_ENVS, SCORING_SEED
 
 
@@ -119,3 +123,11 @@ def gait_cycles(agent: Agent, seed: int) -> list[Cycle]:
 def record(agent: Agent, seed: int, path: Path, task: Task | None = None) -> Episode:
     with closing(task_env(agent, task or {}, "rgb_array")) as env:
         return record_gif(agent.player([env]), agent.choose, seed, path)
+
+
+def record_preview(agent: Agent, seed: int, path: Path, limit: int) -> Episode:
+    """As an untrained policy plays in training."""
+    torch.manual_seed(seed)
+    act = partial(agent.choose, deterministic=is_deterministic(agent))
+    with closing(agent.make_env("rgb_array")) as env:
+        return record_gif(agent.player([env], training=True), act, seed, path, limit)

@@ -12,12 +12,12 @@ from maskteach.envs.protocols import NamesCommands
 from maskteach.errors import RunError
 from maskteach.masks.actions import ActionCodec
 from maskteach.masks.layout import Array
-from maskteach.masks.own import Env, layers
+from maskteach.masks.survey import Env, layers
 
 # These change neither what a student sees nor what its actions mean.
 _BYSTANDERS = (
     "ActionDtype ActionMasker ClipReward OrderEnforcing PassiveEnvChecker RecordEpisodeStatistics TaskFamily "
-    "TimeLimit _OwnReturn"
+    "TimeLimit Contract MaskFrom _OwnReturn _Recorder"
 )
 
 

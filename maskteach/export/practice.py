@@ -14,7 +14,7 @@ from maskteach.export.interface import Interface
 from maskteach.export.student import Examples, Student
 from maskteach.masks.actions import ActionCodec
 from maskteach.masks.layout import Array, Layout
-from maskteach.masks.own import Env
+from maskteach.masks.survey import Env
 from maskteach.rollout.fault_catcher import FaultCatcher
 from maskteach.rollout.play import Episode
 from maskteach.runs.agent import Agent

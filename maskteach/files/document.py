@@ -1,5 +1,6 @@
 """A YAML or JSON file as plain data that remembers its lines, read within fixed limits."""
 
+import json
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -25,6 +26,7 @@ _TOO_LARGE = f"larger than the limit of {MAX_BYTES // 1024} KiB"
 Key = Sequence[str | int]
 ModelT = TypeVar("ModelT", bound=BaseModel)
 ErrorT = TypeVar("ErrorT", bound=InputError)
+_SURROGATES = re.compile(r"\\\\|(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
 
@@ -76,6 +78,7 @@ def parse(
     if len(text.encode(errors="replace")) > MAX_BYTES:
         raise error(f"{name}: the text is {_TOO_LARGE}")
     text = text.replace("\u00a0", " ")  # no-break spaces come with text copied from a web page
+    text = _SURROGATES.sub(_one_escape, text)
     builder = _Builder(read_events(text), numbers)
     try:
         data = builder.document()
@@ -84,6 +87,12 @@ def parse(
     except ValueError as cause:
         raise error(f"{name}:{builder.line}: {cause}") from None
     return data, Source(name, text, builder.lines)
+
+
+def _one_escape(pair: re.Match[str]) -> str:
+    """JSON escapes an emoji in two halves, which YAML refuses."""
+    character = json.loads(f'"{pair[1]}"') if pair[1] else ""
+    return f"\\U{ord(character):08x}" if character else pair[0]
 
 
 def read_events(text: str) -> Iterator[Any]:

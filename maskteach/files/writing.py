@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,12 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from maskteach.errors import InputError, RunError
 from maskteach.files.document import read_scalar
+
+PATIENCE = 3.0
+
+
+class BusyError(RunError):
+    """Another program holds a file."""
 
 
 @contextmanager
@@ -45,9 +52,21 @@ def write_atomic(path: Path, data: bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        _replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _replace(new: Path, old: Path) -> None:
+    """On Windows, a file cannot be replaced while a reader has it open."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            return os.replace(new, old)
+        except PermissionError:
+            if time.monotonic() > deadline:
+                raise BusyError(f"{old}: cannot be replaced; close the program that has it open") from None
+            time.sleep(0.02)
 
 
 def plain_yaml(data: Any, whole: bool = False) -> str:

@@ -51,6 +51,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., float], int, int]] = {
 }
 _QUOTES = str.maketrans("\u201c\u201d\u201e\u2018\u2019", '"""\'\'')
 _PIECE = re.compile(r"""(?P<key>"[^"]*"|'[^']*')|#.*|(?P<code>[^"'#]+)""")
+_CONDITIONS = (ast.Compare, ast.BoolOp, ast.IfExp, ast.Not)
 RESERVED = {"obs", "info", "true", "false", *FUNCTIONS}
 _SYMBOLS: dict[type, str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"},
@@ -96,7 +97,13 @@ def define(statements: Sequence[str], fail: Callable[[int, Exception, Any, Any],
 
 def function_from(arguments: str, lines: Sequence[str], **more: Any) -> Callable[..., Any]:
     """Compiles lines made of numbers and `Expression.source`. They can reach no builtin but `float`."""
-    scope: dict[str, Any] = {"__builtins__": {}, "float": float, "floor": math.floor, **more}
+    scope: dict[str, Any] = {
+        "__builtins__": {},
+        "float": float,
+        "floor": math.floor,
+        "refuse_nan": _refuse_nan,
+        **more,
+    }
     scope |= {name: entry[0] for name, entry in FUNCTIONS.items()}
     exec("\n ".join([f"def function({arguments}):", *lines]), scope)
     function: Callable[..., Any] = scope["function"]
@@ -115,7 +122,7 @@ def parse_expression(text: str) -> Expression:
             tree = ast.parse(code, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise ValueError(f"cannot read {text!r:.120}; {_syntax_hint(code)}") from None
-    writer = _Writer()
+    writer = _Writer(any(isinstance(node, _CONDITIONS) for node in ast.walk(tree)))
     try:
         writer.write(tree, 0)
     except ValueError as cause:
@@ -145,7 +152,8 @@ def _syntax_hint(code: str) -> str:
 
 
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, has_conditions: bool) -> None:
+        self.has_conditions = has_conditions
         self.parts: list[str | int] = []
         self.names: list[str] = []
         self.obs_reads: list[tuple[Index, ...]] = []
@@ -174,7 +182,7 @@ class _Writer:
             case ast.Name() | ast.Subscript():
                 return [self.lookup(node)]
             case ast.Call(ast.Attribute(ast.Name("info"), "get"), [ast.Constant(str(key)), default], []):
-                return [f"(float(info[{key!r}]) if {key!r} in info else ", default, ")"]
+                return [f"({self.number(f'info[{key!r}]')} if {key!r} in info else ", default, ")"]
             case ast.Call(ast.Name(name), arguments, []):
                 return [self.function(fold(name), len(arguments)), *_joined(arguments, ", ")]
             case ast.BinOp(left, op, right) if type(op) in _SYMBOLS:
@@ -220,7 +228,16 @@ class _Writer:
             raise ValueError("more than the limit of 8 [ ] in a row")
         if root == "obs":
             self.obs_reads.append(tuple(path))
-        return f"float({root}{''.join(f'[{index!r}]' for index in path)})"
+        return self.number(root + "".join(f"[{index!r}]" for index in path))
+
+    def number(self, entry: str) -> str:
+        """Source that reads it. Arithmetic passes a NaN on, but a condition would hide it, and switch a rule off."""
+        read = f"float({entry})"
+        return f"(x if (x := {read}) == x else refuse_nan({entry!r}))" if self.has_conditions else read
+
+
+def _refuse_nan(entry: str) -> NoReturn:
+    raise ValueError(f"{entry} is nan")
 
 
 def _joined(nodes: list[ast.expr], separator: str) -> list[str | int | ast.expr]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import warnings
 from functools import lru_cache
 from pathlib import Path
@@ -11,12 +12,20 @@ from maskteach.errors import InputError, LessonError, suggest
 from maskteach.files.document import Key, Source, parse, read_text, validate
 from maskteach.files.editing import edited_yaml
 from maskteach.files.fields import fold
+from maskteach.files.portable import portable
 from maskteach.files.writing import plain_yaml, write_atomic, writing
 from maskteach.lesson.check import radian_ranges
 from maskteach.lesson.schema import FORMAT, Lesson
 from maskteach.lesson.validate import validate_lesson
 
 SHIPPED = Path(__file__).parent.parent / "lessons"
+
+
+def names_code(text: str | None) -> bool:
+    """Whether this is `module:Name`, for which a module would be imported."""
+    return bool(
+        text and re.fullmatch(r"[\w.]+:[\w.]+", text) and not text.endswith((".yaml", ".yml", ".json"))
+    )
 
 
 def find_file(name: str | os.PathLike[str], shipped: Path, kind: str, error: type[InputError]) -> Path:
@@ -100,6 +109,11 @@ def _text(_: int, lesson: Lesson) -> str:
     return written
 
 
+def saved_text(lesson: Lesson) -> str:
+    """`lesson_text` for a file, which other tools may read too."""
+    return portable(lesson_text(lesson), lesson.to_data())
+
+
 def save_lesson(lesson: Lesson, path: str | os.PathLike[str]) -> None:
     """Writes YAML that keeps the comments of the lesson's file, or JSON to a path that ends in `.json`.
 
@@ -110,9 +124,10 @@ def save_lesson(lesson: Lesson, path: str | os.PathLike[str]) -> None:
         path: The file to make or replace.
     """
     if Path(path).suffix.lower() == ".json":
-        text = json.dumps(lesson.to_data(), indent=2, ensure_ascii=False) + "\n"
+        data = lesson.to_data()
+        text = portable(json.dumps(data, indent=2, ensure_ascii=False) + "\n", None)
         parse(text, str(path), LessonError)
     else:
-        text = lesson_text(lesson)
+        text = saved_text(lesson)
     with writing(path, LessonError):
         write_atomic(Path(os.path.realpath(os.path.expanduser(path))), text.encode())

@@ -10,6 +10,8 @@ from maskteach.masks.layout import Array
 
 DEFAULT_BINS = 21
 MAX_BINS = 1001
+ORDERED = "ordered_dimensions"
+"""An attribute of a taught env's action space, which is all that a policy gets to see of the env."""
 
 
 class ActionCodec:

@@ -1,34 +1,37 @@
 """Reading the masks that users write: flat, ragged or nested, of bools or of 0 and 1."""
 
 from collections.abc import Mapping, Sequence, Set
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from maskteach.errors import MaskError
-from maskteach.masks.layout import Array
+from maskteach.masks.layout import Array, bits_of
 
 _FIX = "give one flag per choice, True where it is allowed"
+NO_OP = "if it is then to do nothing, name that choice with maskteach.envs.MaskFrom(env, no_op=...)"
 
 
-def read_mask(mask: Any, sizes: Sequence[int], source: str, names: Sequence[str] = ()) -> list[int]:
+def read_mask(mask: Any, sizes: Sequence[int], source: str, may_be_empty: bool = False) -> list[int]:
     """The allowed choices of each dimension, as bits. `source` says in errors where the mask came from."""
 
     def fail(dimension: int | None, cause: str) -> MaskError:
         if dimension is None and len(sizes) > 1:
             return MaskError(f"{source}: {cause}")
-        index = dimension or 0
-        name = f" ({names[index]})" if names else ""
-        return MaskError(f"{source}: dimension {index}{name} {cause}")
+        return MaskError(f"{source}: dimension {dimension or 0} {cause}")
 
     try:
         parts = _rows(mask)
     except (TypeError, ValueError) as error:
         raise MaskError(f"{source}: {error}; {_FIX}") from None
-    if len(parts) == 1 and len(parts[0]) == sum(sizes):
-        parts = np.split(parts[0], np.cumsum(sizes[:-1])) if len(sizes) > 1 else parts
-    elif len(sizes) == 1 and sum(map(len, parts)) == sizes[0] and len(parts) > 1:
-        parts = [np.concatenate(parts)]  # a board of flags for one Discrete action
+    ends, row_ends = list(accumulate(sizes)), list(accumulate(map(len, parts)))
+    # A row may hold several whole dimensions, as on a grid of cells; a board of rows may make one.
+    if row_ends[-1:] == ends[-1:] and (len(sizes) == 1 or set(row_ends) <= set(ends)):
+        flat = np.concatenate(parts)
+        parts = [flat[end - size : end] for size, end in zip(sizes, ends, strict=True)]
+    elif len(parts) == len(sizes) and all(len(part) == max(sizes) for part in parts):  # padded to the widest
+        parts = [part if part[size:].any() else part[:size] for part, size in zip(parts, sizes, strict=True)]
     elif len(parts) == 1 and len(sizes) > 1:
         cause = f"has {len(parts[0])} flags, but dimensions of sizes {list(sizes)} need {sum(sizes)}"
         raise fail(None, f"the mask {cause}{_index_hint(parts[0])}; {_FIX}")
@@ -39,10 +42,9 @@ def read_mask(mask: Any, sizes: Sequence[int], source: str, names: Sequence[str]
     for dimension, (flags, size) in enumerate(zip(parts, sizes, strict=True)):
         if cause := _fault(flags, size):
             raise fail(dimension, cause)
-        bits = int.from_bytes(np.packbits(flags != 0, bitorder="little").tobytes(), "little")
-        if not bits:
+        if not (bits := bits_of(flags != 0)) and not may_be_empty:
             hint = "; if 0 means allowed here, pass mask == 0" if flags.dtype.kind == "f" else ""
-            raise fail(dimension, f"is empty: no choice is allowed{hint}")
+            raise fail(dimension, f"is empty: no choice is allowed{hint}; {NO_OP}")
         allowed.append(bits)
     return allowed
 

@@ -94,4 +94,9 @@ class Layout:
 
 def choices_in(bits: int) -> list[int]:
     """The positions of the set bits."""
-    return [choice for choice in range(bits.bit_length()) if bits >> choice & 1]
+    return [choice for choice, digit in enumerate(f"{bits:b}"[::-1]) if digit == "1"]
+
+
+def bits_of(flags: Array) -> int:
+    """The int whose bits are these flags."""
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")

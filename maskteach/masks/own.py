@@ -1,90 +1,73 @@
-"""Finding an env's own mask: `action_masks()`, `info["action_mask"]` or `obs["action_mask"]`."""
+"""Reading an env's own mask: `action_masks()`, `info["action_mask"]` or `obs["action_mask"]`."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from copy import deepcopy
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from math import prod
 from typing import Any
 
-import gymnasium as gym
-
 from maskteach.errors import MaskError
-from maskteach.masks.forms import read_mask
+from maskteach.masks.forms import NO_OP, read_mask
+from maskteach.masks.survey import KEY, METHOD, Env, Layer, layers, near_keys, survey
 
-KEY = "action_mask"
-METHOD = "action_masks"
-Env = gym.Env[Any, Any]
-
-
-def layers(env: Env) -> Iterator[Env]:
-    """An env's wrappers from the outside in, and then the env."""
-    yield env
-    while isinstance(env, gym.Wrapper):
-        env = env.env
-        yield env
-
-
-def _remaps(layer: Env) -> bool:
-    return isinstance(layer, gym.ActionWrapper) and not getattr(layer, "keeps_actions", False)
-
-
-def _drops_key(layer: Env) -> bool:
-    def has_key(env: Env) -> bool:
-        return isinstance(env.observation_space, gym.spaces.Dict) and KEY in env.observation_space.spaces
-
-    return isinstance(layer, gym.Wrapper) and has_key(layer.env) and not has_key(layer)
+UNUSED = "the env offers what looks like a mask"
 
 
 class OwnMask:
     """Reads every mask that one env offers, and intersects them.
 
-    Every layer's `action_masks()` counts, because `ActionMasker` would hide an inner one. A wrapper
-    that sets `translates_masks` speaks for all that lies inside it; an action wrapper that sets
-    `keeps_actions` does not change what an action means.
+    Every layer's `action_masks()` counts, because `ActionMasker` would hide an inner one. For an env in
+    another process, give `look`, which surveys it there, and add a function to `methods`.
     """
 
-    def __init__(self, sizes: Sequence[int], env: Env | None = None) -> None:
+    def __init__(
+        self, sizes: Sequence[int], env: Env | None = None, look: Callable[[], list[Layer]] | None = None
+    ) -> None:
         self.sizes = sizes
-        self.methods: list[Callable[[], Any]] = []
+        self.methods: list[tuple[str, Callable[[], Any]]] = []
         self.seen: set[str] = set()
-        self._reads_data = True
-        self._remapper = self._dropper = ""
-        for layer in layers(env) if env is not None else ():
-            if callable(method := getattr(layer, METHOD, None)):
+        """Where observations or infos have carried a mask."""
+        self.no_op: Sequence[int] = ()
+        """For each dimension, the choice that stands in where the masks leave none."""
+        self.guesses = 2
+        """How many more infos to search for masks under other names: that of a reset, and that of a step."""
+        self._look = look or (list if env is None else partial(survey, env))
+        self._outer: list[Layer] = []
+        """The wrappers around the outermost `action_masks()`; if there is none, all."""
+        self._reads_data, self._remapper, self._dropper, self._has_spoken = True, "", "", False
+        found, count = self._look(), 0
+        for index, layer in enumerate(found):
+            if layer.has_method:
+                count += 1
                 if self._remapper:
-                    raise MaskError(_voided(self._remapper, f"{type(layer).__name__}.{METHOD}()"))
-                self.methods.append(method)
-            if getattr(layer, "translates_masks", False):
+                    raise MaskError(_voided(self._remapper, f"{layer.name}.{METHOD}()"))
+                if env is not None:
+                    self.methods.append((f"{METHOD}()", getattr(list(layers(env))[index], METHOD)))
+            elif not count:
+                self._outer.append(layer)
+            if layer.translates:
                 self._reads_data = False
                 break
-            if _remaps(layer):
-                self._remapper = type(layer).__name__
-            if _drops_key(layer):
-                self._dropper = type(layer).__name__
-
-    @classmethod
-    def in_workers(cls, sizes: Sequence[int], venv: Any) -> "list[OwnMask]":
-        """Readers for a VecEnv whose envs live in other processes. The caller fetches `action_masks()`."""
-        if any(venv.env_is_wrapped(_VoidingLayer)):
-            raise MaskError(_voided("an action wrapper", f"{METHOD}()"))
-        if any(venv.env_is_wrapped(_HidingLayer)):
+            if layer.remaps:
+                self._remapper = layer.name
+            if not layer.has_key and any(inner.has_key for inner in found[index + 1 : index + 2]):
+                self._dropper = layer.name
+        if env is None and count > 1:
             warnings.warn(
                 f"a wrapper's {METHOD}() hides an inner one, which cannot be reached in a worker; "
                 "call maskteach.teach() in the function that makes the env, and both will count",
                 stacklevel=2,
             )
-        reader = cls(sizes)
-        reader._reads_data = not venv.has_attr("translates_masks")
-        if any(venv.env_is_wrapped(_RemappingLayer)):
-            reader._remapper = "an action wrapper"
-        if any(venv.env_is_wrapped(_DroppingLayer)):
-            reader._dropper = "an observation wrapper"
-        return [deepcopy(reader) for _ in range(venv.num_envs)]
+
+    @property
+    def sources(self) -> list[str]:
+        return [*dict(self.methods), *sorted(self.seen)]
 
     def read(self, obs: Any, info: Mapping[str, Any]) -> list[int] | None:
         """The bits of each dimension, or None if the env offers no mask."""
-        if not (self.methods or self.seen or self._dropper or KEY in info or isinstance(obs, dict)):
+        if not (self.methods or self.seen or self.guesses or KEY in info or isinstance(obs, dict)):
             return None
-        found = [(f"{METHOD}()", method()) for method in self.methods]
+        found = [(source, method()) for source, method in self.methods]
         for source, data in ((f'info["{KEY}"]', info), (f'obs["{KEY}"]', obs)) if self._reads_data else ():
             if isinstance(data, Mapping) and KEY in data:
                 if self._remapper and source not in self.seen:
@@ -96,16 +79,52 @@ class OwnMask:
         if self._dropper and not found:
             raise MaskError(
                 f'{self._dropper} drops obs["{KEY}"], so the mask would be lost; '
-                f'give it as info["{KEY}"] too, or leave that wrapper out'
+                "put maskteach.envs.MaskFrom inside that wrapper, or leave the wrapper out"
             )
-        allowed = None
-        for source, mask in found:
-            bits = read_mask(mask, self.sizes, source)
-            allowed = bits if allowed is None else [a & b for a, b in zip(allowed, bits, strict=True)]
-            if not all(allowed):
-                sources = ", ".join(name for name, _ in found)
-                raise MaskError(f"dimension {allowed.index(0)} is empty: the env's masks ({sources}) clash")
+        if self.guesses:
+            self._first_look(info)
+        return self._intersected(found) if found else None
+
+    def _intersected(self, found: Sequence[tuple[str, Any]]) -> list[int]:
+        allowed, *others = (read_mask(mask, self.sizes, source, bool(self.no_op)) for source, mask in found)
+        for bits in others:
+            allowed = [first & second for first, second in zip(allowed, bits, strict=True)]
+        if self.no_op:
+            return [bits or 1 << choice for bits, choice in zip(allowed, self.no_op, strict=True)]
+        if not all(allowed):
+            sources = ", ".join(source for source, _ in found)
+            raise MaskError(
+                f"dimension {allowed.index(0)} is empty: the env's masks ({sources}) clash; {NO_OP}"
+            )
         return allowed
+
+    def _first_look(self, info: Mapping[str, Any]) -> None:
+        self.guesses -= 1
+        if self.sources:
+            self.guesses = 0
+            self._warn_of_repeats([layer for layer in self._outer if layer.is_named_a_repeater])
+        elif near := [*(name for layer in self._look() for name in layer.near), *near_keys(info, "info")]:
+            self.guesses = 0
+            warnings.warn(
+                f"{UNUSED}, which is not used: {', '.join(dict.fromkeys(near))}. To use it, wrap the env in "
+                f"maskteach.envs.MaskFrom(env, {near[0]!r}), in a config `wrappers: [{{MaskFrom: {{source: "
+                f"{near[0]!r}}}}}]`; if it is no mask, do so without the name",
+                stacklevel=2,
+            )
+
+    def check_repeats(self, steps: int) -> None:
+        """Takes in that one action made so many steps of the bare env."""
+        if self.sources and steps > prod(layer.repeats for layer in self._outer):
+            self._warn_of_repeats([layer for layer in self._outer if layer.is_suspect])
+
+    def _warn_of_repeats(self, suspects: Sequence[Layer]) -> None:
+        if suspects and not self._has_spoken:
+            self._has_spoken = True
+            warnings.warn(
+                f"{' or '.join(layer.name for layer in suspects)} seems to repeat actions, also after the env's "
+                "mask has forbidden them; use maskteach.envs.ActionRepeat, which stops there",
+                stacklevel=2,
+            )
 
 
 def _voided(wrapper: str, source: str) -> str:
@@ -113,33 +132,3 @@ def _voided(wrapper: str, source: str) -> str:
         f"{wrapper} changes actions outside {source}, so that mask may speak of other actions; "
         "mask outside the wrapper, or set keeps_actions = True on it if each choice keeps its meaning"
     )
-
-
-class _LayerTest(type):
-    """A VecEnv shows its workers' layers only to `env_is_wrapped`, which calls `isinstance` on each."""
-
-    test: Callable[[Any], bool]
-
-    def __instancecheck__(cls, layer: Any) -> bool:
-        return isinstance(layer, gym.Wrapper) and cls.test(layer)
-
-
-class _RemappingLayer(metaclass=_LayerTest):
-    test = _remaps
-
-
-class _DroppingLayer(metaclass=_LayerTest):
-    test = _drops_key
-
-
-class _VoidingLayer(metaclass=_LayerTest):
-    @staticmethod
-    def test(layer: Any) -> bool:
-        return _remaps(layer) and not hasattr(layer, METHOD) and layer.env.has_wrapper_attr(METHOD)
-
-
-class _HidingLayer(metaclass=_LayerTest):
-    @staticmethod
-    def test(layer: Any) -> bool:
-        hides = hasattr(layer, METHOD) and layer.env.has_wrapper_attr(METHOD)
-        return hides and not getattr(layer, "translates_masks", False)

@@ -1,6 +1,7 @@
 """Batches of envs, in this process or in workers that are watched for hangs and deaths."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from maskteach.envs.stepping import stepper
 from maskteach.errors import RunError
 from maskteach.masks.layout import Array
-from maskteach.masks.own import Env, layers
+from maskteach.masks.survey import Env, layers
 from maskteach.parallel.processes import CONTEXT, Worker
 from maskteach.teaching.view import stack
 
@@ -24,7 +25,9 @@ class EnvBatch:
     """Several envs that reset themselves when their episodes end. `send`, then `receive`, calls a method."""
 
     def __init__(self, make: Callable[[], Env], count: int) -> None:
-        self.envs = [make() for _ in range(count)]
+        with ExitStack() as made:
+            self.envs = [made.enter_context(make()) for _ in range(count)]
+            self.close = made.pop_all().close
         self._step = stepper(self.envs[0])
         self._call: tuple[str, tuple[Any, ...]] = "", ()
 
@@ -59,18 +62,14 @@ class EnvBatch:
     def has(self, name: str) -> bool:
         return self.envs[0].has_wrapper_attr(name)
 
-    def is_wrapped(self, kind: type) -> bool:
-        return any(isinstance(layer, kind) for layer in layers(self.envs[0]))
+    def is_wrapped(self, kind: type, indices: Sequence[int]) -> list[bool]:
+        return [any(isinstance(layer, kind) for layer in layers(self.envs[index])) for index in indices]
 
     def get(self, name: str, indices: Sequence[int]) -> list[Any]:
         return [self.envs[index].get_wrapper_attr(name) for index in indices]
 
     def call(self, name: str, indices: Sequence[int], args: Any, kwargs: Any) -> list[Any]:
         return [method(*args, **kwargs) for method in self.get(name, indices)]
-
-    def close(self) -> None:
-        for env in self.envs:
-            env.close()
 
 
 class _ServedBatch(EnvBatch):
@@ -100,16 +99,14 @@ class EnvWorker:
         self.send("start")
 
     def send(self, method: str, *args: Any) -> None:
-        self._call, self._is_waiting = args[0] if method == "call" else method, True
+        self._call = args[0] if method == "call" else method
         self._worker.send(method, *args)
 
     def receive(self) -> Any:
         timeout = max(self.timeout, START_TIMEOUT) if self._call == "start" else self.timeout
         if not self._worker.is_ready(timeout):
             raise self._failure(f"hung for {timeout:g} s", "; if it is only slow, raise `timeout`")
-        result = self._worker.receive()
-        self._is_waiting = False
-        return result
+        return self._worker.receive()
 
     def _failure(self, what: str, more: str) -> RunError:
         return WorkerError(
@@ -117,11 +114,4 @@ class EnvWorker:
         )
 
     def close(self) -> None:
-        try:
-            if not self._is_waiting:
-                self.timeout = min(self.timeout, 5)
-                self.send("close")
-                self.receive()
-        except RunError:
-            pass
         self._worker.close()

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from maskteach.errors import RunError
 from maskteach.parallel.cluster.tasks import run_tasks
-from maskteach.parallel.processes import Worker
+from maskteach.parallel.processes import PULSE, Worker
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -57,15 +57,15 @@ def _in_processes(
         while True:
             while len(busy) < workers and (entry := next(waiting, None)):
                 if len(children) == len(busy):
-                    children.append(Worker(partial(partial, function), _blame, daemon=False))
+                    children.append(Worker(partial(partial, function), _blame))
                 child = next(child for child in children if child not in busy)
                 busy[child], job = entry
                 child.send("__call__", job)
             if not busy:
                 return
-            ready = wait([child.pipe for child in busy])
-            child = next(child for child in busy if child.pipe in ready)
-            yield busy.pop(child), child.receive()
+            wait([child.pipe for child in busy], PULSE)
+            if ready := next((child for child in busy if child.is_ready(0)), None):
+                yield busy.pop(ready), ready.receive()
     finally:
         for child in children:
             child.close()

@@ -1,18 +1,24 @@
 """The one kind of child process, which leaves signals to its parent, and the one way to call into it."""
 
+import atexit
+import math
 import multiprocessing.context
 import os
 import pickle
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from operator import methodcaller
 from typing import Any
 
+from maskteach.errors import InputError
 from maskteach.parallel.replies import Blame, blame_a_worker, reply_to
 
+PULSE, CLOSING_TIMEOUT = 0.5, 5.0
 CONTEXT: Any = multiprocessing.get_context("spawn")
 
 # A fork starts at once, with torch already loaded. Only on Linux is it safe.
@@ -44,26 +50,45 @@ def _send(pipe: Connection, message: Any) -> None:
     pipe.send_bytes(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
 
 
+def handle_here(number: int, handler: Callable[[int], None]) -> Any:
+    """Handles a signal in this process alone, and gives the handler before.
+
+    A simulator that an env starts must still end when it is told to. It would inherit SIG_IGN, and if forked, a handler.
+    """
+    pid = os.getpid()
+
+    def handle(number: int, _: object) -> None:
+        if os.getpid() == pid:
+            return handler(number)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    return signal.signal(number, handle)
+
+
 class Child:
-    """A process that runs `serve(pipe, *args)`. Only one that is no daemon may have children of its own.
+    """A process that runs `serve(pipe, *args)`. Whatever it starts, such as a simulator, ends with it.
 
     It ends with its parent, unless it `finishes`: then `serve` sees the pipe close, and ends in its own time.
     """
 
-    def __init__(
-        self, serve: Callable[..., None], *args: Any, daemon: bool = True, finishes: bool = False
-    ) -> None:
+    def __init__(self, serve: Callable[..., None], *args: Any, finishes: bool = False) -> None:
         self.pipe, theirs = CONTEXT.Pipe()
         self.process = CONTEXT.Process(
-            target=_live, args=(serve, theirs, self.pipe, finishes, args), daemon=daemon
+            target=_live, args=(serve, theirs, self.pipe, finishes, args), daemon=False
         )
         self.process.start()
         theirs.close()
+        if not finishes:
+            atexit.register(self.close)  # or Python would wait for it forever
 
     def close(self) -> None:
-        self.process.kill()
-        self.process.join()
-        self.pipe.close()
+        atexit.unregister(self.close)
+        if not self.pipe.closed:
+            _kill_group(self.process.pid)
+            self.process.kill()
+            self.process.join()
+            self.pipe.close()
 
 
 class Worker(Child):
@@ -72,11 +97,12 @@ class Worker(Child):
     An InputError there is raised here. Any other failure, and the child's death, becomes an error from `blame`.
     """
 
-    def __init__(self, make: Callable[[], Any], blame: Blame = blame_a_worker, daemon: bool = True) -> None:
-        super().__init__(_answer, make, daemon=daemon)
-        self._blame = blame
+    def __init__(self, make: Callable[[], Any], blame: Blame = blame_a_worker) -> None:
+        super().__init__(_answer, make)
+        self._blame, self._is_busy, self._is_answering = blame, False, False
 
     def send(self, method: str, *args: Any) -> None:
+        self._is_busy = True
         try:
             _send(self.pipe, (method, args))
         except OSError:
@@ -84,28 +110,49 @@ class Worker(Child):
 
     def is_ready(self, seconds: float) -> bool:
         """Whether `receive` has an answer, or a death to report, within that time."""
+        deadline = time.monotonic() + seconds
         try:
-            return bool(self.pipe.poll(seconds))
+            # A simulator that it forked holds the pipe open, so its death need not show there.
+            while not self.pipe.poll(max(min(deadline - time.monotonic(), PULSE), 0)):
+                if not self.process.is_alive() and not self.pipe.poll():
+                    return True
+                if time.monotonic() >= deadline:
+                    return False
         except OSError:
             return True
+        self._is_answering = True
+        return True
 
     def receive(self) -> Any:
         try:
+            if not self._is_answering:
+                self.is_ready(math.inf)
+            if not self._is_answering:
+                raise EOFError
             reply = self.pipe.recv()
         except (EOFError, OSError):
             raise self._lost() from None
+        self._is_busy = self._is_answering = False
         return reply.unwrap(self._blame)
 
     def _lost(self) -> Exception:
         self.process.join(1)
         return self._blame(f"died with exit code {self.process.exitcode}", "")
 
+    def close(self) -> None:
+        """An idle worker first gets to close its object, and with it any envs."""
+        if not (self._is_busy or self.pipe.closed):
+            with suppress(InputError):
+                self.send("close")
+                self.is_ready(CLOSING_TIMEOUT)
+        super().close()
+
 
 def _answer(pipe: Connection, make: Callable[[], Any]) -> None:
     made = reply_to(make)
     while True:
         method, args = pipe.recv()
-        reply = made if made.result is None else reply_to(getattr(made.result, method), *args)
+        reply = made if made.result is None else reply_to(methodcaller(method, *args), made.result)
         pickled = reply_to(pickle.dumps, reply, pickle.HIGHEST_PROTOCOL)
         pipe.send_bytes(pickled.result or pickle.dumps(pickled))
 
@@ -118,15 +165,28 @@ def _live(
     args: tuple[Any, ...],
 ) -> None:
     parents_end.close()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if sys.platform != "win32":
+        os.setpgid(0, 0)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        handle_here(number, lambda _: None)
     if not finishes:
         threading.Thread(target=_exit_with_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):
         serve(pipe, *args)
+    if not finishes:
+        _kill_group(os.getpid())
+
+
+def _kill_group(leader: int) -> None:
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGKILL)
 
 
 def _exit_with_parent() -> None:
-    if (parent := multiprocessing.parent_process()) is not None:
-        parent.join()
-        os._exit(1)
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    while parent.is_alive() and (sys.platform == "win32" or os.getppid() == parent.pid):
+        parent.join(PULSE)
+    _kill_group(os.getpid())
+    os._exit(1)

@@ -10,8 +10,9 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from maskteach.errors import RunError
+from maskteach.masks.finite import not_finite
 from maskteach.masks.layout import Array
-from maskteach.masks.own import Env
+from maskteach.masks.survey import Env
 from maskteach.parallel.env_workers import EnvBatch, EnvWorker
 from maskteach.sb3_private import env_indices, take_seeds
 from maskteach.teaching.view import stack
@@ -67,7 +68,7 @@ class RunVecEnv(VecEnv):
         obs = _finite(_joined(observations), "obs")
         return obs, _finite(_joined(rewards), "reward"), dones, [info for part in infos for info in part]
 
-    def _each(self, method: str, name: str, indices: VecEnvIndices, *args: Any) -> list[Any]:
+    def _each(self, method: str, name: Any, indices: VecEnvIndices, *args: Any) -> list[Any]:
         wanted, asked = env_indices(self, indices), []
         for batch, span in zip(self._batches, self._spans, strict=True):
             if own := [index - span.start for index in wanted if index in span]:
@@ -93,8 +94,7 @@ class RunVecEnv(VecEnv):
     def env_is_wrapped(
         self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: Any = None
     ) -> list[bool]:
-        self._batches[0].send("is_wrapped", wrapper_class)
-        return [self._batches[0].receive()] * len(env_indices(self, indices))
+        return self._each("is_wrapped", wrapper_class, indices)
 
     def close(self) -> None:
         while self._batches:
@@ -110,11 +110,6 @@ def _joined(parts: Any) -> Any:
 
 
 def _finite(batch: Any, name: str, first_env: int = 0) -> Any:
-    if isinstance(batch, dict):
-        return {key: _finite(part, f"{name}[{key!r}]", first_env) for key, part in batch.items()}
-    if batch.dtype.kind == "f" and not np.isfinite(batch).all():
-        env, *index = place = np.argwhere(~np.isfinite(batch))[0].tolist()
-        raise RunError(
-            f"{name}{''.join(f'[{i}]' for i in index)} is {batch[tuple(place)]} in env {first_env + env}"
-        )
+    if fault := not_finite(batch, name, is_batch=True):
+        raise RunError(f"{fault[1]} in env {first_env + fault[0]}")
     return batch

@@ -20,7 +20,7 @@ class _Wide:
     def reset(self: Any) -> None:
         super().reset()  # type: ignore[misc]
         self.mask_dims = self.width
-        self.action_masks = np.ones((self.buffer_size, self.n_envs, self.width), dtype=np.float32)
+        self.action_masks = np.ones((self.buffer_size, self.n_envs, self.width), dtype=bool)
 
 
 class WideBuffer(_Wide, MaskableRolloutBuffer):

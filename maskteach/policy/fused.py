@@ -13,10 +13,11 @@ import torch
 from torch import Tensor, nn
 
 from maskteach.masks.layout import Array
-from maskteach.policy.distribution import FORBIDDEN, SPREAD_LIMITS, Head
+from maskteach.policy.distribution import FORBIDDEN, SPREAD_LIMITS, Grid
 
 Layer = tuple[Array, Array]
 _NORM_EPS = 1e-5
+_LARGEST = 1e6
 _LEAST_LOGIT = -50.0  # below this, products would be subnormal numbers, which are slow
 
 
@@ -30,6 +31,41 @@ def plain_layers(network: nn.Module, layer_norm: bool) -> list[nn.Linear] | None
         return None
     layers = [module for module in network if isinstance(module, nn.Linear)]
     return layers if all(layer.bias is not None for layer in layers) else None
+
+
+def fingerprint(root: nn.Module) -> list[Any] | None:
+    """What changes when any module or parameter is replaced, moved or set up otherwise. None if one has a hook."""
+    if torch.nn.modules.module._has_any_global_hook():  # type: ignore[no-untyped-call]
+        return None
+    found: list[Any] = []
+    modules = [root]
+    for module in modules:
+        state = module.__dict__
+        if (
+            state["_forward_hooks"]
+            or state["_forward_pre_hooks"]
+            or state["_backward_hooks"]
+            or state["_backward_pre_hooks"]
+        ):
+            return None
+        found += module, type(module), len(state), state.get("eps")
+        for param in state["_parameters"].values():
+            found += id(param), type(param) is nn.Parameter and param.data_ptr()
+        modules += state["_modules"].values()
+    return found
+
+
+def is_overridden(module: nn.Module) -> bool:
+    """Whether an instance has its own version of a method of its class, or a parameter that is not plain."""
+    has_own = any(callable(getattr(type(module), name, None)) for name in vars(module))
+    params = module.parameters(recurse=False)
+    return has_own or any(type(each) is not nn.Parameter or each.dtype != torch.float32 for each in params)
+
+
+def is_recorded() -> bool:
+    """Whether torch is tracing, compiling or transforming, and so has to see every operation."""
+    is_tracing = torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
+    return bool(is_tracing or torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active())
 
 
 def _product(left: Array, right: Array) -> Array:
@@ -105,39 +141,38 @@ class Fused:
 
     def __init__(
         self,
-        head: Head,
+        grid: Grid,
         actor: list[nn.Linear],
         critic: list[nn.Linear],
         log_spread: Tensor,
         layer_norm: bool,
     ) -> None:
-        self.head, self._layer_norm = head, layer_norm
+        self.grid, self._layer_norm = grid, layer_norm
         self.params = [*(p for layer in (*actor, *critic) for p in (layer.weight, layer.bias)), log_spread]
-        self._addresses = [param.data_ptr() for param in self.params]
         *arrays, self._log_spread = (param.detach().numpy() for param in self.params)
         layers = [(weight, bias[:, None]) for weight, bias in zip(arrays[::2], arrays[1::2], strict=True)]
         self._actor, self._critic = layers[: len(actor)], layers[len(actor) :]
-        self._grid, self._gather, self._valid = head.grid.numpy(), head.gather.numpy(), head.valid.numpy()
-        self._order, self._inverse = head.order_index.numpy(), head.inverse_index.numpy()
-        self._rows = np.arange(len(head.order))[:, None]
-
-    def is_current(self) -> bool:
-        """False once a parameter has moved in memory, as it does under `to()`."""
-        return [param.data_ptr() for param in self.params] == self._addresses
+        self._commands, self._gather, self._valid = (
+            grid.commands.numpy(),
+            grid.gather.numpy(),
+            grid.valid.numpy(),
+        )
+        self._order, self._inverse = np.array(grid.order), np.argsort(grid.order)
+        self._rows = np.arange(len(grid.order))[:, None]
 
     def _softmax(self, inputs: Array, masks: Array) -> _Softmax:
-        head, ordered = self.head, self.head.ordered
+        grid, ordered = self.grid, self.grid.ordered
         actor = _run(self._actor, inputs, self._layer_norm)
         outputs = actor.activations[-1]
-        mask = masks.T[self._gather].reshape(-1, head.widest, len(masks)) * self._valid
+        mask = masks.T[self._gather].reshape(-1, grid.widest, len(masks)) * self._valid
         commands = mask[:ordered]
-        centre = np.einsum("dcb,dc->db", commands, self._grid[..., 0]) / np.maximum(commands.sum(1), 1)
-        distance = self._grid - (centre + outputs[:ordered])[:, None]
+        centre = np.einsum("dcb,dc->db", commands, self._commands[..., 0]) / np.maximum(commands.sum(1), 1)
+        distance = self._commands - (centre + outputs[:ordered])[:, None]
         spread = np.minimum(np.maximum(self._log_spread, SPREAD_LIMITS[0]), SPREAD_LIMITS[1])
         sharpness = -0.5 * np.exp(-2 * spread)[:, None, None]
         logits = (1 - mask) * FORBIDDEN
         logits[:ordered] += distance * distance * sharpness
-        logits[ordered:, : head.free_shape[1]] += outputs[ordered:].reshape(*head.free_shape, len(masks))
+        logits[ordered:, : grid.free_shape[1]] += outputs[ordered:].reshape(*grid.free_shape, len(masks))
         logits -= logits.max(1, keepdims=True)
         weights = np.exp(np.maximum(logits, _LEAST_LOGIT))
         weights *= mask
@@ -149,11 +184,13 @@ class Fused:
         return log_prob
 
     def act(self, obs: Array, masks: Array, deterministic: bool) -> tuple[Array, Array] | None:
-        """Actions and their log-probabilities, or None if some mask is empty."""
-        softmax = self._softmax(obs.T, masks)
-        if not softmax.total.all():
+        """Actions and their log-probabilities, or None if a mask is empty or a number is out of all bounds."""
+        if not np.abs(obs).max() < _LARGEST:
             return None
-        running, ordered = softmax.weights.cumsum(1), self.head.ordered
+        softmax = self._softmax(obs.T, masks)
+        if not (softmax.total.min() > 0 and np.abs(softmax.actor.activations[-1]).max() < _LARGEST):
+            return None
+        running, ordered = softmax.weights.cumsum(1), self.grid.ordered
         if deterministic:
             choices = softmax.logits.argmax(1)
             choices[:ordered] = (running[:ordered] < 0.5 * running[:ordered, -1:]).sum(1)
@@ -182,7 +219,7 @@ class Fused:
     def backward(self, saved: Any, by_value: Array, by_log_prob: Array, by_entropy: Array) -> list[Array]:
         """The gradient of each of `params`."""
         softmax, critic, choices, mean_logit = saved
-        ordered, free = self.head.ordered, self.head.free_shape[1]
+        ordered, free = self.grid.ordered, self.grid.free_shape[1]
         scale = (-by_log_prob / softmax.total)[:, None]
         if by_entropy.any():
             centred = np.maximum(softmax.logits, _LEAST_LOGIT) - mean_logit[:, None]
@@ -204,17 +241,27 @@ class Fused:
 
 
 class Evaluate(torch.autograd.Function):
-    """`Fused.evaluate` as one node of torch's graph."""
+    """`Fused.evaluate` as one node of torch's graph. `by_modules` gives the same, for gradients of gradients."""
 
     @staticmethod
     def forward(
-        ctx: Any, fused: Fused, inputs: tuple[Array, Array, Array], *params: Tensor
+        ctx: Any, fused: Fused, inputs: tuple[Array, Array, Array], by_modules: Any, *params: Tensor
     ) -> tuple[Tensor, ...]:
         results, ctx.saved = fused.evaluate(*inputs)
-        ctx.fused = fused
+        ctx.fused, ctx.by_modules = fused, by_modules
         return tuple(map(torch.from_numpy, results))
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        return None, None, *map(torch.from_numpy, ctx.fused.backward(ctx.saved, *(g.numpy() for g in grads)))
+        if not torch.is_grad_enabled():
+            return (
+                None,
+                None,
+                None,
+                *map(torch.from_numpy, ctx.fused.backward(ctx.saved, *(g.numpy() for g in grads))),
+            )
+        learned = [param for param in ctx.fused.params if param.requires_grad]
+        found = iter(
+            torch.autograd.grad(ctx.by_modules(), learned, grads, create_graph=True, allow_unused=True)
+        )
+        return None, None, None, *(next(found) if param.requires_grad else None for param in ctx.fused.params)

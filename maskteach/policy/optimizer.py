@@ -29,13 +29,17 @@ class FlatAdam(torch.optim.Optimizer):
             list(params), {"lr": lr, "eps": eps, "betas": self.BETAS, "weight_decay": weight_decay}
         )
         self.params: list[Tensor] = self.param_groups[0]["params"]
+        self._gather_weights()
+        self.mean, self.square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
+        self.count = 0
+
+    def _gather_weights(self) -> None:
         self.weights = torch.nn.utils.parameters_to_vector(self.params).detach()
         for param, part in zip(
             self.params, torch.split(self.weights, [p.numel() for p in self.params]), strict=True
         ):
             param.data = part.view_as(param)
-        self.mean, self.square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
-        self.count = 0
+        self._addresses = [param.data_ptr() for param in self.params]
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         if self.param_groups:
@@ -49,6 +53,8 @@ class FlatAdam(torch.optim.Optimizer):
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         group = self.param_groups[0]
         first, second = group["betas"]
+        if [param.data_ptr() for param in self.params] != self._addresses:  # copied, or given new data
+            self._gather_weights()
         grad = torch.cat([(torch.zeros_like(p) if p.grad is None else p.grad).ravel() for p in self.params])
         self.count += 1
         self.mean.lerp_(grad, 1 - first)
@@ -78,6 +84,21 @@ class FlatAdam(torch.optim.Optimizer):
         for name, tensor in self._tensors().items():
             tensor.copy_(torch.tensor(arrays[name]))
         self.count = int(arrays["count"])
+
+    def state_dict(self) -> dict[str, Any]:
+        state = {name: torch.from_numpy(array) for name, array in self.to_arrays().items()}
+        return {
+            "state": {0: state},
+            "param_groups": [self.param_groups[0] | {"params": [*range(len(self.params))]}],
+        }
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.param_groups[0].update(state_dict["param_groups"][0] | {"params": self.params})
+        if state := state_dict["state"].get(0):  # models of format 1 were saved without one
+            self.load_arrays({name: tensor.cpu().numpy() for name, tensor in state.items()})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(vars(self))
 
 
 class _Axes:

@@ -1,36 +1,36 @@
 """The SB3 policy that follows its teacher untrained, and learns corrections."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import spaces
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3.common.preprocessing import is_image_space
-from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor, NatureCNN
+from stable_baselines3.common.torch_layers import FlattenExtractor, MlpExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
 
 from maskteach.errors import MaskError
-from maskteach.masks.actions import ActionCodec
+from maskteach.masks import provenance
+from maskteach.masks.actions import ORDERED, ActionCodec
+from maskteach.masks.finite import not_finite
 from maskteach.masks.layout import Layout, Link
 from maskteach.policy.distribution import Head, TaughtDistribution
-from maskteach.policy.fused import Evaluate, Fused, plain_layers
+from maskteach.policy.extractors import default_extractor
+from maskteach.policy.fused import Evaluate, Fused, fingerprint, is_overridden, is_recorded, plain_layers
 
 FEWEST_ORDERED = 7
 
 
 def default_ordered(space: spaces.Space[Any]) -> list[int]:
+    """What a taught env has shown to be ordered. For any other, the guess that saved models depend on."""
     sizes = space.nvec.ravel() if isinstance(space, spaces.MultiDiscrete) else ()
-    return [index for index, size in enumerate(sizes) if size >= FEWEST_ORDERED]
-
-
-def default_extractor(space: spaces.Space[Any]) -> type:
-    if isinstance(space, spaces.Dict):
-        return CombinedExtractor
-    return NatureCNN if is_image_space(space) else FlattenExtractor
+    return list(
+        getattr(space, ORDERED, [index for index, size in enumerate(sizes) if size >= FEWEST_ORDERED])
+    )
 
 
 def _normalized(network: nn.Sequential) -> nn.Sequential:
@@ -53,7 +53,8 @@ class TaughtPolicy(MaskableActorCriticPolicy):
         action_space: The env's.
         lr_schedule: The model's learning rate.
         ordered: The dimensions whose choices are commands from -1 to 1; the rest are categorical.
-            By default, those of a MultiDiscrete that have 7 or more choices.
+            By default, those that the env or the lesson shows to be so, as `teach` or ActionMaskCallback
+            finds. With neither, those of a MultiDiscrete that have 7 or more choices.
         spread: The first standard deviation of a command. It is learned per dimension.
         links: The (earlier, later) pairs of dimensions with dependent masks. ActionMaskCallback sets it.
         layer_norm: Normalise each hidden layer before its activation, which is then ReLU by default.
@@ -73,6 +74,7 @@ class TaughtPolicy(MaskableActorCriticPolicy):
         codec = ActionCodec(action_space)
         if not codec.is_plain:
             raise MaskError(f"SB3 cannot mask {action_space} as it is; wrap the env with maskteach.teach()")
+        self._is_guessed = ordered is None
         ordered = default_ordered(action_space) if ordered is None else ordered
         if not set(ordered) <= set(range(len(codec.sizes))):
             raise MaskError(
@@ -93,25 +95,63 @@ class TaughtPolicy(MaskableActorCriticPolicy):
         if self.layer_norm:
             self.mlp_extractor.policy_net = _normalized(self.mlp_extractor.policy_net)
             self.mlp_extractor.value_net = _normalized(self.mlp_extractor.value_net)
-        self.head = Head(self.layout, self.ordered)
         self._fused: Fused | None = None
-        self.action_net: nn.Linear = nn.Linear(self.mlp_extractor.latent_dim_pi, self.head.outputs)
+        self._fused_from: list[Any] | None = None
+        self.must_remind = True
+        self._make_head(one_grid=False)
         self.value_net = nn.Linear(self.mlp_extractor.latent_dim_vf, 1)
-        self.log_spread = nn.Parameter(torch.full((len(self.ordered),), math.log(self.spread)))
         for module in self.modules() if self.ortho_init else ():
             gain = 0.01 if module is self.action_net else 1.0 if module is self.value_net else math.sqrt(2)
             self.init_weights(module, gain)
-        self.optimizer = self.optimizer_class(
-            self.parameters(),
-            lr=lr_schedule(1),  # type: ignore[call-arg]
-            **self.optimizer_kwargs,
-        )
+        self._first_weights = self.action_net.weight.detach().sum().item()
+        self._make_optimizer(lr_schedule(1))
+
+    def _make_head(self, one_grid: bool) -> None:
+        self.head, self._one_grid = Head(self.layout, self.ordered, one_grid), one_grid
+        self.action_net: nn.Linear = nn.Linear(self.mlp_extractor.latent_dim_pi, self.head.outputs)
+        self.log_spread = nn.Parameter(torch.full((len(self.ordered),), math.log(self.spread)))
+
+    def _make_optimizer(self, rate: float) -> None:
+        self.optimizer = self.optimizer_class(self.parameters(), lr=rate, **self.optimizer_kwargs)  # type: ignore[call-arg]
+
+    def _renew_head(self, one_grid: bool) -> None:
+        device = self.device
+        self._make_head(one_grid)
+        if self.ortho_init:
+            self.init_weights(self.action_net, 0.01)
+        self.to(device)
+        self._make_optimizer(self.optimizer.param_groups[0]["lr"])
 
     def set_links(self, links: Sequence[Link]) -> None:
         """Takes up dependent masks. No weight changes."""
         self.layout = Layout(self.layout.sizes, tuple(links))
-        self.head = Head(self.layout, self.ordered).to(self.device)
-        self._fused = None
+        self.head = Head(self.layout, self.ordered, self._one_grid).to(self.device)
+
+    def settle_order(self, ordered: Sequence[int]) -> bool:
+        """Replaces a guess at the ordered dimensions, if nothing has been learned or loaded. Says if it did."""
+        if not self._is_guessed or sorted(ordered) == self.ordered:
+            return False
+        if not math.isclose(self.action_net.weight.detach().sum().item(), self._first_weights, rel_tol=1e-4):
+            return False
+        self.ordered, self._is_guessed = sorted(ordered), False
+        self._renew_head(one_grid=False)
+        return True
+
+    def fit_to_weights(self, weights: Mapping[str, Any]) -> None:
+        """Takes the shape of weights of format 1, whose every dimension is padded to the widest."""
+        outputs = len(weights.get("action_net.bias", ()))
+        if outputs != self.head.outputs and outputs == Head(self.layout, self.ordered, one_grid=True).outputs:
+            self._renew_head(one_grid=True)
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+    ) -> Any:
+        self.fit_to_weights(state_dict)
+        return super().load_state_dict(state_dict, strict, assign)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy makes its own fast path, from its own weights."""
+        return vars(self) | {"_fused": None, "_fused_from": None}
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         own = {
@@ -128,7 +168,9 @@ class TaughtPolicy(MaskableActorCriticPolicy):
     def _fused_for(self, obs: Any, masks: Any, dtype: type) -> Fused | None:
         """The fast path, if the network and these inputs are of the plain kind that it takes."""
         if not (
-            isinstance(obs, Tensor)
+            type(obs) is Tensor
+            and not is_recorded()
+            and not torch.is_autocast_enabled("cpu")
             and obs.is_cpu
             and obs.dtype == torch.float32
             and obs.dim() == 2
@@ -138,17 +180,30 @@ class TaughtPolicy(MaskableActorCriticPolicy):
             and masks.shape == (obs.shape[0], self.layout.flat_width)
         ):
             return None
-        if self._fused is None or not self._fused.is_current():
-            self._fused = self._fuse()
+        if (now := fingerprint(self)) != self._fused_from:
+            self._fused, self._fused_from = self._fuse() if now else None, now
         return self._fused
 
     def _fuse(self) -> Fused | None:
+        kinds = (
+            self,
+            self.pi_features_extractor,
+            self.vf_features_extractor,
+            self.mlp_extractor,
+            self.action_net,
+            self.value_net,
+        )
         if (
             self.layout.links
-            or type(self) is not TaughtPolicy  # a subclass may change any part
-            or type(self.features_extractor) is not FlattenExtractor
+            or len(self.head.grids) > 1
+            # A subclass may change any part.
+            or [*map(type, kinds)]
+            != [TaughtPolicy, FlattenExtractor, FlattenExtractor, MlpExtractor, nn.Linear, nn.Linear]
+            or self.features_extractor is not self.pi_features_extractor
+            or type(self.features_extractor.flatten) is not nn.Flatten
             or not isinstance(self.observation_space, spaces.Box)
-            or self.log_spread.dtype != torch.float32
+            or any(layer.bias is None for layer in (self.action_net, self.value_net))
+            or any(map(is_overridden, self.modules()))
         ):
             return None
         actor = plain_layers(self.mlp_extractor.policy_net, self.layer_norm)
@@ -156,19 +211,63 @@ class TaughtPolicy(MaskableActorCriticPolicy):
         if actor is None or critic is None:
             return None
         return Fused(
-            self.head, [*actor, self.action_net], [*critic, self.value_net], self.log_spread, self.layer_norm
+            self.head.grids[0],
+            [*actor, self.action_net],
+            [*critic, self.value_net],
+            self.log_spread,
+            self.layer_norm,
         )
 
-    def _both(self, obs: Tensor, masks: Any) -> tuple[TaughtDistribution, Tensor]:
+    def _both(self, obs: Tensor, masks: Any, acts: bool) -> tuple[TaughtDistribution, Tensor]:
         features = self.extract_features(obs)
-        for_actor, for_critic = features if isinstance(features, tuple) else (features, features)
-        distribution = self._get_action_dist_from_latent(self.mlp_extractor.forward_actor(for_actor))
+        if isinstance(features, tuple):
+            latents = (
+                self.mlp_extractor.forward_actor(features[0]),
+                self.mlp_extractor.forward_critic(features[1]),
+            )
+        else:
+            latents = self.mlp_extractor(features)
+        distribution = self._get_action_dist_from_latent(latents[0])
         distribution.apply_masking(masks)
-        return distribution, self.value_net(self.mlp_extractor.forward_critic(for_critic))
+        if acts:
+            self._check(obs, features[0] if isinstance(features, tuple) else features, distribution)
+        return distribution, self.value_net(latents[1])
+
+    def _check(self, obs: PyTorchObs, features: Tensor, distribution: TaughtDistribution) -> None:
+        """Refuses to act where the mask might not hold."""
+        if is_recorded():
+            return
+        distribution.check_masks()
+        if all(each.isfinite().all() for each in (features, distribution.outputs, distribution.sharpness)):
+            return
+        seen = (
+            {key: part.detach().cpu() for key, part in obs.items()}
+            if isinstance(obs, dict)
+            else obs.detach().cpu()
+        )
+        if fault := not_finite(seen, "obs", is_batch=True):
+            raise MaskError(f"{fault[1]} in row {fault[0]}, so the policy cannot choose an allowed action")
+        name = next((name for name, param in self.named_parameters() if not param.isfinite().all()), "")
+        cause = (
+            f"{name} is not finite; lower the learning rate"
+            if name
+            else "it overflows; normalise the observations"
+        )
+        raise MaskError(f"the policy cannot choose an allowed action: {cause}")
+
+    def _remind(self) -> None:
+        self.must_remind = False
+        provenance.remind(self.action_space)
+
+    def _evaluate(self, obs: Tensor, actions: Tensor, masks: Any) -> tuple[Tensor, Tensor, Tensor]:
+        distribution, values = self._both(obs, masks, acts=False)
+        return values, distribution.log_prob(actions), distribution.entropy()
 
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
+        if self.must_remind:
+            self._remind()
         fused = None if torch.is_grad_enabled() else self._fused_for(obs, action_masks, bool)
         if fused and (drawn := fused.act(obs.numpy(), action_masks, deterministic)):
             shaped = drawn[0].reshape(-1, *(self.action_space.shape or ()))
@@ -177,23 +276,27 @@ class TaughtPolicy(MaskableActorCriticPolicy):
                 torch.from_numpy(fused.values(obs.numpy())),
                 torch.from_numpy(drawn[1]),
             )
-        distribution, values = self._both(obs, action_masks)
-        distribution.check_masks()
+        distribution, values = self._both(obs, action_masks, acts=True)
         actions = distribution.get_actions(deterministic)
         return actions.reshape(-1, *(self.action_space.shape or ())), values, distribution.log_prob(actions)
 
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor | None]:
-        masks = action_masks.numpy() if isinstance(action_masks, Tensor) and action_masks.is_cpu else None
+        is_plain = type(action_masks) is Tensor and action_masks.is_cpu and not is_recorded()
+        masks = action_masks.numpy() if action_masks is not None and is_plain else None
         if fused := self._fused_for(obs, masks, np.float32):
-            inputs = obs.numpy(), actions.numpy(), masks
-            results: tuple[Tensor, Tensor, Tensor] = Evaluate.apply(fused, inputs, *fused.params)  # type: ignore[no-untyped-call]
+            inputs, by_modules = (
+                (obs.numpy(), actions.numpy(), masks),
+                partial(self._evaluate, obs, actions, masks),
+            )
+            results: tuple[Tensor, Tensor, Tensor] = Evaluate.apply(fused, inputs, by_modules, *fused.params)  # type: ignore[no-untyped-call]
             return results
-        distribution, values = self._both(obs, action_masks)
-        return values, distribution.log_prob(actions), distribution.entropy()
+        return self._evaluate(obs, actions, action_masks)
 
     def _predict(self, observation: Any, deterministic: bool = False, action_masks: Any = None) -> Tensor:
+        if self.must_remind:
+            self._remind()
         fused = self._fused_for(observation, action_masks, bool)
         if fused and (drawn := fused.act(observation.numpy(), action_masks, deterministic)):
             return torch.from_numpy(drawn[0])
@@ -203,5 +306,5 @@ class TaughtPolicy(MaskableActorCriticPolicy):
         features = super(MaskableActorCriticPolicy, self).extract_features(obs, self.pi_features_extractor)
         distribution = self._get_action_dist_from_latent(self.mlp_extractor.forward_actor(features))
         distribution.apply_masking(action_masks)
-        distribution.check_masks()
+        self._check(obs, features, distribution)
         return distribution

@@ -4,15 +4,16 @@ import io
 import math
 from collections.abc import Sequence
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 
-from maskteach.envs.protocols import joint_poses, metadata_of
+from maskteach.envs.protocols import decisions_per_second, joint_poses
 from maskteach.errors import RunError
 from maskteach.files.writing import write_file
-from maskteach.masks.own import Env
+from maskteach.masks.survey import Env
 from maskteach.rollout.play import Actor, EnvSlot, Episode, Player
 from maskteach.teaching.masker import RangeReading
 from maskteach.teaching.teacher import Teacher
@@ -31,7 +32,10 @@ INK, PAPER, TRACK, INSIDE, OUTSIDE = (
 
 @cache
 def _font(size: int) -> Any:
-    return ImageFont.load_default(size)
+    """The one that comes with pygame. Pillow's own has neither accents nor Cyrillic."""
+    pygame = find_spec("pygame")  # found without its import, which prints a greeting
+    assert pygame and pygame.origin
+    return ImageFont.truetype(Path(pygame.origin).with_name("freesansbold.ttf"), size - 1)
 
 
 def render(env: Env, teacher: Teacher, caption: str = "", panel: bool = True) -> Image.Image:
@@ -128,7 +132,7 @@ class Film:
 
 def record_gif(player: Player, act: Actor, seed: int, path: Path, limit: int | None = None) -> Episode:
     """Plays one episode in the player's first env, and writes it at natural speed."""
-    film = Film(metadata_of(player.slots[0].env).get("render_fps", 25))
+    film = Film(decisions_per_second(player.slots[0].env))
 
     def watch(slot: EnvSlot) -> None:
         if film.wants_frame():

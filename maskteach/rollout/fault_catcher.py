@@ -6,8 +6,11 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from maskteach.envs.contract import misshapen
 from maskteach.masks.actions import ActionCodec
-from maskteach.masks.own import Env, OwnMask
+from maskteach.masks.finite import not_finite
+from maskteach.masks.own import OwnMask
+from maskteach.masks.survey import Env
 
 
 class FaultCatcher(gym.Wrapper[Any, Any, Any, Any]):
@@ -15,6 +18,8 @@ class FaultCatcher(gym.Wrapper[Any, Any, Any, Any]):
 
     A step that raises, or gives a bad observation, reward or mask, sets `fault` and truncates the episode.
     """
+
+    checked_repeats = 1
 
     def __init__(self, env: Env, seed: int, bins: int) -> None:
         super().__init__(env)
@@ -49,12 +54,11 @@ class FaultCatcher(gym.Wrapper[Any, Any, Any, Any]):
 
 def _check(obs: Any, space: spaces.Space[Any], name: str) -> None:
     """A Box's bounds are not checked: many sound envs overstep them."""
-    if isinstance(space, spaces.Dict):
-        for key, part in space.spaces.items():
-            _check(obs[key], part, f"{name}[{key!r}]")
-    elif np.shape(obs) != space.shape:
-        raise ValueError(f"{name} has the shape {np.shape(obs)}, not {space.shape}")
-    elif not np.isfinite(obs).all():
-        raise ValueError(f"{name} is not finite")
-    elif isinstance(space, spaces.Discrete) and not space.start <= obs < space.start + space.n:
+    if fault := misshapen(obs, space, name):
+        raise ValueError(fault)
+    if entry := not_finite(obs, name):
+        raise ValueError(f"{name} is not finite: {entry[1]}")
+    for key, part in space.items() if isinstance(space, spaces.Dict) else ():
+        _check(obs[key], part, f"{name}[{key!r}]")
+    if isinstance(space, spaces.Discrete) and not space.start <= obs < space.start + space.n:
         raise ValueError(f"{name} is {obs}, which is outside {space}")

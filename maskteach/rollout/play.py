@@ -1,16 +1,19 @@
 """Playing whole episodes under a lesson, many at a time, always with masks."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from maskteach.envs.actions import bounded_actions
 from maskteach.envs.protocols import metadata_of
 from maskteach.envs.stepping import stepper
 from maskteach.errors import RunError
-from maskteach.masks.layout import Array
-from maskteach.masks.own import Env, OwnMask
+from maskteach.masks.finite import not_finite
+from maskteach.masks.layout import Array, bits_of
+from maskteach.masks.survey import Env
 from maskteach.rollout.adherence import Adherence, angle_figures, range_figures
 from maskteach.teaching.batch import Options, TeacherBatch
 from maskteach.teaching.env_teacher import EnvTeacher
@@ -38,6 +41,9 @@ class Episode:
     adherence: Adherence = field(default_factory=Adherence, compare=False)
     violations: int = 0
 
+    def error(self, fault: str) -> RunError:
+        return RunError(f"{fault} after {self.decisions} decision(s) of the episode with seed {self.seed}")
+
 
 @dataclass
 class EnvSlot:
@@ -58,10 +64,9 @@ class Player:
     def __init__(
         self, envs: Sequence[Env], lesson: Teaching, options: Options, training: bool = False
     ) -> None:
-        spaces = envs[0].observation_space, envs[0].action_space
-        self.batch = TeacherBatch(lesson, *spaces, len(envs), options, training)
+        spaces = envs[0].observation_space, bounded_actions(envs[0])
+        self.batch = TeacherBatch(lesson, *spaces, envs, options, training)
         self.batch.gives_tables = True
-        self.batch.attach(OwnMask(self.batch.codec.env_sizes, env) for env in envs)
         self.slots = [
             EnvSlot(env, teacher, Episode(0)) for env, teacher in zip(envs, self.batch.teachers, strict=True)
         ]
@@ -75,9 +80,10 @@ class Player:
     def inputs(self, slots: Sequence[EnvSlot]) -> tuple[Any, Array]:
         """What an actor takes for these slots."""
         teachers = [slot.teacher for slot in slots]
-        return self.batch.view.batch(stack([slot.obs for slot in slots]), teachers), self.batch.masks(
-            teachers
-        )
+        obs = stack([slot.obs for slot in slots])
+        if fault := not_finite(obs, "obs", is_batch=True):
+            raise slots[fault[0]].episode.error(fault[1])
+        return self.batch.view.batch(obs, teachers), self.batch.masks(teachers)
 
     def advance(self, slots: Sequence[EnvSlot], act: Actor, ranges: bool = True) -> None:
         """One decision in each slot. `ranges` also reads how they keep to their ranges."""
@@ -91,6 +97,8 @@ class Player:
         for slot, result in zip(slots, self._step([slot.env for slot in slots], actions), strict=True):
             slot.obs, reward, terminated, truncated, info = result
             episode, slot.reward = slot.episode, float(reward)
+            if not math.isfinite(slot.reward):
+                raise episode.error(f"the reward is {slot.reward}")
             _, ends, _ = slot.teacher.follow(
                 slot.choices, slot.obs, slot.reward, terminated or truncated, info
             )
@@ -143,10 +151,7 @@ class Player:
         rng = np.random.default_rng(seed)
 
         def act(obs: Any, masks: Array) -> Any:
-            packed = np.packbits(masks, axis=1, bitorder="little")
-            return [
-                self.batch.layout.sample(int.from_bytes(mask.tobytes(), "little"), rng) for mask in packed
-            ]
+            return [self.batch.layout.sample(bits_of(mask), rng) for mask in masks]
 
         return act
 
@@ -167,6 +172,9 @@ def summarize(episodes: Sequence[Episode], env: Env) -> dict[str, Any]:
         "mask_violations": sum(episode.violations for episode in episodes),
     }
     for name, how in metadata_of(env).get("episode_metrics", {}).items():
-        total = sum(episode.info[name] for episode in episodes)
+        for episode in episodes:
+            if fault := not_finite(episode.info[name], f"info[{name!r}]"):
+                raise episode.error(fault[1])
+        total = np.sum([episode.info[name] for episode in episodes]).item()
         summary[name] = total / len(episodes) if how == "mean" else total
     return summary | {"returns": returns, "ranges": ranges}

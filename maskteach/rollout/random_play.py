@@ -2,29 +2,48 @@
 
 from collections.abc import Iterator, Sequence
 
+from maskteach.envs.protocols import has_time_limit
 from maskteach.errors import LessonError, MaskError
 from maskteach.lesson.check import Finding
 from maskteach.lesson.schema import Lesson
-from maskteach.masks.own import Env
+from maskteach.masks.survey import Env
 from maskteach.rollout.play import Player
+from maskteach.rollout.teacher_checker import check_teacher
 from maskteach.teaching.batch import Options
 from maskteach.teaching.masker import Tally
+from maskteach.teaching.types import Teaching
 
 
 def rollout_findings(
-    lesson: Lesson, env: Env, options: Options, seeds: Sequence[int], steps: int
-) -> list[Finding]:
-    """Plays allowed actions at random, for at most `steps` decisions from each seed."""
+    lesson: Teaching, env: Env, options: Options, seeds: Sequence[int], steps: int
+) -> tuple[list[Finding], list[str]]:
+    """Plays allowed actions at random, for at most `steps` decisions from each seed.
+
+    Gives what it found, and where the env's own masks came from.
+    """
     try:
         player = Player([env], lesson, options, training=True)
     except (LessonError, MaskError) as error:
-        return [Finding(str(error), is_error=True)]
-    for seed in seeds:
-        try:
-            player.play([seed], player.random_actor(seed), limit=steps, ranges=False)
-        except (LessonError, MaskError) as error:
-            return [Finding(f"{error} (in the episode with seed {seed})", is_error=True)]
-    return list(_unused(lesson, player.take_tally()))
+        return [Finding(str(error), is_error=True)], []
+    findings: list[Finding] = []
+    episodes = []
+    try:
+        for seed in seeds:
+            episodes += player.play([seed], player.random_actor(seed), limit=steps, ranges=False)
+            if seed == seeds[0] and not isinstance(lesson, Lesson | None):
+                check_teacher(lesson, env, steps=steps, seed=seed)
+        if isinstance(lesson, Lesson):
+            findings += _unused(lesson, player.take_tally())
+    except (LessonError, MaskError) as error:
+        return [
+            Finding(f"{error} (in the episode with seed {seed})", is_error=True)
+        ], player.batch.mask_sources()
+    if not (has_time_limit(env) or any(episode.ending == "truncated" for episode in episodes)):
+        fix = "add `env_kwargs: {max_episode_steps: 1000}` to the config, unless every episode ends by itself"
+        findings.append(
+            Finding(f"the env has no time limit, so a policy that goes in circles never ends; {fix}")
+        )
+    return findings, player.batch.mask_sources()
 
 
 def _unused(lesson: Lesson, tally: Tally) -> Iterator[Finding]:

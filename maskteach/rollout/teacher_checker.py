@@ -3,10 +3,12 @@
 from copy import deepcopy
 from typing import Any
 
-from maskteach.errors import MaskError
-from maskteach.masks.own import Env
+from maskteach.envs.actions import bounded_actions
+from maskteach.errors import LessonError, MaskError
+from maskteach.masks.survey import Env
 from maskteach.rollout.play import Player
 from maskteach.teaching.batch import Options
+from maskteach.teaching.python_masker import PythonMasker
 from maskteach.teaching.teacher import Teacher
 from maskteach.teaching.types import LessonLike, as_lesson
 
@@ -16,7 +18,7 @@ def check_teacher(
 ) -> None:
     """Plays short random episodes, and raises MaskError or LessonError if a teacher breaks its contract.
 
-    Its masks must be well formed and never empty. The same episode must give the same masks again:
+    Its masks must be well formed and never empty, and no method may wait in vain to be called. The same episode must give the same masks again:
     no state may outlast a reset, or be shared between the copies that teach different envs.
 
     Args:
@@ -32,6 +34,8 @@ def check_teacher(
     teacher = as_lesson(teacher)
     player = Player([env], teacher, Options())
     [slot] = player.slots
+    if isinstance(masker := slot.teacher.masker, PythonMasker) and masker.idle:
+        raise LessonError(masker.idle[0])
     act = player.random_actor(seed)
     records = []
     for index in range(episodes):
@@ -39,12 +43,14 @@ def check_teacher(
         record: list[Any] = []
         while not slot.episode.ending and len(record) < steps:
             own = slot.teacher.own_mask.read(slot.obs, slot.episode.info)
-            seen = deepcopy(slot.obs), deepcopy(slot.episode.info), own, slot.teacher.bits()
+            seen = deepcopy(slot.obs), deepcopy(slot.episode.info), own, slot.teacher.hand_out()
             player.advance([slot], act)
             record.append((*seen, slot.choices))
         records.append(record)
+    if masker.reads_env:  # the records lack what it read
+        return
 
-    alone, *together = (Teacher(teacher, env.action_space, training=False) for _ in range(episodes + 1))
+    alone, *together = (Teacher(teacher, bounded_actions(env), training=False) for _ in range(episodes + 1))
     for record in reversed(records):
         for index in range(len(record)):
             _replay(alone, record, index, "keeps state from one episode to the next, or is random; reset it")

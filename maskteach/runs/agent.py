@@ -11,12 +11,15 @@ import torch
 
 from maskteach import sb3_private
 from maskteach.errors import MaskError
+from maskteach.lesson.loading import names_code
 from maskteach.lesson.schema import Lesson
+from maskteach.masks.finite import not_finite
 from maskteach.masks.layout import Array
-from maskteach.masks.own import Env, OwnMask
+from maskteach.masks.own import OwnMask
+from maskteach.masks.survey import Env
 from maskteach.rollout.play import Player
 from maskteach.runs.building import config_lesson, lesson_name, make_env, options_for
-from maskteach.runs.config import Config, names_code
+from maskteach.runs.config import Config
 from maskteach.runs.folder import RunFolder
 from maskteach.runs.model import load_weights, make_policy
 from maskteach.runs.snapshot import Metadata, Snapshot
@@ -48,10 +51,12 @@ class Agent:
         self._options = replace(options_for(config, lesson), links=snapshot.metadata.links)
         with make_env(config) as env:
             self._batch = TeacherBatch(
-                lesson, env.observation_space, env.action_space, 1, self._options, False
+                lesson, env.observation_space, env.action_space, [env], self._options, False
             )
-            self._needs_env = env.has_wrapper_attr("action_masks")
-        self._batch.gives_tables = True
+        self._needs_env = bool(self.teacher.own_mask.methods or self.teacher.masker.reads_env)
+        self._env: Env | None = None
+        self.teacher.use_env(None)
+        self._batch.supervise(strict=True, gives_tables=True)
         self.policy = make_policy(config, self._batch)
         self._last: Sequence[int] | None = None
         self._is_reset = False
@@ -91,6 +96,7 @@ class Agent:
         """Where the env's observation or info carries a mask, which a caller may then not leave out."""
         with self.make_env() as env:
             own = OwnMask(self._batch.codec.env_sizes, env)
+            own.guesses = 0
             own.read(*env.reset(seed=0))
         return own.seen
 
@@ -100,10 +106,13 @@ class Agent:
         Args:
             env: The env, if its mask comes from `action_masks()`.
         """
-        if env is not None:
-            self.teacher.own_mask = OwnMask(self._batch.codec.env_sizes, env)
+        if env is not None and env is not self._env:
+            self.teacher.use_env(env)
+            self._env = env
         self.teacher.own_mask.seen |= self._mask_sources
-        if self._needs_env and not self.teacher.own_mask.methods:
+        if self._needs_env and not (
+            self.teacher.own_mask.methods or (self._env and self.teacher.masker.reads_env)
+        ):
             raise MaskError(
                 "this agent needs its env's action_masks(); call agent.reset(env) with an env that has it"
             )
@@ -121,6 +130,8 @@ class Agent:
             raise MaskError(
                 "the agent's teacher follows the episode; call agent.reset() at the start of each"
             )
+        if fault := not_finite(obs, "obs"):
+            raise MaskError(f"{fault[1]}, so the agent cannot choose an allowed action")
         if self._last is None:
             self.teacher.begin(obs, info)
         else:

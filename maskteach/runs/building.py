@@ -10,13 +10,17 @@ import gymnasium as gym
 
 import walker_env  # noqa: F401 (registers the shipped envs)
 from maskteach import envs
+from maskteach.envs.actions import bounded_actions
+from maskteach.envs.contract import under_contract
+from maskteach.envs.observations import suits_sb3
 from maskteach.errors import InputError, LessonError, suggest
-from maskteach.lesson.loading import SHIPPED, find_file, load_lesson
+from maskteach.lesson.loading import SHIPPED, find_file, load_lesson, names_code
 from maskteach.lesson.schema import Lesson
-from maskteach.masks.own import Env
+from maskteach.masks.survey import Env
 from maskteach.runs.arguments import fitted, fitted_to_env
-from maskteach.runs.config import Config, names_code
+from maskteach.runs.config import Config
 from maskteach.teaching.batch import Options
+from maskteach.teaching.python_contract import is_mask_fn
 from maskteach.teaching.types import PythonTeacher, Teaching
 
 # Those of Gymnasium's wrappers that touch no file and keep no statistics, so a stranger's run may name them.
@@ -48,13 +52,22 @@ def make_env(config: Config, render_mode: str | None = None, stage: int = 0) -> 
         env = gym.make(config.env, **fitted_to_env(config.env, kwargs))
     except (gym.error.Error, ImportError) as cause:
         raise config.error(("env",), f"cannot make {config.env!r}: {cause}") from None
-    except (TypeError, ValueError) as cause:
-        raise config.error(("env_kwargs",), f"{config.env} refuses these: {cause}") from None
+    except Exception as cause:
+        key, what = ("env_kwargs", "refuses these") if config.env_kwargs else ("env", "cannot be made")
+        raise config.error((key,), f"{config.env} {what}: {type(cause).__name__}: {cause}") from None
+    try:
+        return _wrapped(under_contract(env), config, stage)
+    except BaseException:
+        env.close()
+        raise
+
+
+def _wrapped(env: Env, config: Config, stage: int) -> Env:
     if (tasks := config.tasks_at(stage)) != ():
         env = envs.TaskFamily(env, tasks)
-    if not config.wrappers:
-        return env
-    env = recorder = gym.wrappers.RecordEpisodeStatistics(env)
+    recorder = None
+    if config.wrappers:
+        env = recorder = _Recorder(env)
     for index, wrapper in enumerate(config.wrappers):
         key = ("wrappers", index)
         if wrapper.name not in WRAPPERS and ":" not in wrapper.name:
@@ -67,22 +80,46 @@ def make_env(config: Config, render_mode: str | None = None, stage: int = 0) -> 
             env = kind(env, **fitted(kind, wrapper.kwargs))
         except (TypeError, ValueError, AssertionError, gym.error.Error) as cause:
             raise config.error(key, f"{wrapper.name} cannot wrap this env: {cause}") from None
-    return _OwnReturn(env, recorder)
+    if recorder:
+        env = _OwnReturn(env, recorder)
+    if names_code(name := lesson_name(config, stage)) and is_mask_fn(
+        code := _imported(config, ("lesson",), str(name))
+    ):
+        env = envs.MaskFrom(env, code, bins=config.bins)  # so that it runs where the env does
+    return env if suits_sb3(env.observation_space) else envs.flat_observations(env)
+
+
+class _Recorder(gym.Wrapper[Any, Any, Any, Any]):
+    """Sums up an episode. Gymnasium's RecordEpisodeStatistics would refuse an env that has a monitor."""
+
+    checked_repeats = 1
+
+    def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
+        self.episode = {"r": 0.0, "l": 0}
+        return self.env.reset(**arguments)
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        _, reward, _, _, info = result = self.env.step(action)
+        self.episode = info.get("episode") or {
+            "r": self.episode["r"] + float(reward),
+            "l": self.episode["l"] + 1,
+        }
+        return result
 
 
 class _OwnReturn(gym.Wrapper[Any, Any, Any, Any]):
     """Gives the env's own return in `info["episode"]`, also when it is a wrapper that ends the episode."""
 
-    def __init__(self, env: Env, recorder: gym.wrappers.RecordEpisodeStatistics[Any, Any]) -> None:
+    checked_repeats = 1
+
+    def __init__(self, env: Env, recorder: _Recorder) -> None:
         super().__init__(env)
-        self._recorder = recorder
+        self._recorder, self.action_space = recorder, bounded_actions(env)
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         obs, reward, terminated, truncated, info = self.env.step(action)
-        if (terminated or truncated) and "episode" not in info:
-            info = info | {
-                "episode": {"r": self._recorder.episode_returns, "l": self._recorder.episode_lengths}
-            }
+        if terminated or truncated:
+            info = info | {"episode": self._recorder.episode}
         return obs, reward, terminated, truncated, info
 
 
@@ -107,7 +144,8 @@ def config_lesson(config: Config, stage: int = 0, read: Mapping[str, Lesson] | N
     if read and name in read:
         return read[name]
     if names_code(name):
-        return cast(PythonTeacher, _imported(config, ("lesson",), name))
+        code = _imported(config, ("lesson",), name)
+        return None if is_mask_fn(code) else cast(PythonTeacher, code)  # `make_env` has put that on the env
     try:
         path = find_file(name, SHIPPED, "lesson", LessonError)
     except InputError as cause:

@@ -1,7 +1,7 @@
 """A run's settings. docs/runs.md describes each key."""
 
 import os
-import re
+import warnings
 from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr, model_serializer, mode
 from maskteach.errors import RunError, suggest
 from maskteach.files.document import Key, Source, parse, read_text, validate
 from maskteach.files.fields import KeyFault, Listed, Model, Name, Number, Whole, fold
-from maskteach.lesson.loading import SHIPPED, find_file
+from maskteach.lesson.loading import SHIPPED, find_file, names_code
 from maskteach.masks.actions import DEFAULT_BINS, MAX_BINS
 
 FORMAT = 1
@@ -23,13 +23,6 @@ Share = Annotated[Number, Field(ge=0, le=1)]
 Kwargs = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
 Layers = Annotated[tuple[Annotated[Count, Field(le=4096)], ...], Listed, Field(max_length=10)]
 Tasks = Annotated[tuple[dict[str, Any], ...], Listed]
-
-
-def names_code(text: str | None) -> bool:
-    """Whether this is `module:Name`, for which a module would be imported."""
-    return bool(
-        text and re.fullmatch(r"[\w.]+:[\w.]+", text) and not text.endswith((".yaml", ".yml", ".json"))
-    )
 
 
 class Wrapper(Model):
@@ -159,6 +152,10 @@ class Config(Model):
     def error(self, key: Key, message: str) -> RunError:
         return self._source.error(RunError, key, message)
 
+    def states(self, key: str) -> bool:
+        """Whether its file has this key."""
+        return (key,) in self._source.lines
+
     def to_data(self) -> dict[str, Any]:
         """Every setting, so that a later change of a default cannot change a saved run."""
         return self.model_dump(mode="json")
@@ -205,8 +202,11 @@ def _on_base(data: dict[str, Any], source: Source) -> dict[str, Any]:
     return inherited | data
 
 
-def load_config(name: str | os.PathLike[str]) -> Config:
-    """A config from a shipped name or a file. A lesson's path in it is relative to that file."""
+def load_config(name: str | os.PathLike[str], is_saved: bool = False) -> Config:
+    """A config from a shipped name or a file. A lesson's path in it is relative to that file.
+
+    One that a run has saved lists every key, so there an empty one is no slip.
+    """
     path = find_file(name, SHIPPED / "configs", "config", RunError)
     data, source = parse(read_text(path, RunError), str(path), RunError)
     if {"actions", "steps"} & set(map(fold, data)) == {"actions"}:
@@ -214,8 +214,17 @@ def load_config(name: str | os.PathLike[str]) -> Config:
     config = validate(Config, _on_base(data, source), source, RunError, FORMAT)
     config._source = source
 
+    for key, lesson in [
+        (("lesson",), config.lesson),
+        *((("stages", str(i), "lesson"), s.lesson) for i, s in enumerate(config.stages)),
+    ]:
+        if not (lesson or is_saved) and key in source.lines:
+            warnings.warn(
+                source.at(key, "it is empty, so it names no lesson; name one, or write `none`"), stacklevel=2
+            )
+
     def located(lesson: str | None) -> str | None:
-        if lesson is None or lesson.lower() == "none":
+        if not lesson or lesson.lower() == "none":
             return None
         if names_code(lesson):
             return lesson

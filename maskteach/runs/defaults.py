@@ -3,9 +3,9 @@
 import warnings
 from functools import cache
 
-from maskteach.lesson.loading import SHIPPED, load_lesson
+from maskteach.lesson.loading import SHIPPED, load_lesson, names_code
 from maskteach.lesson.schema import Lesson
-from maskteach.runs.config import Config, load_config, names_code
+from maskteach.runs.config import Config, load_config
 
 DEFAULT = "walker"
 FOR_DRAFTS = ("walk", "walker-plain")
@@ -27,10 +27,15 @@ def config_for(config: str | None, lesson: str | None) -> Config:
     base = load_config(config or DEFAULT)
     if lesson is None:
         return base
+    return baseline_for(base) if lesson.lower() == "none" and not config else with_lesson(base, lesson)
+
+
+def with_lesson(config: Config, lesson: str) -> Config:
+    """That lesson, or `none`, at every stage."""
     if lesson.lower() == "none":
-        return without_lesson(base) if config else baseline_for(base)
-    stages = [stage.model_dump() | {"lesson": None} for stage in base.stages]
-    return base.changed({"lesson": lesson, "stages": stages})
+        return without_lesson(config)
+    stages = [stage.model_dump() | {"lesson": None} for stage in config.stages]
+    return config.changed({"lesson": lesson, "stages": stages})
 
 
 def _shipped_for(lesson: Lesson) -> Config:

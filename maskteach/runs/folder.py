@@ -12,10 +12,11 @@ from filelock import FileLock, Timeout
 
 from maskteach.errors import RunError
 from maskteach.files.document import read_text
+from maskteach.files.portable import portable
 from maskteach.files.writing import plain_yaml, write_atomic, writing
-from maskteach.lesson.loading import SHIPPED, lesson_from_text, lesson_text
+from maskteach.lesson.loading import SHIPPED, lesson_from_text, names_code, saved_text
 from maskteach.lesson.schema import Lesson
-from maskteach.runs.config import Config, load_config, names_code
+from maskteach.runs.config import Config, load_config
 from maskteach.runs.record import LessonVersion, Record, Start, StepCount, checksum, read_record, reading
 from maskteach.runs.snapshot import Metadata, Snapshot, read_snapshot
 
@@ -55,8 +56,8 @@ class RunFolder:
         file = self.path / "config.yaml"
         if not file.is_file():
             raise RunError(f"{file}: this file is missing; copy the whole run folder")
-        config = load_config(file)
-        if missing := [key for key in _SAVED_KEYS if (key,) not in config._source.lines]:
+        config = load_config(file, is_saved=True)
+        if missing := [key for key in _SAVED_KEYS if not config.states(key)]:
             raise RunError(
                 f"{file}: a run lists every setting, but {missing[0]} is missing; copy this file again"
             )
@@ -191,14 +192,15 @@ class RunFolder:
             (self.path / name).unlink(missing_ok=True)
 
     def write_config(self, config: Config) -> None:
-        self.write("config.yaml", plain_yaml(config.changed(self._own_lessons(config, Path())).to_data()))
+        data = config.changed(self._own_lessons(config, Path())).to_data()
+        self.write("config.yaml", portable(plain_yaml(data), data))
 
     def write_record(self) -> None:
         """run.json is written last when a run is made: a folder that has it can be resumed."""
         self.write("run.json", self.record.model_dump_json(indent=1) + "\n")
 
     def write_lesson(self, name: str, lesson: Lesson) -> None:
-        text = lesson_text(lesson)
+        text = saved_text(lesson)
         self.write(f"lessons/{name}", text)
         self.record.checksums[name] = checksum(text)
 

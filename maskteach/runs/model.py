@@ -14,8 +14,9 @@ from stable_baselines3.common.vec_env import VecEnv, VecNormalize, VecTransposeI
 from maskteach.errors import RunError
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
+from maskteach.policy.extractors import default_extractor
 from maskteach.policy.optimizer import FlatAdam, Soap
-from maskteach.policy.policy import TaughtPolicy, default_extractor, default_ordered
+from maskteach.policy.policy import TaughtPolicy
 from maskteach.runs.config import Config
 from maskteach.runs.snapshot import CLIP, EPSILON, Metadata, Snapshot
 from maskteach.teaching.batch import TeacherBatch
@@ -33,11 +34,7 @@ _OURS = {
 
 def settled(config: Config, batch: TeacherBatch) -> Config:
     """The config with what it left to the first lesson filled in, since a model depends on that."""
-    ordered = config.policy.ordered
-    if ordered is None:
-        codec, setup = batch.codec, batch.setup()
-        own = range(len(codec.env_sizes)) if codec.values is not None else default_ordered(codec.env_space)
-        ordered = tuple(sorted(({index + codec.added for index in own} | setup.ordered) - setup.unordered))
+    ordered = sorted(batch.setup().ordered) if config.policy.ordered is None else config.policy.ordered
     return config.changed({"mirror": batch.options.mirror, "policy": {"ordered": ordered}})
 
 
@@ -138,13 +135,15 @@ def _check_shapes(given: dict[str, Array], wanted: dict[str, Any], source: str) 
 
 
 def load_weights(policy: MaskableActorCriticPolicy, snapshot: Snapshot, source: str) -> None:
+    if isinstance(policy, TaughtPolicy):
+        policy.fit_to_weights(snapshot.weights)
     _check_shapes(snapshot.weights, policy.state_dict(), source)
     policy.load_state_dict({name: torch.tensor(array) for name, array in snapshot.weights.items()})
 
 
 def restore(model: MaskablePPO, snapshot: Snapshot, source: str) -> None:
-    _check_shapes(snapshot.arrays(), take_snapshot(model, snapshot.metadata, None, True).arrays(), source)
     load_weights(model.policy, snapshot, source)
+    _check_shapes(snapshot.arrays(), take_snapshot(model, snapshot.metadata, None, True).arrays(), source)
     for key, statistics in _statistics(model).items():
         statistics.mean, statistics.var = (
             snapshot.normalizer[f"{part}/{key}"].copy() for part in ("mean", "var")

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from maskteach.errors import InputError, RunError
-from maskteach.lesson.loading import load_lesson
-from maskteach.runs.building import config_lesson
+from maskteach.lesson.loading import load_lesson, names_code
+from maskteach.runs.building import config_lesson, lesson_name
 from maskteach.runs.config import Config
 from maskteach.runs.defaults import config_for
 from maskteach.runs.folder import TRAINED, RunFolder, fresh_path, newest_run
+from maskteach.runs.resuming import edit_in, resumed_under
 from maskteach.teaching.types import Teaching
 
 
@@ -42,20 +43,28 @@ def plan_run(
     if (out := out or newest_run()) is None:
         raise RunError("--resume: there is no run under runs/; name one with --out")
     # A config that the user names is trusted, as in a new run; so the first command works again with --resume.
-    given = config_for(config, None) if config is not None else None
-    saved = RunFolder.open(out).config(allow_import=True)
+    is_file = lesson is not None and lesson.lower() != "none" and not names_code(lesson)
+    given = config_for(config, lesson) if config is not None else None
+    folder = RunFolder.open(out)
+    saved = folder.config(allow_import=True)
     if not (given and set(saved.imports()) <= set(given.imports())):
-        RunFolder.open(out).config(allow_import)
+        folder.config(allow_import)
     if seed is not None and seed != saved.seed:
         raise InputError(f"--seed: the run in {out} has the seed {saved.seed}; leave the flag out")
-    if given is not None:
-        for key in ("env", "env_kwargs", "wrappers", "envs", "ppo", "reward"):
-            if getattr(given, key) != getattr(saved, key):
-                raise given.error(
-                    (key,), f"the run in {out} has another value, and keeps it; leave --config out"
-                )
-        saved._source = given._source  # so modules are looked for beside it, never in the run folder
-    return Plan(saved.changed(changes, "the flags"), out, load_lesson(lesson) if lesson else None, True)
+    if lesson is not None and not is_file and (lesson_name(saved) or "none").lower() != lesson.lower():
+        raise InputError(
+            f"--lesson: only a lesson file can replace the lesson of the run in {out}; start a new run"
+        )
+    edit = load_lesson(lesson) if lesson and is_file else None
+    if given is None:
+        return Plan(saved.changed(changes, "the flags"), out, edit, True)
+    if edit is not None:  # it is an edit of the lesson in force, whichever the config names
+        given = (
+            config_for(config, None)
+            if saved.stages and any(stage.lesson for stage in saved.stages)
+            else given
+        )
+    return Plan(resumed_under(given, saved, folder, changes), out, edit or edit_in(given, folder), True)
 
 
 def run_to_open(run: Path | None) -> Path:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from maskteach.errors import RunError
+from maskteach.envs.observations import KeepState
+from maskteach.envs.protocols import has_time_limit
 from maskteach.masks.actions import ActionCodec
-from maskteach.masks.own import KEY
+from maskteach.masks.survey import KEY, layers, near_keys
 from maskteach.runs.building import make_env
 from maskteach.runs.config import Config
 
@@ -67,21 +68,18 @@ phases:
 def starter_files(env_id: str) -> dict[str, str]:
     """The text of config.yaml and of lesson.yaml."""
     with make_env(Config(env=env_id)) as env:
-        observations, codec = env.observation_space, ActionCodec(env.action_space)
-        has_limit = env.spec is not None and env.spec.max_episode_steps is not None
-    flattens = not _suits_sb3(observations)
-    if flattens:
-        if not observations.is_np_flattenable:
-            raise RunError(f"a policy cannot read {observations}; give the env observations of a fixed size")
-        observations = spaces.flatten_space(observations)
+        read = next((layer for layer in layers(env) if isinstance(layer, KeepState)), env)
+        observations, codec = read.observation_space, ActionCodec(env.action_space)
+        has_limit = has_time_limit(env)
+    nested = [path for path in near_keys(observations, "obs") if path.endswith(f'"]["{KEY}"]')]
     quoted, is_box = json.dumps(env_id), codec.values is not None
     config = _CONFIG.format(
         env=quoted,
         kwargs="env_kwargs: {}                 # passed to gymnasium.make"
         if has_limit
         else f"env_kwargs: {{max_episode_steps: {TIME_LIMIT}}}     # the env is registered without a time limit",
-        wrappers="wrappers: [FlattenObservation]     # SB3 cannot read this env's observations as they are"
-        if flattens
+        wrappers=f"wrappers: [{{MaskFrom: {{source: {nested[0]!r}}}}}]     # where the env keeps its own mask"
+        if nested
         else "wrappers: []                   # such as [{ActionRepeat: {repeat: 4}}], or module:Name",
         bins=f"bins: {codec.sizes[0]}                       # choices for each continuous action\n" * is_box,
     )
@@ -97,21 +95,13 @@ def starter_files(env_id: str) -> dict[str, str]:
     return {"config.yaml": config, "lesson.yaml": lesson}
 
 
-def _suits_sb3(space: spaces.Space[Any], is_part: bool = False) -> bool:
-    if isinstance(space, spaces.Dict):
-        return not is_part and all(_suits_sb3(part, True) for part in space.spaces.values())
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        return not np.any(space.start) and len(space.shape or ()) <= 1
-    return isinstance(space, spaces.Box | spaces.MultiBinary)
-
-
 def _reads(space: spaces.Space[Any], path: str) -> Iterator[str]:
     """An expression for each number in an observation."""
-    if isinstance(space, spaces.Dict):
-        for key, part in space.spaces.items():
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
             if key != KEY:
                 yield from _reads(part, f"{path}[{key!r}]")
-    else:
+    elif space.shape is not None:
         yield from (path + "".join(f"[{i}]" for i in index) for index in np.ndindex(space.shape or ()))
 
 

@@ -1,24 +1,29 @@
 """The teachers of a batch of envs, under one lesson. Every adapter is a thin layer over this."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import CloudpickleWrapper
 
+from maskteach.envs.protocols import NamesCommands, command_dimensions, offered
 from maskteach.errors import MaskError
-from maskteach.masks.actions import DEFAULT_BINS
+from maskteach.masks import provenance
+from maskteach.masks.actions import DEFAULT_BINS, ORDERED
 from maskteach.masks.layout import Array, Layout, Link
-from maskteach.masks.own import OwnMask
+from maskteach.masks.survey import Env
 from maskteach.teaching.compiler.compiled import CompiledLesson
 from maskteach.teaching.env_teacher import EnvTeacher
 from maskteach.teaching.masker import Tally
 from maskteach.teaching.teacher import Teacher
-from maskteach.teaching.types import LessonLike, Teaching, as_lesson
+from maskteach.teaching.types import LessonLike, Teaching, as_lesson, mark_of
 from maskteach.teaching.view import View, mirrored
+from maskteach.teaching.widening import Widener
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,10 @@ class Setup:
     options: Options
     layout: Layout
     ordered: frozenset[int]
+    """The dimensions that the env or the lesson shows to be commands."""
     unordered: frozenset[int]
+    commanded: frozenset[int]
+    """Those for which the lesson has ranges."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker answers by pickle, which cannot send a teacher that is a lambda or was defined in __main__.
@@ -59,22 +67,25 @@ class TeacherBatch:
         lesson: LessonLike,
         observation_space: spaces.Space[Any],
         action_space: spaces.Space[Any],
-        count: int,
+        envs: Sequence[Env] | int,
         options: Options,
         training: bool = True,
     ) -> None:
+        """`envs` is their number if they live in other processes."""
+        count, local = (envs, []) if isinstance(envs, int) else (len(envs), list(envs))
         lesson = as_lesson(lesson)
         self.options = options
         self.teachers = [
             EnvTeacher(
                 lesson,
                 action_space,
+                local[index : index + 1] + local,
                 mirror=options.mirror,
                 bins=options.bins,
                 training=training,
                 links=options.links,
             )
-            for _ in range(count)
+            for index in range(count)
         ]
         self.codec, self.layout = self.teachers[0].codec, self.teachers[0].layout
         self.view = View(observation_space, lesson, options.mirror, options.show)
@@ -83,6 +94,21 @@ class TeacherBatch:
         """Where each dimension of each env starts in a batch of masks, flattened."""
         self._given: tuple[list[int], Array] = [], np.empty(0)
         self.gives_tables = False
+        self._commands = set(range(len(self.codec.env_sizes))) if self.codec.values is not None else set()
+        body = offered(local[0], NamesCommands) if local else None
+        self.note_commands(body.underlying_actions() if body else ())
+        self.widener: Widener | None = None
+
+    def note_commands(self, underlying: Sequence[Array | None]) -> None:
+        """Takes in what the env's `underlying_actions()` gives."""
+        self._commands |= command_dimensions(underlying, self.codec.env_sizes)
+
+    @property
+    def action_space(self) -> spaces.Space[Any]:
+        """The policy's. It tells a TaughtPolicy which dimensions are ordered."""
+        space = copy(self.codec.space)
+        setattr(space, ORDERED, sorted(self.setup().ordered))
+        return space
 
     @property
     def lesson(self) -> Teaching:
@@ -96,18 +122,26 @@ class TeacherBatch:
         for teacher, change in zip(self.teachers, prepared, strict=True):
             teacher.commit(change)
 
-    def attach(self, own_masks: Iterable[OwnMask], needs_mask: bool = False) -> None:
-        """Tells each teacher where its env's own mask is. `needs_mask` objects to having no mask at all."""
-        for teacher, own_mask in zip(self.teachers, own_masks, strict=True):
-            teacher.own_mask, teacher.needs_mask = own_mask, needs_mask
+    def mask_sources(self) -> list[str]:
+        """Where the env's own masks were found."""
+        return self.teachers[0].own_mask.sources
 
-    def masks(self, teachers: Sequence[Teacher] | None = None) -> Array:
+    def after_step(self, ended: Sequence[EnvTeacher]) -> None:
+        """Widens the lesson, if nobody else does."""
+        if (
+            self.widener
+            and (lesson := self.widener.follow(self.lesson, self.teachers, ended)) is not self.lesson
+        ):
+            self.set_lesson(lesson)
+
+    def masks(self, teachers: Sequence[EnvTeacher] | None = None) -> Array:
         if self.layout.links and not self.gives_tables:
             raise MaskError(
                 "this lesson has dependent masks (`given`), which only maskteach.TaughtPolicy can honour: train "
                 "it with ActionMaskCallback, and to predict with it, call teach(..., dependent=True)"
             )
-        bits = [teacher.bits() for teacher in teachers or self.teachers]
+        bits = [teacher.hand_out() for teacher in teachers or self.teachers]
+        provenance.latest = partial(mark_of, self.lesson)
         self._given = bits, self.layout.to_array(bits)
         return self._given[1].copy()
 
@@ -141,31 +175,27 @@ class TeacherBatch:
             )
         return array.reshape(count, -1)
 
-    def setup(self, compiled: CompiledLesson | None = None) -> Setup:
-        """As things stand, or as they would under another compiled lesson."""
-        compiled = compiled or self.teachers[0].compiled
-        ordered, unordered = set(), set()
-        if compiled is not None:
-            ordered = compiled.ordered()
-            named = enumerate(compiled.lesson.actions)
-            unordered = {index for index, action in named if action.choices or index == compiled.selector}
-        return Setup(
-            compiled.lesson if compiled else self.lesson,
-            self.options,
-            self.layout,
-            frozenset(ordered),
-            frozenset(unordered),
-        )
+    def setup(self) -> Setup:
+        return self._setup(self.lesson, self.teachers[0].compiled)
 
     def setup_under(self, lesson: Teaching) -> Setup:
         """As things would stand under another lesson. Nothing changes."""
-        _, compiled, _ = self.teachers[0].prepare(lesson)
-        if compiled is None:
-            return Setup(lesson, self.options, self.layout, frozenset(), frozenset())
-        return self.setup(compiled)
+        return self._setup(*self.teachers[0].prepare(lesson)[:2])
+
+    def _setup(self, lesson: Teaching, compiled: CompiledLesson | None) -> Setup:
+        ordered, unordered = {index + self.codec.added for index in self._commands}, set()
+        if compiled is not None:
+            ordered |= compiled.ordered()
+            named = enumerate(compiled.lesson.actions)
+            unordered = {index for index, action in named if action.choices or index == compiled.selector}
+        needed = frozenset(compiled.ordered() if compiled else ())
+        return Setup(
+            lesson, self.options, self.layout, frozenset(ordered - unordered), frozenset(unordered), needed
+        )
 
     def supervise(self, strict: bool, gives_tables: bool | None = None) -> None:
-        """With `strict`, a forbidden action is an error, not a warning."""
+        """With `strict`, a forbidden action is an error, not a warning. The supervisor widens the lesson."""
+        self.widener = None
         self.gives_tables = self.gives_tables or bool(gives_tables)
         for teacher in self.teachers:
             teacher.strict = strict

@@ -38,6 +38,18 @@ class LessonMasker(Masker):
         self._model = Place(self.machine.first)
         self._enter()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without compiled functions, which cannot be pickled. A compiled lesson is made anew from its text."""
+        offered = {choice: step.trigger for choice, step in self._offered.items()}
+        return vars(self) | {"_bound": None, "machine": None, "_offered": offered}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.machine, self._bound = self.compiled.machine, self.compiled.phases[self.phase][self.swapped]
+        self._offered = {
+            step.choice: step for step in self._bound.mays if step.trigger in state["_offered"].values()
+        }
+
     def _enter(self) -> None:
         self.phase = self._model.state.strip()
         self._bound = self.compiled.phases[self.phase][self.swapped]

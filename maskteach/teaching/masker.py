@@ -10,7 +10,8 @@ from maskteach.masks.layout import Layout
 
 Info = Mapping[str, Any]
 Tally = Counter[tuple[str, ...]]
-"""Counts under ("phase", name), ("transition", source, target) and ("skipped", rule)."""
+"""Counts under ("phase", name), ("transition", source, target), ("skipped", rule) and STEPS."""
+STEPS = ("physics_steps",)
 OWN_MASK = "the env's own mask"
 
 
@@ -55,6 +56,7 @@ class Masker:
 
     phase = ""
     swapped = False
+    reads_env = False
     cost = 0.0
     """What the latest step cost for straying from advice. It stays 0 outside training."""
 

@@ -1,76 +1,104 @@
 """A teacher written in Python: a function, or an object such as a `transitions` model."""
 
-import copy
 import inspect
+import warnings
 from collections.abc import Sequence
 from enum import Enum
+from types import MethodType
 from typing import Any
 
+import gymnasium as gym
+
+from maskteach.envs.masks import as_written_for
 from maskteach.errors import LessonError, MaskError
 from maskteach.masks.actions import ActionCodec
 from maskteach.masks.forms import read_mask
 from maskteach.masks.layout import Layout, choices_in
+from maskteach.masks.survey import Env
+from maskteach.teaching import python_contract as contract
 from maskteach.teaching.masker import OWN_MASK, Info, Masker, Tally, Verdict
+from maskteach.teaching.python_copies import Copier
 from maskteach.teaching.types import PythonTeacher
-
-CONTRACT = (
-    "give a lesson's name or path, a Lesson, a function (obs, info) -> mask, "
-    "or an object with a method action_mask(obs, info)"
-)
 
 
 class PythonMasker(Masker):
-    """Each env gets its own object: a new one from a class, else a deep copy.
+    """Each env gets its own object: a new one from a class or a factory, else a copy.
 
-    A shallow copy of a `transitions` model would move the original. An object without
-    `reset(obs, info)` is made anew for each episode.
+    An object without `reset(obs, info)` is made anew for each episode. `envs` starts with the env that
+    this one teaches, and is empty if that lives in another process.
     """
 
-    def __init__(self, code: PythonTeacher, codec: ActionCodec, tally: Tally) -> None:
+    def __init__(self, code: PythonTeacher, codec: ActionCodec, tally: Tally, envs: Sequence[Env]) -> None:
         super().__init__(Layout(codec.sizes), tally)
-        if not (hasattr(code, "action_mask") or (callable(code) and not inspect.isclass(code))):
-            raise LessonError(f"{code!r:.80} is no teacher; {CONTRACT}")
+        if not (hasattr(code, "action_mask") or callable(code)):
+            raise LessonError(f"{code!r:.80} is no teacher; {contract.CONTRACT}")
         self.code: Any = code
         self.codec = codec
         self.name = f"the teacher {getattr(code, '__name__', type(code).__name__)}"
         self._allowed: list[int] = []
         self._seen: tuple[Any, Info] | None = None
+        self.is_mask_fn, is_factory = contract.is_mask_fn(code), contract.is_factory(code)
+        self._copier = (
+            None if is_factory else Copier(code.__self__ if inspect.ismethod(code) else code, self.name, envs)
+        )
+        takes_env = self.is_mask_fn or (is_factory and contract.required(code) == ["env"])
+        if takes_env and not envs:
+            raise LessonError(
+                f"{self.name} reads the env, which is not in this process; call "
+                "maskteach.teach(env, teacher) in the function that makes each env"
+            )
+        self._arguments = [as_written_for(envs[0])] if takes_env else []
+        self.reads_env = takes_env or bool(self._copier and self._copier.reads_env)
         self._make()
+        self.idle = list(contract.idle_methods(self.model, self.name))
+        for message in self.idle:
+            warnings.warn(message, stacklevel=2)
 
     def _make(self) -> None:
         try:
-            self.model: Any = self.code() if inspect.isclass(self.code) else copy.deepcopy(self.code)
+            model = self._copier.make() if self._copier else self.code(*self._arguments)
         except TypeError as cause:
             raise LessonError(f"{self.name} cannot be made for each env ({cause}); pass a class") from cause
-        model: Any = self.model
-        self._ask = getattr(model, "action_mask", None) or model
-        self._observe = getattr(self.model, "observe", None)
-        reset = getattr(self.model, "reset", None)
-        for method, wanted in (
-            (self._ask, "obs, info"),
-            (self._observe, "action, obs, info"),
-            (reset, "obs, info"),
+        self.model: Any = model
+        if self._copier and self._copier.original is not self.code:  # a method, whose object has the others
+            self._ask = MethodType(self.code.__func__, model)
+        else:
+            self._ask = getattr(model, "action_mask", None) or model
+        if not callable(self._ask):
+            raise LessonError(f"{self.name} is no teacher; {contract.CONTRACT}")
+        self._observe, self._reset = (
+            self._hook(*each) for each in (("observe", "action, obs, info"), ("reset", "obs, info"))
+        )
+        contract.check_method(self._ask, "env" if self.is_mask_fn else "obs, info", self.name)
+
+    def _hook(self, name: str, wanted: str) -> Any:
+        method = getattr(self.model, name, None)
+        # The object behind a method, such as an env, may have a `reset` for other ends.
+        if method is None or (
+            inspect.ismethod(self.code) and not contract.takes(method, len(wanted.split()))
         ):
-            try:
-                if method is not None:
-                    inspect.signature(method).bind(*wanted.split())
-            except TypeError:
-                raise LessonError(f"{self.name}: {method!r:.80} must take ({wanted})") from None
+            return None
+        contract.check_method(method, wanted, self.name)
+        return method
+
+    def _refresh(self) -> None:
+        if self._copier and self.model is not self._copier.original and not isinstance(self.model, gym.Env):
+            self._copier.pass_on_changes(self.model)
 
     def _saw(self, obs: Any, info: Info) -> None:
         self._seen = obs, info
         self._note_phase()
 
     def _note_phase(self) -> None:
-        state = getattr(self.model, "state", "")
-        phase = state.name if isinstance(state, Enum) else state if isinstance(state, str) else ""
+        phase = _phase_name(getattr(self.model, "state", ""))
         if self.phase and phase != self.phase:
             self.tally["transition", self.phase, phase] += 1
         self.phase = phase
 
     def reset(self, obs: Any, info: Info) -> None:
-        if hasattr(self.model, "reset"):
-            self.model.reset(obs, info)
+        if self._reset is not None:
+            self._refresh()
+            self._reset(obs, info)
         else:
             self._make()
         self.phase = ""
@@ -84,8 +112,10 @@ class PythonMasker(Masker):
         return 0.0, False
 
     def mask(self, own: Sequence[int]) -> int:
-        if self._seen is not None:  # asked once a step, since asking may move its machine
-            self._allowed = read_mask(self._ask(*self._seen), self.layout.sizes, self.name)
+        if self._seen is not None or self.is_mask_fn:  # others are asked once a step: it may move a machine
+            self._refresh()
+            mask = self._ask(*(self._arguments if self.is_mask_fn else self._seen or ()))
+            self._allowed = read_mask(mask, self.layout.sizes, self.name)
             self._seen = None
             self._note_phase()
         allowed = [mine & its for mine, its in zip(self._allowed, own, strict=True)]
@@ -100,3 +130,11 @@ class PythonMasker(Masker):
 
     def verdicts(self, dimension: int, earlier: Sequence[int]) -> list[Verdict]:
         return [Verdict(self.name, self._allowed[dimension])]
+
+
+def _phase_name(state: Any) -> str:
+    """Parallel states make one name. A state that is data makes none."""
+    if isinstance(state, list | tuple):
+        names = [_phase_name(each) for each in state[:20]]
+        return "+".join(names) if all(names) else ""
+    return state.name if isinstance(state, Enum) else state if isinstance(state, str) else ""

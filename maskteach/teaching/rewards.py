@@ -28,7 +28,7 @@ class FinalInfo(dict[str, Any]):
 
     def __setitem__(self, key: str, value: Any) -> None:
         if key == "episode" and self.own_return is not None:
-            value = value | {"r": self.own_return}
+            value["r"] = self.own_return  # in place, since VecMonitor goes on to write it to its file
         super().__setitem__(key, value)
 
     def copy(self) -> Self:

@@ -3,21 +3,24 @@
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from maskteach.envs.pixels import RAW_OBS
+from maskteach.envs.observations import RAW_OBS
 from maskteach.errors import LessonError, MaskError
 from maskteach.lesson.schema import Lesson
+from maskteach.masks import provenance
 from maskteach.masks.actions import DEFAULT_BINS, ActionCodec
 from maskteach.masks.layout import Array, Layout, Link, choices_in
+from maskteach.masks.survey import Env
 from maskteach.teaching.compiler.compiled import CompiledLesson, bind
 from maskteach.teaching.lesson_masker import LessonMasker
 from maskteach.teaching.masker import OWN_MASK, Info, Masker, RangeReading, Tally, Verdict
 from maskteach.teaching.python_masker import PythonMasker
-from maskteach.teaching.types import LessonLike, Teaching, as_lesson
+from maskteach.teaching.types import LessonLike, Teaching, as_lesson, mark_of
 
 
 def codec_for(lesson: Teaching, space: spaces.Space[Any], bins: int) -> ActionCodec:
@@ -57,6 +60,11 @@ class Teacher:
     ('lift_leg', 'right')
     """
 
+    envs: Sequence[Env] = ()
+    """The env that it teaches, if that is at hand, and then those that the same lesson teaches beside it."""
+    was_asked = False
+    """Whether the mask of this step has been handed out."""
+
     def __init__(
         self,
         lesson: LessonLike,
@@ -95,7 +103,7 @@ class Teacher:
             return LessonMasker(compiled, self.layout, self.tally, self.training)
         if lesson is None or isinstance(lesson, Lesson):
             return Masker(self.layout, self.tally)
-        return PythonMasker(lesson, self.codec, self.tally)
+        return PythonMasker(lesson, self.codec, self.tally, self.envs)
 
     @property
     def phase(self) -> str:
@@ -110,6 +118,7 @@ class Teacher:
     @property
     def mask(self) -> Array:
         """One flag per choice, dimension after dimension."""
+        provenance.latest = partial(mark_of, self.lesson)
         flags: Array = self.layout.to_array([self.bits()])[0]
         return flags
 
@@ -120,7 +129,7 @@ class Teacher:
     def reset(self, obs: Any, info: Info) -> None:
         """Starts an episode at its first observation."""
         self._seen = info.get(RAW_OBS, obs), info
-        self._bits, self._own = 0, self.layout.everything
+        self._bits, self._own, self.was_asked = 0, self.layout.everything, False
         self.masker.reset(*self._seen)
 
     def step(self, action: Sequence[int], obs: Any, info: Info) -> tuple[float, bool]:
@@ -128,14 +137,15 @@ class Teacher:
         if not self._bits:
             self.bits()
         self._seen = obs, info = info.get(RAW_OBS, obs), info
-        self._bits = 0
+        self._bits, self.was_asked = 0, False
         return self.masker.step(action, obs, info)
 
     def restrict(self, own: Sequence[int] | None) -> None:
         """Sets the bits that the env's own mask allows at this step."""
         if own is not None:
-            self._own = (*self.layout.everything[: self.codec.added], *self._routed(own, self.codec.added))
-            self._bits = 0
+            own = (*self.layout.everything[: self.codec.added], *self._routed(own, self.codec.added))
+            if own != self._own:
+                self._own, self._bits = own, 0
 
     def bits(self) -> int:
         if not self._bits:
@@ -159,10 +169,14 @@ class Teacher:
         self.tally["violation",] += 1
         if self._warned and not self.strict:
             return
-        message = (
-            f"the mask was ignored: {self.explain(action)}. Train with MaskablePPO, pass action_masks to "
-            "predict(), and evaluate with sb3-contrib's or maskteach's tools"
+        fix = (
+            "The policy was given the mask. Huge logits beat that of sb3-contrib's own policies: normalise "
+            "the observations, or use maskteach.TaughtPolicy"
+            if self.was_asked and self.strict
+            else "Train with MaskablePPO, pass action_masks to predict(), and evaluate with sb3-contrib's or "
+            "maskteach's tools"
         )
+        message = f"the mask was ignored: {self.explain(action)}. {fix}"
         if self.strict:
             raise MaskError(message)
         self._warned = True
@@ -220,23 +234,30 @@ class Teacher:
         return list(self._routed([action.name for action in self.compiled.lesson.actions]))
 
     def choice_name(self, dimension: int, choice: int) -> str:
-        known = (
-            self.compiled.names[0].choice_names(dimension, self.layout.sizes[dimension])
-            if self.compiled
-            else {}
-        )
-        return "/".join(name for name, index in known.items() if index == choice) or str(choice)
+        return "/".join(
+            self.compiled.choice_names[dimension].get(choice, ()) if self.compiled else ()
+        ) or str(choice)
 
     def forbidders(self, dimension: int, choice: int, earlier: Sequence[int] = ()) -> list[str]:
         """The rules that forbid a choice now, given the choices of earlier dimensions."""
         if not 0 <= choice < self.layout.sizes[dimension]:
             return [f"the action space, which runs from 0 to {self.layout.sizes[dimension] - 1}"]
-        if self.layout.options(self.bits(), dimension, earlier) >> choice & 1:
-            return []
-        verdicts = [Verdict(OWN_MASK, self._own[dimension]), *self.masker.verdicts(dimension, earlier)]
-        labels = [label for label, bits, _ in verdicts if not bits >> choice & 1]
-        labels = labels or [each.label for each in self.masker.advice(dimension, earlier)]
-        return labels or ["the rules that depend on it, which would leave a later action no choice"]
+        return self._forbidden(dimension, earlier).get(choice, [])
+
+    def _forbidden(self, dimension: int, earlier: Sequence[int]) -> dict[int, list[str]]:
+        """Each forbidden choice, with what forbids it."""
+        everything = self.layout.everything[dimension]
+        forbidden = everything & ~self.layout.options(self.bits(), dimension, earlier)
+        found: dict[int, list[str]] = {choice: [] for choice in choices_in(forbidden)}
+        for label, bits, _ in [
+            Verdict(OWN_MASK, self._own[dimension]),
+            *self.masker.verdicts(dimension, earlier),
+        ]:
+            for choice in choices_in(forbidden & ~bits):
+                found[choice].append(label)
+        others = [each.label for each in self.masker.advice(dimension, earlier)]
+        others = others or ["the rules that depend on it, which would leave a later action no choice"]
+        return {choice: labels or others for choice, labels in found.items()}
 
     def explain(self, action: Any = None) -> str:
         """Which rule forbids an action now; with no action, why each forbidden choice is."""
@@ -256,8 +277,8 @@ class Teacher:
             allowed = choices_in(self.layout.options(self.bits(), dimension))
             lines.append(f"{name}: allowed {', '.join(self.choice_name(dimension, c) for c in allowed)}")
             reasons: dict[str, list[str]] = {}
-            for choice in range(self.layout.sizes[dimension]):
-                for label in self.forbidders(dimension, choice):
+            for choice, labels in self._forbidden(dimension, ()).items():
+                for label in labels:
                     reasons.setdefault(label, []).append(self.choice_name(dimension, choice))
             lines += [f"  {label} forbids {', '.join(choices)}" for label, choices in reasons.items()]
         return "\n".join(lines)

@@ -109,6 +109,8 @@ def mirrored(batch: Array, order: Any, teachers: Sequence[Teacher]) -> Array:
 def stack(observations: Sequence[Any]) -> Any:
     if isinstance(observations[0], dict):
         return {key: stack([obs[key] for obs in observations]) for key in observations[0]}
+    if isinstance(observations[0], tuple) and any(np.ndim(part) for part in observations[0]):
+        return np.fromiter(observations, object)  # its parts may differ in shape
     return np.array(observations)
 
 

@@ -1,12 +1,16 @@
 """Ranges that widen as training goes on. Each widening is a new lesson, so a model is kept with its own."""
 
 import math
+import warnings
+from collections import deque
 from collections.abc import Sequence
 from statistics import fmean
 from typing import TypeVar
 
 from maskteach.lesson.loading import edit_lesson
 from maskteach.lesson.schema import Lesson
+from maskteach.teaching.env_teacher import EnvTeacher
+from maskteach.teaching.masker import STEPS
 from maskteach.teaching.types import Teaching
 
 NOTCHES = 10
@@ -41,3 +45,26 @@ def unwidened(lesson: Taught, at: float = 0.0) -> Taught | Lesson:
         if isinstance(lesson, Lesson) and progress(lesson) > at
         else lesson
     )
+
+
+class Widener:
+    """Widens the lesson of teachers that neither a callback nor a trainer looks after."""
+
+    def __init__(self) -> None:
+        self._returns: deque[float] = deque(maxlen=RECENT)
+        self._has_warned = False
+
+    def follow(
+        self, lesson: Teaching, teachers: Sequence[EnvTeacher], ended: Sequence[EnvTeacher]
+    ) -> Teaching:
+        """The lesson after a step, in which the episodes of some teachers ended."""
+        if not isinstance(lesson, Lesson) or lesson.widen is None or self._has_warned:
+            return lesson
+        self._returns.extend(teacher.last_return for teacher in ended)
+        wider = widened(lesson, sum(teacher.tally[STEPS] for teacher in teachers), list(self._returns))
+        if wider is lesson or lesson.format > 1:
+            return wider
+        self._has_warned = True
+        message = "under teach() alone, a lesson of format 1 does not widen; add ActionMaskCallback, or use format 2"
+        warnings.warn(lesson.locate(("widen",), message), stacklevel=2)
+        return lesson

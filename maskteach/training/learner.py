@@ -141,7 +141,7 @@ class Learner:
         try:
             self.model.learn(2**62, _Hooks(self, after_step, after_update), log_interval=None)  # type: ignore[arg-type]
         except Stop:
-            return
+            self.monitor.check_falls()
 
 
 class _Hooks(ActionMaskCallback):
@@ -157,6 +157,9 @@ class _Hooks(ActionMaskCallback):
     def _on_step(self) -> bool:
         self.after_step(self.n_calls % self.model.n_steps == 0)
         return True
+
+    def _mark(self, lesson: Teaching) -> None:
+        """A run keeps each model with its lesson."""
 
     def _widen(self) -> None:
         """Left to the trainer, which counts physics steps and keeps each version."""

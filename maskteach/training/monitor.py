@@ -1,5 +1,6 @@
 """Counts physics steps and the env's own returns, and then reshapes rewards for training."""
 
+import warnings
 from collections import deque
 from typing import Any, cast
 
@@ -32,14 +33,23 @@ class TrainingMonitor(VecEnvWrapper):
         self.totals: dict[str, Any] = dict.fromkeys(["episodes", *metrics], 0)
         """The number of episodes, and the sum over them of each metric that the env names."""
         self.recent: deque[float] = deque(maxlen=RECENT)
+        self._knows_falls, self._has_stepped = False, False
         self._metrics, self._teachers = metrics, venv.teachers
 
     def reset(self) -> VecEnvObs:
         self.recent.clear()
         return self.venv.reset()
 
+    def check_falls(self) -> None:
+        """Warns once if `fall_cost` has had nothing to go by."""
+        if self.fall_cost is not None and self._has_stepped and not self._knows_falls:
+            self._knows_falls = True
+            warnings.warn(
+                'reward.fall_cost has done nothing: no step of this env has had info["fell"]', stacklevel=2
+            )
+
     def step_async(self, actions: Array) -> None:
-        self._effort = 0.0
+        self._effort, self._has_stepped = 0.0, True
         if self.effort_cost:
             commands = actions.reshape(self.num_envs, -1)[:, self._commands]
             self._effort = np.abs(commands - self._middles) @ (self.effort_cost / self._half_widths)
@@ -55,7 +65,12 @@ class TrainingMonitor(VecEnvWrapper):
             self.totals["episodes"] += 1
             for name in self._metrics:
                 self.totals[name] += float(info[name])
-            if self.fall_cost is not None and told[index].get("fell"):
-                rewards[index] = shaping(info) - self.fall_cost
+        for index, step in enumerate(told) if self.fall_cost is not None else ():
+            if "fell" in step:
+                self._knows_falls = True
+                if step["fell"]:
+                    rewards[index] = shaping(infos[index]) - (self.fall_cost or 0)
+        if len(self.recent) == RECENT:
+            self.check_falls()
         rewards -= self._effort
         return obs, rewards * self.reward.scale, dones, infos

@@ -8,16 +8,17 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from maskteach.errors import InputError, LessonError, MaskError
+from maskteach.files.document import Source
 from maskteach.lesson.loading import load_lesson
 from maskteach.lesson.schema import Lesson
+from maskteach.parallel.processes import handle_here
 from maskteach.runs.folder import RunFolder
 from maskteach.teaching.types import Teaching
 from maskteach.training.trainer import Observer, Trainer
 
-LOOK_EVERY = 0.025
+LOOK_EVERY, SETTLING = 0.025, 5.0
 
 
 @contextmanager
@@ -25,14 +26,14 @@ def stop_on_signals(trainer: Trainer) -> Iterator[list[int]]:
     """Ctrl-C and SIGTERM stop the run at its next step, and are listed. A second one interrupts it."""
     received: list[int] = []
 
-    def handle(number: int, _: Any) -> None:
+    def handle(number: int) -> None:
         if received:
             raise KeyboardInterrupt
         received.append(number)
         trainer.stop(hurry=True)
 
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, handle) for number in numbers}
+    before = {number: handle_here(number, handle) for number in numbers}
     try:
         yield received
     finally:
@@ -76,13 +77,16 @@ def run_with_edits(trainer: Trainer, observers: Sequence[Observer], total: int |
 
 
 class Watch(Editor):
-    """Takes up a lesson file once it has changed and then stayed the same for a moment."""
+    """Takes up a lesson file once it has changed and then stayed the same for a moment.
+
+    Half a file may well be a valid lesson, with rules missing. So one that has lost its end must stay so for longer.
+    """
 
     def __init__(self, path: Path, say: Callable[[str], None]) -> None:
         super().__init__()
         self.path, self.say = path, say
         self._taken = self._seen = self._stamp()
-        self._looked = 0.0
+        self._looked = self._due = 0.0
 
     def _stamp(self) -> tuple[int, int] | None:
         try:
@@ -95,18 +99,46 @@ class Watch(Editor):
         if time.monotonic() - self._looked < LOOK_EVERY:
             return
         self._looked, before, self._seen = time.monotonic(), self._seen, self._stamp()
-        if self._seen not in (None, self._taken) and self._seen == before:
-            self._taken = self._seen
+        if self._seen != before:
+            self._due = 0.0
+        elif self._seen not in (None, self._taken) and self._looked >= self._due:
             try:
-                self.edit(trainer, load_lesson(self.path))
-                self.say(f"step {trainer.steps}: took up {self.path}")
+                self._take_up(trainer)
             except (LessonError, MaskError) as error:
+                self._taken = self._seen
                 self.say(f"step {trainer.steps}: refused, and going on with the last good lesson: {error}")
+
+    def _take_up(self, trainer: Trainer) -> None:
+        lesson = load_lesson(self.path)
+        if self._stamp() != self._seen:
+            return
+        if (
+            not self._due
+            and isinstance(trainer.lesson, Lesson)
+            and _looks_cut(lesson._source, trainer.lesson._source)
+        ):
+            self._due = self._looked + SETTLING
+            self.say(
+                f"step {trainer.steps}: {self.path} has lost its end; waiting {SETTLING:g} s for the rest"
+            )
+            return
+        self.edit(trainer, lesson)
+        self._taken = self._seen
+        self.say(f"step {trainer.steps}: took up {self.path}")
 
     def take_back(self, trainer: Trainer, fault: InputError) -> bool:
         if is_done := super().take_back(trainer, fault):
             self.say(f"step {trainer.steps}: took back the last edit, and going on without it: {fault}")
         return is_done
+
+
+def _looks_cut(new: Source, old: Source) -> bool:
+    last_key = next(reversed(old.lines), ())
+    return last_key not in new.lines or (
+        old.text.endswith("\n")
+        and not new.text.endswith("\n")
+        and not new.text.endswith(old.text.rstrip().rpartition("\n")[2])
+    )
 
 
 class _Replay(Observer):

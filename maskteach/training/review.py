@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from maskteach.lesson.fitting import Hint, find_hints, fitted_lesson
-from maskteach.lesson.loading import lesson_text
+from maskteach.lesson.loading import saved_text
 from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.teaching.widening import unwidened
 from maskteach.training.trainer import Trainer
@@ -43,5 +43,5 @@ def review(trainer: Trainer) -> Review | None:
     if lesson is None or not any(hint.is_written_out for hint in hints):
         trainer.folder.remove(FITTED)
         return Review(untrained, trained, hints, None)
-    trainer.folder.write(FITTED, lesson_text(fitted_lesson(lesson, hints)))
+    trainer.folder.write(FITTED, saved_text(fitted_lesson(lesson, hints)))
     return Review(untrained, trained, hints, trainer.folder.path / FITTED)

@@ -12,11 +12,12 @@ from typing import Any, Self
 
 from maskteach.callbacks.reporting import check_order
 from maskteach.errors import InputError, LessonError, MaskError, RunError
-from maskteach.lesson.loading import lesson_text
+from maskteach.files.writing import BusyError
+from maskteach.lesson.loading import lesson_text, names_code
 from maskteach.lesson.schema import Lesson
 from maskteach.parallel.env_workers import WorkerError
 from maskteach.runs.building import config_lesson, lesson_name
-from maskteach.runs.config import Config, names_code
+from maskteach.runs.config import Config
 from maskteach.runs.folder import RunFolder
 from maskteach.runs.record import StepCount
 from maskteach.runs.snapshot import Metadata, Snapshot
@@ -76,7 +77,7 @@ class Trainer:
             if self._board:
                 self._resources.callback(self._board.writer.close)
             self._resources = self._resources.pop_all()
-        atexit.register(self._resources.close)  # or Python would wait for the child processes forever
+        atexit.register(self._resources.close)  # so that envs are closed, and the folder is unlocked
 
     def _build(self, config: Config, lesson: Teaching, metadata: Metadata) -> None:
         self.learner = self._make_learner(config, lesson, metadata)
@@ -248,7 +249,7 @@ class Trainer:
         if self._is_stopping or (self.steps >= self.learner.total and not update_follows):
             raise Stop
         if time.monotonic() - self._saved >= self.config.checkpoint_seconds:
-            self._checkpoint()
+            self._checkpoint(may_wait=True)
         self._is_updating = update_follows
 
     def _after_update(self, log: dict[str, float]) -> None:
@@ -274,9 +275,15 @@ class Trainer:
             self._collect(0 if steers else MOST_WAITING)
         self._after_step(update_follows=False)
 
-    def _checkpoint(self) -> None:
+    def _checkpoint(self, may_wait: bool = False) -> None:
         self._write_lessons()
-        self.folder.save(self._sound(self.learner.snapshot(self.seconds, with_optimizer=True)), "checkpoint")
+        snapshot = self._sound(self.learner.snapshot(self.seconds, with_optimizer=True))
+        try:
+            self.folder.save(snapshot, "checkpoint")
+        except BusyError as error:
+            if not may_wait:
+                raise
+            warnings.warn(f"{error}; training goes on, and will try again", stacklevel=2)
         self._saved = time.monotonic()
 
     def _sound(self, snapshot: Snapshot) -> Snapshot:
@@ -305,7 +312,7 @@ class Trainer:
             elif not must_wait:
                 return
             elif time.monotonic() - self._saved >= self.config.checkpoint_seconds:
-                self._checkpoint()
+                self._checkpoint(may_wait=True)
 
     def _scored(self, request: Request, scores: Scores | InputError | None) -> None:
         if isinstance(scores, InputError):

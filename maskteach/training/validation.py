@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,9 +11,11 @@ from typing import Any
 
 import torch
 
+from maskteach.envs.protocols import has_time_limit
 from maskteach.errors import InputError, LessonError, MaskError, RunError
 from maskteach.masks.layout import Array
-from maskteach.masks.own import Env
+from maskteach.masks.own import UNUSED
+from maskteach.masks.survey import Env
 from maskteach.parallel.env_workers import START_TIMEOUT
 from maskteach.parallel.processes import CONTEXT, Worker
 from maskteach.rollout.play import summarize
@@ -46,6 +49,7 @@ class _Scorer:
         if hasattr(os, "nice"):
             os.nice(5)  # training comes first
         torch.set_num_threads(1)
+        warnings.filterwarnings("ignore", UNUSED)  # the trainer has said so
         self.config, self.beats = config, beats
         self.agent: Agent | None = None
         self.envs: list[Env] = []
@@ -57,8 +61,7 @@ class _Scorer:
             self.beats.value += 1
             return agent.choose(obs, masks)
 
-        spec = self.envs[0].spec
-        limit = None if metadata.steps or (spec and spec.max_episode_steps) else UNTRAINED_DECISIONS
+        limit = None if metadata.steps or has_time_limit(self.envs[0]) else UNTRAINED_DECISIONS
         player = agent.player(self.envs, request.snapshot.lesson)
         episodes = player.play(request.seeds, act, limit=limit, ranges=request.ranges)
         if any(episode.ending == "cut" for episode in episodes):
@@ -73,12 +76,15 @@ class _Scorer:
             return agent
         self.agent = agent = Agent(config, snapshot)
         if not is_same_stage:
-            for env in self.envs:
-                env.close()
+            self.close()
             self.envs = [
                 agent.make_env() for _ in range(min(config.validation.episodes, MOST_ENVS, 2 * config.envs))
             ]
         return agent
+
+    def close(self) -> None:
+        while self.envs:
+            self.envs.pop().close()
 
 
 class Validator:

@@ -181,7 +181,8 @@ def test_a_folder_that_is_not_free_is_left_alone(tmp_path):
 
     (tmp_path / "notes.txt").touch()
     refused(tmp_path, "not an empty folder")
-    refused(tmp_path / "notes.txt" / "out", "cannot write")
+    refused(tmp_path / "notes.txt" / "out", "cannot be written")
+    refused(tmp_path / "a.b-v0", "Minari cannot list .* name it a_b-v0")
     (out := tmp_path / "out").mkdir()
     with FileLock(out / ".lock"):
         refused(out, "another collector")

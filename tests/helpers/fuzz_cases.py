@@ -138,7 +138,7 @@ def expression_case(seed: int) -> None:
         code = compiled(hostile := mutated(rng, text, PYTHON)).__code__
     except ValueError:
         return
-    assert set(code.co_names) <= {*FUNCTIONS, "float", "Exception", "fail"}, hostile
+    assert set(code.co_names) <= {*FUNCTIONS, "float", "Exception", "fail", "refuse_nan"}, hostile
     assert not any(hasattr(constant, "co_code") for constant in code.co_consts), hostile
 
 

@@ -36,12 +36,12 @@ class Clock(gym.Env):
     `mask(step)` is offered by way of `via`: "method", "info" or "obs". The reward is 1 for the action 1.
     """
 
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 10, "has_time_limit": True}  # noqa: RUF012
 
     def __init__(self, action_space=None, mask=None, via="method", render_mode=None):
         self.action_space = spaces.Discrete(4) if action_space is None else action_space
         self.observation_space = spaces.Box(0, 200, (1,), np.float32)
-        self.mask, self.via, self.render_mode = mask, mask and via, render_mode
+        self.legal, self.via, self.render_mode = mask, mask and via, render_mode
         self.log, self.time = [], 0
         if self.via == "method":
             self.action_masks = lambda: mask(self.time)
@@ -52,8 +52,8 @@ class Clock(gym.Env):
     def _seen(self):
         obs, info = np.array([100 + self.time], np.float32), {"time": self.time}
         if self.via == "obs":
-            obs = {"clock": obs, "action_mask": np.array(self.mask(self.time), np.int8)}
-        return obs, info | ({"action_mask": self.mask(self.time)} if self.via == "info" else {})
+            obs = {"clock": obs, "action_mask": np.array(self.legal(self.time), np.int8)}
+        return obs, info | ({"action_mask": self.legal(self.time)} if self.via == "info" else {})
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)

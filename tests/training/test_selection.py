@@ -67,7 +67,11 @@ def test_until_a_trained_model_is_validated_the_last_is_the_best(tmp_path):
 
 def test_train_prints_untrained_beside_trained(tmp_path, capsys):
     config = write_config(tmp_path, "reward: {scale: 0.1}\n", "actions: [turn]\n")
-    config.write_text(config.read_text().replace("n_epochs: 2,", "n_epochs: 8, learning_rate: 0.02,"))
+    config.write_text(
+        config.read_text()
+        .replace("[8]}", "[8], ordered: [0]}")
+        .replace("n_epochs: 2,", "n_epochs: 8, learning_rate: 0.02,")
+    )
     _, output, _ = command(capsys, "train", "--config", config, "--steps", 320, "--out", tmp_path / "run")
     _, scored, _ = command(capsys, "evaluate", tmp_path / "run", "--episodes", 2, "--json")
     trained = json.loads(scored)["mean_return"]
@@ -99,7 +103,8 @@ def test_an_untrained_policy_that_never_ends_an_episode_does_not_stop_the_run(tm
     def learn(trainer):
         trainer.learner.model.policy.action_net.bias.data[:] = 5
 
-    config = Config(env="SelectionEndless-v0").changed({"steps": 8, "envs": 1, "validation": {"episodes": 1}})
+    settings = {"steps": 8, "envs": 1, "policy": {"ordered": [0]}, "validation": {"episodes": 1}}
+    config = Config(env="SelectionEndless-v0").changed(settings)
     with (
         Trainer(config, tmp_path / "run") as trainer,
         pytest.warns(UserWarning, match="never ends an episode"),

@@ -7,7 +7,7 @@ import typer
 
 from maskteach.errors import InputError
 from maskteach.ui.commands.options import whole
-from maskteach.ui.terminal import say, show
+from maskteach.ui.terminal import masks_line, say, show
 
 if TYPE_CHECKING:
     from maskteach.lesson.check import Finding
@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 
 def check(
-    lesson: Annotated[str, typer.Argument(metavar="LESSON", help="A lesson file or a shipped name.")],
+    lesson: Annotated[
+        str, typer.Argument(metavar="LESSON", help="A lesson file, a shipped name, or module:Teacher.")
+    ],
     env: Annotated[
         str | None, typer.Option(metavar="ID", help="Also play random episodes in this env, or module:Id.")
     ] = None,
@@ -31,19 +33,26 @@ def check(
 ) -> None:
     """Find a lesson's faults. Errors exit with status 2; warnings do not."""
     from maskteach.lesson.check import mermaid, static_findings
-    from maskteach.lesson.loading import load_lesson
+    from maskteach.lesson.loading import load_lesson, names_code
 
     if env is not None and config is not None:
         raise InputError("--env and --config both name an env; give one of them")
+    is_file = lesson.lower() != "none" and not names_code(lesson)
+    if not is_file and (diagram or not (env or config)):
+        raise InputError(
+            f"{lesson} is no lesson file, so it can only be played; give --env or --config, and no --diagram"
+        )
     with warnings.catch_warnings(action="ignore"):  # the findings say the same
-        loaded = load_lesson(lesson)
-    if diagram:
+        loaded = load_lesson(lesson) if is_file else None
+    if diagram and loaded:
         show(mermaid(loaded))
-    findings = static_findings(loaded)
+    findings = static_findings(loaded) if loaded else []
     _report(findings)
     extent = "not played; --env ID does that"
     if env is not None or config is not None:
-        _report(played := _play(loaded, env, config, range(seed, seed + episodes), steps))
+        played, masks = _play(lesson, loaded, env, config, range(seed, seed + episodes), steps)
+        _report(played)
+        (say if diagram else show)(masks)
         findings, extent = findings + played, f"played at random in {env or config}"
     errors = sum(finding.is_error for finding in findings)
     (say if diagram else show)(f"{lesson}: {errors} error(s), {len(findings) - errors} warning(s); {extent}")
@@ -56,12 +65,20 @@ def _report(findings: "list[Finding]") -> None:
         say(f"{'error' if finding.is_error else 'warning'}: {finding.message}")
 
 
-def _play(lesson: "Lesson", env: str | None, config: str | None, seeds: range, steps: int) -> "list[Finding]":
+def _play(
+    name: str, lesson: "Lesson | None", env: str | None, config: str | None, seeds: range, steps: int
+) -> "tuple[list[Finding], str]":
+    """The findings, and a line that says which masks took part."""
+    from maskteach.lesson.check import Finding
     from maskteach.rollout.random_play import rollout_findings
-    from maskteach.runs.building import make_env, options_for
+    from maskteach.runs.building import config_lesson, make_env, options_for
     from maskteach.runs.config import Config, load_config
+    from maskteach.runs.defaults import with_lesson
 
-    settings = Config(env=env or "") if config is None else load_config(config)
-    with make_env(settings) as made:
-        findings = rollout_findings(lesson, made, options_for(settings, lesson), seeds, steps)
-    return findings
+    settings = with_lesson(Config(env=env or "") if config is None else load_config(config), name)
+    teaching = lesson or config_lesson(settings)
+    with make_env(settings) as made, warnings.catch_warnings(record=True, action="always") as caught:
+        findings, sources = rollout_findings(teaching, made, options_for(settings, teaching), seeds, steps)
+    said = dict.fromkeys(str(each.message) for each in caught if each.category is UserWarning)
+    warned = [Finding(text) for text in said if not any(text in each.message for each in findings)]
+    return warned + findings, masks_line("" if settings.lesson is None else name, sources)

@@ -1,6 +1,5 @@
 """`maskteach collect`."""
 
-import json
 import re
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +9,7 @@ import typer
 from maskteach.errors import InputError
 from maskteach.ui.commands import options as flags
 from maskteach.ui.commands import playing
-from maskteach.ui.terminal import require, say, show
+from maskteach.ui.terminal import require, say, show, show_json
 
 
 def collect(
@@ -68,7 +67,7 @@ def collect(
     for each in result["skipped"]:
         say(f"warning: skipped a setting of {each['suite']} that kept failing: {describe_task(each['task'])}")
     shares = ", ".join(f"{name} {count}" for name, count in result["suites"].items())
-    print(json.dumps(result)) if as_json else show(listing(result | {"suites": shares}))
+    show_json(result) if as_json else show(listing(result | {"suites": shares}))
     if result["episodes"] < episodes:
         say(f"only {result['episodes']} of {episodes} episodes could be kept: every setting has been skipped")
         raise typer.Exit(1)

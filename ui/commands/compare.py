@@ -1,6 +1,5 @@
 """`maskteach compare`."""
 
-import json
 import math
 from importlib.util import find_spec
 from itertools import count
@@ -12,7 +11,7 @@ import typer
 from maskteach.errors import InputError
 from maskteach.parallel.cluster.connection import split_address
 from maskteach.ui.commands import options as flags
-from maskteach.ui.terminal import say, show
+from maskteach.ui.terminal import say, show, show_json
 
 if TYPE_CHECKING:
     from maskteach.runs.config import Config
@@ -84,7 +83,7 @@ def compare(
     except KeyboardInterrupt:
         say(f"interrupted; to keep the finished runs, repeat the command with --resume --out {out}")
         raise typer.Exit(130) from None
-    print(json.dumps(result)) if as_json else show(comparison.report(result))
+    show_json(result) if as_json else show(comparison.report(result))
     if can_plot:
         comparison.plot(result, out / "curves.png")
     say(f"saved {out / comparing.RESULTS}" + (f" and {out / 'curves.png'}" if can_plot else ""))

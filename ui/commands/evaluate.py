@@ -1,6 +1,5 @@
 """`maskteach evaluate`, which is also `python evaluate.py`."""
 
-import json
 import re
 from dataclasses import asdict
 from importlib.util import find_spec
@@ -12,7 +11,7 @@ import typer
 from maskteach.errors import InputError
 from maskteach.ui.commands import options as flags
 from maskteach.ui.commands import playing
-from maskteach.ui.terminal import require, say, show
+from maskteach.ui.terminal import require, say, show, show_json
 
 if TYPE_CHECKING:
     from maskteach.evaluation.suite import Suite
@@ -94,7 +93,7 @@ def evaluate(
     else:
         result |= _on_suite(agent, chosen, num_workers, ray, gif, plot)
         text = _suite_report(result)
-    print(json.dumps(result)) if as_json else show(text)
+    show_json(result) if as_json else show(text)
 
 
 def _plain(
@@ -113,8 +112,7 @@ def _plain(
         plot_gait(cycles, plot)
         result["plot"] = str(plot)
     if gif is not None:
-        scoring.record(agent, seed, gif)
-        result["gif"] = str(gif)
+        result |= playing.try_gif(scoring.record, agent, seed, gif)
     return result
 
 
@@ -158,8 +156,9 @@ def _on_suite(
     else:
         say('there is no plot without matplotlib; in the checkout, run: pip install -e ".[plot]"')
     if gif is not None:
-        scoring.record(agent, result["worst"]["seed"], gif, result["worst"]["task"])
-        result["gif"] = str(gif)
+        result |= playing.try_gif(
+            scoring.record, agent, result["worst"]["seed"], gif, result["worst"]["task"]
+        )
     return result
 
 

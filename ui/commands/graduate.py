@@ -1,6 +1,5 @@
 """`maskteach graduate`."""
 
-import json
 import math
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,7 @@ import typer
 from maskteach.errors import InputError
 from maskteach.ui.commands import options as flags
 from maskteach.ui.commands import playing
-from maskteach.ui.terminal import require, say, show
+from maskteach.ui.terminal import require, say, show, show_json
 
 
 def graduate(
@@ -54,4 +53,4 @@ def graduate(
             f"warning: the env ended {len(faults)} of the student's episodes with a fault, such as {faults[0]}"
         )
     breaks = f"{result['lesson_breaks']:.1%} of its decisions"
-    print(json.dumps(result)) if as_json else show(listing(result | {"lesson_breaks": breaks}))
+    show_json(result) if as_json else show(listing(result | {"lesson_breaks": breaks}))

@@ -4,16 +4,18 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from maskteach.errors import InputError
+from maskteach.errors import InputError, RunError
 from maskteach.ui.commands import options as flags
+from maskteach.ui.terminal import say
 
 if TYPE_CHECKING:
     from maskteach.runs.agent import Agent
 
+NO_DISPLAY = "If the env needs a display, use xvfb-run; --no-gif leaves the GIF out"
 LastFlag = Annotated[bool, typer.Option("--last", help="Use the run's last model, not its best.")]
 WorkersFlag = Annotated[
     int, flags.whole("Processes that play episodes; 0 for this one. With --ray, the most tasks at once.", 0)
@@ -57,3 +59,27 @@ def counting(total: int) -> Iterator[Callable[[int], None]]:
     with Progress(*columns, console=console, auto_refresh=False, transient=True, disable=hidden) as bar:
         task = bar.add_task("", total=total)
         yield lambda done: bar.update(task, completed=done, refresh=True)
+
+
+def try_gif(
+    record: Callable[..., object], agent: "Agent", seed: int, path: Path, *more: Any
+) -> dict[str, str]:
+    """Calls `record` with the rest in a child, since a renderer that finds no display may end its process.
+
+    Gives what to add to the result. A score is worth more than its GIF, so a failure is only a warning.
+    """
+    from maskteach.parallel.jobs import run_jobs
+
+    try:
+        list(run_jobs(_record, [(record, agent.config, agent.snapshot, seed, path, *more)], workers=1))
+    except RunError as error:
+        say(f"warning: no GIF was recorded: {str(error).strip().splitlines()[-1]}. {NO_DISPLAY}")
+        return {}
+    return {"gif": str(path)}
+
+
+def _record(job: tuple[Any, ...]) -> None:
+    from maskteach.runs.agent import Agent
+
+    record, config, snapshot, *arguments = job
+    record(Agent(config, snapshot), *arguments)

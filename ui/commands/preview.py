@@ -1,6 +1,5 @@
 """`maskteach preview`."""
 
-import json
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +8,8 @@ import typer
 
 from maskteach.errors import InputError
 from maskteach.ui.commands import options as flags
-from maskteach.ui.terminal import show
+from maskteach.ui.commands import playing
+from maskteach.ui.terminal import show, show_json
 
 MOST_DECISIONS = 2000
 ENDINGS = {
@@ -38,6 +38,8 @@ def preview(
     """Play a lesson with an untrained policy: record a GIF, and say how the episodes ended."""
     if gif is not None and (gif.is_dir() or no_gif):
         raise InputError("give --gif or --no-gif" if no_gif else f"--gif: {gif} is a folder; name a file")
+    if gif is not None:
+        playing.check_file("--gif", gif)
 
     from maskteach.envs import protocols
     from maskteach.runs.building import config_lesson
@@ -48,7 +50,7 @@ def preview(
 
     import torch
 
-    from maskteach.rollout.drawing import record_gif
+    from maskteach.evaluation.scores import record_preview
     from maskteach.rollout.play import summarize
     from maskteach.runs.agent import Agent
     from maskteach.runs.watching import is_deterministic
@@ -74,18 +76,11 @@ def preview(
             },
         }
         can_render = protocols.can_render(env)
-    if gif is not None or (can_render and not no_gif):
-        with agent.make_env("rgb_array") as env:
-            torch.manual_seed(seed)
-            record_gif(
-                agent.player([env], training=True),
-                act,
-                seed,
-                gif := gif or Path("preview.gif"),
-                MOST_DECISIONS,
-            )
-        result["gif"] = str(gif)
-    print(json.dumps(result)) if as_json else show(_report(result, seed))
+    if gif is not None and not can_render:
+        raise InputError(f"--gif: {settings.env} has no rgb_array render mode; leave the flag out")
+    if can_render and not no_gif:
+        result |= playing.try_gif(record_preview, agent, seed, gif or Path("preview.gif"), MOST_DECISIONS)
+    show_json(result) if as_json else show(_report(result, seed))
 
 
 def _report(result: dict[str, Any], seed: int) -> str:

@@ -10,7 +10,7 @@ from maskteach.errors import InputError, LessonError
 from maskteach.parallel.cluster.connection import split_address
 from maskteach.ui.commands import options as flags
 from maskteach.ui.startup import load_learner
-from maskteach.ui.terminal import say, show
+from maskteach.ui.terminal import masks_line, say, show
 
 if TYPE_CHECKING:
     from maskteach.runs.plan import Plan
@@ -56,6 +56,7 @@ def train(
     watched = _watched(plan, lesson) if watch else None
 
     load_learner()
+    from maskteach.runs.building import lesson_name
     from maskteach.training import observers
     from maskteach.training.review import review
     from maskteach.training.trainer import Observer, Trainer
@@ -67,6 +68,10 @@ def train(
         Trainer(plan.config, plan.out, plan.lesson, plan.resume, make_learner) as trainer,
         observers.stop_on_signals(trainer) as signals,
     ):
+        name = lesson_name(plan.config, trainer.learner.stage) or ""
+        say(masks_line(getattr(trainer.lesson, "name", name), trainer.learner.batch.mask_sources()))
+        if plan.resume and plan.lesson is not None:
+            say(f"step {trainer.steps}: going on with the lesson {lesson or 'that the config names now'}")
         if trainer.steps >= plan.config.steps:
             say(f"{plan.out} has {trainer.steps:,} steps already; raise --steps to train on")
         with ProgressBar() as bar:
@@ -137,9 +142,8 @@ def _actors_to_replay(run: Path, ray: str | None) -> int | None:
 
 
 def _watched(plan: "Plan", lesson: str | None) -> Path:
-    from maskteach.lesson.loading import SHIPPED, find_file
+    from maskteach.lesson.loading import SHIPPED, find_file, names_code
     from maskteach.runs.building import lesson_name
-    from maskteach.runs.config import names_code
 
     name = lesson if plan.resume else lesson_name(plan.config)
     if name is None or names_code(name):

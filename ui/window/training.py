@@ -8,7 +8,7 @@ from typing import Any
 
 from maskteach.errors import InputError, LessonError, MaskError, RunError
 from maskteach.lesson.schema import Lesson
-from maskteach.parallel.processes import Child
+from maskteach.parallel.processes import Child, handle_here
 from maskteach.runs.plan import Plan
 from maskteach.training.observers import Editor, run_with_edits
 from maskteach.training.trainer import Trainer
@@ -19,7 +19,7 @@ REPORT_EVERY = 0.5
 
 def start_training(plan: Plan) -> tuple[Any, Link, Opened]:
     """The trainer's process, once it has opened the run. Raises what it raised if it could not."""
-    child = Child(_serve, plan, daemon=False, finishes=True)
+    child = Child(_serve, plan, finishes=True)
     process, link = child.process, Link(child.pipe)
     try:
         first = link.inbox.get()
@@ -33,8 +33,8 @@ def start_training(plan: Plan) -> tuple[Any, Link, Opened]:
 
 
 def _serve(pipe: Connection, plan: Plan) -> None:
-    if hasattr(signal, "SIGHUP"):  # a terminal sends it to the window too, which then closes the link
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    if hasattr(signal, "SIGHUP"):  # the window gets it too, and then closes the link
+        handle_here(signal.SIGHUP, lambda _: None)
     try:
         trainer = Trainer(plan.config, plan.out, plan.lesson, plan.resume)
     except InputError as error:
@@ -54,7 +54,7 @@ class _Server(Editor):
         self.is_open, self.is_paused = True, False
         self._number, self._lesson = 0, trainer.lesson
         self._reported, self._updates = 0.0, trainer.learner.updates
-        signal.signal(signal.SIGTERM, self._terminate)
+        handle_here(signal.SIGTERM, self._terminate)
 
     def _terminate(self, *_: object) -> None:
         self.trainer.stop(hurry=True)

@@ -11,7 +11,6 @@ from PIL import Image
 
 from maskteach.callbacks.reporting import check_order
 from maskteach.envs import protocols
-from maskteach.envs.protocols import metadata_of
 from maskteach.errors import InputError
 from maskteach.files.document import Key
 from maskteach.lesson.formulas import formula
@@ -44,7 +43,7 @@ class Viewer:
             self.env.close()
             self.env = self.agent.make_env("rgb_array")
         self.blank = "This env draws no pictures. The phases and the mask follow its episode."
-        self.fps = float(metadata_of(self.env).get("render_fps") or 25)
+        self.fps = protocols.decisions_per_second(self.env)
         self.player = self.agent.player([self.env], training=True)
         [self.slot] = self.player.slots
         self.teacher = self.slot.teacher
@@ -86,7 +85,7 @@ class Viewer:
         if self.is_over:
             self.reset()
         batch = self.player.batch
-        check_order(self.agent.policy, batch.setup(self.teacher.prepare(lesson)[1]))
+        check_order(self.agent.policy, batch.setup_under(lesson))
         batch.set_lesson(lesson)
         self._formulas.clear()
         self._then_decide(lambda: None)

@@ -14,17 +14,26 @@ def run_tasks(
 ) -> Generator[tuple[int, Any], None, None]:
     """Each job's number and result, as they finish. A job whose worker or node is lost runs again."""
     ray = join(address)
-    task = ray.remote(num_cpus=1, max_retries=RETRIES)(reply_to)
+    # Ray's own retries are off, since it would retry a job that runs out of memory without end.
+    task = ray.remote(num_cpus=1, max_retries=0)(reply_to)
     shared, waiting = ray.put(function), enumerate(jobs)
-    busy: dict[Any, int] = {}
+    busy: dict[Any, tuple[int, Any, int]] = {}
     try:
         while True:
             while len(busy) < (width or count_cpus(ray)) and (entry := next(waiting, None)):
-                busy[task.remote(shared, entry[1])] = entry[0]
+                busy[task.remote(shared, entry[1])] = *entry, RETRIES
             if not busy:
                 return
             [ready], _ = ray.wait(list(busy))
-            yield busy.pop(ready), ray.get(ready).unwrap()
+            number, job, retries = busy.pop(ready)
+            try:
+                reply = ray.get(ready)
+            except ray.exceptions.RayError as cause:
+                if not retries or isinstance(cause, ray.exceptions.RayTaskError):
+                    raise
+                busy[task.remote(shared, job)] = number, job, retries - 1
+            else:
+                yield number, reply.unwrap()
     except ray.exceptions.RayError as cause:
         raise failure("a Ray task failed", cause) from None
     finally:

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
 
 from maskteach.files.document import Key
 from maskteach.lesson.expressions import Term
@@ -10,7 +13,7 @@ from maskteach.lesson.formulas import constant, formula, signal_reader
 from maskteach.lesson.names import Names, all_names
 from maskteach.lesson.schema import Lesson, Limits, Rule, Transition
 from maskteach.lesson.validate import validate_lesson
-from maskteach.masks.layout import Layout, Link
+from maskteach.masks.layout import Layout, Link, bits_of
 from maskteach.teaching.compiler.advice import LEVELS, BoundRange, Pull, angle_pull, command_pull
 from maskteach.teaching.compiler.machine import PhaseMachine
 from maskteach.teaching.compiler.phases import BoundPhase, BoundTransition
@@ -75,6 +78,18 @@ class CompiledLesson:
         self.machine = PhaseMachine(lesson, self._all_phases())
         self.links = self._links()
         self._check_fixed_rules()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return bind, (self.lesson, self.sizes, self.starts, self.mirror)
+
+    @cached_property
+    def choice_names(self) -> list[dict[int, list[str]]]:
+        """For each dimension, the names of each choice that has any."""
+        found: list[dict[int, list[str]]] = [{} for _ in self.sizes]
+        for dimension, size in enumerate(self.sizes):
+            for name, choice in self.names[0].choice_names(dimension, size).items():
+                found[dimension].setdefault(choice, []).append(name)
+        return found
 
     def ordered(self) -> set[int]:
         """The dimensions that the lesson treats as commands."""
@@ -240,15 +255,15 @@ class CompiledLesson:
     def _choice_bits(self, names: Names, key: Key, choices: tuple[int | str, ...]) -> int:
         dimension = names.dimension(str(key[-1]), key)
         start, size = self.starts[dimension], self.sizes[dimension]
-        known, bits = names.choice_names(dimension, size), 0
+        known, flags = names.choice_names(dimension, size), np.zeros(size, bool)
         for choice in choices:
             index = known[choice] if isinstance(choice, str) else choice - start
             if not 0 <= index < size:
                 raise self.lesson.error(
                     key, f"there is no choice {choice}; use {start} to {start + size - 1}"
                 )
-            bits |= 1 << index
-        return bits
+            flags[index] = True
+        return bits_of(flags)
 
     def _transition(
         self, names: Names, phase: str, index: int, target: str, step: Transition

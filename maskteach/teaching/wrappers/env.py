@@ -1,16 +1,23 @@
 """A teacher as a Gymnasium wrapper."""
 
+import warnings
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
 from gymnasium import spaces
 
+from maskteach.envs.actions import bounded_actions
+from maskteach.envs.odometer import RESET
+from maskteach.errors import MaskError
 from maskteach.masks.layout import Array
-from maskteach.masks.own import Env, OwnMask
+from maskteach.masks.survey import Env
 from maskteach.teaching.batch import Options, TeacherBatch
 from maskteach.teaching.types import LessonLike
+from maskteach.teaching.widening import Widener
+from maskteach.teaching.wrappers.monitors import log_ending
 
 ENDED = "ended_by_lesson"
+BEHIND = "something else has stepped or reset the env, so its teacher's masks lag behind the episode"
 
 
 class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
@@ -20,10 +27,12 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: Env, lesson: LessonLike, options: Options, training: bool = True) -> None:
         super().__init__(env)
-        self.batch = TeacherBatch(lesson, env.observation_space, env.action_space, 1, options, training)
+        self.batch = TeacherBatch(
+            lesson, env.observation_space, bounded_actions(env), [env], options, training
+        )
         self.teacher = self.batch.teachers[0]
-        self.observation_space, self.action_space = self.batch.view.space, self.batch.codec.space
-        self.batch.attach([OwnMask(self.batch.codec.env_sizes, env)], needs_mask=True)
+        self.observation_space, self.action_space = self.batch.view.space, self.batch.action_space
+        self.teacher.needs_mask, self.batch.widener = True, Widener() if training else None
 
     @property
     def spec(self) -> None:  # type: ignore[override]
@@ -38,6 +47,7 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
         return self.batch.view.one(obs, self.teacher), info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        self._check_in_step()
         choices = self.batch.choices(action, 1)
         own_action = self.batch.env_actions(choices)[0]
         is_single = isinstance(self.env.action_space, spaces.Discrete)
@@ -48,12 +58,22 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
         if shaping:
             reward = float(reward) + shaping
         if ends and not terminated:
-            terminated, info = True, info | {ENDED: True}
+            episode = None if truncated else log_ending(info, self.env)
+            terminated, info = True, info | {ENDED: True} | ({"episode": episode} if episode else {})
+        self.batch.after_step([self.teacher] if terminated or truncated else [])
         return self.batch.view.one(obs, self.teacher), reward, terminated, truncated, info
 
     def action_masks(self) -> Array:
+        self._check_in_step()
         mask: Array = self.batch.masks()[0]
         return mask
+
+    def _check_in_step(self) -> None:
+        if (moves := self.teacher.moves_of_others()) >= RESET:
+            self.teacher.abandon()
+            raise MaskError(f"{BEHIND}; call reset() on the taught env, and give the other an env of its own")
+        if moves:
+            warnings.warn(f"{BEHIND}; step only the taught env", stacklevel=3)
 
     def set_lesson(self, lesson: LessonLike) -> None:
         self.batch.set_lesson(lesson)

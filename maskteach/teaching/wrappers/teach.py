@@ -1,6 +1,7 @@
 """`teach`: an env, or a VecEnv, with a teacher beside it."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 import gymnasium as gym
@@ -8,9 +9,10 @@ import gymnasium as gym
 from maskteach.errors import MaskError
 from maskteach.files.fields import fold
 from maskteach.masks.actions import DEFAULT_BINS
-from maskteach.masks.own import layers
+from maskteach.masks.survey import layers
 from maskteach.teaching.batch import Options, Setup
 from maskteach.teaching.types import LessonLike, Teaching, as_lesson
+from maskteach.teaching.widening import Widener
 from maskteach.teaching.wrappers.env import TaughtEnv
 
 
@@ -57,20 +59,22 @@ def teach(
     # Imported here, so that teaching a plain env loads no torch.
     from stable_baselines3.common.vec_env import VecEnv
 
-    from maskteach.teaching.wrappers.vec_env import CALL, TaughtVecEnv, innermost_wrapper
+    from maskteach.teaching.wrappers.stack import place_for_teacher, vec_layers
+    from maskteach.teaching.wrappers.vec_env import CALL, TaughtVecEnv
 
     if not isinstance(env, VecEnv):
         raise MaskError(f"teach() takes a Gymnasium Env or an SB3 VecEnv, not {env!r:.80}")
     if env.has_attr(CALL):
         return _again(env, env.env_method(CALL, "setup")[0], lesson, options)
-    holder = innermost_wrapper(env)
-    base = env if holder is None else holder.venv
+    holder, base = place_for_teacher(env)
     wrapper = TaughtVecEnv(base, lesson, options, training)
-    wrapper.batch.gives_tables = dependent
+    wrapper.batch.gives_tables, wrapper.batch.widener = dependent, Widener() if training else None
     if holder is None:
         return wrapper
     if (wrapper.observation_space, wrapper.action_space) != (base.observation_space, base.action_space):
         raise MaskError(f"this teacher changes the env's spaces; call teach() before {type(holder).__name__}")
+    for outer in takewhile(lambda each: each is not base, vec_layers(env)):
+        outer.action_space = wrapper.action_space  # equal, but it tells which dimensions are ordered
     holder.venv = wrapper
     return env
 

@@ -1,26 +1,33 @@
 """Teachers for a VecEnv. They live beside the policy, so a mask costs no trip to a worker."""
 
 import time
+import warnings
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
+import gymnasium as gym
 import numpy as np
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
+from maskteach.envs.actions import bounded_actions
 from maskteach.errors import MaskError
 from maskteach.masks.layout import Array
-from maskteach.masks.own import METHOD, OwnMask
+from maskteach.masks.own import OwnMask
+from maskteach.masks.survey import METHOD
 from maskteach.sb3_private import env_indices
 from maskteach.teaching.batch import Options, TeacherBatch
 from maskteach.teaching.types import LessonLike
 from maskteach.teaching.view import row
-from maskteach.teaching.wrappers.env import ENDED
+from maskteach.teaching.wrappers.env import BEHIND, ENDED
+from maskteach.teaching.wrappers.monitors import log_ending
+from maskteach.teaching.wrappers.relay import Relay
+from maskteach.teaching.wrappers.stack import has_plain_method, in_env, survey_of, vec_layers
 
 CALL = "call_teachers"
 
 
-class TaughtVecEnv(VecEnvWrapper):
+class TaughtVecEnv(Relay):
     """Made by `teach` and `ActionMaskCallback`, directly above the VecEnv that steps the envs."""
 
     def __init__(
@@ -31,25 +38,74 @@ class TaughtVecEnv(VecEnvWrapper):
         training: bool = True,
         needs_mask: bool = True,
     ) -> None:
+        self._base = base = venv.unwrapped
+        envs = getattr(base, "envs", None)
+        if envs and not (len(envs) == venv.num_envs and isinstance(envs[0], gym.Env)):
+            envs = None
+        is_wrapped = envs and venv.action_space == envs[0].action_space
+        space = bounded_actions(envs[0]) if envs and is_wrapped else venv.action_space
         self.batch = TeacherBatch(
-            lesson, venv.observation_space, venv.action_space, venv.num_envs, options, training
+            lesson, venv.observation_space, space, envs or venv.num_envs, options, training
         )
         super().__init__(venv, self.batch.view.space, self.batch.codec.space)
         self.teachers = self.batch.teachers
-        sizes = self.batch.codec.env_sizes
-        self._fetched: list[Any] = []
-        self._fetches = False
-        if hasattr(venv, "envs"):
-            own_masks = [OwnMask(sizes, env) for env in venv.envs]
-        else:
-            own_masks = OwnMask.in_workers(sizes, venv)
-            self._fetches = venv.has_attr(METHOD)
-        for index, own in enumerate(own_masks if self._fetches else ()):
-            own.methods.append(partial(self._fetched.__getitem__, index))
-        self.batch.attach(own_masks, needs_mask)
+        self._fetched: dict[str, Any] = {}
+        self._find_masks(is_local=bool(envs))
+        for teacher in self.teachers:
+            teacher.needs_mask = needs_mask
+        self.action_space = self.batch.action_space
         self._choices: list[list[int]] = []
         self._started = time.time()
+        self._infos_seen: object = None
         self.has_begun = False
+
+    def _find_masks(self, is_local: bool) -> None:
+        """Adds the masks that come for all envs at once: from workers, or from a VecEnv's own method."""
+        venv, base = self.venv, self._base
+        self._fetchers = {
+            f"{type(layer).__name__}.{METHOD}()": getattr(layer, METHOD)
+            for layer in vec_layers(venv)
+            if has_plain_method(layer)
+        }
+        asks = not self._fetchers and venv.has_attr(METHOD) and not base.has_attr(METHOD)
+        if not is_local:
+            found = survey_of(base)
+            asks |= any(layer.has_method for layer in found) and not has_plain_method(base)
+            for teacher in self.teachers:  # they are all alike, so one may speak for them
+                is_first = teacher is self.teachers[0]
+                look = partial(survey_of, base) if is_first else found.copy
+                teacher.own_mask = OwnMask(self.batch.codec.env_sizes, look=look)
+            if base.has_attr("underlying_actions"):
+                self.batch.note_commands(base.env_method("underlying_actions", indices=0)[0])
+        if asks:
+            self._fetchers[f"{METHOD}()"] = partial(venv.env_method, METHOD)
+        for index, teacher in enumerate(self.teachers):
+            teacher.own_mask.methods += [(name, partial(self._fetch, name, index)) for name in self._fetchers]
+
+    def _fetch(self, name: str, index: int) -> Any:
+        if name not in self._fetched:
+            self._fetched[name] = self._fetchers[name]()
+        if len(masks := self._fetched[name]) != self.num_envs:
+            raise MaskError(f"{name} gives {len(masks)} rows; give one mask for each of {self.num_envs} envs")
+        return masks[index]
+
+    def behind(self) -> list[int]:
+        """The envs that something else has stepped or reset."""
+        if isinstance(self._base, SubprocVecEnv) and self.has_begun:  # it makes new infos at each step
+            return [] if self._base.reset_infos is self._infos_seen else list(range(self.num_envs))
+        return [index for index, teacher in enumerate(self.teachers) if teacher.moves_of_others()]
+
+    def _catch_up(self) -> None:
+        for index in self.behind():
+            warnings.warn(f"{BEHIND}; a new episode begins. Give the other an env of its own", stacklevel=3)
+            self.teachers[index].begin(self._restart(index), self._base.reset_infos[index])
+            self._infos_seen = self._base.reset_infos
+
+    def _restart(self, index: int) -> Any:
+        self._base.reset_infos = list(self._base.reset_infos)  # SubprocVecEnv's is a tuple
+        [(first, self._base.reset_infos[index])] = self._base.env_method("reset", indices=index)
+        self._fetched.clear()
+        return first
 
     def _rows(self, obs: Any) -> list[Any]:
         if self.batch.view.is_flat and obs.shape[1] <= 256:
@@ -63,29 +119,27 @@ class TaughtVecEnv(VecEnvWrapper):
 
     def begin(self, obs: Any) -> VecEnvObs:
         """Starts every teacher on envs that have just been reset."""
-        self._fetch_masks()
+        self._fetched.clear()
         self.has_begun = True
-        for teacher, first, info in zip(self.teachers, self._rows(obs), self.venv.reset_infos, strict=True):
+        for teacher, first, info in zip(self.teachers, self._rows(obs), self._base.reset_infos, strict=True):
             teacher.begin(first, info)
         return self._present(obs)
 
-    def _fetch_masks(self) -> None:
-        if self._fetches:
-            self._fetched[:] = self.venv.env_method(METHOD)
-
     def _present(self, obs: Any) -> VecEnvObs:
-        self.reset_infos = self.venv.reset_infos
+        self.reset_infos = self._infos_seen = self._base.reset_infos
         shown: VecEnvObs = self.batch.view.batch(obs, self.teachers)
         return shown
 
     def step_async(self, actions: Array) -> None:
+        if not self.teachers[0].was_asked:
+            self._catch_up()
         choices = self.batch.choices(actions, self.num_envs)
         self._choices = choices.tolist()
         self.venv.step_async(self.batch.env_actions(choices))
 
     def step_wait(self) -> VecEnvStepReturn:
         obs, rewards, dones, infos = self.venv.step_wait()
-        self._fetch_masks()
+        self._fetched.clear()
         steps = zip(
             self.teachers,
             self._choices,
@@ -111,20 +165,24 @@ class TaughtVecEnv(VecEnvWrapper):
             else:
                 continue
             info["terminal_observation"] = self.batch.view.one(last, teacher)
-            teacher.begin(seen, self.venv.reset_infos[index])
+            teacher.begin(seen, self._base.reset_infos[index])
         if any(shapings):
             rewards = rewards + np.array(shapings, np.result_type(rewards, np.float32))
+        if self.batch.widener:
+            self.batch.after_step([self.teachers[index] for index in dones.nonzero()[0]])
         return self._present(obs), rewards, dones, infos
 
     def _end(self, index: int, obs: Any, info: dict[str, Any]) -> Any:
-        """Resets one env and returns its last observation. Monitor misses this, so log it as Monitor would."""
-        self.venv.reset_infos = list(self.venv.reset_infos)  # SubprocVecEnv's is a tuple
-        [(first, self.venv.reset_infos[index])] = self.venv.env_method("reset", indices=index)
-        self._fetch_masks()
+        """Resets one env and returns its last observation. Its monitors cannot see that, so they are told."""
         teacher = self.teachers[index]
-        elapsed = round(time.time() - self._started, 6)
-        episode = {"r": teacher.own_return, "l": teacher.decisions, "t": elapsed}
+        episode = in_env(self._base, index, partial(log_ending, dict(info)))
+        episode = episode or {
+            "r": teacher.own_return,
+            "l": teacher.decisions,
+            "t": round(time.time() - self._started, 6),
+        }
         info.update({ENDED: True, "TimeLimit.truncated": False, "episode": episode})
+        first = self._restart(index)
         if isinstance(obs, dict):
             last: Any = {key: part[index].copy() for key, part in obs.items()}
             for key, part in obs.items():
@@ -134,6 +192,8 @@ class TaughtVecEnv(VecEnvWrapper):
         return last
 
     def action_masks(self) -> Array:
+        self._catch_up()
+        self._fetched.clear()
         return self.batch.masks()
 
     def set_lesson(self, lesson: LessonLike) -> None:
@@ -146,30 +206,15 @@ class TaughtVecEnv(VecEnvWrapper):
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
         if method_name == METHOD:
-            masks = self.batch.masks()
+            masks = self.action_masks()
             return list(masks if indices is None else masks[env_indices(self, indices)])
         if method_name == CALL:
             return [getattr(self.batch, args[0])(*args[1:])]
         return self.venv.env_method(method_name, *args, indices=indices, **kwargs)
 
 
-def innermost_wrapper(venv: VecEnv) -> VecEnvWrapper | None:
-    """The wrapper under which a teacher sees raw observations, if `venv` has any."""
-    wrapper = None
-    while isinstance(venv, VecEnvWrapper):
-        if venv.action_space != venv.venv.action_space:
-            raise MaskError(
-                f"{type(venv).__name__} changes the actions, which would void masks; call teach() first"
-            )
-        wrapper, venv = venv, venv.venv
-    return wrapper
-
-
 def find_taught(venv: VecEnv) -> tuple[VecEnvWrapper | None, TaughtVecEnv | None]:
     """The TaughtVecEnv among the wrappers, after the wrapper that holds it."""
-    holder = None
-    while isinstance(venv, VecEnvWrapper):
-        if isinstance(venv, TaughtVecEnv):
-            return holder, venv
-        holder, venv = venv, venv.venv
-    return None, None
+    *wrappers, last = vec_layers(venv)
+    holder = cast(VecEnvWrapper, wrappers[-1]) if wrappers else None
+    return (holder, last) if isinstance(last, TaughtVecEnv) else (None, None)

@@ -1,0 +1,45 @@
+"""Marking a model with its lesson, so that using it without that lesson does not pass in silence."""
+
+from copy import copy
+from typing import Any
+
+from stable_baselines3.common.base_class import BaseAlgorithm
+
+from maskteach.masks import provenance
+from maskteach.policy.policy import TaughtPolicy
+from maskteach.teaching.types import Teaching, mark_of
+
+
+def check_mark(model: BaseAlgorithm, lesson: Teaching) -> None:
+    mark, now = getattr(model.action_space, provenance.MARK, ""), mark_of(lesson)
+    if mark and mark != now:
+        provenance.warn_of(mark, f"now has {now or 'no lesson'} (call set_lesson() if that is meant)")
+
+
+def mark(model: BaseAlgorithm, lesson: Teaching) -> None:
+    """From now on, and in what `save` writes. The model's own teachers are there, so it needs no reminder."""
+    model.action_space = model.policy.action_space = space = copy(model.action_space)
+    setattr(space, provenance.MARK, mark_of(lesson))
+    if isinstance(model.policy, TaughtPolicy):
+        model.policy.must_remind = False
+    elif reminder := vars(model.policy).pop("_reminder", None):
+        reminder.handle.remove()
+
+
+def remind_later(model: BaseAlgorithm) -> None:
+    """Its teachers have left. The next time that it acts, it looks whether others have given its masks."""
+    provenance.latest = str
+    if isinstance(model.policy, TaughtPolicy):
+        model.policy.must_remind = True
+    elif getattr(model.action_space, provenance.MARK, "") and hasattr(model.policy, "action_net"):
+        vars(model.policy)["_reminder"] = _Reminder(model.policy)
+
+
+class _Reminder:
+    def __init__(self, policy: Any) -> None:
+        self.space = policy.action_space
+        self.handle = policy.action_net.register_forward_pre_hook(self)
+
+    def __call__(self, *_: Any) -> None:
+        self.handle.remove()
+        provenance.remind(self.space)
