@@ -1,5 +1,6 @@
 """Callbacks that play the model under the lesson it is training with, and so cannot forget masks."""
 
+import inspect
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,8 +19,8 @@ from stable_baselines3.common.vec_env import (
 from maskteach.errors import MaskError, RunError
 from maskteach.lesson.loading import save_lesson
 from maskteach.lesson.schema import Lesson
-from maskteach.masks.layout import Array
 from maskteach.masks.survey import Env, layers
+from maskteach.rollout.acting import has_memory, predict
 from maskteach.rollout.drawing import record_gif
 from maskteach.rollout.play import Player, summarize
 from maskteach.teaching.batch import Setup
@@ -68,12 +69,22 @@ class _PlayingCallback(BaseCallback):
 
     def _player(self) -> Player:
         setup: Setup = self.training_env.env_method(CALL, "setup", indices=0)[0]
-        return Player([self.env], setup.lesson, replace(setup.options, links=setup.layout.links))
+        player = Player([self.env], setup.lesson, replace(setup.options, links=setup.layout.links))
+        player.remembers = has_memory(self.model.policy)
+        return player
 
-    def _act(self, obs: Any, masks: Array) -> Any:
-        if (normalizer := self.model.get_vec_normalize_env()) is not None:
-            obs = normalizer.normalize_obs(obs)
-        return self.model.predict(obs, deterministic=True, action_masks=masks)[0]  # type: ignore[call-arg]
+    def _act(self, obs: Any, limits: Any) -> Any:
+        normalizer = self.model.get_vec_normalize_env()
+        takes_masks = "action_masks" in inspect.signature(self.model.policy.predict).parameters
+        more = {"action_masks": limits} if takes_masks else {}
+        return predict(
+            self.model.policy,
+            obs,
+            limits,
+            normalizer.normalize_obs if normalizer else lambda obs: obs,
+            True,
+            **more,
+        )
 
 
 class TaughtEvalCallback(_PlayingCallback):

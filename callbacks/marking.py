@@ -6,7 +6,6 @@ from typing import Any
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from maskteach.masks import provenance
-from maskteach.policy.policy import TaughtPolicy
 from maskteach.teaching.types import Teaching, mark_of
 
 
@@ -20,8 +19,8 @@ def mark(model: BaseAlgorithm, lesson: Teaching) -> None:
     """From now on, and in what `save` writes. The model's own teachers are there, so it needs no reminder."""
     model.action_space = model.policy.action_space = space = copy(model.action_space)
     setattr(space, provenance.MARK, mark_of(lesson))
-    if isinstance(model.policy, TaughtPolicy):
-        model.policy.must_remind = False
+    if hasattr(model.policy, "must_remind"):
+        vars(model.policy)["must_remind"] = False
     elif reminder := vars(model.policy).pop("_reminder", None):
         reminder.handle.remove()
 
@@ -29,8 +28,8 @@ def mark(model: BaseAlgorithm, lesson: Teaching) -> None:
 def remind_later(model: BaseAlgorithm) -> None:
     """Its teachers have left. The next time that it acts, it looks whether others have given its masks."""
     provenance.latest = str
-    if isinstance(model.policy, TaughtPolicy):
-        model.policy.must_remind = True
+    if hasattr(model.policy, "must_remind"):
+        vars(model.policy)["must_remind"] = True
     elif getattr(model.action_space, provenance.MARK, "") and hasattr(model.policy, "action_net"):
         vars(model.policy)["_reminder"] = _Reminder(model.policy)
 

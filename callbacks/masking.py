@@ -1,4 +1,4 @@
-"""The callback that hands a teacher's masks to MaskablePPO."""
+"""The callback that hands a teacher's masks to a learner."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from maskteach.callbacks.first_observation import raw_observation
 from maskteach.callbacks.marking import check_mark, mark, remind_later
@@ -15,7 +16,7 @@ from maskteach.callbacks.reporting import check_evaluation, check_order, log_tea
 from maskteach.errors import MaskError
 from maskteach.lesson.schema import Lesson
 from maskteach.policy.buffers import fit_to_layout
-from maskteach.policy.policy import TaughtPolicy
+from maskteach.policy.head import TaughtHead
 from maskteach.sb3_private import last_observation, restart_episodes
 from maskteach.teaching.batch import Options, Setup
 from maskteach.teaching.masker import STEPS, Tally
@@ -35,11 +36,14 @@ class _Attachment:
     """The model's observation when they were taken out, if they can go on from there."""
 
 
+REPORT_EVERY = 1024
 _ATTACHMENTS: WeakKeyDictionary[BaseAlgorithm, _Attachment] = WeakKeyDictionary()
 
 
 class ActionMaskCallback(BaseCallback):
-    """Masks MaskablePPO's actions with a lesson, within the env's own mask.
+    """Masks a learner's actions with a lesson, within the env's own mask.
+
+    The learner is MaskablePPO, MaskableDQN or MaskableRecurrentPPO; on a guarded env from `teach`, any.
 
     It teaches the model's env for the length of one `learn()`, and only masks: it neither mirrors
     nor changes a space. On an env from `teach`, it uses the teachers that are there.
@@ -53,8 +57,6 @@ class ActionMaskCallback(BaseCallback):
     >>> model.learn(64, callback=ActionMaskCallback("walker")).num_timesteps
     64
     """
-
-    model: MaskablePPO
 
     def __init__(self, lesson: LessonLike = None, verbose: int = 0) -> None:
         super().__init__(verbose)
@@ -84,8 +86,14 @@ class ActionMaskCallback(BaseCallback):
         return self.training_env.env_method(CALL, method, *args)
 
     def _init_callback(self) -> None:
-        if not isinstance(self.model, MaskablePPO):
-            raise MaskError(f"{type(self.model).__name__} ignores masks; use sb3_contrib.MaskablePPO")
+        takes_masks = isinstance(self.model, MaskablePPO) or hasattr(self.model, "takes_masks")
+        options = self._call("setup")[0].options if self.training_env.has_attr(CALL) else Options()
+        self._is_guarded = options.continuous or options.on_forbidden == "replace"
+        if not (takes_masks or self._is_guarded):
+            raise MaskError(
+                f"{type(self.model).__name__} ignores masks; use sb3_contrib.MaskablePPO, maskteach.MaskableDQN or "
+                'maskteach.MaskableRecurrentPPO, or teach() the env with continuous=True or on_forbidden="replace"'
+            )
         self._active = self._attached = False
         attachment = _ATTACHMENTS.get(self.model)
         if attachment is not None and attachment.started != self.model.start_time:
@@ -97,7 +105,7 @@ class ActionMaskCallback(BaseCallback):
         is_meant, self._pending = bool(self._pending), []
         try:
             setup: Setup = self._call("setup")[0]
-            if isinstance(policy := self.model.policy, TaughtPolicy) and policy.settle_order(
+            if isinstance(policy := self.model.policy, TaughtHead) and policy.settle_order(
                 list(setup.ordered)
             ):
                 self.model.policy_kwargs = self.model.policy_kwargs | {"ordered": policy.ordered}
@@ -108,6 +116,7 @@ class ActionMaskCallback(BaseCallback):
             raise
         self._call("supervise", True, True)
         self._call("take_tally")  # what came before this training
+        self._reported = self.model.num_timesteps
         self._active = True
         if not is_meant:
             check_mark(self.model, self.lesson)
@@ -161,7 +170,7 @@ class ActionMaskCallback(BaseCallback):
         try:
             if not self.locals.get("use_masking", True):
                 raise MaskError("use_masking=False would ignore the masks; drop it, or drop the callback")
-            check_evaluation(self.locals.get("callback"), self.lesson)
+            check_evaluation(self.locals.get("callback"), self.lesson, self._is_guarded)
         except MaskError:
             self._on_training_end()
             raise
@@ -170,9 +179,18 @@ class ActionMaskCallback(BaseCallback):
         return True
 
     def _on_rollout_end(self) -> None:
+        decisions = self.model.num_timesteps - self._reported
+        if (
+            isinstance(self.model, OffPolicyAlgorithm) and decisions < REPORT_EVERY
+        ):  # its rollouts are a few steps
+            return
+        self._report()
+
+    def _report(self) -> None:
         tally: Tally = sum(self._call("take_tally"), Counter())
         self._physics_steps += tally[STEPS]
-        self._decisions += self.model.n_steps * self.model.n_envs
+        self._decisions += self.model.num_timesteps - self._reported
+        self._reported = self.model.num_timesteps
         log_teaching(self.model, self.lesson, tally)
         self._widen()
 

@@ -3,13 +3,14 @@
 import warnings
 from typing import Any
 
-from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.callbacks import MaskableEvalCallback
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList, EvalCallback, EventCallback
 
 from maskteach.errors import MaskError
 from maskteach.lesson.schema import Lesson
-from maskteach.policy.policy import FEWEST_ORDERED, TaughtPolicy
+from maskteach.policy.head import TaughtHead
+from maskteach.policy.policy import FEWEST_ORDERED
 from maskteach.teaching.batch import Setup
 from maskteach.teaching.masker import Tally
 from maskteach.teaching.types import Teaching
@@ -18,7 +19,7 @@ from maskteach.teaching.wrappers.vec_env import CALL
 
 def check_order(policy: Any, setup: Setup) -> None:
     """Objects if a TaughtPolicy and the lesson disagree on which dimensions are commands."""
-    if not (isinstance(policy, TaughtPolicy) and isinstance(setup.lesson, Lesson)):
+    if not (isinstance(policy, TaughtHead) and isinstance(setup.lesson, Lesson)):
         return
     right = sorted((set(policy.ordered) | setup.commanded) - setup.unordered)
     for dimension in sorted(set(right) ^ set(policy.ordered)):
@@ -32,14 +33,14 @@ def check_order(policy: Any, setup: Setup) -> None:
         warnings.warn(message, stacklevel=2)  # its rules hold all the same
 
 
-def check_evaluation(callback: BaseCallback | None, lesson: Teaching) -> None:
-    """Objects to an SB3 evaluation callback that would score the model without its masks."""
+def check_evaluation(callback: BaseCallback | None, lesson: Teaching, is_guarded: bool) -> None:
+    """Objects to an SB3 evaluation callback that would score the model without its masks, or without their guard."""
     if isinstance(callback, CallbackList):
         for each in callback.callbacks:
-            check_evaluation(each, lesson)
+            check_evaluation(each, lesson, is_guarded)
     elif isinstance(callback, EvalCallback):
         name = type(callback).__name__
-        if not (isinstance(callback, MaskableEvalCallback) and callback.use_masking):
+        if not (is_guarded or (isinstance(callback, MaskableEvalCallback) and callback.use_masking)):
             raise MaskError(f"this {name} ignores masks; use maskteach.callbacks.TaughtEvalCallback")
         if lesson is not None and not callback.eval_env.has_attr(CALL):
             raise MaskError(
@@ -47,10 +48,10 @@ def check_evaluation(callback: BaseCallback | None, lesson: Teaching) -> None:
                 "give it maskteach.teach(env, lesson, training=False), or use TaughtEvalCallback"
             )
     elif isinstance(callback, EventCallback):
-        check_evaluation(callback.callback, lesson)
+        check_evaluation(callback.callback, lesson, is_guarded)
 
 
-def log_teaching(model: MaskablePPO, lesson: Teaching, tally: Tally) -> None:
+def log_teaching(model: BaseAlgorithm, lesson: Teaching, tally: Tally) -> None:
     """Records one rollout's time per phase, transitions and share of choices allowed."""
     decisions = sum(count for key, count in tally.items() if key[0] == "phase")
     for name, phase in lesson.phases.items() if isinstance(lesson, Lesson) else ():
@@ -62,7 +63,8 @@ def log_teaching(model: MaskablePPO, lesson: Teaching, tally: Tally) -> None:
         hidden = ("stdout", "log") if len(key) > 40 else None
         if kind == "phase" and names[0]:
             model.logger.record(key, count / max(decisions, 1), exclude=hidden)
-        elif kind in ("transition", "skipped"):
-            model.logger.record(key, count, exclude=hidden)
-    flat = model.policy.layout.flat_width if isinstance(model.policy, TaughtPolicy) else None
-    model.logger.record("teacher/allowed_share", float(model.rollout_buffer.action_masks[..., :flat].mean()))
+        elif kind in ("transition", "skipped", "replaced"):
+            model.logger.record(key.rstrip("/"), count, exclude=hidden)
+    if (masks := getattr(getattr(model, "rollout_buffer", None), "action_masks", None)) is not None:
+        flat = model.policy.layout.flat_width if isinstance(model.policy, TaughtHead) else None
+        model.logger.record("teacher/allowed_share", float(masks[..., :flat].mean()))

@@ -11,6 +11,8 @@ from maskteach.errors import LessonError, MaskError, RunError
 from maskteach.moved import MovedFinder
 
 if TYPE_CHECKING:
+    from maskteach.learners.dqn import MaskableDQN
+    from maskteach.learners.recurrent import MaskableRecurrentPPO
     from maskteach.lesson.loading import load_lesson, save_lesson
     from maskteach.lesson.schema import Lesson
     from maskteach.policy.policy import TaughtPolicy
@@ -24,6 +26,8 @@ __all__ = [
     "Lesson",
     "LessonError",
     "MaskError",
+    "MaskableDQN",
+    "MaskableRecurrentPPO",
     "RunError",
     "TaughtPolicy",
     "Teacher",
@@ -39,6 +43,8 @@ sys.meta_path.append(MovedFinder())
 _HOMES = {
     "Agent": "runs.agent",
     "Lesson": "lesson.schema",
+    "MaskableDQN": "learners.dqn",
+    "MaskableRecurrentPPO": "learners.recurrent",
     "TaughtPolicy": "policy.policy",
     "Teacher": "teaching.teacher",
     "check_teacher": "rollout.teacher_checker",

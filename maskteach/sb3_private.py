@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from sb3_contrib import MaskablePPO
-from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import PyTorchObs
@@ -26,6 +25,8 @@ def restart_episodes(model: BaseAlgorithm) -> None:
     assert model.env is not None
     model._last_obs = model.env.reset()  # type: ignore[assignment]
     model._last_episode_starts = np.ones(model.env.num_envs, dtype=bool)
+    if (normalizer := model.get_vec_normalize_env()) is not None:
+        model._last_original_obs = normalizer.get_original_obs()
 
 
 def prepare_rollouts(model: MaskablePPO) -> BaseCallback:
@@ -33,9 +34,10 @@ def prepare_rollouts(model: MaskablePPO) -> BaseCallback:
     return model._setup_learn(2**62)[1]
 
 
-def act(policy: MaskableActorCriticPolicy, obs: PyTorchObs, masks: Any, deterministic: bool) -> Tensor:
+def act(policy: Any, obs: PyTorchObs, masks: Any, deterministic: bool) -> Tensor:
     """`predict` without its switch of modes and its reshaping, which cost more than a small network."""
-    return policy._predict(obs, deterministic, masks)
+    actions: Tensor = policy._predict(obs, deterministic, masks)
+    return actions
 
 
 def env_indices(venv: VecEnv, indices: VecEnvIndices) -> list[int]:

@@ -32,7 +32,7 @@ ORDER = [
         "teaching",
         "rollout",
     ),
-    *("callbacks", "parallel", "runs", "training", "evaluation", "datasets", "export", "ui"),
+    *("callbacks", "learners", "parallel", "runs", "training", "evaluation", "datasets", "export", "ui"),
 ]
 
 

@@ -94,7 +94,7 @@ def _nothing_kept(outcomes: Sequence[Attempt]) -> str:
 def _publish(store: Store, agent: Agent) -> None:
     config, lesson = agent.config, agent.snapshot.lesson
     with agent.make_env() as env:
-        facts = {key: config.to_data()[key] for key in ("env", "env_kwargs", "wrappers")}
+        facts = {key: config.to_data()[key] for key in ("env", "env_kwargs", "wrappers", "learner")}
         facts["mask_sizes"] = ActionCodec(env.action_space, config.bins).env_sizes
         store.publish(env, facts | {"lesson": lesson and lesson_text(lesson)})
 

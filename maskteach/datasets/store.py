@@ -29,6 +29,7 @@ from maskteach.masks.layout import Array
 from maskteach.masks.survey import Env
 
 FORMAT = 1
+ALGORITHMS = {"ppo": "MaskablePPO", "sac": "SAC", "dqn": "MaskableDQN", "recurrent": "MaskableRecurrentPPO"}
 
 
 class Recipe(BaseModel):
@@ -149,7 +150,7 @@ class Store:
             {
                 "dataset_id": _minari_id(self.path),
                 "minari_version": minari.__version__,
-                "algorithm_name": "MaskablePPO under a maskteach lesson",
+                "algorithm_name": f"{ALGORITHMS[facts.pop('learner')]} under a maskteach lesson",
                 "maskteach": {"format": FORMAT} | facts | self.journal.recipe.model_dump(),
             }
         )

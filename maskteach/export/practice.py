@@ -46,7 +46,7 @@ def practise(agent: Agent, interface: Interface, student: Student | None, seeds:
 
         def act(obs: Any, masks: Array) -> Array:
             busy = [slot for slot in player.slots if not slot.episode.ending]
-            actions = agent.choose(obs, masks).reshape(len(busy), -1).astype(np.int64)
+            actions = agent.choose(obs, masks).reshape(len(busy), -1).round().astype(np.int64)
             places = np.array([env_order(slot.teacher) for slot in busy])[:, dimensions]
             observations.append(np.array([slot.obs for slot in busy]))
             labels.append(np.take_along_axis(actions, places, 1))

@@ -1,5 +1,6 @@
 """Any supported action space as a row of choices that count from 0, which is what SB3 can take."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -55,11 +56,34 @@ class ActionCodec:
     def decode(self, choices: Array) -> Array:
         """The env's actions for choices of shape (envs, dimensions)."""
         own = choices[:, self.added :]
-        actions = own + self._starts if self.values is None else self.values[np.arange(own.shape[1]), own]
+        if self.values is None:
+            actions: Array = own + self._starts
+        elif choices.dtype.kind == "f":  # between two bins
+            actions = self.from_commands(own * (2 / (self.values.shape[1] - 1)) - 1)
+        else:
+            actions = self.values[np.arange(own.shape[1]), own]
         return actions.astype(self.env_space.dtype, copy=False).reshape(-1, *(self.env_space.shape or ()))
 
+    @cached_property
+    def _middle_and_reach(self) -> tuple[Array, Array]:
+        low, high = np.asarray(self.values, float)[:, [0, -1]].T
+        return (low + high) / 2, (high - low) / 2
+
+    def from_commands(self, commands: Array) -> Array:
+        """Commands from -1 to 1 in the units of a Box."""
+        middle, reach = self._middle_and_reach
+        values: Array = middle + reach * commands
+        return values
+
+    def to_commands(self, values: Array) -> Array:
+        middle, reach = self._middle_and_reach
+        commands: Array = (values - middle) / np.where(reach, reach, 1)
+        return commands
+
     def decode_one(self, choices: Any) -> Any:
-        action = self.decode(np.asarray(choices, dtype=np.int64).reshape(1, -1))[0]
+        array = np.asarray(choices).reshape(1, -1)
+        is_whole = self.values is None or (array == array.round()).all()
+        action = self.decode(array.astype(np.int64) if is_whole else array)[0]
         return int(action) if isinstance(self.env_space, spaces.Discrete) else action
 
 

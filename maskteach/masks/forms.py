@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from maskteach.errors import MaskError
+from maskteach.masks.actions import ActionCodec
 from maskteach.masks.layout import Array, bits_of
 
+BOUNDS = "action_bounds"
 _FIX = "give one flag per choice, True where it is allowed"
 NO_OP = "if it is then to do nothing, name that choice with maskteach.envs.MaskFrom(env, no_op=...)"
 
@@ -81,3 +83,20 @@ def _fault(flags: Array, size: int) -> str:
 def _index_hint(flags: Array) -> str:
     distinct = flags.dtype.kind in "iu" and 0 < len(flags) == len(set(flags.tolist()))
     return f" ({flags.tolist()!s:.40} looks like a list of indices)" if distinct else ""
+
+
+def read_bounds(bounds: Any, codec: ActionCodec) -> Array:
+    """The low and the high ends that an env gives for its Box actions, within the space's. Shape (2, dimensions)."""
+    least, most = np.asarray(codec.values, float)[:, [0, -1]].T
+    try:
+        low, high = (np.broadcast_to(np.asarray(end, float).ravel(), least.shape) for end in bounds)
+    except (TypeError, ValueError):
+        raise MaskError(
+            f'info["{BOUNDS}"] is {bounds!r:.60}; give (low, high), each like an action'
+        ) from None
+    ends = np.array([np.maximum(low, least), np.minimum(high, most)])
+    for dimension in np.flatnonzero(~(ends[0] <= ends[1])):
+        raise MaskError(
+            f'info["{BOUNDS}"]: dimension {dimension} is empty: no action lies in [{low[dimension]}, {high[dimension]}]'
+        )
+    return ends

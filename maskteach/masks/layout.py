@@ -83,6 +83,14 @@ class Layout:
                 return False
         return not self.links or all(self.options(mask, c, action) >> action[c] & 1 for _, c in self.links)
 
+    def nearest(self, mask: int, action: Sequence[float]) -> list[int]:
+        """The action, with each forbidden choice replaced by the nearest allowed one; of two, by the lower."""
+        allowed: list[int] = []
+        for dimension, choice in enumerate(action):
+            choices = choices_in(self.options(mask, dimension, allowed))
+            allowed.append(min((abs(each - choice), each) for each in choices)[1])
+        return allowed
+
     def sample(self, mask: int, rng: np.random.Generator) -> list[int]:
         """An allowed action, each choice drawn uniformly."""
         action: list[int] = []

@@ -6,10 +6,11 @@ import numpy as np
 from gymnasium import spaces
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.buffers import MaskableDictRolloutBuffer, MaskableRolloutBuffer
+from stable_baselines3.common.base_class import BaseAlgorithm
 
 from maskteach.errors import MaskError
 from maskteach.masks.layout import Layout
-from maskteach.policy.policy import TaughtPolicy
+from maskteach.policy.head import TaughtHead
 
 
 class _Wide:
@@ -31,19 +32,20 @@ class WideDictBuffer(_Wide, MaskableDictRolloutBuffer):
     pass
 
 
-def fit_to_layout(model: MaskablePPO, layout: Layout) -> None:
+def fit_to_layout(model: BaseAlgorithm, layout: Layout) -> None:
     """Makes a model's policy and buffer take masks of this layout, in a way that `save` keeps."""
     policy = model.policy
-    if not isinstance(policy, TaughtPolicy):
+    if not isinstance(policy, TaughtHead):
         if layout.links:
             raise MaskError(
                 f"{type(policy).__name__} cannot honour dependent masks (`given`); use TaughtPolicy"
             )
         return
-    if policy.layout == layout and model.rollout_buffer.mask_dims == layout.width:
+    if policy.layout != layout:
+        policy.set_links(layout.links)
+        model.policy_kwargs = model.policy_kwargs | {"links": layout.links}
+    if not isinstance(model, MaskablePPO) or model.rollout_buffer.mask_dims == layout.width:
         return
-    policy.set_links(layout.links)
-    model.policy_kwargs = model.policy_kwargs | {"links": layout.links}
     kind = WideDictBuffer if isinstance(model.observation_space, spaces.Dict) else WideBuffer
     model.rollout_buffer_class, model.rollout_buffer_kwargs = kind, {"width": layout.width}
     model.rollout_buffer = kind(  # type: ignore[assignment]

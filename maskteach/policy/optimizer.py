@@ -51,11 +51,16 @@ class FlatAdam(torch.optim.Optimizer):
             param.grad = None
 
     def step(self, closure: None = None) -> None:  # type: ignore[override]
-        group = self.param_groups[0]
-        first, second = group["betas"]
         if [param.data_ptr() for param in self.params] != self._addresses:  # copied, or given new data
             self._gather_weights()
-        grad = torch.cat([(torch.zeros_like(p) if p.grad is None else p.grad).ravel() for p in self.params])
+        self.apply(
+            torch.cat([(torch.zeros_like(p) if p.grad is None else p.grad).ravel() for p in self.params])
+        )
+
+    def apply(self, grad: Tensor) -> None:
+        """One step, for the gradient of all parameters as one vector, which it may overwrite."""
+        group = self.param_groups[0]
+        first, second = group["betas"]
         self.count += 1
         self.mean.lerp_(grad, 1 - first)
         if group["weight_decay"]:
@@ -132,9 +137,12 @@ class Soap(FlatAdam):
         super().__init__(params, lr, eps, weight_decay)
         starts = accumulate((param.numel() for param in self.params), initial=0)
         self._axes = [
-            _Axes(start, param.shape)
+            _Axes(first, param.shape[-2:])
             for param, start in zip(self.params, starts, strict=False)
-            if param.dim() == 2 and max(param.shape) <= self.LARGEST
+            if param.dim() in (2, 3) and max(param.shape) <= self.LARGEST
+            for first in range(
+                start, start + param.numel(), param.shape[-2:].numel() or 1
+            )  # each of an ensemble
         ]
 
     def _descend(self, grad: Tensor, rate: float, decay: float) -> None:

@@ -14,13 +14,12 @@ from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
 
 from maskteach.errors import MaskError
-from maskteach.masks import provenance
-from maskteach.masks.actions import ORDERED, ActionCodec
-from maskteach.masks.finite import not_finite
-from maskteach.masks.layout import Layout, Link
+from maskteach.masks.actions import ORDERED
+from maskteach.masks.layout import Link
 from maskteach.policy.distribution import Head, TaughtDistribution
 from maskteach.policy.extractors import default_extractor
 from maskteach.policy.fused import Evaluate, Fused, fingerprint, is_overridden, is_recorded, plain_layers
+from maskteach.policy.head import TaughtHead
 
 FEWEST_ORDERED = 7
 
@@ -42,7 +41,7 @@ def _normalized(network: nn.Sequential) -> nn.Sequential:
     return nn.Sequential(*modules)
 
 
-class TaughtPolicy(MaskableActorCriticPolicy):
+class TaughtPolicy(MaskableActorCriticPolicy, TaughtHead):  # type: ignore[misc]
     """A policy for MaskablePPO whose commands are centred on the mask. It never acts without one.
 
     It takes a CNN for an image and one extractor per key for a Dict, unless told otherwise. SB3 passes the
@@ -60,6 +59,8 @@ class TaughtPolicy(MaskableActorCriticPolicy):
         layer_norm: Normalise each hidden layer before its activation, which is then ReLU by default.
     """
 
+    action_net: nn.Linear
+
     def __init__(
         self,
         observation_space: spaces.Space[Any],
@@ -71,21 +72,11 @@ class TaughtPolicy(MaskableActorCriticPolicy):
         layer_norm: bool = False,
         **kwargs: Any,
     ) -> None:
-        codec = ActionCodec(action_space)
-        if not codec.is_plain:
-            raise MaskError(f"SB3 cannot mask {action_space} as it is; wrap the env with maskteach.teach()")
-        self._is_guessed = ordered is None
-        ordered = default_ordered(action_space) if ordered is None else ordered
-        if not set(ordered) <= set(range(len(codec.sizes))):
-            raise MaskError(
-                f"ordered is {list(ordered)}, but the dimensions run from 0 to {len(codec.sizes) - 1}"
-            )
-        if not spread > 0:
-            raise MaskError(f"spread is {spread}; give a standard deviation above 0")
         if "use_sde" in kwargs:
             raise MaskError("this algorithm ignores masks; use sb3_contrib.MaskablePPO with TaughtPolicy")
-        self.ordered, self.spread, self.layer_norm = sorted(set(ordered)), spread, layer_norm
-        self.layout = Layout(codec.sizes, tuple((parent, child) for parent, child in links))
+        known = default_ordered(action_space) if ordered is None else ordered
+        self._take_settings(action_space, known, ordered is None, spread, links)
+        self.layer_norm = layer_norm
         kwargs.setdefault("features_extractor_class", default_extractor(observation_space))
         kwargs.setdefault("activation_fn", nn.ReLU if layer_norm else nn.Tanh)
         super().__init__(observation_space, action_space, lr_schedule, **kwargs)
@@ -97,7 +88,6 @@ class TaughtPolicy(MaskableActorCriticPolicy):
             self.mlp_extractor.value_net = _normalized(self.mlp_extractor.value_net)
         self._fused: Fused | None = None
         self._fused_from: list[Any] | None = None
-        self.must_remind = True
         self._make_head(one_grid=False)
         self.value_net = nn.Linear(self.mlp_extractor.latent_dim_vf, 1)
         for module in self.modules() if self.ortho_init else ():
@@ -105,37 +95,6 @@ class TaughtPolicy(MaskableActorCriticPolicy):
             self.init_weights(module, gain)
         self._first_weights = self.action_net.weight.detach().sum().item()
         self._make_optimizer(lr_schedule(1))
-
-    def _make_head(self, one_grid: bool) -> None:
-        self.head, self._one_grid = Head(self.layout, self.ordered, one_grid), one_grid
-        self.action_net: nn.Linear = nn.Linear(self.mlp_extractor.latent_dim_pi, self.head.outputs)
-        self.log_spread = nn.Parameter(torch.full((len(self.ordered),), math.log(self.spread)))
-
-    def _make_optimizer(self, rate: float) -> None:
-        self.optimizer = self.optimizer_class(self.parameters(), lr=rate, **self.optimizer_kwargs)  # type: ignore[call-arg]
-
-    def _renew_head(self, one_grid: bool) -> None:
-        device = self.device
-        self._make_head(one_grid)
-        if self.ortho_init:
-            self.init_weights(self.action_net, 0.01)
-        self.to(device)
-        self._make_optimizer(self.optimizer.param_groups[0]["lr"])
-
-    def set_links(self, links: Sequence[Link]) -> None:
-        """Takes up dependent masks. No weight changes."""
-        self.layout = Layout(self.layout.sizes, tuple(links))
-        self.head = Head(self.layout, self.ordered, self._one_grid).to(self.device)
-
-    def settle_order(self, ordered: Sequence[int]) -> bool:
-        """Replaces a guess at the ordered dimensions, if nothing has been learned or loaded. Says if it did."""
-        if not self._is_guessed or sorted(ordered) == self.ordered:
-            return False
-        if not math.isclose(self.action_net.weight.detach().sum().item(), self._first_weights, rel_tol=1e-4):
-            return False
-        self.ordered, self._is_guessed = sorted(ordered), False
-        self._renew_head(one_grid=False)
-        return True
 
     def fit_to_weights(self, weights: Mapping[str, Any]) -> None:
         """Takes the shape of weights of format 1, whose every dimension is padded to the widest."""
@@ -232,32 +191,6 @@ class TaughtPolicy(MaskableActorCriticPolicy):
         if acts:
             self._check(obs, features[0] if isinstance(features, tuple) else features, distribution)
         return distribution, self.value_net(latents[1])
-
-    def _check(self, obs: PyTorchObs, features: Tensor, distribution: TaughtDistribution) -> None:
-        """Refuses to act where the mask might not hold."""
-        if is_recorded():
-            return
-        distribution.check_masks()
-        if all(each.isfinite().all() for each in (features, distribution.outputs, distribution.sharpness)):
-            return
-        seen = (
-            {key: part.detach().cpu() for key, part in obs.items()}
-            if isinstance(obs, dict)
-            else obs.detach().cpu()
-        )
-        if fault := not_finite(seen, "obs", is_batch=True):
-            raise MaskError(f"{fault[1]} in row {fault[0]}, so the policy cannot choose an allowed action")
-        name = next((name for name, param in self.named_parameters() if not param.isfinite().all()), "")
-        cause = (
-            f"{name} is not finite; lower the learning rate"
-            if name
-            else "it overflows; normalise the observations"
-        )
-        raise MaskError(f"the policy cannot choose an allowed action: {cause}")
-
-    def _remind(self) -> None:
-        self.must_remind = False
-        provenance.remind(self.action_space)
 
     def _evaluate(self, obs: Tensor, actions: Tensor, masks: Any) -> tuple[Tensor, Tensor, Tensor]:
         distribution, values = self._both(obs, masks, acts=False)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,11 @@ from maskteach.envs.protocols import metadata_of
 from maskteach.envs.stepping import stepper
 from maskteach.errors import RunError
 from maskteach.masks.finite import not_finite
-from maskteach.masks.layout import Array, bits_of
+from maskteach.masks.layout import bits_of
 from maskteach.masks.survey import Env
 from maskteach.rollout.adherence import Adherence, angle_figures, range_figures
 from maskteach.teaching.batch import Options, TeacherBatch
+from maskteach.teaching.continuous import Allowed
 from maskteach.teaching.env_teacher import EnvTeacher
 from maskteach.teaching.masker import Tally
 from maskteach.teaching.types import Teaching
@@ -23,8 +24,25 @@ from maskteach.teaching.view import stack
 
 MAX_DECISIONS = 100_000
 
-Actor = Callable[[Any, Array], Any]
-"""From a batch of observations as the policy sees them, and their masks, to a batch of actions."""
+Actor = Callable[[Any, Any], Any]
+"""From a batch of observations as the policy sees them, and their masks, to a batch of choices.
+
+For continuous actions it gets `Allowed` in place of masks.
+"""
+
+
+class Recalled(NamedTuple):
+    """Observations for a recurrent policy, with the teachers that hold its state in each episode."""
+
+    obs: Any
+    teachers: Sequence[EnvTeacher]
+
+
+def for_actor(
+    batch: TeacherBatch, seen: Any, teachers: Sequence[EnvTeacher], remembers: bool
+) -> tuple[Any, Any]:
+    limits = batch.allowed(teachers) if batch.options.continuous else batch.masks(teachers)
+    return Recalled(seen, teachers) if remembers else seen, limits
 
 
 @dataclass
@@ -61,6 +79,9 @@ class EnvSlot:
 class Player:
     """Steps envs together. `training` lets the lesson end episodes, which scoring does not."""
 
+    remembers = False
+    """Whether its actors have a state, and so get their observations as `Recalled`."""
+
     def __init__(
         self, envs: Sequence[Env], lesson: Teaching, options: Options, training: bool = False
     ) -> None:
@@ -77,20 +98,24 @@ class Player:
         slot.episode = Episode(seed, info=info)
         slot.teacher.begin(slot.obs, info)
 
-    def inputs(self, slots: Sequence[EnvSlot]) -> tuple[Any, Array]:
+    def inputs(self, slots: Sequence[EnvSlot]) -> tuple[Any, Any]:
         """What an actor takes for these slots."""
         teachers = [slot.teacher for slot in slots]
         obs = stack([slot.obs for slot in slots])
         if fault := not_finite(obs, "obs", is_batch=True):
             raise slots[fault[0]].episode.error(fault[1])
-        return self.batch.view.batch(obs, teachers), self.batch.masks(teachers)
+        seen = self.batch.view.batch(obs, teachers)
+        return for_actor(self.batch, seen, teachers, self.remembers)
 
     def advance(self, slots: Sequence[EnvSlot], act: Actor, ranges: bool = True) -> None:
         """One decision in each slot. `ranges` also reads how they keep to their ranges."""
         choices = self.batch.choices(act(*self.inputs(slots)), len(slots))
+        if self.batch.options.on_forbidden == "replace" and not self.batch.options.continuous:
+            rows = zip(slots, choices.tolist(), strict=True)
+            choices = np.array([self.batch.layout.nearest(slot.teacher.bits(), row) for slot, row in rows])
         for slot, action in zip(slots, choices.tolist(), strict=True):
             slot.choices = action
-            slot.episode.violations += not self.batch.layout.allows(slot.teacher.bits(), action)
+            slot.episode.violations += not slot.teacher.allows(action)
             if ranges:
                 slot.episode.adherence.add(slot.teacher.masker.ranges(action))
         actions = self.batch.env_actions(choices, [slot.teacher for slot in slots])
@@ -150,7 +175,9 @@ class Player:
         """An actor that draws uniformly from what is allowed."""
         rng = np.random.default_rng(seed)
 
-        def act(obs: Any, masks: Array) -> Any:
+        def act(obs: Any, masks: Any) -> Any:
+            if isinstance(masks, Allowed):
+                return masks.choices(rng.uniform(-1, 1, (len(masks.ends), len(masks.driven))))
             return [self.batch.layout.sample(bits_of(mask), rng) for mask in masks]
 
         return act

@@ -6,10 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-import torch
+from gymnasium.spaces import Discrete
 
-from maskteach import sb3_private
 from maskteach.errors import MaskError
 from maskteach.lesson.loading import names_code
 from maskteach.lesson.schema import Lesson
@@ -17,7 +15,8 @@ from maskteach.masks.finite import not_finite
 from maskteach.masks.layout import Array
 from maskteach.masks.own import OwnMask
 from maskteach.masks.survey import Env
-from maskteach.rollout.play import Player
+from maskteach.rollout.acting import choose, has_memory
+from maskteach.rollout.play import Player, for_actor
 from maskteach.runs.building import config_lesson, lesson_name, make_env, options_for
 from maskteach.runs.config import Config
 from maskteach.runs.folder import RunFolder
@@ -26,6 +25,7 @@ from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.teaching.batch import TeacherBatch
 from maskteach.teaching.env_teacher import EnvTeacher
 from maskteach.teaching.types import Teaching
+from maskteach.teaching.view import stack
 
 
 class Agent:
@@ -136,25 +136,22 @@ class Agent:
             self.teacher.begin(obs, info)
         else:
             self.teacher.follow(self._last, obs, 0.0, False, dict(info))
-        actions = self.choose(self._batch.view.one(obs, self.teacher), self._batch.masks(), deterministic)
-        [self._last] = self._batch.choices(actions, 1).tolist()
-        return self._batch.codec.decode_one(self.teacher.route(self._last))
+        batch = self._batch
+        seen = batch.view.batch(stack([obs]), batch.teachers)
+        actions = self.choose(*for_actor(batch, seen, batch.teachers, has_memory(self.policy)), deterministic)
+        [self._last] = (choices := batch.choices(actions, 1)).tolist()
+        [action] = batch.env_actions(choices)
+        return int(action) if isinstance(batch.codec.env_space, Discrete) else action
 
-    def distribution(self, obs: Any, masks: Array) -> Any:
-        """The policy's distribution for observations as a Player gives them."""
-        with torch.no_grad():
-            tensor, _ = self.policy.obs_to_tensor(self.snapshot.normalize(obs))
-            return self.policy.get_distribution(tensor, masks)
-
-    def choose(self, obs: Any, masks: Array, deterministic: bool = True) -> Array:
+    def choose(self, obs: Any, masks: Any, deterministic: bool = True) -> Array:
         """An actor for a Player."""
-        with torch.no_grad():
-            tensor, _ = self.policy.obs_to_tensor(self.snapshot.normalize(obs))
-            return np.asarray(sb3_private.act(self.policy, tensor, masks, deterministic).numpy())
+        return choose(self.policy, obs, masks, self.snapshot.normalize, deterministic)
 
     def player(self, envs: Sequence[Env], lesson: Teaching = None, training: bool = False) -> Player:
         """A Player that puts envs before the policy as its training did."""
-        return Player(envs, lesson or self.lesson, self._options, training)
+        player = Player(envs, lesson or self.lesson, self._options, training)
+        player.remembers = has_memory(self.policy)
+        return player
 
 
 def load(run: str | os.PathLike[str], *, which: str = "best", allow_import: bool = False) -> Agent:

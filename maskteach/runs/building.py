@@ -86,7 +86,9 @@ def _wrapped(env: Env, config: Config, stage: int) -> Env:
         code := _imported(config, ("lesson",), str(name))
     ):
         env = envs.MaskFrom(env, code, bins=config.bins)  # so that it runs where the env does
-    return env if suits_sb3(env.observation_space) else envs.flat_observations(env)
+    space = env.observation_space
+    is_flat = isinstance(space, gym.spaces.Box) and len(space.shape) == 1
+    return env if (is_flat if config.learner == "sac" else suits_sb3(space)) else envs.flat_observations(env)
 
 
 class _Recorder(gym.Wrapper[Any, Any, Any, Any]):
@@ -158,4 +160,4 @@ def options_for(config: Config, lesson: Teaching) -> Options:
     mirror = (
         isinstance(lesson, Lesson) and lesson.mirror is not None if config.mirror is None else config.mirror
     )
-    return Options(mirror, config.show, config.bins)
+    return Options(mirror, config.show, config.bins, continuous=config.learner == "sac")

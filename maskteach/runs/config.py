@@ -22,6 +22,7 @@ Positive = Annotated[Number, Field(gt=0, le=1e6)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 Kwargs = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
 Layers = Annotated[tuple[Annotated[Count, Field(le=4096)], ...], Listed, Field(max_length=10)]
+LearnerName = Literal["ppo", "sac", "dqn", "recurrent"]
 Tasks = Annotated[tuple[dict[str, Any], ...], Listed]
 
 
@@ -50,26 +51,56 @@ class Policy(Model):
     layer_norm: bool = False
     spread: Positive = 0.3
     min_spread: Positive | None = None
+    memory: Annotated[Count, Field(le=4096)] = 64
     ordered: tuple[Annotated[Whole, Field(ge=0)], ...] | None = None
 
 
-class PPO(Model):
-    n_steps: Annotated[Count, Field(ge=2)] = 128
+class Learning(Model):
+    """What the sections of all learners have."""
+
     batch_size: Annotated[Count, Field(ge=2)] = 256
-    n_epochs: Annotated[Count, Field(le=1000)] = 10
     learning_rate: Positive = 1e-3
     final_learning_rate: Annotated[Number, Field(ge=0, le=1e6)] | None = None
     warmup_steps: Annotated[Whole, Field(ge=0, le=10**15)] = 0
     gamma: Share = 0.99
     final_gamma: Share | None = None
+    optimizer: Annotated[Literal["adam", "soap"], BeforeValidator(fold)] = "adam"
+    weight_decay: Annotated[Number, Field(ge=0)] = 0.0
+
+
+class PPO(Learning):
+    n_steps: Annotated[Count, Field(ge=2)] = 128
+    n_epochs: Annotated[Count, Field(le=1000)] = 10
     gae_lambda: Share = 0.95
     clip_range: Positive = 0.2
     ent_coef: Number = 0.0
     vf_coef: Annotated[Number, Field(ge=0)] = 0.5
     max_grad_norm: Positive = 0.5
     target_kl: Positive | None = None
-    optimizer: Annotated[Literal["adam", "soap"], BeforeValidator(fold)] = "adam"
-    weight_decay: Annotated[Number, Field(ge=0)] = 0.0
+
+
+class OffPolicy(Learning):
+    batch_size: Annotated[Count, Field(ge=2, le=2**16)] = 128
+    buffer_size: Annotated[Count, Field(le=10**8)] = 1_000_000
+    learning_starts: Annotated[Whole, Field(ge=0, le=10**15)] = 1000
+    updates: Annotated[Positive, Field(le=100)] = 0.5
+    n_steps: Annotated[Count, Field(le=100)] = 3
+    tau: Share = 0.02
+
+
+class SAC(OffPolicy):
+    gamma: Share = 0.98
+    actor_every: Annotated[Count, Field(le=100)] = 2
+    temperature: Positive = 0.05
+    entropy: Number = -1.0
+    final_entropy: Number | None = None
+    pessimism: Annotated[Number, Field(ge=0, le=2)] = 1.0
+
+
+class DQN(OffPolicy):
+    updates: Annotated[Positive, Field(le=100)] = 0.25
+    exploration_fraction: Share = 0.3
+    exploration_final_eps: Share = 0.05
 
 
 class Reward(Model):
@@ -129,8 +160,11 @@ class Config(Model):
     timeout: Positive | None = None
     threads: Annotated[Count, Field(le=256)] = 1
     normalize: bool = True
+    learner: Annotated[LearnerName, BeforeValidator(fold)] = "ppo"
     policy: Policy = Policy()
     ppo: PPO = PPO()
+    sac: SAC = SAC()
+    dqn: DQN = DQN()
     reward: Reward = Reward()
     validation: Validation = Validation()
     checkpoint_seconds: Positive = 5.0
@@ -144,10 +178,17 @@ class Config(Model):
             raise KeyFault("ppo", f"envs times n_steps is more than the limit of {MAX_ROLLOUT:,}; lower one")
         if self.policy.kind == "stock" and (self.policy.layer_norm or self.policy.min_spread):
             raise KeyFault("policy", "`kind: stock` has neither layer_norm nor min_spread; remove them")
+        if self.policy.kind == "stock" and self.learner != "ppo":
+            raise KeyFault("policy", f"`kind: stock` is a policy for ppo, not for {self.learner}; remove it")
         for name, value in self.env_kwargs.items():
             if fold(name) == "render_mode" and value not in (None, "rgb_array"):
                 raise KeyFault("env_kwargs", "a run opens no window; remove render_mode")
         return self
+
+    @property
+    def learning(self) -> Learning:
+        """The section of its learner."""
+        return self.sac if self.learner == "sac" else self.dqn if self.learner == "dqn" else self.ppo
 
     def error(self, key: Key, message: str) -> RunError:
         return self._source.error(RunError, key, message)

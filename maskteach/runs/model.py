@@ -7,29 +7,28 @@ import torch
 from gymnasium import spaces
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
 from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize, VecTransposeImage
 
 from maskteach.errors import RunError
+from maskteach.learners.dqn import MaskableDQN
+from maskteach.learners.dqn_policy import MaskableDQNPolicy
+from maskteach.learners.recurrent import MaskableRecurrentPPO, RecurrentTaughtPolicy
+from maskteach.learners.sac import LessonSAC, RewardSource
+from maskteach.learners.sac_policy import IntervalSACPolicy
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
 from maskteach.policy.extractors import default_extractor
 from maskteach.policy.optimizer import FlatAdam, Soap
 from maskteach.policy.policy import TaughtPolicy
-from maskteach.runs.config import Config
+from maskteach.runs.config import PPO, Config, Learning, OffPolicy
 from maskteach.runs.snapshot import CLIP, EPSILON, Metadata, Snapshot
 from maskteach.teaching.batch import TeacherBatch
 
-_OURS = {
-    "learning_rate",
-    "final_learning_rate",
-    "warmup_steps",
-    "final_gamma",
-    "optimizer",
-    "weight_decay",
-}
-"""The `ppo` settings that MaskablePPO does not take as they are."""
+_PPO_KEYS = {*PPO.model_fields} - {*Learning.model_fields}
 
 
 def settled(config: Config, batch: TeacherBatch) -> Config:
@@ -38,33 +37,48 @@ def settled(config: Config, batch: TeacherBatch) -> Config:
     return config.changed({"mirror": batch.options.mirror, "policy": {"ordered": ordered}})
 
 
-def _policy_recipe(
-    config: Config, batch: TeacherBatch
-) -> tuple[type[MaskableActorCriticPolicy], dict[str, Any]]:
-    actor, critic = config.policy.layers, config.policy.critic_layers
+def _policy_recipe(config: Config, batch: TeacherBatch) -> tuple[Any, dict[str, Any]]:
+    policy, learning = config.policy, config.learning
+    actor, critic = (
+        list(policy.layers),
+        list(policy.layers if policy.critic_layers is None else policy.critic_layers),
+    )
+    optimizer = Soap if learning.optimizer == "soap" else FlatAdam
+    if config.learner == "sac":
+        own = {"temperature": config.sac.temperature, "weight_decay": learning.weight_decay}
+        return IntervalSACPolicy, own | {
+            "layers": actor,
+            "critic_layers": critic,
+            "optimizer_class": optimizer,
+        }
     kwargs: dict[str, Any] = {
-        "net_arch": {"pi": list(actor), "vf": list(actor if critic is None else critic)},
+        "net_arch": {"pi": actor, "vf": critic},
         "features_extractor_class": default_extractor(batch.view.space),
-        "optimizer_class": Soap if config.ppo.optimizer == "soap" else FlatAdam,
-        "optimizer_kwargs": {"weight_decay": config.ppo.weight_decay},
+        "optimizer_class": optimizer,
+        "optimizer_kwargs": {"weight_decay": learning.weight_decay},
     }
-    if config.policy.kind == "stock":
+    if config.learner == "dqn":
+        return MaskableDQNPolicy, kwargs | {"net_arch": critic}
+    if policy.kind == "stock":
         return MaskableActorCriticPolicy, kwargs
-    ordered = settled(config, batch).policy.ordered
-    return TaughtPolicy, kwargs | {
-        "ordered": ordered,
-        "spread": config.policy.spread,
-        "layer_norm": config.policy.layer_norm,
+    kwargs |= {
+        "ordered": settled(config, batch).policy.ordered,
+        "spread": policy.spread,
         "links": batch.layout.links,
     }
+    if config.learner == "recurrent":
+        return RecurrentTaughtPolicy, kwargs | {"lstm_hidden_size": policy.memory}
+    return TaughtPolicy, kwargs | {"layer_norm": policy.layer_norm}
 
 
-def make_policy(config: Config, batch: TeacherBatch) -> MaskableActorCriticPolicy:
+def make_policy(config: Config, batch: TeacherBatch) -> BasePolicy:
     """An untrained policy. Torch's generator is left as it was, so no training is disturbed."""
     kind, kwargs = _policy_recipe(config, batch)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
-        policy = kind(_channels_first(batch.view.space), batch.codec.space, lambda _: 0.0, **kwargs)
+        policy: BasePolicy = kind(
+            _channels_first(batch.view.space), batch.action_space, lambda _: 0.0, **kwargs
+        )
     policy.set_training_mode(False)
     return policy
 
@@ -77,17 +91,33 @@ def _channels_first(space: Any) -> Any:
     return space
 
 
-def make_model(config: Config, batch: TeacherBatch, env: VecEnv, learning_rate: Schedule) -> MaskablePPO:
-    kind, kwargs = _policy_recipe(config, batch)
-    settings = config.ppo.model_dump(exclude=_OURS)
+def make_model(config: Config, source: RewardSource, env: VecEnv, learning_rate: Schedule) -> BaseAlgorithm:
+    kind, kwargs = _policy_recipe(config, source.batch)
+    env = _normalized(env) if config.normalize else env
+    settings = config.learning.model_dump(include={"batch_size", "gamma", "tau"})
+    settings |= {
+        "learning_rate": learning_rate,
+        "policy_kwargs": kwargs,
+        "seed": config.seed,
+        "device": "cpu",
+    }
+    if isinstance(learning := config.learning, OffPolicy):
+        settings["buffer_size"] = max(learning.buffer_size, config.envs * (learning.n_steps + 1))
+    if config.learner == "sac":
+        own = config.sac.model_dump(include={"updates", "actor_every", "entropy", "pessimism"})
+        return LessonSAC(env, source, horizon=config.sac.n_steps, **own, **settings)
+    if config.learner == "dqn":
+        each = config.dqn.updates * config.envs  # the updates for one step of all envs
+        settings |= {"train_freq": max(round(1 / each), 1), "gradient_steps": max(round(each), 1)}
+        return MaskableDQN(
+            kind, env, n_steps=config.dqn.n_steps, target_update_interval=config.envs, **settings
+        )
     if config.envs * config.ppo.n_steps % config.ppo.batch_size == 1:
         raise config.error(
             ("ppo", "batch_size"), "the last minibatch of a rollout would hold one step; change it"
         )
-    env = _normalized(env) if config.normalize else env
-    return MaskablePPO(
-        kind, env, learning_rate, policy_kwargs=kwargs, seed=config.seed, device="cpu", **settings
-    )
+    settings |= config.ppo.model_dump(include=_PPO_KEYS)
+    return (MaskablePPO if config.learner == "ppo" else MaskableRecurrentPPO)(kind, env, **settings)
 
 
 def _normalized(env: VecEnv) -> VecEnv:
@@ -100,14 +130,14 @@ def _normalized(env: VecEnv) -> VecEnv:
     return VecNormalize(env, norm_reward=False, clip_obs=CLIP, epsilon=EPSILON, norm_obs_keys=named)
 
 
-def _statistics(model: MaskablePPO) -> dict[str, Any]:
+def _statistics(model: BaseAlgorithm) -> dict[str, Any]:
     if (normalizer := model.get_vec_normalize_env()) is None:
         return {}
     return normalizer.obs_rms if isinstance(normalizer.obs_rms, dict) else {"": normalizer.obs_rms}
 
 
 def take_snapshot(
-    model: MaskablePPO, metadata: Metadata, lesson: Lesson | None, with_optimizer: bool
+    model: BaseAlgorithm, metadata: Metadata, lesson: Lesson | None, with_optimizer: bool
 ) -> Snapshot:
     weights = {name: tensor.numpy().copy() for name, tensor in model.policy.state_dict().items()}
     normalizer = {
@@ -115,13 +145,15 @@ def take_snapshot(
         for key, statistics in _statistics(model).items()
         for part in ("mean", "var", "count")
     }
-    return Snapshot(
-        metadata, lesson, weights, normalizer, _optimizer(model).to_arrays() if with_optimizer else {}
-    )
+    optimizers = _optimizers(model).items() if with_optimizer else ()
+    state = {prefix + name: array for prefix, each in optimizers for name, array in each.to_arrays().items()}
+    return Snapshot(metadata, lesson, weights, normalizer, state)
 
 
-def _optimizer(model: MaskablePPO) -> FlatAdam:
-    return cast(FlatAdam, model.policy.optimizer)
+def _optimizers(model: BaseAlgorithm) -> dict[str, FlatAdam]:
+    """Each under the prefix of its arrays."""
+    critic = {"critic/": model.policy.critic_optimizer} if isinstance(model, LessonSAC) else {}
+    return {"": cast(FlatAdam, model.policy.optimizer)} | critic
 
 
 def _check_shapes(given: dict[str, Array], wanted: dict[str, Any], source: str) -> None:
@@ -134,14 +166,14 @@ def _check_shapes(given: dict[str, Array], wanted: dict[str, Any], source: str) 
             )
 
 
-def load_weights(policy: MaskableActorCriticPolicy, snapshot: Snapshot, source: str) -> None:
+def load_weights(policy: BasePolicy, snapshot: Snapshot, source: str) -> None:
     if isinstance(policy, TaughtPolicy):
         policy.fit_to_weights(snapshot.weights)
     _check_shapes(snapshot.weights, policy.state_dict(), source)
     policy.load_state_dict({name: torch.tensor(array) for name, array in snapshot.weights.items()})
 
 
-def restore(model: MaskablePPO, snapshot: Snapshot, source: str) -> None:
+def restore(model: BaseAlgorithm, snapshot: Snapshot, source: str) -> None:
     load_weights(model.policy, snapshot, source)
     _check_shapes(snapshot.arrays(), take_snapshot(model, snapshot.metadata, None, True).arrays(), source)
     for key, statistics in _statistics(model).items():
@@ -149,4 +181,6 @@ def restore(model: MaskablePPO, snapshot: Snapshot, source: str) -> None:
             snapshot.normalizer[f"{part}/{key}"].copy() for part in ("mean", "var")
         )
         statistics.count = float(snapshot.normalizer[f"count/{key}"])
-    _optimizer(model).load_arrays(snapshot.optimizer)
+    for prefix, optimizer in _optimizers(model).items():
+        own = {name: array for name, array in snapshot.optimizer.items() if name.startswith(prefix)}
+        optimizer.load_arrays({name.removeprefix(prefix): array for name, array in own.items()})

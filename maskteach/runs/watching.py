@@ -1,20 +1,59 @@
 """How a policy plays when it is watched, in the window or in a preview."""
 
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
+import torch
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 
 from maskteach.masks.layout import Array
 from maskteach.policy.distribution import TaughtDistribution
+from maskteach.rollout.play import Recalled
 from maskteach.runs.agent import Agent
+from maskteach.teaching.continuous import Allowed
+from maskteach.teaching.view import row, stack
+
+DRAWS = 100
 
 
 def is_deterministic(agent: Agent) -> bool:
     """Commands follow the lesson from the start. Unordered choices are drawn, or one would repeat for ever."""
-    return bool(getattr(agent.policy, "ordered", ()))
+    return agent.config.learner == "sac" or bool(getattr(agent.policy, "ordered", ()))
 
 
-def decide(agent: Agent, obs: Any, masks: Array) -> tuple[list[int], list[list[float]]]:
+def decide(agent: Agent, obs: Any, limits: Any) -> tuple[list[Any], list[list[float]]]:
     """For one env: the choice in each dimension, and the probabilities of all its choices."""
-    distribution = agent.distribution(obs, masks)
+    if isinstance(agent.policy, MaskableActorCriticPolicy):
+        return _from_distribution(agent, agent.policy, obs, limits)
+    chosen = agent.choose(obs, limits, is_deterministic(agent)).ravel()
+    # The other learners are asked many times, in one batch.
+    if isinstance(limits, Allowed):
+        limits = replace(limits, ends=_repeated(limits.ends), masks=_repeated(limits.masks))
+    else:
+        limits = _repeated(limits)
+    many = (
+        Recalled(_repeated(obs.obs), [*obs.teachers] * DRAWS) if isinstance(obs, Recalled) else _repeated(obs)
+    )
+    drawn = agent.choose(many, limits, deterministic=False).reshape(DRAWS, -1).round().astype(int)
+    sizes = agent.teacher.layout.sizes
+    return chosen.tolist(), [
+        (np.bincount(each, minlength=size) / DRAWS).tolist()
+        for each, size in zip(drawn.T, sizes, strict=True)
+    ]
+
+
+def _repeated(batch: Any) -> Any:
+    return stack([row(batch, 0)] * DRAWS)
+
+
+def _from_distribution(
+    agent: Agent, policy: MaskableActorCriticPolicy, obs: Any, masks: Array
+) -> tuple[list[int], list[list[float]]]:
+    with torch.no_grad():
+        distribution: Any = policy.get_distribution(
+            policy.obs_to_tensor(agent.snapshot.normalize(obs))[0], masks
+        )
     actions = distribution.get_actions(is_deterministic(agent))
     if isinstance(distribution, TaughtDistribution):
         tables = distribution.probabilities(actions)

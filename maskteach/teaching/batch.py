@@ -4,26 +4,30 @@ from collections import Counter
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, Literal, cast
 
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import CloudpickleWrapper
 
 from maskteach.envs.protocols import NamesCommands, command_dimensions, offered
-from maskteach.errors import MaskError
+from maskteach.errors import LessonError, MaskError
 from maskteach.masks import provenance
 from maskteach.masks.actions import DEFAULT_BINS, ORDERED
 from maskteach.masks.layout import Array, Layout, Link
 from maskteach.masks.survey import Env
 from maskteach.teaching.compiler.compiled import CompiledLesson
+from maskteach.teaching.continuous import Allowed, driven_dimensions
 from maskteach.teaching.env_teacher import EnvTeacher
+from maskteach.teaching.interval_teacher import IntervalTeacher
 from maskteach.teaching.masker import Tally
 from maskteach.teaching.teacher import Teacher
 from maskteach.teaching.types import LessonLike, Teaching, as_lesson, mark_of
 from maskteach.teaching.view import View, mirrored
 from maskteach.teaching.widening import Widener
+
+OnForbidden = Literal["warn", "replace", "error"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class Options:
     bins: int = DEFAULT_BINS
     links: tuple[Link, ...] = ()
     """The dependent pairs that the policy knows, where an edited lesson has fewer."""
+    continuous: bool = False
+    on_forbidden: OnForbidden = "warn"
 
 
 @dataclass(frozen=True)
@@ -75,8 +81,10 @@ class TeacherBatch:
         count, local = (envs, []) if isinstance(envs, int) else (len(envs), list(envs))
         lesson = as_lesson(lesson)
         self.options = options
-        self.teachers = [
-            EnvTeacher(
+        is_box = isinstance(action_space, spaces.Box) and np.issubdtype(action_space.dtype, np.floating)
+        self.is_exact = options.continuous and is_box
+        self.teachers: list[EnvTeacher] = [
+            (IntervalTeacher if self.is_exact else EnvTeacher)(
                 lesson,
                 action_space,
                 local[index : index + 1] + local,
@@ -95,6 +103,8 @@ class TeacherBatch:
         self._given: tuple[list[int], Array] = [], np.empty(0)
         self.gives_tables = False
         self._commands = set(range(len(self.codec.env_sizes))) if self.codec.values is not None else set()
+        self._idle: set[int] = set()
+        self.supervise(strict=False)
         body = offered(local[0], NamesCommands) if local else None
         self.note_commands(body.underlying_actions() if body else ())
         self.widener: Widener | None = None
@@ -102,10 +112,25 @@ class TeacherBatch:
     def note_commands(self, underlying: Sequence[Array | None]) -> None:
         """Takes in what the env's `underlying_actions()` gives."""
         self._commands |= command_dimensions(underlying, self.codec.env_sizes)
+        first = len(self.codec.sizes) - len(underlying)
+        self._idle |= {index for index, values in enumerate(underlying, first) if values is None}
+
+    @cached_property
+    def driven(self) -> list[int]:
+        """The dimensions that a continuous action has a value for."""
+        driven = driven_dimensions(len(self.layout.sizes), self.teachers[0].compiled, self._idle)
+        if not self.setup().ordered:
+            raise MaskError(
+                f"continuous actions need commands, but nothing shows the choices of {self.codec.env_space} to be in "
+                "order; use a learner for discrete actions, such as MaskablePPO or MaskableDQN"
+            )
+        return driven
 
     @property
     def action_space(self) -> spaces.Space[Any]:
         """The policy's. It tells a TaughtPolicy which dimensions are ordered."""
+        if self.options.continuous:
+            return spaces.Box(-1, 1, (len(self.driven),), np.float32)
         space = copy(self.codec.space)
         setattr(space, ORDERED, sorted(self.setup().ordered))
         return space
@@ -119,6 +144,11 @@ class TeacherBatch:
         lesson = as_lesson(lesson)
         self.view.check(lesson)
         prepared = [teacher.prepare(lesson) for teacher in self.teachers]
+        compiled, count = prepared[0][1], len(self.layout.sizes)
+        if self.options.continuous and driven_dimensions(count, compiled, self._idle) != self.driven:
+            raise LessonError(
+                "a continuous action has a value for the selector only if there is a `may`; start a new run"
+            )
         for teacher, change in zip(self.teachers, prepared, strict=True):
             teacher.commit(change)
 
@@ -145,9 +175,50 @@ class TeacherBatch:
         self._given = bits, self.layout.to_array(bits)
         return self._given[1].copy()
 
+    def allowed(self, teachers: Sequence[EnvTeacher] | None = None) -> Allowed:
+        """For continuous actions."""
+        masks, count = self.masks(teachers), len(self.layout.sizes)
+        if self.is_exact:
+            ends = np.array([teacher.intervals() for teacher in teachers or self.teachers])
+        else:
+            places = np.arange(self.layout.width)
+            first = np.minimum.reduceat(np.where(masks, places, places.size), self.layout.offsets, 1)
+            last = np.maximum.reduceat(masks * places, self.layout.offsets, 1)
+            halves = np.maximum(np.array(self.layout.sizes) - 1, 1) / 2
+            ends = np.stack([(each - self.layout.offsets - halves) / halves for each in (first, last)], 2)
+        exact = slice(self.codec.added if self.is_exact else count, count)
+        return Allowed(ends, masks, self.layout, self.driven, exact)
+
+    def take_actions(self, actions: Any) -> tuple[Array, list[dict[str, Any]]]:
+        """The choices for a learner's actions, and under `on_forbidden="replace"`, what to add to each info."""
+        if self.options.continuous:
+            return self.allowed().choices(actions), []
+        choices = self.choices(actions, len(self.teachers))
+        if self.options.on_forbidden != "replace":
+            return choices, []
+        asked, choices, reports = choices, choices.copy(), []
+        for index, teacher in enumerate(self.teachers):
+            report: dict[str, Any] = {"action_replaced": False}
+            if not self.layout.allows(bits := teacher.hand_out(), row := asked[index].tolist()):
+                choices[index] = self.layout.nearest(bits, row)
+                teacher.tally["replaced",] += 1
+                pair = (
+                    each[index].reshape(self.codec.space.shape or ()).copy()[()] for each in (asked, choices)
+                )
+                report = dict(
+                    zip(
+                        ("action_replaced", "forbidden_action", "executed_action"), (True, *pair), strict=True
+                    )
+                )
+            reports.append(report)
+        return choices, reports
+
     def env_actions(self, choices: Array, teachers: Sequence[Teacher] | None = None) -> Array:
         """The envs' actions for the policy's choices, each checked against its mask."""
         teachers = teachers or self.teachers
+        if self.is_exact:
+            exact = zip(cast(Sequence[IntervalTeacher], teachers), choices.tolist(), strict=True)
+            return np.array([teacher.env_action(row) for teacher, row in exact])
         if not self._all_allowed(choices, teachers):
             rows = zip(teachers, choices.tolist(), strict=True)
             choices = np.array([teacher.route(row) for teacher, row in rows])
@@ -166,9 +237,9 @@ class TeacherBatch:
 
     def choices(self, actions: Any, count: int) -> Array:
         array = np.asarray(actions)
-        if array.dtype.kind == "f" and (array != array.round()).any():
+        if array.dtype.kind == "f" and not self.is_exact and (array != array.round()).any():
             raise MaskError(f"the action {array} is not in {self.codec.space}; give the numbers of choices")
-        array = array.astype(np.int64, copy=False)
+        array = array.astype(float if self.is_exact else np.int64, copy=False)
         if array.size != count * len(self.layout.sizes):
             raise MaskError(
                 f"an action of shape {array.shape} does not fit the action space {self.codec.space}"
@@ -198,7 +269,11 @@ class TeacherBatch:
         self.widener = None
         self.gives_tables = self.gives_tables or bool(gives_tables)
         for teacher in self.teachers:
-            teacher.strict = strict
+            teacher.strict = strict or self.options.on_forbidden == "error"
+
+    def give_final_masks(self) -> None:
+        for teacher in self.teachers:
+            teacher.gives_final_mask = True
 
     def take_tally(self) -> Tally:
         total: Tally = Counter()

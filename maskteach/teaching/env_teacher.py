@@ -1,26 +1,47 @@
 """The teacher's step. Training, scoring and a loaded agent all go through this one."""
 
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from maskteach.envs.odometer import RESET, Odometer
-from maskteach.errors import MaskError
+from maskteach.errors import InputError, MaskError
+from maskteach.masks.forms import BOUNDS, read_bounds
+from maskteach.masks.layout import Array, bits_of
 from maskteach.masks.own import OwnMask
 from maskteach.masks.survey import Env
+from maskteach.teaching.intervals import Ends, hull
+from maskteach.teaching.lesson_masker import LessonMasker
 from maskteach.teaching.masker import STEPS, Info
 from maskteach.teaching.rewards import BONUS, COST, FinalInfo
 from maskteach.teaching.teacher import Teacher
 from maskteach.teaching.types import Teaching
 
+FINAL_MASK = "terminal_action_mask"
 NO_MASK = (
     "there is nothing to mask with: no lesson was given, and the env has no action_masks(), "
     'info["action_mask"] or obs["action_mask"]'
 )
 
 
+class LessonState(NamedTuple):
+    """All that a lesson goes by at one step, so that another lesson can judge that step later."""
+
+    phase: str
+    swapped: bool
+    steps: Sequence[float]
+    """In the phase, and in the episode."""
+    obs: Any
+    info: Info
+    own: Sequence[Ends] | None
+    """What the env allowed; None for everything."""
+
+
 class EnvTeacher(Teacher):
     """A teacher beside one env: it also reads that env's own mask, and adds the lesson's part of the reward."""
 
+    is_alone = False
+    """Whether its env is reset only when it is told to."""
     needs_mask = False
     """Whether to object when neither a lesson nor the env gives a mask."""
     own_return = 0.0
@@ -28,6 +49,14 @@ class EnvTeacher(Teacher):
     last_return = 0.0
     """The env's own return of the latest episode that has ended."""
     decisions = 0
+    has_bounds = False
+    """Whether the env gives bounds for its actions."""
+    gives_final_mask = False
+    """Whether an episode's last info shall have the mask of its last state, for a learner that bootstraps there."""
+    notes_states = False
+    before: LessonState | None = None
+    after: LessonState | None = None
+    """With `notes_states`, where the latest step began and ended."""
     _is_shaped = False
     _unread: tuple[Any, Info] | None = None
     """The latest observation and info, until the env's `action_masks()` has been asked for them."""
@@ -63,6 +92,8 @@ class EnvTeacher(Teacher):
     def begin(self, obs: Any, info: Info) -> None:
         """Takes in what the env's `reset` gave."""
         self.own_return, self.decisions, self._is_shaped = 0.0, 0, False
+        self.memory: dict[int, Any] = {}
+        """Where a recurrent policy keeps its state in this episode, under the number of decisions made."""
         self.reset(obs, info)
         self._take_in(obs, info)
         if self._odometer:
@@ -77,12 +108,17 @@ class EnvTeacher(Teacher):
         """
         if self._odometer and 1 < (moves := self._odometer.take()) < RESET:
             self.own_mask.check_repeats(moves)
+        before = self.lesson_state() if self.notes_states else None
         bonus, ends = self.step(choices, obs, info)
         if done or ends:  # after the last step the env's mask may well be empty
             self._latest = self._unread = None
+            if self.gives_final_mask:
+                info = info | {FINAL_MASK: self._final_mask(obs, info)}
         else:
             self._take_in(obs, info)
         self.tally[STEPS] += info.get("physics_steps", 1)
+        if self.notes_states:
+            self.before, self.after = before, self.lesson_state()
         self.own_return += reward
         self.decisions += 1
         if bonus:
@@ -95,6 +131,29 @@ class EnvTeacher(Teacher):
             self.last_return = float(info["episode"]["r"]) if "episode" in info else self.own_return
             info = FinalInfo.of(info, self.last_return) if self._is_shaped else info
         return bonus - cost, ends, info
+
+    def lesson_state(self) -> LessonState | None:
+        masker = self.masker
+        if not isinstance(masker, LessonMasker):
+            return None
+        if self._unread:
+            self.read_own_mask(*self._unread)
+        own = self.own_intervals() if self.has_bounds or self._own is not self.layout.everything else None
+        return LessonState(masker.phase, masker.swapped, masker.values[:2], masker.obs, masker.info, own)
+
+    def stand_at(self, state: LessonState) -> None:
+        assert isinstance(self.masker, LessonMasker) and state.own is not None
+        self._seen = state.obs, state.info
+        self.masker.stand_at(state.phase, state.swapped, state.steps, *self._seen)
+        self.restrict_to(state.own)
+
+    def _final_mask(self, obs: Any, info: Info) -> Array | None:
+        """None if the state allows nothing. A VecEnv has reset its env, so there `action_masks()` keeps its last answer."""
+        with suppress(InputError):
+            if self.is_alone or not self.own_mask.methods:
+                self.read_own_mask(obs, info)
+            return self.mask
+        return None
 
     def _take_in(self, obs: Any, info: Info) -> None:
         self._latest = obs, info
@@ -118,9 +177,50 @@ class EnvTeacher(Teacher):
             self.read_own_mask(*self._unread)
         return self._bits or super().bits()
 
+    def intervals(self) -> Sequence[Ends]:
+        """For each dimension, the commands of its first and last allowed choice."""
+        bits, layout = self.bits(), self.layout
+        return [
+            hull(bits >> at & every, size)
+            for at, every, size in zip(layout.offsets, layout.everything, layout.sizes, strict=True)
+        ]
+
+    def own_intervals(self) -> list[Ends]:
+        """The same for what the env alone allows."""
+        return list(map(hull, self._own, self.layout.sizes))
+
+    def restrict_to(self, intervals: Sequence[Ends]) -> None:
+        """As if the env allowed these, in the policy's order."""
+        halves = ((size - 1) / 2 for size in self.layout.sizes)
+        rows = zip(intervals, halves, strict=True)
+        self._own = [
+            (2 << round((high + 1) * half)) - (1 << round((low + 1) * half)) for (low, high), half in rows
+        ]
+        self._bits = 0
+
     def read_own_mask(self, obs: Any, info: Info) -> None:
         self._unread = None
-        if (own := self.own_mask.read(obs, info)) is not None:
+        own = self.own_mask.read(obs, info)
+        if self.codec.values is not None and (BOUNDS in info or self.has_bounds):
+            if BOUNDS not in info:
+                raise MaskError(
+                    f'info["{BOUNDS}"] is missing, though the env gave it before; pass it on every time'
+                )
+            self.has_bounds = True
+            own = self._within(
+                read_bounds(info[BOUNDS], self.codec), own or self.layout.everything[self.codec.added :]
+            )
+        if own is not None:
             self.restrict(own)
         elif self.needs_mask and self.lesson is None:
             raise MaskError(NO_MASK)
+
+    def _within(self, bounds: Array, own: Sequence[int]) -> list[int]:
+        """Of the bins that the env's mask allows, those within its bounds."""
+        inside = (bounds[0, :, None] <= self.codec.values) & (self.codec.values <= bounds[1, :, None])
+        allowed = [bits & bits_of(flags) for bits, flags in zip(own, inside, strict=True)]
+        if not all(allowed):
+            raise MaskError(
+                f'no bin of dimension {allowed.index(0)} lies in info["{BOUNDS}"]; use more bins, or continuous actions'
+            )
+        return allowed

@@ -41,18 +41,18 @@ class LessonMasker(Masker):
     def __getstate__(self) -> dict[str, Any]:
         """Without compiled functions, which cannot be pickled. A compiled lesson is made anew from its text."""
         offered = {choice: step.trigger for choice, step in self._offered.items()}
-        return vars(self) | {"_bound": None, "machine": None, "_offered": offered}
+        return vars(self) | {"bound": None, "machine": None, "_offered": offered}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self.machine, self._bound = self.compiled.machine, self.compiled.phases[self.phase][self.swapped]
+        self.machine, self.bound = self.compiled.machine, self.compiled.phases[self.phase][self.swapped]
         self._offered = {
-            step.choice: step for step in self._bound.mays if step.trigger in state["_offered"].values()
+            step.choice: step for step in self.bound.mays if step.trigger in state["_offered"].values()
         }
 
     def _enter(self) -> None:
         self.phase = self._model.state.strip()
-        self._bound = self.compiled.phases[self.phase][self.swapped]
+        self.bound = self.compiled.phases[self.phase][self.swapped]
         self._phase_key = ("phase", self.phase)
         self.values[STEPS] = 1.0
 
@@ -89,6 +89,14 @@ class LessonMasker(Masker):
             if slot in old.compiled.past and self.compiled.names[0].slots == old.compiled.names[0].slots:
                 self.values[past] = old.values[old.compiled.past[slot]]
 
+    def stand_at(self, phase: str, swapped: bool, steps: Sequence[float], obs: Any, info: Info) -> None:
+        """Goes to a moment of an episode that is past. `steps` are those of the phase and of the episode."""
+        self._model.state, self.swapped = phase or self.machine.first, swapped and bool(self.lesson.roles)
+        self._enter()
+        self.values[STEPS], self.values[EPISODE_STEPS] = steps
+        self._read(obs, info)
+        self._remember()
+
     def _remember(self) -> None:
         for slot, past in self.compiled.past.items():
             self.values[past] = self.values[slot]
@@ -109,12 +117,12 @@ class LessonMasker(Masker):
     def step(self, action: Sequence[int], obs: Any, info: Info) -> tuple[float, bool]:
         if not self._charges:
             return self._advance(action, obs, info)
-        cost = self._charge(self._bound.action_cost, action)
+        cost = self.charge(self.bound.action_cost, action)
         outcome = self._advance(action, obs, info)
-        self.cost = cost + self._charge(self._bound.state_cost, action)
+        self.cost = cost + self.charge(self.bound.state_cost, action)
         return outcome
 
-    def _charge(self, price: Cost | None, action: Sequence[int]) -> float:
+    def charge(self, price: Cost | None, action: Sequence[int]) -> float:
         try:
             cost = price(self.values, self.obs, self.info, action) if price else 0.0
         except FAULTS:
@@ -132,7 +140,7 @@ class LessonMasker(Masker):
         self._read(obs, info)
         self.tally[self._phase_key] += 1
         fired = None
-        for step in self._bound.musts:
+        for step in self.bound.musts:
             if step.must.run(values, obs, info) and (self.training or not step.end):  # type: ignore[union-attr]
                 fired = step
                 break
@@ -158,17 +166,21 @@ class LessonMasker(Masker):
             self._read(self.obs, self.info)
         return bonus, step.end
 
+    def offer(self) -> int:
+        """The selector's bits: the phase itself, and those that a `may` opens now."""
+        self._offered = offered = {}
+        bits = 1 << self.bound.choice
+        for step in self.bound.mays:
+            if step.may.run(self.values, self.obs, self.info) and (self.training or not step.end):  # type: ignore[union-attr]
+                offered[step.choice] = step
+                bits |= 1 << step.choice
+        return bits
+
     def mask(self, own: Sequence[int]) -> int:
-        values, obs, info, bound = self.values, self.obs, self.info, self._bound
+        values, obs, info, bound = self.values, self.obs, self.info, self.bound
         allowed = list(own)
         if (selector := self.compiled.selector) is not None:
-            self._offered = offered = {}
-            bits = 1 << bound.choice
-            for step in bound.mays:
-                if step.may.run(values, obs, info) and (self.training or not step.end):  # type: ignore[union-attr]
-                    offered[step.choice] = step
-                    bits |= 1 << step.choice
-            allowed[selector] = allowed[selector] & bits or self._clash(
+            allowed[selector] = allowed[selector] & self.offer() or self.clash(
                 selector, own, allowed, "the selector"
             )
         try:
@@ -179,14 +191,14 @@ class LessonMasker(Masker):
 
     def _mask_by_rule(self, own: Sequence[int], allowed: list[int]) -> int:
         """The slow way, which names a rule that fails or clashes, and adds the links' tables."""
-        for rule in self._bound.rules:
-            if self._holds(rule.when):
+        for rule in self.bound.rules:
+            if self.holds(rule.when):
                 bits = allowed[rule.dimension] & self._bits(rule)
-                allowed[rule.dimension] = bits or self._clash(rule.dimension, own, allowed, rule.label)
+                allowed[rule.dimension] = bits or self.clash(rule.dimension, own, allowed, rule.label)
         tables = self._tables(own, allowed) if self.layout.links else []
         rows = {child: table for (_, child), table in zip(self.layout.links, tables, strict=True)}
-        for pull in self._bound.pulls:
-            if not self._holds(pull.when):
+        for pull in self.bound.pulls:
+            if not self.holds(pull.when):
                 continue
             if (table := rows.get(pull.dimension)) is None:
                 allowed[pull.dimension] = self._narrowed(pull, allowed[pull.dimension])
@@ -200,7 +212,7 @@ class LessonMasker(Masker):
         try:
             bits = rule.bits(*state)
         except FAULTS:
-            raise self._fault(rule.key, rule.code.terms) from None
+            raise self.fault(rule.key, rule.code.terms) from None
         if not bits and (bits := rule.nearest(*state)) and rule.key not in self.compiled.between_bins:
             self.compiled.between_bins.add(rule.key)
             message = "no bin lies inside this range, so the nearest is allowed; widen it, or use more bins"
@@ -211,16 +223,16 @@ class LessonMasker(Masker):
         try:
             return pull.narrow(self.values, self.obs, self.info, allowed)
         except FAULTS:
-            raise self._fault(pull.key, pull.terms) from None
+            raise self.fault(pull.key, pull.terms) from None
 
-    def _fault(self, key: Key, terms: Sequence[Term]) -> LessonError:
+    def fault(self, key: Key, terms: Sequence[Term]) -> LessonError:
         for term in terms:
             term.run(self.values, self.obs, self.info)
         return self.lesson.error(key, "an end of the range, or its reflex, is NaN")
 
     def _tables(self, own: Sequence[int], allowed: list[int]) -> list[list[int]]:
         """Each link's table. A choice that would leave a later dimension nothing is itself forbidden."""
-        rules = [rule for rule in self._bound.dependent if self._holds(rule.when)]
+        rules = [rule for rule in self.bound.dependent if self.holds(rule.when)]
         tables = []
         for parent, child in reversed(self.layout.links):
             rows = [allowed[child]] * self.layout.sizes[parent]
@@ -230,11 +242,11 @@ class LessonMasker(Masker):
                     for choice in choices_in(rule.given[1]):
                         rows[choice] &= bits
             viable = allowed[parent] & sum(1 << choice for choice, row in enumerate(rows) if row)
-            allowed[parent] = viable or self._clash(child, own, allowed, "dependent rules", parent)
+            allowed[parent] = viable or self.clash(child, own, allowed, "dependent rules", parent)
             tables.append([row or allowed[child] for row in rows])
         return tables[::-1]
 
-    def _clash(
+    def clash(
         self, dimension: int, own: Sequence[int], allowed: list[int], rule: str, parent: int = -1
     ) -> int:
         """What stays allowed when a rule would leave nothing: all that was before it, or an error."""
@@ -256,9 +268,9 @@ class LessonMasker(Masker):
     def verdicts(self, dimension: int, earlier: Sequence[int]) -> list[Verdict]:
         found = []
         if dimension == self.compiled.selector:
-            offered = sum(1 << choice for choice in (self._bound.choice, *self._offered))
+            offered = sum(1 << choice for choice in (self.bound.choice, *self._offered))
             found.append(Verdict(f"phases.{self.phase}.next (no `may` opens it now)", offered))
-        for rule in (*self._bound.rules, *self._bound.dependent):
+        for rule in (*self.bound.rules, *self.bound.dependent):
             if rule.dimension == dimension and self._applies(rule, earlier):
                 found.append(Verdict(rule.label, self._bits(rule), rule.key))
         return found
@@ -267,24 +279,24 @@ class LessonMasker(Masker):
         allowed, found = self.layout.everything[dimension], []
         for verdict in self.verdicts(dimension, earlier):
             allowed = allowed & verdict.bits or allowed
-        for pull in self._bound.pulls:
+        for pull in self.bound.pulls:
             if pull.dimension == dimension and self._applies(pull, earlier):
                 allowed = self._narrowed(pull, allowed)
                 found.append(Verdict(f"the advice {pull.label}", allowed, pull.key))
         return found
 
-    def _holds(self, conditions: Sequence[Term]) -> bool:
+    def holds(self, conditions: Sequence[Term]) -> bool:
         return all(condition.run(self.values, self.obs, self.info) for condition in conditions)
 
     def _applies(self, rule: BoundRule | Pull, earlier: Sequence[int]) -> bool:
         if rule.given and not (rule.given[0] < len(earlier) and rule.given[1] >> earlier[rule.given[0]] & 1):
             return False
-        return self._holds(rule.when)
+        return self.holds(rule.when)
 
     def ranges(self, action: Sequence[int] = ()) -> list[RangeReading]:
         state, readings = (self.values, self.obs, self.info), []
-        for span in self._bound.ranges:
-            if (action or span.kind != "commands") and self._holds(span.when):
+        for span in self.bound.ranges:
+            if (action or span.kind != "commands") and self.holds(span.when):
                 if span.kind == "commands":
                     value = round(2 * action[span.index] / max(self.layout.sizes[span.index] - 1, 1) - 1, 9)
                 else:

@@ -151,12 +151,18 @@ class Teacher:
         if not self._bits:
             if self._seen is None:
                 raise MaskError("there is no mask before the first observation; call reset() first")
-            self._bits = self.masker.mask(self._own)
+            self._bits = self._mask_by(self.masker)
         return self._bits
+
+    def _mask_by(self, masker: Masker) -> int:
+        return masker.mask(self._own)
+
+    def allows(self, action: Sequence[int]) -> bool:
+        return self.layout.allows(self.bits(), action)
 
     def route(self, action: Sequence[int]) -> Sequence[int]:
         """Checks the policy's choices against the mask, and puts them in the env's order."""
-        if not self.layout.allows(self._bits or self.bits(), action):
+        if not self.allows(action):
             self._object(action)
         return self._routed(action)
 
@@ -174,7 +180,7 @@ class Teacher:
             "the observations, or use maskteach.TaughtPolicy"
             if self.was_asked and self.strict
             else "Train with MaskablePPO, pass action_masks to predict(), and evaluate with sb3-contrib's or "
-            "maskteach's tools"
+            'maskteach\'s tools; or for any other learner, teach(..., on_forbidden="replace")'
         )
         message = f"the mask was ignored: {self.explain(action)}. {fix}"
         if self.strict:
@@ -205,7 +211,7 @@ class Teacher:
             masker.reset(*self._seen)
             if isinstance(masker, LessonMasker) and isinstance(self.masker, LessonMasker):
                 masker.take_over(self.masker)
-            masker.mask(self._own)
+            self._mask_by(masker)
         return lesson, compiled, masker
 
     def commit(self, prepared: tuple[Teaching, CompiledLesson | None, Masker]) -> None:
@@ -264,7 +270,7 @@ class Teacher:
         names = self.action_names()
         place = f"in phase {self.phase}, " if self.phase else ""
         if action is not None:
-            choices = np.asarray(action, dtype=int).ravel().tolist()
+            choices = np.round(action).astype(int).ravel().tolist()
             if len(choices) != len(names):
                 raise MaskError(f"an action has {len(names)} choice(s), not {len(choices)}")
             for dimension, choice in enumerate(choices):

@@ -1,4 +1,4 @@
-"""The stack that learns: envs, teachers, monitor, normaliser and MaskablePPO."""
+"""The stack that learns: envs, teachers, monitor, normaliser and model."""
 
 import math
 from collections.abc import Callable
@@ -9,18 +9,22 @@ from typing import Any, cast
 import numpy as np
 import torch
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.utils import set_random_seed
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.utils import ConstantSchedule, set_random_seed
 
 from maskteach.callbacks.masking import ActionMaskCallback
 from maskteach.callbacks.reporting import check_order
 from maskteach.envs.protocols import EnvMetadata
 from maskteach.errors import RunError
+from maskteach.learners.horizon import cut_episodes
+from maskteach.learners.replay import LessonReplay
+from maskteach.learners.sac import LessonSAC
 from maskteach.lesson.schema import Lesson
 from maskteach.parallel.vec_env import RunVecEnv
 from maskteach.policy.buffers import fit_to_layout
-from maskteach.policy.policy import TaughtPolicy
+from maskteach.policy.head import TaughtHead
 from maskteach.runs.building import make_env, options_for
-from maskteach.runs.config import Config
+from maskteach.runs.config import Config, OffPolicy
 from maskteach.runs.model import make_model, restore, settled, take_snapshot
 from maskteach.runs.record import StepCount
 from maskteach.runs.snapshot import Metadata, Snapshot
@@ -29,6 +33,7 @@ from maskteach.teaching.wrappers.vec_env import TaughtVecEnv
 from maskteach.training.monitor import TrainingMonitor
 
 DEFAULT_TIMEOUT = 60.0
+OFF_POLICY_PERIOD = 512
 TRAINING_SEEDS = 2**31
 """Training envs are seeded from here up; seeds for validation and scoring lie below."""
 
@@ -38,6 +43,8 @@ class Stop(Exception):
 
 
 class Learner:
+    model: Any
+
     def __init__(self, config: Config, lesson: Teaching, metadata: Metadata) -> None:
         torch.set_num_threads(config.threads)
         workers = config.num_workers or (1 if config.timeout else 0)
@@ -55,13 +62,18 @@ class Learner:
             self.config = settled(config, self.batch)
             metrics = cast(EnvMetadata, self.envs.get_attr("metadata", 0)[0]).get("episode_metrics", {})
             self.monitor = TrainingMonitor(taught, self.config, list(metrics))
-            self.model = make_model(self.config, self.batch, self.monitor, self._learning_rate)
+            self.model = make_model(self.config, self.monitor, self.monitor, self._learning_rate)
             self.model.set_logger(Logger(None, []))
             check_order(self.model.policy, self.batch.setup())
             fit_to_layout(self.model, self.batch.layout)
         except BaseException:
             self.envs.close()
             raise
+        self.period: int = config.ppo.n_steps
+        """The steps of all envs that make one update of the run. An off-policy learner makes many of its own in those."""
+        if isinstance(config.learning, OffPolicy):
+            turn = self.model.train_freq.frequency
+            self.period = turn * math.ceil(OFF_POLICY_PERIOD / (config.envs * turn))
         self.updates, self.stage, self.total = 0, metadata.stage, config.steps
 
     @property
@@ -74,9 +86,9 @@ class Learner:
 
     def _learning_rate(self, _: float) -> float:
         """Linear in physics steps, which SB3 does not count."""
-        ppo = self.config.ppo
-        warmth = min(self.steps / ppo.warmup_steps, 1) if ppo.warmup_steps else 1
-        return warmth * self._between(ppo.learning_rate, ppo.final_learning_rate)
+        learning = self.config.learning
+        warmth = min(self.steps / learning.warmup_steps, 1) if learning.warmup_steps else 1
+        return warmth * self._between(learning.learning_rate, learning.final_learning_rate)
 
     def _between(self, first: float, final: float | None) -> float:
         done = min(self.steps / self.total, 1) if self.steps else 0
@@ -84,12 +96,21 @@ class Learner:
 
     def follow_schedules(self) -> None:
         """Sets what moves from a first value to a final one over the run, and the spread's floor, for the next rollout."""
-        ppo, reward, model = self.config.ppo, self.config.reward, self.model
-        model.gamma = model.rollout_buffer.gamma = self._between(ppo.gamma, ppo.final_gamma)
+        learning, reward, model = self.config.learning, self.config.reward, self.model
+        model.gamma = self._between(learning.gamma, learning.final_gamma)
+        if isinstance(model, OnPolicyAlgorithm):
+            model.rollout_buffer.gamma = model.gamma
+        elif isinstance(model, LessonSAC):
+            model.entropy = self._between(self.config.sac.entropy, self.config.sac.final_entropy)
+        else:
+            dqn = self.config.dqn
+            left = max(1 - self.steps / max(dqn.exploration_fraction * self.total, 1), 0)
+            model.exploration_rate = dqn.exploration_final_eps + left * (1 - dqn.exploration_final_eps)
+            model.exploration_schedule = ConstantSchedule(model.exploration_rate)
         self.monitor.effort_cost = self._between(reward.effort_cost, reward.final_effort_cost)
         if reward.fall_cost is not None:
             self.monitor.fall_cost = self._between(reward.fall_cost, reward.final_fall_cost)
-        if (least := self.config.policy.min_spread) and isinstance(model.policy, TaughtPolicy):
+        if (least := self.config.policy.min_spread) and isinstance(model.policy, TaughtHead):
             model.policy.log_spread.data.clamp_(min=math.log(least))
 
     def snapshot(self, seconds: float = 0.0, with_optimizer: bool = False) -> Snapshot:
@@ -138,8 +159,15 @@ class Learner:
         set_random_seed(torch_seed)
         self.envs.seed(TRAINING_SEEDS + env_seed % 2**30)
         self.model.logger.name_to_value.clear()
+        self.model.logger.name_to_count.clear()
+        if isinstance(learning := self.config.learning, OffPolicy):
+            replay = self.model.replay_buffer
+            cut_episodes(replay)
+            self.model.learning_starts = max(learning.learning_starts - replay.size() * self.config.envs, 0)
+            if isinstance(replay, LessonReplay):
+                replay.forget_judgements()  # as a run does that is resumed from its files
         try:
-            self.model.learn(2**62, _Hooks(self, after_step, after_update), log_interval=None)  # type: ignore[arg-type]
+            self.model.learn(2**62, _Hooks(self, after_step, after_update), log_interval=None)
         except Stop:
             self.monitor.check_falls()
 
@@ -155,7 +183,7 @@ class _Hooks(ActionMaskCallback):
         self.learner, self.after_step, self.after_update = learner, after_step, after_update
 
     def _on_step(self) -> bool:
-        self.after_step(self.n_calls % self.model.n_steps == 0)
+        self.after_step(self.n_calls % self.learner.period == 0)
         return True
 
     def _mark(self, lesson: Teaching) -> None:
@@ -165,12 +193,16 @@ class _Hooks(ActionMaskCallback):
         """Left to the trainer, which counts physics steps and keeps each version."""
 
     def _on_rollout_end(self) -> None:
-        self.lesson = self.learner.batch.lesson
-        super()._on_rollout_end()
+        if self.n_calls % self.learner.period == 0:
+            self.lesson = self.learner.batch.lesson
+            self._report()
 
     def _on_rollout_start(self) -> None:
+        if self.n_calls % self.learner.period:
+            return
         log = {name: float(value) for name, value in self.logger.name_to_value.items()}
         self.logger.name_to_value.clear()
+        self.logger.name_to_count.clear()
         for name in ("train/value_loss", "train/policy_gradient_loss", "train/loss"):
             if not math.isfinite(log.get(name, 0)):
                 raise RunError(f"{name} is {log[name]}; lower the learning rate or reward.scale")

@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 from maskteach.envs.protocols import StepInfo
 from maskteach.masks.layout import Array
 from maskteach.runs.config import Config
-from maskteach.teaching.rewards import shaping
+from maskteach.teaching.rewards import COST, shaping
 from maskteach.teaching.widening import RECENT
 from maskteach.teaching.wrappers.vec_env import TaughtVecEnv
 
@@ -28,7 +28,10 @@ class TrainingMonitor(VecEnvWrapper):
             )
         self._middles = (np.array(venv.batch.layout.sizes)[self._commands] - 1) / 2
         self._half_widths = np.maximum(self._middles, 0.5)
-        self._effort: Array | float = 0.0
+        self._taught, self.batch, self.choices = venv, venv.batch, venv.choices
+        self._keeps_parts = config.learner == "sac"
+        self.reward_parts = np.empty(0)
+        """For a replay whose prices change: the reward with any bonus, a fall, the effort, and the cost of straying."""
         self.steps = 0
         self.totals: dict[str, Any] = dict.fromkeys(["episodes", *metrics], 0)
         """The number of episodes, and the sum over them of each metric that the env names."""
@@ -49,11 +52,13 @@ class TrainingMonitor(VecEnvWrapper):
             )
 
     def step_async(self, actions: Array) -> None:
-        self._effort, self._has_stepped = 0.0, True
-        if self.effort_cost:
-            commands = actions.reshape(self.num_envs, -1)[:, self._commands]
-            self._effort = np.abs(commands - self._middles) @ (self.effort_cost / self._half_widths)
         self.venv.step_async(actions)
+        self.choices, self._has_stepped = self._taught.choices, True
+
+    @property
+    def prices(self) -> Array:
+        """What each of `reward_parts` is worth now."""
+        return self.reward.scale * np.array([1, -(self.fall_cost or 0), -self.effort_cost, -1], np.float32)
 
     def step_wait(self) -> VecEnvStepReturn:
         obs, rewards, dones, infos = self.venv.step_wait()
@@ -65,12 +70,19 @@ class TrainingMonitor(VecEnvWrapper):
             self.totals["episodes"] += 1
             for name in self._metrics:
                 self.totals[name] += float(info[name])
+        fell = np.zeros(self.num_envs)
         for index, step in enumerate(told) if self.fall_cost is not None else ():
             if "fell" in step:
                 self._knows_falls = True
                 if step["fell"]:
-                    rewards[index] = shaping(infos[index]) - (self.fall_cost or 0)
+                    rewards[index], fell[index] = shaping(infos[index]) - (self.fall_cost or 0), 1
         if len(self.recent) == RECENT:
             self.check_falls()
-        rewards -= self._effort
+        if self.effort_cost or self._keeps_parts:
+            efforts = np.abs(self.choices[:, self._commands] - self._middles)
+            if self._keeps_parts:
+                costs = np.array([info.get(COST, 0.0) for info in infos])
+                earned = rewards + costs + fell * (self.fall_cost or 0)
+                self.reward_parts = np.stack([earned, fell, efforts @ (1 / self._half_widths), costs], 1)
+            rewards -= efforts @ (self.effort_cost / self._half_widths)
         return obs, rewards * self.reward.scale, dones, infos

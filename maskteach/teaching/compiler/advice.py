@@ -70,6 +70,10 @@ class Pull:
         )
 
     @cached_property
+    def aim(self) -> Callable[[list[float], Any, Info], float]:
+        return function_from("v, obs, info", [f"return {self.command}"])
+
+    @cached_property
     def narrow(self) -> Callable[[list[float], Any, Info, int], int]:
         return function_from("v, obs, info, allowed", [self.line, "return allowed"], lean=lean)
 
@@ -85,6 +89,13 @@ def lean(allowed: int, target: float, reach: float, slack: float) -> int:
     if cut >= -slack:
         return allowed
     return allowed & (2 << last - int(0.5 - cut - slack)) - 1 or allowed
+
+
+def lean_interval(low: float, high: float, target: float, reach: float, slack: float) -> tuple[float, float]:
+    """`lean` without bins."""
+    most = (high - low) * reach
+    cut = min(max(2 * target - low - high, -most), most)
+    return low + max(cut - slack, 0.0), high + min(cut + slack, 0.0)
 
 
 def angle_pull(low: Term, high: Term, slot: int, joint: Joint, reflexes: Sequence[Term]) -> str:

@@ -168,7 +168,7 @@ class CompiledLesson:
                 continue
             if self.lesson.format < 2:
                 band = command_band(constant(-1.0), constant(1.0), reflex, 0.0)
-                found.append(BoundRule(key, _label(key), dimension, binned(band, size)))
+                found.append(BoundRule(key, _label(key), dimension, binned(band, size), interval=band))
             else:
                 found.append(
                     Pull(key, _label(key), dimension, summed(reflex), reflex, size, reach, self._slack)
@@ -244,7 +244,9 @@ class CompiledLesson:
         else:
             interval = command_limit(low, high)
             fallback = nearest_bin(interval, size)
-        return BoundRule(key, label, dimension, binned(interval, size), span.when, given, is_fixed, fallback)
+        return BoundRule(
+            key, label, dimension, binned(interval, size), span.when, given, is_fixed, fallback, interval
+        )
 
     def _past_slot(self, slot: int) -> int:
         if slot not in self.past:

@@ -54,6 +54,13 @@ class BoundRule:
     """Whether it allows the same choices at every step."""
     fallback: Code | None = None
     """For a limit that may fall between two bins, the nearer of them."""
+    interval: Interval | None = None
+    """What it allows before that is cut into bins; None for a rule that lists choices."""
+
+    @cached_property
+    def ends(self) -> Callable[[list[float], Any, Info], tuple[float, float]]:
+        assert self.interval is not None
+        return function_from("v, obs, info", [*self.interval.lines, "return start, stop"])
 
     @cached_property
     def bits(self) -> Callable[[list[float], Any, Info], int]:

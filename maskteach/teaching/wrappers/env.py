@@ -32,7 +32,8 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
         )
         self.teacher = self.batch.teachers[0]
         self.observation_space, self.action_space = self.batch.view.space, self.batch.action_space
-        self.teacher.needs_mask, self.batch.widener = True, Widener() if training else None
+        self.teacher.needs_mask = self.teacher.is_alone = True
+        self.batch.widener = Widener() if training else None
 
     @property
     def spec(self) -> None:  # type: ignore[override]
@@ -48,10 +49,11 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         self._check_in_step()
-        choices = self.batch.choices(action, 1)
+        choices, reports = self.batch.take_actions(action)
         own_action = self.batch.env_actions(choices)[0]
         is_single = isinstance(self.env.action_space, spaces.Discrete)
         obs, reward, terminated, truncated, info = self.env.step(int(own_action) if is_single else own_action)
+        info = info | reports[0] if reports else info
         shaping, ends, info = self.teacher.follow(
             choices[0].tolist(), obs, float(reward), terminated or truncated, info
         )
@@ -67,6 +69,12 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
         self._check_in_step()
         mask: Array = self.batch.masks()[0]
         return mask
+
+    def action_bounds(self) -> Array:
+        """With `continuous`, the commands that the actions -1 and 1 stand for now, in two rows."""
+        self._check_in_step()
+        ends: Array = self.batch.allowed().ends[0, self.batch.driven].T
+        return ends
 
     def _check_in_step(self) -> None:
         if (moves := self.teacher.moves_of_others()) >= RESET:

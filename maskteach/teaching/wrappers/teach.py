@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import Any
+from typing import Any, get_args
 
 import gymnasium as gym
 
-from maskteach.errors import MaskError
+from maskteach.errors import MaskError, suggest
 from maskteach.files.fields import fold
 from maskteach.masks.actions import DEFAULT_BINS
 from maskteach.masks.survey import layers
-from maskteach.teaching.batch import Options, Setup
+from maskteach.teaching.batch import OnForbidden, Options, Setup
 from maskteach.teaching.types import LessonLike, Teaching, as_lesson
 from maskteach.teaching.widening import Widener
 from maskteach.teaching.wrappers.env import TaughtEnv
@@ -25,6 +25,8 @@ def teach(
     bins: int = DEFAULT_BINS,
     training: bool = True,
     dependent: bool = False,
+    continuous: bool = False,
+    on_forbidden: OnForbidden = "warn",
 ) -> Any:
     """Gives an Env or VecEnv `action_masks()`, from a lesson and the env's own mask.
 
@@ -39,6 +41,10 @@ def teach(
         bins: The number of choices for each dimension of a Box action space.
         training: Whether the lesson may pay bonuses, charge for straying from advice, and end episodes.
         dependent: Give out dependent masks, which only a TaughtPolicy that was trained on them reads.
+        continuous: Make the action space a Box from -1 to 1, which is mapped into what is allowed now.
+            Any learner for continuous actions then obeys the lesson.
+        on_forbidden: What a forbidden action leads to: "warn", "error", or "replace" to execute the
+            nearest allowed one, and say so in `info["action_replaced"]`.
 
     >>> import gymnasium as gym, walker_env
     >>> env = teach(gym.make("maskteach/Walker-v0"), "walker")
@@ -47,7 +53,12 @@ def teach(
     [True, False, False]
     """
     lesson = as_lesson(lesson)
-    options = Options(mirror, tuple(map(fold, [show] if isinstance(show, str) else show)), bins)
+    if on_forbidden not in get_args(OnForbidden):
+        raise MaskError(
+            f"on_forbidden is {on_forbidden!r}; {suggest(str(on_forbidden), get_args(OnForbidden))}"
+        )
+    shown = tuple(map(fold, [show] if isinstance(show, str) else show))
+    options = Options(mirror, shown, bins, continuous=continuous, on_forbidden=on_forbidden)
     if isinstance(env, gym.Env):
         for layer in layers(env):
             if isinstance(layer, TaughtEnv):

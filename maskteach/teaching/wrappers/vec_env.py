@@ -54,7 +54,9 @@ class TaughtVecEnv(Relay):
         for teacher in self.teachers:
             teacher.needs_mask = needs_mask
         self.action_space = self.batch.action_space
-        self._choices: list[list[int]] = []
+        self.choices: Array = np.empty(0)
+        """Those of the latest step."""
+        self._reports: list[dict[str, Any]] = []
         self._started = time.time()
         self._infos_seen: object = None
         self.has_begun = False
@@ -133,16 +135,17 @@ class TaughtVecEnv(Relay):
     def step_async(self, actions: Array) -> None:
         if not self.teachers[0].was_asked:
             self._catch_up()
-        choices = self.batch.choices(actions, self.num_envs)
-        self._choices = choices.tolist()
-        self.venv.step_async(self.batch.env_actions(choices))
+        self.choices, self._reports = self.batch.take_actions(actions)
+        self.venv.step_async(self.batch.env_actions(self.choices))
 
     def step_wait(self) -> VecEnvStepReturn:
         obs, rewards, dones, infos = self.venv.step_wait()
         self._fetched.clear()
+        if self._reports:
+            infos = [info | report for info, report in zip(infos, self._reports, strict=True)]
         steps = zip(
             self.teachers,
-            self._choices,
+            self.choices.tolist(),
             self._rows(obs),
             rewards.tolist(),
             dones.tolist(),

@@ -24,6 +24,10 @@ class RayLearner(Learner):
     """
 
     def __init__(self, config: Config, lesson: Teaching, metadata: Metadata, pool: ActorPool) -> None:
+        if config.learner != "ppo":
+            raise config.error(
+                ("learner",), f"Ray's actors collect for ppo alone; train {config.learner} without --ray"
+            )
         if config.envs * config.ppo.n_steps % config.ppo.batch_size == 1:
             raise config.error(
                 ("ppo", "batch_size"), "the last minibatch of a rollout would hold one step; change it"
@@ -33,7 +37,7 @@ class RayLearner(Learner):
         self.config = self.config.changed({"envs": config.envs, "ppo": config.ppo.model_dump()})
         self.model.batch_size = config.ppo.batch_size
         self.model.n_envs = self.model.rollout_buffer.n_envs = config.envs
-        self.model.collect_rollouts = self._gather  # type: ignore[method-assign]
+        self.model.collect_rollouts = self._gather
         if (normalizer := self.model.get_vec_normalize_env()) is not None:
             normalizer.training = False
         self._restart = True

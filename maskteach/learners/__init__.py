@@ -1,0 +1,1 @@
+"""Learners besides MaskablePPO: DQN and a recurrent PPO with masks, and the SAC of runs."""

@@ -1,0 +1,134 @@
+"""Steps that are past, as rows of numbers, and what another lesson would have made of them."""
+
+import json
+import math
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from operator import getitem
+from typing import Any
+
+import numpy as np
+
+from maskteach.lesson.schema import Lesson
+from maskteach.masks.layout import Array
+from maskteach.teaching.batch import TeacherBatch
+from maskteach.teaching.env_teacher import LessonState
+from maskteach.teaching.intervals import Ends
+from maskteach.teaching.lesson_masker import LessonMasker
+
+LARGEST_ENTRY = 512
+_PLAIN = {bool, int, float}
+Entry = tuple[tuple[Any, ...], tuple[int, ...]]
+"""The keys that lead to an array, starting with "obs" or "info", and its shape."""
+
+
+def _code(phase: str) -> int:
+    """Small enough for a float32, and the same wherever the phase stands in a lesson."""
+    return zlib.crc32(phase.encode()) % 2**24
+
+
+def _entries(value: Any, path: tuple[Any, ...]) -> Iterator[Entry]:
+    if isinstance(value, Mapping):
+        for key, part in value.items():
+            yield from _entries(part, (*path, key)) if isinstance(key, str) else ()
+    elif isinstance(value, int | float | np.generic | np.ndarray | list | tuple):
+        try:
+            array = np.asarray(value, float)
+        except (TypeError, ValueError):
+            return
+        if array.size <= LARGEST_ENTRY and not isinstance(value, str):
+            yield path, array.shape
+
+
+class StateCodec:
+    """Keeps the numbers of an observation and an info, as far as the first step had them."""
+
+    def __init__(self, entries: Sequence[Entry], dimensions: int) -> None:
+        self.entries, self.dimensions = entries, dimensions
+        self._scalars = [
+            path[1] for path, shape in entries if len(path) == 2 and path[0] == "info" and not shape
+        ]
+        self._others = [
+            (path, shape) for path, shape in entries if len(path) != 2 or path[0] != "info" or shape
+        ]
+        self._everything = [-1.0, 1.0] * dimensions
+        self.width = 4 + 2 * dimensions + sum(math.prod(shape) for _, shape in entries)
+
+    @classmethod
+    def like(cls, state: LessonState, dimensions: int) -> "StateCodec":
+        info = {
+            key: value for key, value in state.info.items() if key not in ("terminal_observation", "raw_obs")
+        }
+        return cls([*_entries(state.obs, ("obs",)), *_entries(info, ("info",))], dimensions)
+
+    def to_array(self) -> Array:
+        return np.frombuffer(json.dumps(self.entries).encode(), np.uint8)
+
+    @classmethod
+    def from_array(cls, array: Array, dimensions: int) -> "StateCodec":
+        return cls([(tuple(path), tuple(shape)) for path, shape in json.loads(array.tobytes())], dimensions)
+
+    def pack(self, state: LessonState) -> list[float]:
+        """What is absent is NaN."""
+        row: list[Any] = [_code(state.phase), state.swapped, *state.steps]
+        row += self._everything if state.own is None else [end for ends in state.own for end in ends]
+        scalars = list(map(state.info.get, self._scalars))
+        if not set(map(type, scalars)) <= _PLAIN:
+            scalars = [
+                each if isinstance(each, float | int | np.number | np.bool_) else math.nan for each in scalars
+            ]
+        row += scalars
+        for (root, *keys), shape in self._others:
+            try:
+                value = reduce(getitem, keys, getattr(state, root))
+                values = value if type(value) is list and len(shape) == 1 else np.ravel(value).tolist()
+            except (LookupError, TypeError, ValueError):
+                values = []
+            row += values if len(values) == math.prod(shape) else [math.nan] * math.prod(shape)
+        return row
+
+    def unpack(self, row: list[float], phases: Mapping[int, str]) -> LessonState:
+        at = 4 + 2 * self.dimensions
+        own = list(zip(row[4:at:2], row[5:at:2], strict=True))
+        info = {key: value for key, value in zip(self._scalars, row[at:], strict=False) if value == value}
+        tree: dict[str, Any] = {"obs": None, "info": info}
+        at += len(self._scalars)
+        for (*parents, name), shape in self._others:
+            place = tree
+            for parent in parents:
+                place[parent] = place.get(parent) or {}
+                place = place[parent]
+            values, at = row[at : at + math.prod(shape)], at + math.prod(shape)
+            place[name] = values if len(shape) == 1 else np.reshape(values, shape).tolist()
+        return LessonState(
+            phases.get(int(row[0]), ""), bool(row[1]), row[2:4], tree["obs"], tree["info"], own
+        )
+
+
+class Hindsight:
+    """One lesson's view of stored steps. It raises LessonError or MaskError where it cannot judge one."""
+
+    def __init__(self, batch: TeacherBatch, codec: StateCodec) -> None:
+        assert isinstance(batch.lesson, Lesson)
+        self.lesson, self._codec = batch.lesson, codec
+        self._phases = {_code(name): name for name in self.lesson.phases}
+        first = batch.teachers[0]
+        self._teacher = type(first)(
+            self.lesson, first.codec.env_space, (), mirror=first.mirror, bins=batch.options.bins
+        )
+
+    def judge(
+        self, before: list[float], choices: list[Any], after: list[float]
+    ) -> tuple[Sequence[Ends], float, Sequence[Ends]]:
+        """What was allowed before a step, the cost of straying in it, and what is allowed after it."""
+        masker = self._teacher.masker
+        assert isinstance(masker, LessonMasker)
+        allowed = self._allowed(before)
+        cost = masker.charge(masker.bound.action_cost, choices)
+        later = self._allowed(after)
+        return allowed, cost + masker.charge(masker.bound.state_cost, choices), later
+
+    def _allowed(self, row: list[float]) -> Sequence[Ends]:
+        self._teacher.stand_at(self._codec.unpack(row, self._phases))
+        return self._teacher.intervals()

@@ -1,0 +1,96 @@
+"""The SAC of runs: SB3's loop, with a replay that follows the lesson, and a quicker update."""
+
+import math
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from stable_baselines3 import SAC
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.vec_env import VecEnv
+
+from maskteach.learners.replay import LessonReplay
+from maskteach.learners.sac_policy import IntervalSACPolicy
+from maskteach.masks.layout import Array
+from maskteach.teaching.batch import TeacherBatch
+
+
+class RewardSource(Protocol):
+    """What stands between the teachers and the learner in a run."""
+
+    batch: TeacherBatch
+    choices: Array
+    reward_parts: Array
+    """Of the latest step, as `LessonReplay` keeps them."""
+
+    @property
+    def prices(self) -> Array:
+        """What each part is worth now."""
+
+
+class LessonSAC(SAC):
+    """`updates` is the number of the critics' updates for each decision. The actor has one for every `actor_every` of those."""
+
+    policy: IntervalSACPolicy  # type: ignore[assignment]
+    replay_buffer: LessonReplay
+
+    def __init__(
+        self,
+        env: VecEnv,
+        source: RewardSource,
+        updates: float,
+        actor_every: int,
+        horizon: int,
+        entropy: float,
+        pessimism: float,
+        **settings: Any,
+    ) -> None:
+        self.source, self.updates, self.actor_every, self.horizon = source, updates, actor_every, horizon
+        self.entropy, self.pessimism = entropy, pessimism
+        for teacher in source.batch.teachers:
+            teacher.notes_states = True
+        replay = {"replay_buffer_class": LessonReplay, "replay_buffer_kwargs": {"teachers": source.batch}}
+        super().__init__(IntervalSACPolicy, env, **replay, **settings)  # type: ignore[arg-type]
+
+    def _setup_model(self) -> None:
+        OffPolicyAlgorithm._setup_model(self)
+
+    def _sample_action(
+        self, learning_starts: int, action_noise: Any = None, n_envs: int = 1
+    ) -> tuple[Array, Array]:
+        """The untrained actor explores around the lesson's pull, so there is no phase of uniform actions."""
+        batch = self.source.batch
+        with torch.no_grad():
+            actions = self.policy(torch.as_tensor(self._last_obs)).numpy()
+        self._allowed, self._lesson = batch.allowed(), batch.lesson
+        return actions, self._allowed.commands(actions)[:, batch.driven]
+
+    def _store_transition(
+        self, replay_buffer: Any, buffer_action: Array, new_obs: Any, reward: Array, dones: Array, infos: Any
+    ) -> None:
+        batch = self.source.batch
+        later = np.where(dones[:, None, None], self._allowed.ends, batch.allowed().ends)
+        ends = np.stack([self._allowed.ends, later], 1)[:, :, batch.driven]
+        is_current = ~dones & (batch.lesson is self._lesson)
+        replay_buffer.annotate(self.source.choices, ends, self.source.reward_parts, is_current)
+        super()._store_transition(replay_buffer, buffer_action, new_obs, reward, dones, infos)
+
+    def train(self, gradient_steps: int, batch_size: int = 64) -> None:
+        policy, share = self.policy, self.updates * self.n_envs
+        turn = self.num_timesteps // self.n_envs
+        if not (count := math.floor(turn * share) - math.floor((turn - 1) * share)):
+            return
+        self._update_learning_rate([policy.optimizer, policy.critic_optimizer])
+        drawn = self.replay_buffer.minibatches(
+            count, batch_size, self.horizon, self.gamma, self.source.prices, self.get_vec_normalize_env()
+        )
+        with torch.inference_mode():
+            for batch in drawn:
+                gradient, errors = policy.critic_gradient(batch, self.pessimism)
+                policy.critic_optimizer.apply(gradient)
+                if policy.critic_optimizer.count % self.actor_every == 0:
+                    policy.optimizer.apply(policy.actor_gradient(batch, self.entropy))
+                    policy.follow_critics(1 - (1 - self.tau) ** self.actor_every)
+        self.logger.record("train/n_updates", policy.critic_optimizer.count)
+        self.logger.record_mean("train/loss", errors.square().mean().item())
+        self.logger.record("train/ent_coef", math.exp(policy.log_temperature.item()))

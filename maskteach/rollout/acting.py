@@ -1,0 +1,45 @@
+"""One way to let any learner's policy choose for a Player."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.policies import BasePolicy
+
+from maskteach import sb3_private
+from maskteach.masks.layout import Array
+from maskteach.rollout.play import Recalled
+from maskteach.teaching.continuous import Allowed
+
+
+def has_memory(policy: BasePolicy) -> bool:
+    return hasattr(policy, "lstm_actor")
+
+
+def predict(policy: Any, obs: Any, limits: Any, normalize: Any, deterministic: bool, **more: Any) -> Array:
+    """The choices, for what `Player.inputs` gives. `more` goes to the policy's `predict`."""
+    if isinstance(obs, Recalled):
+        # A state is kept under the number of decisions before it, so that asking twice changes nothing.
+        blank = (np.zeros(policy.lstm_hidden_state_shape, np.float32),) * 2
+        states = [teacher.memory.get(teacher.decisions, blank) for teacher in obs.teachers]
+        state = tuple(np.concatenate(parts, 1) for parts in zip(*states, strict=True))
+        actions, after = policy.predict(normalize(obs.obs), state, None, deterministic, **more)
+        for index, (teacher, before) in enumerate(zip(obs.teachers, states, strict=True)):
+            teacher.memory = {
+                teacher.decisions: before,
+                teacher.decisions + 1: [part[:, [index]] for part in after],
+            }
+    else:
+        actions, _ = policy.predict(normalize(obs), deterministic=deterministic, **more)
+    return limits.choices(actions) if isinstance(limits, Allowed) else np.asarray(actions)
+
+
+def choose(policy: Any, obs: Any, limits: Any, normalize: Any, deterministic: bool) -> Array:
+    """The same for a policy of a run, with less overhead."""
+    if isinstance(obs, Recalled):
+        return predict(policy, obs, limits, normalize, deterministic, action_masks=limits)
+    with torch.no_grad():
+        tensor, _ = policy.obs_to_tensor(normalize(obs))
+        if isinstance(limits, Allowed):
+            return limits.choices(policy(tensor, deterministic).numpy())
+        return np.asarray(sb3_private.act(policy, tensor, limits, deterministic).numpy())

@@ -1,0 +1,111 @@
+"""The teacher of an env whose actions are a Box, without bins."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from maskteach.errors import MaskError
+from maskteach.masks.layout import Array
+from maskteach.teaching.compiler.compiled import CompiledLesson
+from maskteach.teaching.env_teacher import EnvTeacher
+from maskteach.teaching.intervals import GAP, Ends, check_intervals, has_gap, hull, narrow
+from maskteach.teaching.lesson_masker import LessonMasker
+from maskteach.teaching.masker import Masker
+from maskteach.teaching.types import Teaching
+
+ROUNDING = 1e-6
+
+
+class IntervalTeacher(EnvTeacher):
+    """Its choices are numbers of bins with a fraction. Its mask is only for show: the bins nearest to each interval."""
+
+    bounds: Array | None = None
+    """The env's own, in its order and units."""
+    _intervals: Sequence[Ends] = ()
+
+    def _bind(self, lesson: Teaching) -> CompiledLesson | None:
+        if compiled := super()._bind(lesson):
+            check_intervals(compiled)
+        return compiled
+
+    def _within(self, bounds: Array, own: Sequence[int]) -> list[int]:
+        self.bounds, self._bits = bounds, 0
+        return list(own)
+
+    def intervals(self) -> Sequence[Ends]:
+        self.bits()
+        return self._intervals
+
+    def own_intervals(self) -> list[Ends]:
+        return self._joined(self._own)
+
+    def _joined(self, bits: Sequence[int]) -> list[Ends]:
+        """What a mask and the env's bounds allow together."""
+        added = self.codec.added
+        for dimension in (index for index in range(added, len(bits)) if has_gap(bits[index])):
+            raise MaskError(f"the mask of dimension {dimension} {GAP}; allow bins in one row, or use bins")
+        allowed = [hull(each, size) for each, size in zip(bits, self.layout.sizes, strict=True)]
+        if self.bounds is not None:
+            own = self._routed(self.codec.to_commands(self.bounds).T.tolist(), added)
+            for dimension, (start, stop) in enumerate(own, added):
+                low, high = allowed[dimension] = (
+                    max(allowed[dimension][0], start),
+                    min(allowed[dimension][1], stop),
+                )
+                if low > high + ROUNDING:
+                    raise MaskError(f"dimension {dimension} is empty: its mask and the env's bounds clash")
+        return allowed
+
+    def restrict_to(self, intervals: Sequence[Ends]) -> None:
+        """As if the env allowed these, in the policy's order."""
+        own = np.array(self._routed(intervals[self.codec.added :], self.codec.added))
+        self.bounds, self._bits = self.codec.from_commands(own.T), 0
+
+    def _mask_by(self, masker: Masker) -> int:
+        layout, selector = self.layout, 0
+        if isinstance(masker, LessonMasker):
+            narrow(masker, allowed := self.own_intervals())
+            selector = masker.offer() if self.codec.added else 0
+            for rule in masker.bound.rules if self.codec.added else ():
+                if rule.dimension == 0 and masker.holds(rule.when):
+                    selector = selector & rule.bits([], None, {}) or masker.clash(
+                        0, self._own, [selector], rule.label
+                    )
+        else:
+            mask = masker.mask(self._own)
+            allowed = self._joined(
+                [layout.options(mask, dimension) for dimension in range(len(layout.sizes))]
+            )
+        if masker is self.masker:
+            self._intervals = allowed
+        halves = ((size - 1) / 2 for size in layout.sizes)
+        bits = [
+            (2 << round((max(low, high) + 1) * half)) - (1 << round((low + 1) * half))
+            for (low, high), half in zip(allowed, halves, strict=True)
+        ]
+        return layout.pack([selector, *bits[1:]] if selector else bits)
+
+    def allows(self, action: Sequence[Any]) -> bool:
+        added, rows = self.codec.added, zip(action, self.intervals(), self.layout.sizes, strict=True)
+        inside = [
+            low - ROUNDING <= 2 * choice / max(size - 1, 1) - 1 <= high + ROUNDING
+            for choice, (low, high), size in rows
+        ]
+        return all(inside[added:]) and (
+            not added or bool(self.layout.options(self.bits(), 0) >> int(action[0]) & 1)
+        )
+
+    def env_action(self, action: Sequence[Any]) -> Array:
+        """No rounding takes it out of what is allowed, not even that to the space's type."""
+        added, space = self.codec.added, self.codec.env_space
+        values = self.codec.from_commands(
+            2 * np.array(self.route(action)[added:]) / (self.layout.sizes[-1] - 1) - 1
+        )
+        ends = self.codec.from_commands(np.array(self._routed(self.intervals())[added:]).T)
+        outer = np.asarray(self.codec.values)[:, [0, -1]].T if self.bounds is None else self.bounds
+        low, high = ends.clip(*outer)
+        cast = values.clip(low, high).astype(space.dtype)
+        inwards = np.nextafter(cast, np.where(cast > high, -np.inf, np.inf).astype(space.dtype))
+        is_better = ((cast < low) | (cast > high)) & (low <= inwards) & (inwards <= high)
+        return np.where(is_better, inwards, cast).reshape(space.shape or ())
