@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import unwrap_vec_normalize
 
 from maskteach.errors import MaskError
 from maskteach.learners.dqn_policy import MaskableDQNPolicy
-from maskteach.learners.horizon import cut_episodes, draw_spans
+from maskteach.learners.horizon import CountsRows, cut_episodes, draw_spans
 from maskteach.learners.masked import current_masks, with_teachers
 from maskteach.masks.actions import ActionCodec
 from maskteach.masks.layout import Array
@@ -22,7 +22,7 @@ from maskteach.teaching.env_teacher import FINAL_MASK
 from maskteach.teaching.wrappers.vec_env import CALL
 
 
-class _WithMasks:
+class _WithMasks(CountsRows):
     """Keeps the mask of each next state, and gives returns over `horizon` steps."""
 
     def __init__(self: Any, *args: Any, width: int, **kwargs: Any) -> None:

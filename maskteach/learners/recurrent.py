@@ -44,6 +44,7 @@ class RecurrentTaughtPolicy(RecurrentActorCriticPolicy, TaughtHead):  # type: ig
         kwargs.setdefault("features_extractor_class", default_extractor(observation_space))
         super().__init__(observation_space, action_space, lr_schedule, **kwargs)
         self._renew_head(one_grid=False)
+        self._state: Any = (np.empty(0),)
         self._fetch: Callable[[], Any] | None = None
 
     @contextmanager
@@ -81,8 +82,12 @@ class RecurrentTaughtPolicy(RecurrentActorCriticPolicy, TaughtHead):  # type: ig
         deterministic: bool = False,
         action_masks: Any = None,
     ) -> tuple[Array, Any]:
+        # sb3-contrib's `evaluate_policy` says when episodes start, but never hands the state back.
+        if state is None and episode_start is not None and self._state[0].shape[1:2] == np.shape(episode_start):
+            state = self._state
         with self.masked_by(lambda: action_masks):
-            return super().predict(observation, state, episode_start, deterministic)
+            actions, self._state = super().predict(observation, state, episode_start, deterministic)
+        return actions, self._state
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         own = {"ordered": self.ordered, "spread": self.spread, "links": self.layout.links}

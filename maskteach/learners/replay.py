@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from maskteach.errors import InputError
 from maskteach.learners.hindsight import Hindsight, StateCodec
-from maskteach.learners.horizon import draw_spans
+from maskteach.learners.horizon import CountsRows, draw_spans
 from maskteach.learners.sac_policy import Intervals, Minibatch
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
@@ -21,7 +21,7 @@ PARTS = 4
 """Of a reward: the env's with any bonus, whether it fell, the effort, and last the cost of straying."""
 
 
-class LessonReplay(ReplayBuffer):
+class LessonReplay(CountsRows, ReplayBuffer):
     """`actions` holds the commands that were executed. Arrays have the shape (row, env, ...).
 
     After an edit of the lesson, a step's intervals and its cost of straying are worked out anew when it is next drawn.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import gymnasium as gym
@@ -32,6 +33,7 @@ def layers(env: Env) -> Iterator[Env]:
         yield env
 
 
+@lru_cache(maxsize=4096)
 def looks_like_a_mask(name: object) -> bool:
     """
     >>> [looks_like_a_mask(name) for name in ("getActionMask", "legal_moves", "mask", "fog_mask")]

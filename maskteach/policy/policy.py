@@ -41,7 +41,7 @@ def _normalized(network: nn.Sequential) -> nn.Sequential:
     return nn.Sequential(*modules)
 
 
-class TaughtPolicy(MaskableActorCriticPolicy, TaughtHead):  # type: ignore[misc]
+class TaughtPolicy(MaskableActorCriticPolicy, TaughtHead):
     """A policy for MaskablePPO whose commands are centred on the mask. It never acts without one.
 
     It takes a CNN for an image and one extractor per key for a Dict, unless told otherwise. SB3 passes the

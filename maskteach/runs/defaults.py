@@ -12,8 +12,25 @@ FOR_DRAFTS = ("walk", "walker-plain")
 """The configs that suit a lesson of unknown quality."""
 
 
-def config_for(config: str | None, lesson: str | None) -> Config:
-    """The given config with the given lesson. A lesson alone takes a shipped config of the env that it names."""
+def config_for(config: str | None, lesson: str | None, learner: str | None = None) -> Config:
+    """The given config with the given lesson and learner. Without a config, a shipped one that suits them."""
+    if learner is None:
+        return _config_for(config, lesson)
+    plain = _config_for(config, lesson).changed({"learner": learner}, "the flags")
+    tuned = [
+        each
+        for each in _shipped().values()
+        if (each.learner, each.env, each.env_kwargs, each.lesson is None)
+        == (plain.learner, plain.env, plain.env_kwargs, plain.lesson is None)
+    ]
+    if config is not None or plain.learner == "ppo" or not tuned:
+        return plain
+    if lesson is None:
+        return tuned[0]
+    return tuned[0].changed({"lesson": plain.lesson} | ({"show": ()} if names_code(lesson) else {}))
+
+
+def _config_for(config: str | None, lesson: str | None) -> Config:
     is_file = lesson is not None and lesson.lower() != "none" and not names_code(lesson)
     if config is None and lesson is not None and is_file:
         with warnings.catch_warnings(action="ignore"):  # it is loaded again, and warns then
@@ -45,7 +62,11 @@ def _shipped_for(lesson: Lesson) -> Config:
         own = load_lesson(str(_shipped()[name].lesson))
         return own.format != lesson.format, own.name != lesson.name, name not in FOR_DRAFTS
 
-    fitting = [name for name, each in _shipped().items() if each.env == lesson.env and each.lesson]
+    fitting = [
+        name
+        for name, each in _shipped().items()
+        if (each.env, each.learner) == (lesson.env, "ppo") and each.lesson
+    ]
     return _shipped()[min(fitting, key=misfit)] if fitting else Config(env=lesson.env)
 
 
@@ -60,7 +81,8 @@ def baseline_for(config: Config) -> Config:
     fitting = [
         each
         for each in _shipped().values()
-        if each.lesson is None and (each.env, each.env_kwargs) == (config.env, config.env_kwargs)
+        if each.lesson is None
+        and (each.learner, each.env, each.env_kwargs) == (config.learner, config.env, config.env_kwargs)
     ]
     if not fitting:
         return without_lesson(config)

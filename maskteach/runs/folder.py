@@ -174,7 +174,7 @@ class RunFolder:
 
     def _check_no_links(self) -> None:
         """Other files are replaced whole. Through these, a write could reach outside the folder."""
-        for name in (".lock", "metrics.jsonl", "lessons", "tensorboard"):
+        for name in (".lock", "metrics.jsonl", "lessons", "replay", "tensorboard"):
             path = self.path / name
             if path.is_symlink() or (path.exists() and not (path.is_file() or path.is_dir())):
                 raise RunError(f"{path}: training writes to no link or device; replace it with a plain copy")

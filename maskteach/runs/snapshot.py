@@ -21,7 +21,7 @@ from maskteach.runs.record import FORMAT, Tick, check_format, reading
 MAX_BYTES = 2 * 1024**3
 CLIP, EPSILON = 10.0, 1e-8
 _PARTS = ("weights", "normalizer", "optimizer")
-_TYPES = ("float32", "float64", "int32", "int64", "uint8")
+SAVED_TYPES = ("float32", "float64", "int32", "int64", "uint8")
 _NEVER_NEGATIVE = ("normalizer/var", "normalizer/count", "optimizer/square", "optimizer/count")
 
 
@@ -34,6 +34,8 @@ class Metadata(BaseModel):
     seconds: Annotated[FiniteFloat, Field(ge=0)] = 0.0
     totals: dict[str, float] = {}
     links: tuple[tuple[Tick, Tick], ...] = ()
+    replay_rows: Tick = 0
+    """How many steps of all envs an off-policy learner had stored."""
     score: FiniteFloat | None = None
     """The mean return in validation, for a model that has been validated."""
 
@@ -82,19 +84,15 @@ class Snapshot:
 
 
 def read_snapshot(path: Path) -> Snapshot:
-    """Needs memory in proportion to the file's size, whatever the file claims."""
-    with reading(path, MAX_BYTES), zipfile.ZipFile(path) as archive:
-        entries = archive.infolist()
-        is_packed = any(entry.compress_type != zipfile.ZIP_STORED for entry in entries)
-        if is_packed or sum(entry.compress_size for entry in entries) > path.stat().st_size:
-            raise ValueError("its arrays are compressed, or overlap")
-        meta = json.loads(_array(archive.read("meta.npy")).tobytes())
+    with reading(path, MAX_BYTES):
+        arrays = read_arrays(path)
+        meta = json.loads(arrays["meta"].tobytes())
         check_format(meta, path)
         parts: dict[str, dict[str, Array]] = {part: {} for part in _PARTS}
-        for entry in entries:
-            part, _, name = entry.filename.removesuffix(".npy").partition("/")
+        for key, array in arrays.items():
+            part, _, name = key.partition("/")
             if part in parts:
-                parts[part][name] = _array(archive.read(entry))
+                parts[part][name] = array
         text = meta["lesson"]
         lesson = None if text is None else lesson_from_text(text, f"{path} (its lesson)")
         snapshot = Snapshot(Metadata.model_validate(meta), lesson, **parts)
@@ -102,12 +100,26 @@ def read_snapshot(path: Path) -> Snapshot:
     return snapshot
 
 
+def read_arrays(path: Path) -> dict[str, Array]:
+    """Those of an .npz file. It needs memory in proportion to the file's size, whatever the file claims."""
+    with zipfile.ZipFile(path) as archive:
+        entries = archive.infolist()
+        is_packed = any(entry.compress_type != zipfile.ZIP_STORED for entry in entries)
+        if is_packed or sum(entry.compress_size for entry in entries) > path.stat().st_size:
+            raise ValueError("its arrays are compressed, or overlap")
+        return {
+            each.filename.removesuffix(".npy"): _array(archive.read(each))
+            for each in entries
+            if each.filename == "meta.npy" or "/" in each.filename
+        }
+
+
 def _array(data: bytes) -> Array:
     """Checks an array's header against its size before anything is allocated."""
     stream = io.BytesIO(data)
     np.lib.format.read_magic(stream)
     shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
-    if dtype.name not in _TYPES or math.prod(shape) * dtype.itemsize != len(data) - stream.tell():
+    if dtype.name not in SAVED_TYPES or math.prod(shape) * dtype.itemsize != len(data) - stream.tell():
         raise ValueError("an array is not plain numbers of the size that it claims")
     array: Array = np.load(io.BytesIO(data), allow_pickle=False)
     return array.astype(dtype.name, copy=False)  # in this machine's byte order

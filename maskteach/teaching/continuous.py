@@ -48,7 +48,7 @@ class Allowed:
         """Whole numbers, unless some dimension is exact."""
         between: Array = (self.commands(actions) + 1) * (np.array(self.layout.sizes) - 1) / 2
         choices: Array = between.round().astype(np.int64)
-        is_allowed = np.take_along_axis(self.masks, choices + self.layout.offsets, 1)
+        is_allowed = self.masks[np.arange(len(choices))[:, None], choices + np.array(self.layout.offsets)]
         is_allowed[:, self.exact] = True
         for row in np.flatnonzero(~is_allowed.all(1)):
             choices[row] = self.layout.nearest(bits_of(self.masks[row]), between[row].tolist())

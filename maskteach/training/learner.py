@@ -120,6 +120,7 @@ class Learner:
             seconds=seconds,
             totals=dict(self.monitor.totals),
             links=self.batch.layout.links,
+            replay_rows=self.model.replay_buffer.rows if isinstance(self.config.learning, OffPolicy) else 0,
         )
         lesson = self.batch.lesson
         return take_snapshot(

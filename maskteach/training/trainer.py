@@ -24,6 +24,7 @@ from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.teaching.types import Teaching
 from maskteach.teaching.widening import unwidened, widened
 from maskteach.training.learner import Learner, Stop
+from maskteach.training.replay_files import ReplayFiles
 from maskteach.training.selection import Selection
 from maskteach.training.tensorboard import Tensorboard
 from maskteach.training.validation import Request, Scores, Validator
@@ -85,6 +86,8 @@ class Trainer:
         self.config = self.learner.config
         self._validator = Validator(self.config, self.learner.timeout)
         self._resources.callback(self._validator.close)
+        buffer = getattr(self.learner.model, "replay_buffer", None)
+        self._replay_files = None if buffer is None else ReplayFiles(self.folder.path, buffer)
         self.selection = Selection(self.config.validation)
 
     def _create(self, config: Config, lesson: Teaching) -> None:
@@ -139,6 +142,8 @@ class Trainer:
             name: last.metadata.totals.get(name, 0) for name in self.learner.monitor.totals
         }
         self.learner.restore(last, str(folder.path))
+        if self._replay_files:
+            self._replay_files.load(last.metadata.replay_rows)
         self._seconds = last.metadata.seconds
         self.learner.dry_run()
         folder.rewind(self.learner.step_count)
@@ -279,6 +284,8 @@ class Trainer:
         self._write_lessons()
         snapshot = self._sound(self.learner.snapshot(self.seconds, with_optimizer=True))
         try:
+            if self._replay_files:
+                self._replay_files.save()
             self.folder.save(snapshot, "checkpoint")
         except BusyError as error:
             if not may_wait:

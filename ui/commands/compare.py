@@ -2,7 +2,7 @@
 
 import math
 from importlib.util import find_spec
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -26,6 +26,10 @@ def compare(
     ] = None,
     lesson: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="A lesson to try, or none; repeat it.")
+    ] = None,
+    learner: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A learner to try: ppo, sac, dqn or recurrent; repeat it."),
     ] = None,
     steps: flags.StepsFlag = None,
     seeds: Annotated[int, flags.whole("How many runs of each variant.", 1)] = 3,
@@ -52,7 +56,8 @@ def compare(
     if resume and out is None:
         raise InputError("--resume: name the comparison with --out")
     configs = {
-        name: _budgeted(each, steps, every) for name, each in _named(config or [], lesson or []).items()
+        name: _budgeted(each, steps, every)
+        for name, each in _named(config or [], lesson or [], learner or []).items()
     }
     next(iter(configs.values())).changed({"seed": seed + seeds - 1}, "the flags")
     if len(envs := sorted({each.env for each in configs.values()})) > 1:
@@ -95,26 +100,27 @@ def _report(name: str, run: dict[str, Any]) -> None:
     )
 
 
-def _named(configs: list[str], lessons: list[str]) -> dict[str, "Config"]:
-    """Each config with each lesson. A lone variant is joined by itself without a lesson."""
+def _named(configs: list[str], lessons: list[str], learners: list[str]) -> dict[str, "Config"]:
+    """Each config with each lesson and learner. A lone variant is joined by itself without a lesson."""
     from maskteach.runs.defaults import baseline_for, config_for, without_lesson
 
     lessons = ["none" if lesson.lower() == "none" else lesson for lesson in lessons]
-    for flag, given in (("--config", configs), ("--lesson", lessons)):
+    for flag, given in (("--config", configs), ("--lesson", lessons), ("--learner", learners)):
         if twice := [name for name in given if given.count(name) > 1]:
             raise InputError(f"{flag}: {twice[0]} is given twice; for more runs, raise --seeds")
     # With no config, `none` takes the env of the lesson that it is compared with.
     first = next((lesson for lesson in lessons if lesson != "none"), None)
     untaught = without_lesson if configs else baseline_for
     variants = {}
-    for config, config_name in _short(configs).items():
-        for lesson, lesson_name in _short(lessons).items():
-            parts = [config_name if len(configs) > 1 or not lessons else "", lesson_name]
-            name = " + ".join(filter(None, parts)) or "walker"
-            if lesson == "none":
-                variants[name] = untaught(config_for(config, first))
-            else:
-                variants[name] = config_for(config, lesson)
+    for (config, config_name), (lesson, lesson_name), learner in product(
+        _short(configs).items(), _short(lessons).items(), learners or (None,)
+    ):
+        parts = [config_name if len(configs) > 1 or not lessons else "", lesson_name, learner]
+        name = " + ".join(filter(None, parts)) or "walker"
+        if lesson == "none":
+            variants[name] = untaught(config_for(config, first, learner))
+        else:
+            variants[name] = config_for(config, lesson, learner)
     if len(variants) == 1:
         [(name, only)] = variants.items()
         if only.lesson or any(stage.lesson for stage in only.stages):

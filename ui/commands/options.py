@@ -29,6 +29,10 @@ ConfigFlag = Annotated[
 LessonFlag = Annotated[
     str | None, typer.Option(metavar="FILE", help="A lesson file, a shipped name, or none.")
 ]
+LearnerFlag = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="ppo, sac, dqn or recurrent [default: the config's, or ppo]."),
+]
 StepsFlag = Annotated[int | None, whole("The run's total, in physics steps over all envs.", 1)]
 SeedFlag = Annotated[int | None, whole("The seed of the run.", 0)]
 OutFlag = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder [default: runs/run-N].")]

@@ -17,6 +17,7 @@ WITHOUT = "To train without a window, run `maskteach train`; with --watch it tak
 def teach(
     config: flags.ConfigFlag = None,
     lesson: flags.LessonFlag = None,
+    learner: flags.LearnerFlag = None,
     steps: flags.StepsFlag = None,
     seed: flags.SeedFlag = None,
     out: flags.OutFlag = None,
@@ -27,7 +28,7 @@ def teach(
     """Train in a window, and edit the lesson while it learns."""
     from maskteach.runs.plan import plan_run
 
-    plan = plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import)
+    plan = plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import, learner)
     _check_window()
 
     load_learner()

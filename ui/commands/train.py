@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 def train(
     config: flags.ConfigFlag = None,
     lesson: flags.LessonFlag = None,
+    learner: flags.LearnerFlag = None,
     steps: flags.StepsFlag = None,
     seed: flags.SeedFlag = None,
     out: flags.OutFlag = None,
@@ -45,8 +46,8 @@ def train(
     elif actors:
         raise InputError("--actors needs a cluster; add --ray ADDRESS")
     if replay is None:
-        plan = plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import)
-    elif config or lesson or steps or seed is not None or resume or watch or actors:
+        plan = plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import, learner)
+    elif config or lesson or learner or steps or seed is not None or resume or watch or actors:
         raise InputError(
             "--replay repeats a run as it was; it takes only --out, --num-workers, --ray and --allow-import"
         )
