@@ -67,8 +67,14 @@ def recall(kind: Any, seed: int) -> dict[str, Any]:
     """The env itself raises at a forbidden action."""
     policy = "MlpPolicy" if kind is MaskablePPO else "MlpLstmPolicy"
     settings = {"n_steps": 16, "batch_size": 128, "n_epochs": 4, "learning_rate": 3e-3, "device": "cpu"}
-    model, seeds = kind(policy, DummyVecEnv([Recall] * 8), seed=seed, **settings), range(SCORING_SEED, SCORING_SEED + 100)
-    return {"untrained": score(model, Recall(), seeds), "trained": score(model.learn(RECALL_STEPS), Recall(), seeds)}
+    model, seeds = (
+        kind(policy, DummyVecEnv([Recall] * 8), seed=seed, **settings),
+        range(SCORING_SEED, SCORING_SEED + 100),
+    )
+    return {
+        "untrained": score(model, Recall(), seeds),
+        "trained": score(model.learn(RECALL_STEPS), Recall(), seeds),
+    }
 
 
 def main() -> None:

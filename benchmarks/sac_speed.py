@@ -41,7 +41,9 @@ def ours(config: Config) -> Callable[[], None]:
 
 def peer(kind: Any, config: Config) -> Callable[[], None]:
     def make() -> gym.Env:
-        return maskteach.teach(make_env(config), config.lesson, mirror=True, show=config.show, continuous=True)
+        return maskteach.teach(
+            make_env(config), config.lesson, mirror=True, show=config.show, continuous=True
+        )
 
     model = kind(
         "MlpPolicy",
@@ -49,7 +51,9 @@ def peer(kind: Any, config: Config) -> Callable[[], None]:
         batch_size=config.sac.batch_size,
         gradient_steps=round(config.sac.updates * config.envs),
         learning_starts=0,
-        policy_kwargs={"net_arch": {"pi": list(config.policy.layers), "qf": list(config.policy.critic_layers)}},
+        policy_kwargs={
+            "net_arch": {"pi": list(config.policy.layers), "qf": list(config.policy.critic_layers)}
+        },
         seed=0,
         device="cpu",
     )
@@ -63,7 +67,9 @@ def main() -> None:
     args = parser.parse_args()
     torch.set_num_threads(1)
     shipped = load_config("walk-sac")
-    shipped = shipped.changed({"sac": {"learning_starts": 0, "updates": round(shipped.sac.updates * shipped.envs) / shipped.envs}})
+    shipped = shipped.changed(
+        {"sac": {"learning_starts": 0, "updates": round(shipped.sac.updates * shipped.envs) / shipped.envs}}
+    )
     config = shipped.changed({"sac": {"actor_every": 1}})
     sides = {"maskteach": ours(config), "maskteach, as shipped": ours(shipped), "SB3": peer(SAC, config)}
     if find_spec("sbx"):
@@ -76,7 +82,10 @@ def main() -> None:
             began = time.perf_counter()
             learn()
             speeds[name].append(round(DECISIONS * config.sac.updates / (time.perf_counter() - began)))
-    rows = [{"side": name, "updates_per_second": median(each[1:]), "rounds": each[1:]} for name, each in speeds.items()]
+    rows = [
+        {"side": name, "updates_per_second": median(each[1:]), "rounds": each[1:]}
+        for name, each in speeds.items()
+    ]
     report({"sides": rows}, args.json)
 
 

@@ -83,7 +83,11 @@ class RecurrentTaughtPolicy(RecurrentActorCriticPolicy, TaughtHead):  # type: ig
         action_masks: Any = None,
     ) -> tuple[Array, Any]:
         # sb3-contrib's `evaluate_policy` says when episodes start, but never hands the state back.
-        if state is None and episode_start is not None and self._state[0].shape[1:2] == np.shape(episode_start):
+        if (
+            state is None
+            and episode_start is not None
+            and self._state[0].shape[1:2] == np.shape(episode_start)
+        ):
             state = self._state
         with self.masked_by(lambda: action_masks):
             actions, self._state = super().predict(observation, state, episode_start, deterministic)

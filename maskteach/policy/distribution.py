@@ -41,7 +41,7 @@ class Grid(nn.Module):
         self.ordered = len(dimensions) - len(free)
         self.widest = max(layout.sizes[dimension] for dimension in dimensions)
         self.free_shape = len(free), max((layout.sizes[dimension] for dimension in free), default=0)
-        self.outputs = self.ordered + self.free_shape[0] * self.free_shape[1]
+        self.logits = self.free_shape[0] * self.free_shape[1]
         sizes = torch.tensor([layout.sizes[dimension] for dimension in self.order])[:, None]
         offsets = torch.tensor([layout.offsets[dimension] for dimension in self.order])[:, None]
         choices = torch.arange(self.widest)[None, :]
@@ -75,7 +75,8 @@ class Head(nn.Module):
         self.layout, self.grids = layout, [Grid(layout, group, ordered) for group in groups.values()]
         for index, grid in enumerate(self.grids):
             self.add_module(str(index), grid)
-        self.outputs = sum(grid.outputs for grid in self.grids)
+        self.outputs = len(ordered) + sum(grid.logits for grid in self.grids)
+        """A shift for each ordered dimension, and then each grid's logits."""
         self.places = {
             each: (at, row) for at, grid in enumerate(self.grids) for row, each in enumerate(grid.order)
         }
@@ -102,13 +103,13 @@ class _Part:
 
     mask: Tensor
 
-    def __init__(self, grid: Grid, outputs: Tensor, sharpness: Tensor) -> None:
+    def __init__(self, grid: Grid, shifts: Tensor, logits: Tensor, sharpness: Tensor) -> None:
         self.grid, self.shift, self.sharpness = (
             grid,
-            outputs[: grid.ordered, None],
+            shifts[grid.spread_index, None],
             sharpness[grid.spread_index],
         )
-        free = outputs[grid.ordered :].view(*grid.free_shape, outputs.shape[1])
+        free = logits.view(*grid.free_shape, logits.shape[1])
         self.free = nn.functional.pad(free, (0, 0, 0, grid.widest - grid.free_shape[1]))
 
     def log_probs(self, mask: Tensor) -> Tensor:
@@ -149,8 +150,12 @@ class TaughtDistribution(MaskableDistribution):
         super().__init__()  # type: ignore[no-untyped-call]
         self.head, self.outputs, self.batch = head, outputs, outputs.shape[0]
         self.sharpness = -0.5 * torch.exp(-2 * log_spread.clamp(*SPREAD_LIMITS))[:, None, None]
-        rows = torch.split(outputs.T.contiguous(), [grid.outputs for grid in head.grids])
-        self.parts = [_Part(grid, own, self.sharpness) for grid, own in zip(head.grids, rows, strict=True)]
+        shifts, *rows = torch.split(
+            outputs.T.contiguous(), [len(log_spread), *(grid.logits for grid in head.grids)]
+        )
+        self.parts = [
+            _Part(grid, shifts, own, self.sharpness) for grid, own in zip(head.grids, rows, strict=True)
+        ]
         self.tables: list[Tensor] = []
         """For each link, shape (batch, the parent's choice, the child's choice), in the type that the masks have."""
         self._flat: list[Tensor] = []

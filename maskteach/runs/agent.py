@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import torch
 from gymnasium.spaces import Discrete
 
 from maskteach.errors import MaskError
@@ -142,6 +143,12 @@ class Agent:
         [self._last] = (choices := batch.choices(actions, 1)).tolist()
         [action] = batch.env_actions(choices)
         return int(action) if isinstance(batch.codec.env_space, Discrete) else action
+
+    def distribution(self, obs: Any, masks: Array) -> Any:
+        """A PPO policy's distribution, for observations as a Player gives them."""
+        policy: Any = self.policy
+        with torch.no_grad():
+            return policy.get_distribution(policy.obs_to_tensor(self.snapshot.normalize(obs))[0], masks)
 
     def choose(self, obs: Any, masks: Any, deterministic: bool = True) -> Array:
         """An actor for a Player."""

@@ -4,10 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 
-from maskteach.masks.layout import Array
 from maskteach.policy.distribution import TaughtDistribution
 from maskteach.rollout.play import Recalled
 from maskteach.runs.agent import Agent
@@ -25,7 +23,7 @@ def is_deterministic(agent: Agent) -> bool:
 def decide(agent: Agent, obs: Any, limits: Any) -> tuple[list[Any], list[list[float]]]:
     """For one env: the choice in each dimension, and the probabilities of all its choices."""
     if isinstance(agent.policy, MaskableActorCriticPolicy):
-        return _from_distribution(agent, agent.policy, obs, limits)
+        return _from_distribution(agent, agent.distribution(obs, limits))
     chosen = agent.choose(obs, limits, is_deterministic(agent)).ravel()
     # The other learners are asked many times, in one batch.
     if isinstance(limits, Allowed):
@@ -47,13 +45,7 @@ def _repeated(batch: Any) -> Any:
     return stack([row(batch, 0)] * DRAWS)
 
 
-def _from_distribution(
-    agent: Agent, policy: MaskableActorCriticPolicy, obs: Any, masks: Array
-) -> tuple[list[int], list[list[float]]]:
-    with torch.no_grad():
-        distribution: Any = policy.get_distribution(
-            policy.obs_to_tensor(agent.snapshot.normalize(obs))[0], masks
-        )
+def _from_distribution(agent: Agent, distribution: Any) -> tuple[list[int], list[list[float]]]:
     actions = distribution.get_actions(is_deterministic(agent))
     if isinstance(distribution, TaughtDistribution):
         tables = distribution.probabilities(actions)

@@ -73,6 +73,10 @@ class PythonMasker(Masker):
 
     def _hook(self, name: str, wanted: str) -> Any:
         method = getattr(self.model, name, None)
+        if name == "reset" and type(
+            getattr(getattr(method, "func", None), "__self__", None)
+        ).__name__.endswith("Event"):
+            return None  # a machine's trigger of that name, which would leave all else as it is
         # The object behind a method, such as an env, may have a `reset` for other ends.
         if method is None or (
             inspect.ismethod(self.code) and not contract.takes(method, len(wanted.split()))

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
+from teaching_envs import Clock, only, small_model
 from torch import nn
 from torch.nn.utils import parametrize, prune
 
-from maskteach import MaskError, TaughtPolicy
+from maskteach import MaskError, TaughtPolicy, teach
 from maskteach.masks.layout import Layout
 from maskteach.policy.distribution import Head
 from maskteach.policy.optimizer import FlatAdam, Soap
@@ -161,10 +162,9 @@ def test_several_grids_give_what_one_does_and_its_weights_still_load(links, monk
     monkeypatch.setattr("maskteach.policy.chunks.MOST_VALUES", 2000)
     policy, padded = (make(sizes=UNEVEN, ordered=[12], links=links) for _ in range(2))
     outputs = Head(policy.layout, [12], one_grid=True).outputs
-    # The grids hold the sizes 2, 400, 3 and 9, in that order. On one grid, the ordered dimension comes first.
-    rows = [
+    rows = [0] + [
         1 + 400 * dimension + choice for dimension in range(12) for choice in range(UNEVEN[dimension])
-    ] + [0]
+    ]
     weights = policy.state_dict()
     for name in ("action_net.weight", "action_net.bias"):
         weights[name] = torch.zeros(outputs, *weights[name].shape[1:]).index_copy(
@@ -181,3 +181,12 @@ def test_several_grids_give_what_one_does_and_its_weights_still_load(links, monk
         results.append([log_prob, entropy, *torch.autograd.grad(entropy.sum(), first(each).weight)])
         monkeypatch.undo()
     torch.testing.assert_close(*results, rtol=1e-3, atol=1e-3)
+
+
+def test_model_save_keeps_the_optimiser(tmp_path):
+    kwargs = {"optimizer_class": FlatAdam}
+    model = small_model(teach(Clock(), only(0, 1)), TaughtPolicy, policy_kwargs=kwargs).learn(128)
+    model.save(tmp_path / "model")
+    loaded = type(model).load(tmp_path / "model").policy.optimizer
+    np.testing.assert_equal(loaded.to_arrays(), model.policy.optimizer.to_arrays())
+    assert loaded.count == 2

@@ -5,9 +5,12 @@ import shutil
 
 import numpy as np
 import pytest
+import teaching_envs  # noqa: F401
 from run_kit import FORMAT_1, command, last
+from sb3_contrib import MaskablePPO
 
 import maskteach
+from maskteach.callbacks import ActionMaskCallback
 from maskteach.runs.config import load_config
 from maskteach.runs.folder import RunFolder
 
@@ -45,3 +48,21 @@ def test_the_run_is_scored_and_resumed(tmp_path, capsys):
     assert last(run).metadata.steps >= 384
     assert last(run).optimizer["count"] == 12
     assert [entry.cause for entry in RunFolder.open(run).record.lessons] == ["start", "widen"]
+
+
+def test_padded_models_act_as_they_did_and_train_on(tmp_path, capsys):
+    expected = json.loads((FORMAT_1 / "uneven.json").read_text())
+    agent = maskteach.load(FORMAT_1 / "uneven", which="last")
+    obs, info = (env := agent.make_env()).reset()
+    agent.reset()
+    assert agent.act(obs, info).tolist() == expected["run"]
+    run = shutil.copytree(FORMAT_1 / "uneven", tmp_path / "run")
+    assert command(capsys, "train", "--resume", "--out", run, "--steps", "48")[0] == 0
+    assert last(run).optimizer["count"] == 6
+
+    model = MaskablePPO.load(FORMAT_1 / "uneven.zip", env)
+    assert (
+        model.predict(obs, deterministic=True, action_masks=np.ones(149, bool))[0].tolist() == expected["zip"]
+    )
+    model.learn(16, ActionMaskCallback(lambda obs, info: np.ones(149, bool)))
+    assert model.policy.ordered == [40, 41]

@@ -35,3 +35,18 @@ def test_the_run_is_resumed(tmp_path, capsys):
     run = shutil.copytree(FORMAT_2 / "run", tmp_path / "run")
     assert command(capsys, "train", "--resume", "--out", run, "--steps", "384")[0] == 0
     assert (last(run).metadata.steps >= 384, last(run).optimizer["count"]) == (True, 12)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("learner", ["sac", "dqn", "recurrent"])
+def test_the_runs_of_the_other_learners_act_as_they_did_and_are_resumed(learner, tmp_path, capsys):
+    run = shutil.copytree(DATA / "learners" / learner, tmp_path / "run")
+    agent = maskteach.load(run, which="last")
+    obs, info = (env := agent.make_env()).reset(seed=0)
+    agent.reset()
+    for expected in json.loads((DATA / "learners" / "expected.json").read_text())[learner]:
+        action = agent.act(obs, info)
+        assert action == pytest.approx([expected], abs=1e-3)
+        obs, *_, info = env.step(action)
+    assert command(capsys, "train", "--resume", "--out", run, "--steps", "64")[0] == 0
+    assert last(run).metadata.replay_rows == (0 if learner == "recurrent" else 30)

@@ -177,3 +177,12 @@ def test_parallel_states_make_one_phase():
     env = teach(Clock(), Robot)
     env.reset()
     assert env.teacher.phase == "on_arm_idle+on_base_idle"
+
+
+def test_a_trigger_named_reset_does_not_keep_an_old_episode_alive():
+    class Resetting(Guarded):
+        def __init__(self):
+            super().__init__()
+            Machine(self, states=["early", "late"], initial="early").add_transition("reset", "late", "early")
+
+    assert played(Resetting) == HALVES_PAIRS

@@ -266,3 +266,23 @@ def test_the_window_says_when_ranges_widen_and_saves_them_as_they_began(screen, 
         window.press("save")
         window.wait_for_text("status", "Saved mine")
     assert (folder / "mine.yaml").read_text() == before
+
+
+@pytest.mark.parametrize("learner", ["sac", "dqn", "recurrent"])
+def test_another_learner_trains_in_the_window_and_follows_an_edit(screen, folder, learner):
+    flags = small_run(folder, diary=True)
+    quick = "{updates: 0.05, learning_starts: 100}"
+    (folder / "small.yaml").write_text((folder / "small.yaml").read_text() + f"sac: {quick}\ndqn: {quick}\n")
+    with Window(screen, folder, *flags, "--learner", learner) as window:
+        window.press("start")
+        train_on(window, 300)
+        window.drag(HIP, 25, -20)
+        dragged = window.wait("session.taken").steps
+        train_on(window, 300)
+        window.wait("viewer.agent.snapshot.metadata.updates > 0")
+        assert window.ask("viewer.fault") == "" and window.ask("viewer.agent.config.learner") == learner
+        window.key("ctrl+q")
+        assert window.ended() == 0, window.terminal
+    edited = RunFolder.open(folder / "run").snapshot("last").lesson
+    after = [is_allowed for step, is_allowed in verdicts(folder, edited) if step >= dragged]
+    assert len(after) > 100 and all(after)

@@ -1,16 +1,22 @@
-# The walker under the walk lesson, learned by SAC. Any format-2 walker lesson learns under these settings.
+# The walker under the walk lesson, learned by SAC, in a quarter of the steps that PPO takes.
 format: 1
 env: maskteach/Walker-v0
 env_kwargs: {frame_skip: 2}
 lesson: walk
 show: [phase, steps]
-steps: 80_000
+steps: 60_000
 envs: 16
 learner: sac
 policy: {layers: [64, 64], critic_layers: [128, 128]}
 sac:
-  learning_rate: 1e-3
-  updates: 0.25
-  gamma: 0.98
-reward: {scale: 1, fall_cost: 10}
-validation: {every: 20_000, episodes: 10}
+  updates: 0.1875
+  learning_starts: 500
+  learning_rate: 2e-3
+  final_learning_rate: 1e-4
+  gamma: 0.96
+  final_gamma: 0.99
+  tau: 0.05
+  pessimism: 0.5
+# A fall is cheap at first, or the walker learns to stand still. Scores are the env's own reward.
+reward: {fall_cost: 5, final_fall_cost: 40, final_effort_cost: 0.2}
+validation: {every: 15_000, episodes: 8, playoff: 24}
