@@ -160,9 +160,8 @@ class Fused:
         self._order, self._inverse = np.array(grid.order), np.argsort(grid.order)
         self._rows = np.arange(len(grid.order))[:, None]
 
-    def _softmax(self, inputs: Array, masks: Array) -> _Softmax:
+    def _softmax(self, actor: _Pass, masks: Array) -> _Softmax:
         grid, ordered = self.grid, self.grid.ordered
-        actor = _run(self._actor, inputs, self._layer_norm)
         outputs = actor.activations[-1]
         mask = masks.T[self._gather].reshape(-1, grid.widest, len(masks)) * self._valid
         commands = mask[:ordered]
@@ -187,8 +186,10 @@ class Fused:
         """Actions and their log-probabilities, or None if a mask is empty or a number is out of all bounds."""
         if not np.abs(obs).max() < _LARGEST:
             return None
-        softmax = self._softmax(obs.T, masks)
-        if not (softmax.total.min() > 0 and np.abs(softmax.actor.activations[-1]).max() < _LARGEST):
+        actor = _run(self._actor, obs.T, self._layer_norm)
+        if not np.abs(actor.activations[-1]).max() < _LARGEST:
+            return None
+        if not (softmax := self._softmax(actor, masks)).total.min() > 0:
             return None
         running, ordered = softmax.weights.cumsum(1), self.grid.ordered
         if deterministic:
@@ -205,7 +206,8 @@ class Fused:
     def evaluate(self, obs: Array, actions: Array, masks: Array) -> tuple[tuple[Array, Array, Array], Any]:
         """Values, log-probabilities and entropies, and what `backward` needs."""
         inputs = np.ascontiguousarray(obs.T)
-        softmax, critic = self._softmax(inputs, masks), _run(self._critic, inputs, self._layer_norm)
+        actor, critic = (_run(layers, inputs, self._layer_norm) for layers in (self._actor, self._critic))
+        softmax = self._softmax(actor, masks)
         choices = actions.reshape(len(obs), -1).T[self._order].astype(np.intp)
         mean_logit = np.einsum("dcb,dcb->db", softmax.weights, softmax.logits) / softmax.total
         entropy = (np.log(softmax.total) - mean_logit).sum(0)

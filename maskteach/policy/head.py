@@ -1,7 +1,7 @@
 """The output layer of a policy whose distribution is a TaughtDistribution, and what it refuses."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -73,8 +73,24 @@ class TaughtHead(BasePolicy):
         if self.ortho_init:
             self.init_weights(self.action_net, 0.01)
         self.to(device)
-        self._first_weights = self.action_net.weight.detach().sum().item()
+        self._first_weights = self._size_of_weights()
         self._make_optimizer(self.optimizer.param_groups[0]["lr"])
+
+    def _size_of_weights(self) -> float:
+        return self.action_net.weight.detach().double().square().sum().item()
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+    ) -> Any:
+        self._is_guessed = False
+        self.fit_to_weights(state_dict)
+        return super().load_state_dict(state_dict, strict, assign)
+
+    def fit_to_weights(self, weights: Mapping[str, Any]) -> None:
+        """Takes the shape of weights of format 1, whose every dimension is padded to the widest."""
+        outputs = len(weights.get("action_net.bias", ()))
+        if outputs != self.head.outputs and outputs == Head(self.layout, self.ordered, one_grid=True).outputs:
+            self._renew_head(one_grid=True)
 
     def set_links(self, links: Sequence[Link]) -> None:
         """Takes up dependent masks. No weight changes."""
@@ -85,7 +101,7 @@ class TaughtHead(BasePolicy):
         """Replaces a guess at the ordered dimensions, if nothing has been learned or loaded. Says if it did."""
         if not self._is_guessed or sorted(ordered) == self.ordered:
             return False
-        if not math.isclose(self.action_net.weight.detach().sum().item(), self._first_weights, rel_tol=1e-4):
+        if not math.isclose(self._size_of_weights(), self._first_weights, rel_tol=1e-9):
             return False
         self.ordered, self._is_guessed = sorted(ordered), False
         self._renew_head(one_grid=False)

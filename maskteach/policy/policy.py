@@ -1,7 +1,7 @@
 """The SB3 policy that follows its teacher untrained, and learns corrections."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from maskteach.errors import MaskError
 from maskteach.masks.actions import ORDERED
 from maskteach.masks.layout import Link
-from maskteach.policy.distribution import Head, TaughtDistribution
+from maskteach.policy.distribution import TaughtDistribution
 from maskteach.policy.extractors import default_extractor
 from maskteach.policy.fused import Evaluate, Fused, fingerprint, is_overridden, is_recorded, plain_layers
 from maskteach.policy.head import TaughtHead
@@ -93,20 +93,8 @@ class TaughtPolicy(MaskableActorCriticPolicy, TaughtHead):
         for module in self.modules() if self.ortho_init else ():
             gain = 0.01 if module is self.action_net else 1.0 if module is self.value_net else math.sqrt(2)
             self.init_weights(module, gain)
-        self._first_weights = self.action_net.weight.detach().sum().item()
+        self._first_weights = self._size_of_weights()
         self._make_optimizer(lr_schedule(1))
-
-    def fit_to_weights(self, weights: Mapping[str, Any]) -> None:
-        """Takes the shape of weights of format 1, whose every dimension is padded to the widest."""
-        outputs = len(weights.get("action_net.bias", ()))
-        if outputs != self.head.outputs and outputs == Head(self.layout, self.ordered, one_grid=True).outputs:
-            self._renew_head(one_grid=True)
-
-    def load_state_dict(
-        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
-    ) -> Any:
-        self.fit_to_weights(state_dict)
-        return super().load_state_dict(state_dict, strict, assign)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy makes its own fast path, from its own weights."""
