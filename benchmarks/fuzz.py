@@ -14,6 +14,7 @@ from collections import Counter
 from itertools import count
 
 import common  # noqa: F401 (puts the helpers of the tests on the path)
+from array_cases import array_case
 from fuzz_cases import expression_case, lesson_case
 
 
@@ -23,11 +24,15 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="the first case's")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
-    seeds = {expression_case: count(options.seed), lesson_case: count(options.seed)}
+    seeds = {
+        expression_case: count(options.seed),
+        lesson_case: count(options.seed),
+        array_case: count(options.seed),
+    }
     spent, cases, failures = dict.fromkeys(seeds, 0.0), Counter[str](), []
     end = time.monotonic() + options.seconds
     while (began := time.monotonic()) < end:
-        case = min(spent, key=spent.__getitem__)  # the two share the time equally
+        case = min(spent, key=spent.__getitem__)  # they share the time equally
         try:
             cases["masks"] += case(seed := next(seeds[case])) or 0
         except Exception as error:

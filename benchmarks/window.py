@@ -49,7 +49,7 @@ def without_window(plan: Plan) -> dict[str, Any]:
 
 
 def with_window(plan: Plan, edits: int = 0) -> dict[str, Any]:
-    session = Session(plan)
+    session = Session(plan, gives_verdicts=False)
     from maskteach.ui.window.app import App
 
     app, rng = App(session), random.Random(0)

@@ -20,7 +20,7 @@ from maskteach.policy.head import TaughtHead
 from maskteach.sb3_private import last_observation, restart_episodes
 from maskteach.teaching.batch import Options, Setup
 from maskteach.teaching.masker import STEPS, Tally
-from maskteach.teaching.types import LessonLike, Teaching, as_lesson
+from maskteach.teaching.types import LessonLike, Teaching, as_lesson, split
 from maskteach.teaching.widening import unwidened, widened
 from maskteach.teaching.wrappers.stack import place_for_teacher
 from maskteach.teaching.wrappers.vec_env import CALL, TaughtVecEnv, find_taught
@@ -49,7 +49,8 @@ class ActionMaskCallback(BaseCallback):
     nor changes a space. On an env from `teach`, it uses the teachers that are there.
 
     Args:
-        lesson: A shipped name, a path, a Lesson or a Python teacher; None for the env's own mask alone.
+        lesson: A shipped name, a path, a dict, a Lesson or a Python teacher; or a list of one lesson and
+            Python teachers, whose masks all hold. None for the env's own mask alone.
         verbose: As for any SB3 callback.
 
     >>> import gymnasium as gym, walker_env
@@ -60,7 +61,7 @@ class ActionMaskCallback(BaseCallback):
 
     def __init__(self, lesson: LessonLike = None, verbose: int = 0) -> None:
         super().__init__(verbose)
-        self.lesson = as_lesson(lesson)
+        self.lesson, self._beside = split(lesson)
         self._active = self._attached = False
         self._pending: list[Teaching] = []
         self._physics_steps = self._decisions = 0
@@ -71,7 +72,7 @@ class ActionMaskCallback(BaseCallback):
         Call it between `learn()` calls, or from a callback. If it is refused, the old lesson stays.
 
         Args:
-            lesson: As for the callback itself.
+            lesson: As for the callback itself, but no list: Python teachers beside the lesson stay.
         """
         lesson = as_lesson(lesson)
         if self._active:
@@ -126,7 +127,10 @@ class ActionMaskCallback(BaseCallback):
         mark(self.model, lesson)
 
     def _adopt(self) -> None:
-        present = self._call("setup")[0].lesson
+        setup: Setup = self._call("setup")[0]
+        present = setup.lesson
+        if self._beside and len(self._beside) != len(setup.options.beside):
+            raise MaskError("this env is taught already; give the Python teachers to teach(), and none here")
         if self._pending or (present is None and self.lesson is not None):
             self._call("set_lesson", self.lesson)
         elif self.lesson is None or self.lesson == unwidened(present):
@@ -139,7 +143,7 @@ class ActionMaskCallback(BaseCallback):
     def _attach(self, attachment: _Attachment | None) -> None:
         model, outer = self.model, self.training_env
         holder, base = place_for_teacher(outer)
-        wrapper = TaughtVecEnv(base, self.lesson, Options())
+        wrapper = TaughtVecEnv(base, self.lesson, Options(beside=self._beside))
         if not wrapper.batch.codec.is_plain:
             raise MaskError(
                 f"SB3 cannot mask {base.action_space} as this lesson needs, and a callback cannot change it; "
@@ -149,6 +153,7 @@ class ActionMaskCallback(BaseCallback):
             attachment
             and attachment.last_obs is last_observation(model)
             and attachment.wrapper.batch.layout == wrapper.batch.layout
+            and attachment.wrapper.batch.options == wrapper.batch.options
             and not attachment.wrapper.behind()
         )
         if attachment and goes_on and attachment.wrapper.venv is base:

@@ -11,13 +11,15 @@ from maskteach.errors import LessonError, MaskError, RunError
 from maskteach.moved import MovedFinder
 
 if TYPE_CHECKING:
+    from maskteach.evaluation.tuning import tune
+    from maskteach.export.loading import load
     from maskteach.learners.dqn import MaskableDQN
     from maskteach.learners.recurrent import MaskableRecurrentPPO
     from maskteach.lesson.loading import load_lesson, save_lesson
     from maskteach.lesson.schema import Lesson
     from maskteach.policy.policy import TaughtPolicy
     from maskteach.rollout.teacher_checker import check_teacher
-    from maskteach.runs.agent import Agent, load
+    from maskteach.runs.agent import Agent
     from maskteach.teaching.teacher import Teacher
     from maskteach.teaching.wrappers.teach import teach
 
@@ -36,6 +38,7 @@ __all__ = [
     "load_lesson",
     "save_lesson",
     "teach",
+    "tune",
 ]
 
 sys.meta_path.append(MovedFinder())
@@ -48,10 +51,11 @@ _HOMES = {
     "TaughtPolicy": "policy.policy",
     "Teacher": "teaching.teacher",
     "check_teacher": "rollout.teacher_checker",
-    "load": "runs.agent",
+    "load": "export.loading",
     "load_lesson": "lesson.loading",
     "save_lesson": "lesson.loading",
     "teach": "teaching.wrappers.teach",
+    "tune": "evaluation.tuning",
 }
 
 

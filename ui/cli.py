@@ -12,11 +12,13 @@ from maskteach.ui.commands.check import check
 from maskteach.ui.commands.collect import collect
 from maskteach.ui.commands.compare import compare
 from maskteach.ui.commands.evaluate import evaluate
+from maskteach.ui.commands.export import export
 from maskteach.ui.commands.graduate import graduate
 from maskteach.ui.commands.init import init
 from maskteach.ui.commands.preview import preview
 from maskteach.ui.commands.teach import teach
 from maskteach.ui.commands.train import train
+from maskteach.ui.commands.tune import tune
 from maskteach.ui.env_faults import naming_env_faults
 from maskteach.ui.terminal import say
 
@@ -27,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (teach, train, evaluate, preview, check, init, compare, collect, graduate):
+for command in (teach, train, evaluate, preview, check, init, tune, compare, collect, export, graduate):
     app.command()(naming_env_faults(command))
 
 

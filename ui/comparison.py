@@ -5,6 +5,7 @@ from typing import Any
 
 from maskteach.ui.plotting import new_figure
 from maskteach.ui.ranges import range_table
+from maskteach.ui.scores import info_cells, mode_note
 from maskteach.ui.tables import one_line, table
 
 
@@ -20,9 +21,14 @@ def report(result: dict[str, Any]) -> str:
     ]
     note = (
         f"Means over {len(result['seeds'])} seed(s). Scoring: the {result['model']} model of each run, on "
-        f"{result['episodes']} unseen episodes. Steps are physics steps in training."
+        f"{result['episodes']} unseen episodes, with {result['actions']} actions. Steps are physics steps in training."
     )
-    return "\n\n".join([scores, note, *ranges])
+    modes = [
+        f"{one_line(variant['name'])}: {mode_note(other)}"
+        for variant in result["variants"]
+        if (other := variant["other_mode"]) and other["differs"]
+    ]
+    return "\n\n".join([scores, note, *modes, *ranges])
 
 
 def _cells(variant: dict[str, Any], mark: float | None) -> dict[tuple[str, str], str]:
@@ -34,6 +40,7 @@ def _cells(variant: dict[str, Any], mark: float | None) -> dict[tuple[str, str],
         ("", "score"): f"{variant['mean_return']:.1f}",
         ("95%", "interval"): f"{ends[0]:.1f} to {ends[1]:.1f}" if ends else "-",
         ("scores", "by seed"): " ".join(f"{score:.0f}" for score in variant["scores"]),
+        ("episode", "length"): f"{variant['mean_steps']:,.0f}",
     }
     if mark is not None:
         reached = f"({variant['reached_mark']}/{len(variant['runs'])})"
@@ -44,6 +51,8 @@ def _cells(variant: dict[str, Any], mark: float | None) -> dict[tuple[str, str],
         title = name.replace("_", " ") + ("/episode" if how == "mean" else "")
         for part in ("training", "scoring"):
             cells[title, f"in {part}"] = f"{variant[part][name]:.1f}"
+    for key, figures in variant["info"].items():
+        cells[key, "mean"], cells[key, "at the end"] = info_cells(figures)
     return cells | {("time", "per run"): f"{variant['seconds']:.0f} s"}
 
 

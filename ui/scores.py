@@ -28,9 +28,30 @@ def _figure(value: Any) -> str:
     return f"{value:.1f}" if isinstance(value, float) else str(value)
 
 
+def info_cells(figures: Mapping[str, Any]) -> tuple[str, str]:
+    """One key's mean over the steps, and what it was at the end."""
+    if "endings" in figures:
+        return "-", ", ".join(f"{value} {count}" for value, count in figures["endings"].items())
+    return f"{figures['mean']:.4g}", f"{figures['at_end']:.4g}"
+
+
+def info_table(info: Mapping[str, Any]) -> str:
+    rows = [[key, *info_cells(figures)] for key, figures in info.items()]
+    return table(["info", "mean of the steps", "at the end"], rows, right=(1, 2))
+
+
+def mode_note(other: Mapping[str, Any]) -> str:
+    is_sampled = other["actions"] == "sampled"
+    return (
+        f"{other['actions']} actions score {other['mean_return']:.4g}, against {other['beside']:.4g} for "
+        f"{'deterministic' if is_sampled else 'sampled'} ones on the same {other['episodes']} episodes; "
+        + ("--sample scores those" if is_sampled else "without --sample it scores those")
+    )
+
+
 def side_by_side(untrained: Mapping[str, Any] | None, trained: Mapping[str, Any]) -> str:
     """A row for each figure that the env or the lesson gives, before training and after."""
-    hidden = ("episodes", "std_return", "mean_steps", "time_in_range", "mask_violations", "steps")
+    hidden = ("episodes", "std_return", "time_in_range", "mask_violations", "steps")
     rows = [
         [name.replace("_", " "), _figure(untrained[name]) if untrained else "-", _figure(value)]
         for name, value in trained.items()

@@ -89,6 +89,9 @@ class Physics:
         self.steps = -1  # an episode starts after one step with the motors off
         self.advance([len(COMMANDS) // 2] * 4, 1)
 
+    def shove(self, speed: float) -> None:
+        self._shoves[self.steps + 1] = speed
+
     def advance(self, bins: list[int], steps: int) -> float:
         """Hold the joints' commands for `steps` physics steps, or to the episode's end; give the reward."""
         motors, world, hull, flags = self._motors, self._world.this, self._hull.this, self.contacts.flags

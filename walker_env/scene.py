@@ -1,6 +1,7 @@
 """Paints the walker in Gymnasium's colours, at a cost that does not grow as it advances."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +15,9 @@ from walker_env.terrain import CELL, POINTS, XS, Terrain
 
 Colour: TypeAlias = tuple[int, int, int]
 Point: TypeAlias = tuple[float, float]
+Outline: TypeAlias = tuple[list[Point], Colour, Colour | None]
 
+_DARK_SOIL = (94, 143, 69)
 _SIZE = _WIDTH, _HEIGHT = original.VIEWPORT_W, original.VIEWPORT_H
 _SCALE = original.SCALE
 _SKY, _SOIL, _GRASS = (215, 215, 255), (102, 153, 76), ((76, 255, 76), (76, 204, 76))
@@ -41,8 +44,7 @@ class Scene:
             start, end = self._pixels(beam)
             pygame.draw.line(self._canvas, _RED, start, end)
         for body in [*walker.legs, walker.hull]:
-            corners = [body.GetWorldPoint(corner) for corner in body.fixtures[0].shape.vertices]
-            self._shape(self._pixels(corners), body.color1, body.color2)
+            self._shape(self._pixels(_corners(body)), body.color1, body.color2)
         [(x, y)] = self._pixels([(3 * CELL, original.TERRAIN_HEIGHT)])
         if x > -25:
             pygame.draw.aaline(self._canvas, _BLACK, (x, y), (x, y + 50))
@@ -89,3 +91,31 @@ class Scene:
         if outline:
             pygame.draw.polygon(self._canvas, outline, corners, width=1)
         gfxdraw.aapolygon(self._canvas, corners, outline or fill)
+
+
+def outlines(walker: Any, terrain: Terrain, slope: float) -> list[Outline]:
+    """The scene as polygons in the frame's pixels (y down), for those who draw it at another size."""
+    left, bottom = camera(walker, slope)
+
+    def pixels(points: Iterable[Point]) -> list[Point]:
+        return [(x * _SCALE - left, _HEIGHT - (y * _SCALE - bottom)) for x, y in points]
+
+    first = max(min(int(left / _SCALE / CELL), POINTS - 2) - 10, 0)
+    seen = slice(first, first + int(_WIDTH / _SCALE / CELL))
+    line, deep = pixels(zip(XS[seen], terrain.heights[seen], strict=True)), 3 * _HEIGHT
+    line = [(-_WIDTH, line[0][1]), *line, (2 * _WIDTH, line[-1][1])]
+    found: list[Outline] = [
+        ([(-_WIDTH, -deep), (2 * _WIDTH, -deep), (2 * _WIDTH, deep), (-_WIDTH, deep)], _SKY, None)
+    ]
+    for index, (start, end) in enumerate(pairwise(line), first):
+        found.append(
+            ([start, end, (end[0], deep), (start[0], deep)], _DARK_SOIL if index // 2 % 2 else _SOIL, None)
+        )
+    found += [(pixels(block.corners), _WHITE, _GREY) for block in terrain.blocks]
+    return found + [
+        (pixels(_corners(body)), body.color1, body.color2) for body in [*walker.legs, walker.hull]
+    ]
+
+
+def _corners(body: Any) -> list[Point]:
+    return [body.GetWorldPoint(corner) for corner in body.fixtures[0].shape.vertices]

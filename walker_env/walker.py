@@ -15,9 +15,10 @@ from walker_env.gauges import Gauges
 from walker_env.interface import Info, Observation, Step, joint_bins
 from walker_env.lidar import RAYS, SMALLEST_BATCH, Lidar, cast_many
 from walker_env.physics import Physics
-from walker_env.scene import Point, Scene
+from walker_env.scene import Outline, Point, Scene, outlines
 from walker_env.tasks import draw_shoves, draw_tasks, read_task
 
+_HARDEST_SHOVE = 5.0  # m/s
 _CLOUD_DRAWS = 110  # random numbers that Gymnasium spends on clouds
 
 
@@ -130,6 +131,15 @@ class Walker(original.BipedalWalker):
         """For each joint: its pivot in the frame's pixels (y down) and its limb's direction at angle 0."""
         self._running()
         return drawing.joint_poses(self, self._task.slope)
+
+    def outlines(self) -> list[Outline]:
+        """The scene as polygons in the frame's pixels, from back to front, each with its fill and its edge."""
+        self._running()
+        return outlines(self, self._terrain, self._task.slope)
+
+    def shove(self, strength: float) -> None:
+        """Push the hull at the next step, as a task with a `push` of 5 does at its hardest for 1 or -1."""
+        self._running().shove(_HARDEST_SHOVE * strength)
 
     def render(self) -> NDArray[np.uint8] | None:
         """A [400, 600, 3] frame in "rgb_array" mode. In "human" mode it goes to a window."""

@@ -7,6 +7,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from gymnasium import spaces
+
 from maskteach.datasets.recording import Recording, record_job
 from maskteach.datasets.schedule import RETRIES, Attempt, Schedule, Slot
 from maskteach.datasets.store import Recipe, Store, open_store
@@ -32,6 +34,10 @@ def collect(
     progress: Callable[[int], None] = lambda kept: None,
 ) -> dict[str, Any]:
     """Fills the dataset in `out` up to so many episodes, and says how that went."""
+    if isinstance(agent.batch.codec.env_space, spaces.Tuple | spaces.Dict):
+        raise RunError(
+            "a dataset takes actions that are arrays, not a Tuple or Dict; give the env a MultiDiscrete"
+        )
     for index, suite in enumerate(suites):
         if suite.name in [other.name for other in suites[:index]]:
             raise suite.error(("name",), f"two suites are named {suite.name!r}; give each once")

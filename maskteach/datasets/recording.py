@@ -14,7 +14,7 @@ from maskteach.masks.layout import Array, Layout
 from maskteach.rollout.fault_catcher import FaultCatcher
 from maskteach.rollout.play import MAX_DECISIONS, EnvSlot, Episode
 from maskteach.runs.agent import Agent
-from maskteach.teaching.unmirror import env_mask, env_order
+from maskteach.teaching.unmirror import env_choices, env_mask
 from maskteach.teaching.view import stack
 
 _SCALARS = (bool, int, float, str, np.number, np.bool_)
@@ -81,7 +81,7 @@ class _Tape:
                 self.masks.append([0] * len(self.codec.env_sizes))
 
     def decide(self, slot: EnvSlot, choices: Sequence[int]) -> None:
-        self.choices.append([choices[dimension] for dimension in env_order(slot.teacher)])
+        self.choices.append(list(env_choices(slot.teacher, choices)))
         self.masks.append(env_mask(slot.teacher, choices))
 
     def finish(self, fault: str) -> Recording:

@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from maskteach.envs.masks import MaskingWrapper
 from maskteach.errors import MaskError
-from maskteach.masks.actions import DEFAULT_BINS, ActionCodec
+from maskteach.masks.actions import DEFAULT_BINS, ActionCodec, is_discrete
 from maskteach.masks.layout import Array
 from maskteach.masks.own import OwnMask
 from maskteach.masks.survey import Env, layers
@@ -101,7 +101,7 @@ class ActionRepeat(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
         super().__init__(env)
         self.repeat, self.gamma = repeat, gamma
         self._own: OwnMask | None = None
-        if isinstance(env.action_space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        if is_discrete(env.action_space):
             self._codec, self.checked_repeats = ActionCodec(env.action_space), repeat
             self._own = OwnMask(self._codec.sizes, env)
             self._own.guesses = 0
@@ -126,7 +126,7 @@ class ActionRepeat(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
     def _still_allows(self, action: Any, obs: Any, info: dict[str, Any]) -> bool:
         if self._own is None or (allowed := self._own.read(obs, info)) is None:
             return True
-        choices = (np.ravel(action).astype(int) - self._codec.starts).tolist()
+        choices = self._codec.encode(action).tolist()
         return all(bits >> choice & 1 for bits, choice in zip(allowed, choices, strict=True))
 
 

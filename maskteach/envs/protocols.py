@@ -15,6 +15,8 @@ from maskteach.masks.survey import Env, layers
 
 Task = dict[str, Any]
 Step = tuple[Any, Any, bool, bool, dict[str, Any]]
+Colour = tuple[int, int, int]
+Outline = tuple[Sequence[tuple[float, float]], Colour, Colour | None]
 Offer = TypeVar("Offer")
 
 
@@ -34,6 +36,18 @@ class SamplesTasks(Protocol):
 class PosesJoints(Protocol):
     def joint_poses(self) -> Mapping[str, tuple[float, float, float]]:
         """For each joint: its pivot in the frame's pixels, and its limb's direction at angle 0, in degrees."""
+
+
+@runtime_checkable
+class DrawsOutlines(Protocol):
+    def outlines(self) -> Sequence[Outline]:
+        """The scene as polygons in the frame's pixels, from back to front, each with its fill and its edge."""
+
+
+@runtime_checkable
+class TakesShoves(Protocol):
+    def shove(self, strength: float, /) -> None:
+        """Pushes the body at its next step: from -1, hard to the left, to 1."""
 
 
 @runtime_checkable

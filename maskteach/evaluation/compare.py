@@ -3,7 +3,7 @@
 import json
 import math
 import shutil
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from itertools import chain
@@ -16,6 +16,7 @@ from scipy.special import stdtrit
 
 from maskteach.envs.protocols import metadata_of
 from maskteach.errors import RunError
+from maskteach.evaluation.scores import MODES
 from maskteach.evaluation.variants import SeedRun, Variant, train_and_score
 from maskteach.files.writing import write_file
 from maskteach.parallel.cluster.connection import join
@@ -37,6 +38,8 @@ def compare(
     episodes: int = 100,
     mark: float | None = None,
     which: str = "best",
+    sample: bool = False,
+    info: Sequence[str] = (),
     resume: bool = False,
     workers: int = 0,
     ray: str | None = None,
@@ -54,7 +57,9 @@ def compare(
         for index in range(len(variants))
     }
     seed_runs = {
-        (index, seed): SeedRun(variants[index], seed, episodes, which, folder if ray is None else None)
+        (index, seed): SeedRun(
+            variants[index], seed, episodes, which, folder if ray is None else None, sample, tuple(info)
+        )
         for (index, seed), folder in folders.items()
     }
     done = {key: kept for key, seed_run in seed_runs.items() if (kept := _kept(folders[key], seed_run))}
@@ -74,7 +79,13 @@ def compare(
             done[index, seed] | {"run": folders[index, seed].relative_to(out).as_posix()} for seed in seeds
         ]
         summaries.append(_summary(variant, runs, metrics[index], mark))
-    settings = {"seeds": list(seeds), "episodes": episodes, "scoring_seed": SCORING_SEED, "mark": mark}
+    settings: dict[str, Any] = {
+        "seeds": list(seeds),
+        "episodes": episodes,
+        "scoring_seed": SCORING_SEED,
+        "mark": mark,
+    }
+    settings["actions"] = MODES[sample]
     result = {"format": FORMAT} | settings | {"model": which, "confidence": CONFIDENCE, "variants": summaries}
     write_file(out / RESULTS, json.dumps(result, indent=1).encode())
     return result
@@ -152,6 +163,14 @@ def _summary(
         "metrics": metrics,
         "training": training,
         "scoring": {name: fmean(run["scoring"][name] for run in runs) for name in metrics},
+        "mean_steps": fmean(run["scoring"]["mean_steps"] for run in runs),
+        "info": {
+            key: _mean_info([run["scoring"]["info"][key] for run in runs])
+            for key in runs[0]["scoring"].get("info", ())
+        },
+        "other_mode": _mean_mode(
+            [run["scoring"]["other_mode"] for run in runs if "other_mode" in run["scoring"]]
+        ),
         "degrees_off": _mean([run["scoring"].get("degrees_off") for run in runs]),
         "ranges": _mean_ranges([run["scoring"].get("ranges", []) for run in runs]),
         "curve": mean_curve([run["curve"] for run in runs]),
@@ -162,6 +181,20 @@ def _summary(
 def _mean(values: Sequence[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return fmean(known) if known else None
+
+
+def _mean_info(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    if numbers := [each for each in runs if "mean" in each]:
+        return {name: fmean(each[name] for each in numbers) for name in ("mean", "at_end")}
+    return {"endings": dict(sum((Counter(each["endings"]) for each in runs), Counter[str]()))}
+
+
+def _mean_mode(runs: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
+    """It differs widely if it does so in half of the runs."""
+    if not runs:
+        return None
+    means = {name: fmean(each[name] for each in runs) for name in ("mean_return", "beside")}
+    return runs[0] | means | {"differs": 2 * sum(each["differs"] for each in runs) >= len(runs)}
 
 
 def _mean_ranges(runs: Sequence[Sequence[dict[str, Any]]]) -> list[dict[str, Any]]:

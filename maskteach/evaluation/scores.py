@@ -1,15 +1,18 @@
 """Scoring an agent on the env's own reward, and recording it."""
 
+import math
+import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
+from statistics import fmean, stdev
 from typing import Any
 
 import torch
 
-from maskteach.envs.protocols import Task, metadata_of
+from maskteach.envs.protocols import Task, has_time_limit, metadata_of
 from maskteach.errors import RunError, suggest
 from maskteach.evaluation.episodes import (
     NO_VERDICT,
@@ -21,16 +24,22 @@ from maskteach.evaluation.episodes import (
     task_env,
     with_tasks,
 )
+from maskteach.evaluation.info_log import InfoLog
 from maskteach.evaluation.suite import Suite
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.survey import Env
 from maskteach.parallel.jobs import run_jobs
+from maskteach.rollout.acting import drawing_from
 from maskteach.rollout.cycles import Cycle, trace, usual_cycles
 from maskteach.rollout.drawing import record_gif
 from maskteach.rollout.play import Episode, summarize
 from maskteach.runs.agent import Agent
 from maskteach.runs.watching import is_deterministic
-from maskteach.training.validation import MOST_ENVS, SCORING_SEED
+from maskteach.training.validation import MOST_ENVS, SCORING_SEED, UNTRAINED_DECISIONS
+
+MODES = ("deterministic", "sampled")
+OTHER_EPISODES, WIDELY = 10, 0.25
+"""Two scores differ widely if by more than this share of the larger, and by more than their noise."""
 
 
 def on_stock_env(agent: Agent) -> Agent:
@@ -42,13 +51,42 @@ def on_stock_env(agent: Agent) -> Agent:
     return Agent(with_tasks(agent.config, ()).changed({"env": stock}), agent.snapshot)
 
 
-def evaluate(agent: Agent, episodes: int, seed: int = SCORING_SEED) -> dict[str, Any]:
-    """Episode i uses the seed `seed + i`, and the policy's deterministic actions."""
-    with ExitStack() as stack:
+def evaluate(
+    agent: Agent, episodes: int, seed: int = SCORING_SEED, sample: bool = False, info: Sequence[str] = ()
+) -> dict[str, Any]:
+    """Episode i uses the seed `seed + i`. Actions are deterministic, unless `sample`. `info` names keys to report."""
+    log = InfoLog(info)
+    with ExitStack() as stack, drawing_from(seed):
         count = min(episodes, MOST_ENVS, 2 * agent.config.envs)
         envs = [stack.enter_context(agent.make_env()) for _ in range(count)]
-        played = agent.player(envs).play(range(seed, seed + episodes), agent.choose)
-        return summarize(played, envs[0]) | {"seed": seed, "env": agent.config.env}
+        act = partial(agent.choose, deterministic=not sample)
+        played = agent.player(envs).play(range(seed, seed + episodes), act, log.see if info else None)
+        how = {"seed": seed, "env": agent.config.env, "actions": MODES[sample]}
+        return summarize(played, envs[0]) | how | ({"info": log.figures()} if info else {})
+
+
+def with_other_mode(agent: Agent, scores: dict[str, Any]) -> dict[str, Any]:
+    """The scores, with what a few of the same episodes give when actions are chosen the other way."""
+    if agent.config.learner == "dqn":
+        return scores
+    own, sample = scores["returns"][:OTHER_EPISODES], scores["actions"] == MODES[False]
+    with ExitStack() as stack, drawing_from(scores["seed"]):
+        envs = [stack.enter_context(agent.make_env()) for _ in own[: 2 * agent.config.envs]]
+        act, seeds = (
+            partial(agent.choose, deterministic=not sample),
+            range(scores["seed"], scores["seed"] + len(own)),
+        )
+        limit = None if has_time_limit(envs[0]) else UNTRAINED_DECISIONS
+        other = [episode.total for episode in agent.player(envs).play(seeds, act, limit=limit, ranges=False)]
+    gap, size = abs(fmean(other) - fmean(own)), max(abs(fmean(other)), abs(fmean(own)))
+    noise = stdev(map(operator.sub, other, own)) / math.sqrt(len(own)) if len(own) > 1 else math.inf
+    figures = {
+        "actions": MODES[sample],
+        "episodes": len(own),
+        "mean_return": fmean(other),
+        "beside": fmean(own),
+    }
+    return scores | {"other_mode": figures | {"differs": gap > WIDELY * size and gap > 1.5 * noise}}
 
 
 def evaluate_suite(
@@ -57,12 +95,15 @@ def evaluate_suite(
     workers: int = 0,
     ray: str | None = None,
     progress: Callable[[int], None] = lambda episodes: None,
+    sample: bool = False,
 ) -> dict[str, Any]:
     """Plays every setting on every seed. Gives the scores of the whole, of each setting, and the worst episode."""
     check_suite(agent, suite)
     specs = [EpisodeSpec(task, seed) for task in suite.tasks() for seed in suite.seeds]
     played: list[Episode] = []
-    with closing(run_jobs(_play, jobs_for(agent, specs), workers=workers, ray=ray)) as batches:
+    with closing(
+        run_jobs(partial(_play, sample), jobs_for(agent, specs), workers=workers, ray=ray)
+    ) as batches:
         for batch in batches:
             played += batch
             progress(len(played))
@@ -85,10 +126,12 @@ def evaluate_suite(
     }
 
 
-def _play(job: Job) -> list[Episode]:
+def _play(sample: bool, job: Job) -> list[Episode]:
     agent = Agent(job.config, job.snapshot)
-    with envs_for(agent, job.specs) as envs:
-        return agent.player(envs).play([spec.seed for spec in job.specs], agent.choose)
+    with envs_for(agent, job.specs) as envs, drawing_from(job.specs[0].seed):
+        return agent.player(envs).play(
+            [spec.seed for spec in job.specs], partial(agent.choose, deterministic=not sample)
+        )
 
 
 def _check_infos(suite: Suite, played: Sequence[Episode]) -> None:
@@ -120,9 +163,9 @@ def gait_cycles(agent: Agent, seed: int) -> list[Cycle]:
     raise RunError("--plot: this run has no angles, goals or advised commands to draw; leave the flag out")
 
 
-def record(agent: Agent, seed: int, path: Path, task: Task | None = None) -> Episode:
-    with closing(task_env(agent, task or {}, "rgb_array")) as env:
-        return record_gif(agent.player([env]), agent.choose, seed, path)
+def record(agent: Agent, seed: int, path: Path, task: Task | None = None, sample: bool = False) -> Episode:
+    with closing(task_env(agent, task or {}, "rgb_array")) as env, drawing_from(seed):
+        return record_gif(agent.player([env]), partial(agent.choose, deterministic=not sample), seed, path)
 
 
 def record_preview(agent: Agent, seed: int, path: Path, limit: int) -> Episode:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from maskteach.errors import InputError
-from maskteach.evaluation.scores import evaluate
+from maskteach.evaluation.scores import evaluate, with_other_mode
 from maskteach.lesson.loading import lesson_text
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.agent import Agent
@@ -43,6 +43,8 @@ class SeedRun:
     which: str
     out: Path | None
     """The run folder; None on another machine, which sends back the folder's files."""
+    sample: bool = False
+    info: tuple[str, ...] = ()
 
     @property
     def digest(self) -> str:
@@ -50,7 +52,14 @@ class SeedRun:
         # Without defaults, so that a setting which a later version adds changes no digest.
         config = self.variant.config.model_dump(mode="json", exclude_defaults=True)
         texts = {name: lesson_text(lesson) for name, lesson in self.variant.lessons.items()}
-        settings = config, texts, self.seed, self.episodes, self.which
+        settings = (
+            config,
+            texts,
+            self.seed,
+            self.episodes,
+            self.which,
+            *filter(None, (self.sample, self.info)),
+        )
         return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
 
@@ -82,7 +91,9 @@ def _figures(trainer: Trainer, seed_run: SeedRun) -> dict[str, Any]:
         "validation_steps": sum(row["validation"]["steps"] for row in checks),
         "model_steps": agent.snapshot.metadata.steps,
         "training": dict(trainer.learner.monitor.totals),
-        "scoring": evaluate(agent, seed_run.episodes),
+        "scoring": with_other_mode(
+            agent, evaluate(agent, seed_run.episodes, sample=seed_run.sample, info=seed_run.info)
+        ),
         "curve": [
             {key: row[key] for key in ("steps", "seconds", "stage")}
             | {"return": row["validation"]["mean_return"]}

@@ -1,1 +1,1 @@
-"""Distilling an agent into a student that needs no teacher, and writing it as ONNX."""
+"""An agent as ONNX: exactly, with its teacher; or distilled into a student that needs none."""

@@ -46,6 +46,8 @@ def read_interface(env: Env, bins: int) -> Interface:
             f"a student needs a flat Box or a Discrete observation, and this env's is {space!s:.200}; "
             "train with the wrapper FlattenObservation, or keep the teacher with maskteach.load()"
         )
+    if isinstance(env.action_space, spaces.Tuple | spaces.Dict):
+        raise RunError("a student gives one array, not a Tuple or Dict of actions; use `maskteach export`")
     commands, shape = _commands(env.action_space, bins)
     idle, frame_skip = 0, 1
     *wrappers, base = layers(env)

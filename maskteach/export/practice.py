@@ -18,7 +18,7 @@ from maskteach.masks.survey import Env
 from maskteach.rollout.fault_catcher import FaultCatcher
 from maskteach.rollout.play import Episode
 from maskteach.runs.agent import Agent
-from maskteach.teaching.unmirror import env_mask, env_order
+from maskteach.teaching.unmirror import env_mask
 
 
 @dataclass
@@ -47,14 +47,20 @@ def practise(agent: Agent, interface: Interface, student: Student | None, seeds:
         def act(obs: Any, masks: Array) -> Array:
             busy = [slot for slot in player.slots if not slot.episode.ending]
             actions = agent.choose(obs, masks).reshape(len(busy), -1).round().astype(np.int64)
-            places = np.array([env_order(slot.teacher) for slot in busy])[:, dimensions]
             observations.append(np.array([slot.obs for slot in busy]))
-            labels.append(np.take_along_axis(actions, places, 1))
+            added = player.batch.codec.added
+            routed = np.array(
+                [slot.teacher.routed(row) for slot, row in zip(busy, actions.tolist(), strict=True)]
+            )
+            labels.append(routed[:, added:][:, dimensions])
             for slot, choices in zip(busy, actions.tolist(), strict=True):
                 bits.append(layout.pack(env_mask(slot.teacher, choices)))
-            if student is not None:
-                np.put_along_axis(actions, places, student.choose(observations[-1]), 1)
-            return actions
+            if student is None:
+                return actions
+            routed[:, added:][:, dimensions] = student.choose(observations[-1])
+            return np.array(
+                [slot.teacher.routed(row) for slot, row in zip(busy, routed.tolist(), strict=True)]
+            )
 
         episodes = player.play(seeds, act, ranges=False)
     masks = _padded(layout.to_array(bits), layout, interface)

@@ -1,92 +1,29 @@
-"""Changing values in a YAML text, in place, so that its comments and layout stay.
-
-It works on the events of the parser that read the file, which say where each value stands.
-"""
+"""Changing values in a YAML text, in place, so that its comments and layout stay."""
 
 import json
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
-from ruamel.yaml import events
-
-from maskteach.files.document import read_events
 from maskteach.files.fields import fold
+from maskteach.files.nodes import Node, Tree
+from maskteach.files.rearranging import rearranged
 from maskteach.files.writing import flow_yaml, plain_yaml
 
 _ABSENT = object()
 
 
-@dataclass(eq=False)
-class _Node:
-    event: Any
-    start: int
-    end: int
-    children: list["_Node"] = field(default_factory=list)
-    """For a mapping, keys and values by turns."""
-    target: "_Node | None" = None
-    """What an alias stands for."""
-
-    @property
-    def is_mapping(self) -> bool:
-        return isinstance(self.event, events.MappingStartEvent)
-
-    @property
-    def is_block(self) -> bool:
-        return isinstance(self.event, events.CollectionStartEvent) and not self.event.flow_style
-
-    def entries(self) -> list[tuple["_Node", "_Node"]]:
-        return list(zip(self.children[::2], self.children[1::2], strict=True))
-
-    def flow(self) -> str:
-        """Its value on one line, with no anchor or alias."""
-        if self.target is not None:
-            return self.target.flow()
-        if self.is_mapping:
-            return "{" + ", ".join(f"{key.flow()}: {value.flow()}" for key, value in self.entries()) + "}"
-        if isinstance(self.event, events.SequenceStartEvent):
-            return "[" + ", ".join(child.flow() for child in self.children) + "]"
-        text: str = self.event.value
-        is_plain = not self.event.style and not re.search(r"[][{},:?\n]", text)
-        return text or "null" if is_plain else json.dumps(text, ensure_ascii=False)
-
-
 def edited_yaml(text: str, old: dict[str, Any], new: dict[str, Any]) -> str:
     """`text`, which stands for the data `old`, changed only where `new` differs."""
+    text, old = rearranged(text, old, new)
     editor = _Editor(text)
     return editor.result() if editor.patch_mapping(editor.root, old, new) else plain_yaml(new)
 
 
-class _Editor:
+class _Editor(Tree):
     def __init__(self, text: str) -> None:
-        self.text = text
-        self.newline = "\r\n" if "\r\n" in text else "\n"
+        super().__init__(text)
         self.changes: list[tuple[int, int, str]] = []
-        self.aliases: list[_Node] = []
-        self._anchors: dict[str, _Node] = {}
-        stream = read_events(text)
-        self.root = self._read(
-            next(each for each in stream if isinstance(each, events.MappingStartEvent)), stream
-        )
 
-    def _read(self, event: Any, stream: Iterator[Any]) -> _Node:
-        node = _Node(event, event.start_mark.index, event.end_mark.index)
-        if isinstance(event, events.AliasEvent):
-            node.target = self._anchors[event.anchor]
-            self.aliases.append(node)
-            return node
-        if isinstance(event, events.CollectionStartEvent):
-            while not isinstance(item := next(stream), events.CollectionEndEvent):
-                node.children.append(self._read(item, stream))
-            node.end = node.children[-1].end if node.is_block else item.end_mark.index
-        elif event.style in ("|", ">"):
-            node.end = node.start + len(self.text[node.start : node.end].rstrip())
-        if event.anchor:
-            self._anchors[event.anchor] = node
-        return node
-
-    def patch(self, node: _Node, old: Any, new: Any) -> bool:
+    def patch(self, node: Node, old: Any, new: Any) -> bool:
         """Notes the changes inside a node. False if it has to be written anew as a whole."""
         if json.dumps(old) == json.dumps(new):  # as text, because the order of keys has meaning
             return True
@@ -103,24 +40,24 @@ class _Editor:
                 self.changes.append((child.start, child.end, flow_yaml(after)))
         return True
 
-    def patch_mapping(self, node: _Node, old: dict[str, Any], new: dict[str, Any]) -> bool:
+    def patch_mapping(self, node: Node, old: dict[str, Any], new: dict[str, Any]) -> bool:
         entries = {fold(key.event.value): (key, value) for key, value in node.entries()}
         added = [name for name in new if name not in entries and old.get(name, _ABSENT) != new[name]]
         removed = [name for name in old if name in entries and name not in new]
         is_reordered = [name for name in old if name in new] != [name for name in new if name in old]
-        is_odd = "<<" in entries or any("?" in self._before(key) for key, _ in entries.values())
+        is_odd = "<<" in entries or any("?" in self.before(key) for key, _ in entries.values())
         if is_odd or is_reordered or (added and not node.is_block):
             return False
         if removed and (
             not node.is_block
             or len(removed) == len(entries)
-            or any(self._before(entries[name][0]).strip() for name in removed)
+            or any(self.before(entries[name][0]).strip() for name in removed)
         ):
             return False
         for name in removed:
             key, value = entries[name]
-            end = self._line_end(value.end) + len(self.newline)
-            self.changes.append((key.start - len(self._before(key)), end, ""))
+            end = self.line_end(value.end) + len(self.newline)
+            self.changes.append((key.start - len(self.before(key)), end, ""))
         previous = None
         for name, item in new.items():
             if name in added:
@@ -131,16 +68,16 @@ class _Editor:
                     self._replace(node, key, previous, item)
         return True
 
-    def _insert(self, node: _Node, after: _Node | None, name: str, item: Any, removed: list[str]) -> None:
+    def _insert(self, node: Node, after: Node | None, name: str, item: Any, removed: list[str]) -> None:
         first = next(key for key, _ in node.entries() if fold(key.event.value) not in removed)
         line_start = self.newline + " " * first.event.start_mark.column
         entry = line_start.join(plain_yaml({name: item}, whole=True).splitlines())
         if after is None:
             self.changes.append((first.start, first.start, entry + line_start))
         else:
-            self.changes.append((at := self._line_end(after.end), at, line_start + entry))
+            self.changes.append((at := self.line_end(after.end), at, line_start + entry))
 
-    def _replace(self, node: _Node, key: _Node, value: _Node, item: Any) -> None:
+    def _replace(self, node: Node, key: Node, value: Node, item: Any) -> None:
         if value.is_block and isinstance(item, dict | list):
             line_start = self.newline + " " * key.event.start_mark.column
             entry = line_start.join(plain_yaml({"k": item}, whole=True).splitlines())
@@ -151,19 +88,12 @@ class _Editor:
         else:
             self.changes.append((value.start, value.end, flow_yaml(item)))
 
-    def _before(self, node: _Node) -> str:
-        """What stands before a node on its line."""
-        return self.text[node.start - node.event.start_mark.column : node.start]
-
-    def _line_end(self, index: int) -> int:
-        return index + len(re.split("[\r\n]", self.text[index:], maxsplit=1)[0])
-
     def result(self) -> str:
         """The text with the changes made. Aliases of what has changed are written out with the old value."""
         changes = list(self.changes)
         for alias in self.aliases:
             assert alias.target is not None
-            first, last = alias.target.start, self._line_end(alias.target.end)
+            first, last = alias.target.start, self.line_end(alias.target.end)
             is_gone = any(start <= alias.start and alias.end <= end for start, end, _ in self.changes)
             if not is_gone and any(start <= last and end >= first for start, end, _ in self.changes):
                 changes.append((alias.start, alias.end, alias.flow()))

@@ -59,7 +59,7 @@ def parse_whole(value: object) -> int:
     return int(number)
 
 
-def _name(value: object) -> str:
+def parse_name(value: object) -> str:
     if not isinstance(value, str | int | float):
         raise ValueError("a name is needed here")
     name = fold(value)
@@ -86,7 +86,7 @@ def listed(value: Any) -> Any:
     return [] if value is None else value if isinstance(value, list | tuple) else [value]
 
 
-Name = Annotated[str, BeforeValidator(_name)]
+Name = Annotated[str, BeforeValidator(parse_name)]
 Number = Annotated[float, BeforeValidator(parse_number)]
 Whole = Annotated[int, BeforeValidator(parse_whole)]
 Keys = BeforeValidator(folded_keys)

@@ -20,7 +20,7 @@ from maskteach.teaching.lesson_masker import LessonMasker
 LARGEST_ENTRY = 512
 _PLAIN = {bool, int, float}
 Entry = tuple[tuple[Any, ...], tuple[int, ...]]
-"""The keys that lead to an array, starting with "obs" or "info", and its shape."""
+"""The keys that lead to an array, starting with "obs", "info" or "recalled", and its shape."""
 
 
 def _code(phase: str) -> int:
@@ -60,7 +60,14 @@ class StateCodec:
         info = {
             key: value for key, value in state.info.items() if key not in ("terminal_observation", "raw_obs")
         }
-        return cls([*_entries(state.obs, ("obs",)), *_entries(info, ("info",))], dimensions)
+        return cls(
+            [
+                *_entries(state.obs, ("obs",)),
+                *_entries(info, ("info",)),
+                *_entries(state.recalled, ("recalled",)),
+            ],
+            dimensions,
+        )
 
     def to_array(self) -> Array:
         return np.frombuffer(json.dumps(self.entries).encode(), np.uint8)
@@ -92,7 +99,7 @@ class StateCodec:
         at = 4 + 2 * self.dimensions
         own = list(zip(row[4:at:2], row[5:at:2], strict=True))
         info = {key: value for key, value in zip(self._scalars, row[at:], strict=False) if value == value}
-        tree: dict[str, Any] = {"obs": None, "info": info}
+        tree: dict[str, Any] = {"obs": None, "info": info, "recalled": {}}
         at += len(self._scalars)
         for (*parents, name), shape in self._others:
             place = tree
@@ -101,8 +108,9 @@ class StateCodec:
                 place = place[parent]
             values, at = row[at : at + math.prod(shape)], at + math.prod(shape)
             place[name] = values if len(shape) == 1 else np.reshape(values, shape).tolist()
+        recalled = {name: value for name, value in tree["recalled"].items() if value == value}
         return LessonState(
-            phases.get(int(row[0]), ""), bool(row[1]), row[2:4], tree["obs"], tree["info"], own
+            phases.get(int(row[0]), ""), bool(row[1]), row[2:4], tree["obs"], tree["info"], own, recalled
         )
 
 

@@ -91,6 +91,11 @@ class IntervalSACPolicy(BasePolicy):
         noise = (torch.zeros if deterministic else torch.randn)(len(observation), self.outputs)
         return self._draw(observation.float(), noise, None).actions
 
+    def gaussian(self, obs: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and the spread of the actions before tanh, by torch's own modules."""
+        mean, rest = self.actor(obs)[0].split(self.outputs, 1)
+        return mean, ((rest + _FIRST_SPREAD).tanh() * _REACH + _MIDDLE).exp()
+
     def _draw(self, obs: Tensor, noise: Tensor, is_open: Tensor | None) -> _Draw:
         outputs, tape = self.actor.run(obs)
         squashed = (outputs[0, :, self.outputs :] + _FIRST_SPREAD).tanh_()

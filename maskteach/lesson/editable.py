@@ -2,9 +2,13 @@
 
 import ast
 import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
+from maskteach.errors import LessonError
+from maskteach.files.document import parse
+from maskteach.files.writing import flow_yaml
 from maskteach.lesson.names import Names
 from maskteach.lesson.schema import Lesson, Limits, Range, Rule
 from maskteach.masks.actions import ActionCodec
@@ -41,6 +45,11 @@ class RangeField(Field):
     def firm(self) -> bool:
         return bool(self.span and self.span.firm)
 
+    @property
+    def strictness(self) -> str:
+        """Its own, if it has one."""
+        return self.span.advice if self.span and isinstance(self.span.advice, str) else ""
+
     def written(self, ends: list[End], firm: bool) -> dict[str, Any]:
         """A range that turns firm is no longer advice."""
         kept = {"when": self.span.when, "advice": None if firm else self.span.advice} if self.span else {}
@@ -73,17 +82,38 @@ class ChoiceField(Field):
 @dataclass(frozen=True)
 class TextField(Field):
     text: str
-    is_list: bool = False
+    kind: Literal["formula", "optional", "list", "mapping"] = "formula"
+    is_part: bool = False
+    """Whether it can be renamed, moved and removed."""
 
     def written(self, text: str) -> Any:
-        return text.replace(",", " ").split() if self.is_list else text
+        if self.kind == "list":
+            return text.replace(",", " ").split()
+        if self.kind == "mapping" and text:
+            return parse(f"{{{text}}}", self.label, LessonError, numbers=False)[0]
+        return text if text or self.kind == "formula" else None
+
+
+@dataclass(frozen=True)
+class FlagField(Field):
+    is_on: bool
+
+
+@dataclass(frozen=True)
+class PartField(Field):
+    """The line that stands for a rule or a transition."""
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
     fields: list[Field]
-    phase: str = ""
+    key: Path
+    """That of a phase, or of the table that it lists."""
+
+    @property
+    def phase(self) -> str:
+        return str(self.key[1]) if len(self.key) == 2 else ""
 
 
 def spelled(value: End | int) -> str:
@@ -133,77 +163,149 @@ def _plus(text: str, number: float) -> str:
     return f"{text} {'-' if number < 0 else '+'} {spelled(abs(number))}" if number else text
 
 
-def sections(lesson: Lesson, codec: ActionCodec) -> list[Section]:
-    joints = dict.fromkeys(name for phase in lesson.phases.values() for name in phase.angles)
-    found, formulas = [], _texts(("reflexes",), lesson.reflexes, "")
-    exits: list[Field] = []
-    for name, phase in lesson.phases.items():
-        key = ("phases", name)
-        fields = _block(lesson, codec, key, phase, list(joints))
-        for index, rule in enumerate(phase.rules):
-            fields += _block(lesson, codec, (*key, "rules", index), rule, list(rule.angles))
-        found.append(Section(words(name), fields, name))
-        formulas += _texts((*key, "reflexes"), phase.reflexes, f"in {words(name)}")
-        for target, step in phase.next.items():
-            exits += [
-                TextField(
-                    (*key, "next", target, kind),
-                    f"{words(name)} {kind} go to {words(target)}",
-                    "",
-                    spelled(when),
-                )
-                for kind, when in (("may", step.may), ("must", step.must))
-                if when is not None
-            ]
-    always = [
-        field
-        for index, rule in enumerate(lesson.rules)
-        for field in _block(lesson, codec, ("rules", index), rule, list(rule.angles))
-    ]
+def sections(
+    lesson: Lesson, codec: ActionCodec, ordered: Collection[int] = (), formulas: bool = False
+) -> list[Section]:
+    """`ordered` are the dimensions that take commands. Without `formulas`, only what can be dragged or clicked."""
+    form = _Form(lesson, codec, ordered, formulas)
+    found = [Section(words(name), form.phase(name), ("phases", name)) for name in lesson.phases]
+    always = form.rules((), lesson.rules) + form.texts(("reflexes",), lesson.reflexes, "reflex on ")
+    if always or formulas or not found:
+        found.append(Section("Always", always, ()))
     params: list[Field] = [
         ParamField(("params", name), words(name), "", param.value, param.range)
         for name, param in lesson.params.items()
     ]
-    more = {"Always": always, "Params": params, "Reflexes": formulas, "Transitions": exits}
-    return found + [Section(title, fields) for title, fields in more.items() if fields]
+    if params or formulas:
+        found.append(Section("Params", params, ("params",)))
+    if formulas:
+        memory: list[Field] = []
+        for name, each in lesson.memory.items():
+            memory.append(PartField(("memory", name), name, ""))
+            memory += [
+                _optional(("memory", name, part), part, getattr(each, part)) for part in ("start", "next")
+            ]
+        data = lesson.to_data()
+        sides: list[Field] = [
+            TextField((key,), key, "", flow_yaml(data[key])[1:-1] if key in data else "", "mapping")
+            for key in ("roles", "mirror")
+        ]
+        found.append(Section("Signals", form.texts(("signals",), lesson.signals, ""), ("signals",)))
+        found += [Section("Memory", memory, ("memory",)), Section("Sides", sides, ("roles",))]
+    return found
 
 
-def _texts(key: Path, formulas: dict[str, Any], place: str) -> list[Field]:
-    return [
-        TextField((*key, name), f"{words(name)} {place}".strip(), "", spelled(value))
-        for name, value in formulas.items()
-    ]
+def free_fields(lesson: Lesson, codec: ActionCodec, ordered: Collection[int], key: Path) -> list[Field]:
+    """For each action, the field that would limit it in the phase or rule with this key."""
+    return _Form(lesson, codec, ordered, False).limits(key, Limits(), with_free=True)
 
 
-def _block(lesson: Lesson, codec: ActionCodec, key: Path, block: Limits, joints: list[str]) -> list[Field]:
-    names = Names(lesson)
-    fields: list[Field] = []
-    for name in joints:
-        span, limits = block.angles.get(name), names.joint(name, key).limits
-        fields.append(RangeField((*key, "angles", name), words(name), _condition(block, span), limits, span))
-    for name, span in block.commands.items():
-        here, word = (*key, "commands", name), "advice" if span.advice else "command"
-        fields.append(RangeField(here, words(name), _condition(block, span), (-1, 1), span, word))
-    for name, span in block.goals.items():
-        here = (*key, "goals", name)
-        fields.append(RangeField(here, words(name), _condition(block, span), _around(span), span, "goal"))
-    for kind, table in (("allow", block.allow), ("forbid", block.forbid)):
-        for name, listed in table.items():
-            here, dimension = (*key, kind, name), names.dimension(name, key)
-            start, size, known = (
-                codec.starts[dimension],
-                codec.sizes[dimension],
-                names.choice_names(dimension, codec.sizes[dimension]),
-            )
-            if size > MOST_CHIPS:
-                text = ", ".join(map(str, listed))
-                fields.append(TextField(here, f"{kind} {words(name)}", _condition(block), text, is_list=True))
+def _optional(key: Path, label: str, value: End | None) -> TextField:
+    return TextField(key, label, "", "" if value is None else spelled(value), "optional")
+
+
+class _Form:
+    def __init__(self, lesson: Lesson, codec: ActionCodec, ordered: Collection[int], formulas: bool) -> None:
+        self.lesson, self.codec, self.formulas, self.names = lesson, codec, formulas, Names(lesson)
+        self.free: dict[str, str] = {}
+        """For each action, by the name that the phases have for it, the kind of limit that suits it."""
+        for kind in ("angles", "commands", "allow", "forbid"):
+            for name in (name for phase in lesson.phases.values() for name in getattr(phase, kind)):
+                self.free.setdefault(name, kind.replace("allow", "forbid"))
+        covered = {each.dimension(name, ()) for name in self.free for each in self.names.members(name)}
+        first = self.names.sides.get(next(iter(lesson.roles), ""), ())
+        actions = sorted(
+            enumerate(lesson.actions), key=lambda pair: not any(side in pair[1].name for side in first)
+        )
+        for dimension, action in actions:
+            if dimension in covered or action.name == lesson.selector:
                 continue
-            named = {index: choice for choice, index in known.items()}
-            choices = tuple(named.get(index, index + start) for index in range(size))
-            indices = frozenset(known[each] if isinstance(each, str) else each - start for each in listed)
-            fields.append(ChoiceField(here, words(name), _condition(block), choices, indices))
-    return fields
+            is_joint = self.names.joint_entry(action.name) in lesson.joints and action.name in lesson.signals
+            kind = "angles" if is_joint else "commands" if dimension in ordered else "forbid"
+            self.free.setdefault(self.names.by_role(action.name), kind)
+
+    def phase(self, name: str) -> list[Field]:
+        key, phase = ("phases", name), self.lesson.phases[name]
+        fields = self.limits(key, phase, with_free=True) + self.rules(key, phase.rules)
+        fields += self.texts((*key, "reflexes"), phase.reflexes, "reflex on ")
+        for target, step in phase.next.items():
+            here = (*key, "next", target)
+            what = "end the episode" if step.end else words(target)
+            label = (
+                f"then {'perhaps ' * (step.must is None)}{what}{', with the roles swapped' * step.swap_roles}"
+            )
+            fields.append(PartField(here, label, ""))
+            if self.formulas:
+                fields.append(_optional((*here, "must"), "must go when", step.must))
+                fields.append(_optional((*here, "may"), "may go when", step.may))
+                fields += [FlagField((*here, "swap_roles"), "swap the roles", "", step.swap_roles)] * bool(
+                    self.lesson.roles
+                )
+        return fields
+
+    def rules(self, key: Path, rules: Sequence[Rule]) -> list[Field]:
+        fields: list[Field] = []
+        for index, rule in enumerate(rules):
+            here = (*key, "rules", index)
+            notes = [f"{name} is {' or '.join(map(str, choices))}" for name, choices in rule.given.items()]
+            notes += ["at times"] * (rule.when is not None and not self.formulas)
+            fields.append(PartField(here, ", ".join([rule.name or f"rule {index + 1}", *notes]), ""))
+            fields += [_optional((*here, "when"), "holds when", rule.when)] * self.formulas
+            own = self.limits(here, rule)
+            fields += own if own or rule.only else self.limits(here, rule, with_free=True)
+        return fields
+
+    def texts(self, key: Path, formulas: dict[str, Any], before: str) -> list[Field]:
+        return [
+            TextField((*key, name), before + name, "", spelled(value), is_part=True)
+            for name, value in formulas.items()
+            if self.formulas
+        ]
+
+    def limits(self, key: Path, block: Limits, with_free: bool = False) -> list[Field]:
+        kinds = ("angles", "commands", "goals", "allow", "forbid")
+        given = [(name, kind) for kind in kinds for name in getattr(block, kind)]
+        free = [(name, kind) for name, kind in self.free.items() if with_free and name not in dict(given)]
+        order = list(dict.fromkeys([*self.free, *dict(given)]))
+        fields: list[Field] = []
+        for name, kind in sorted(given + free, key=lambda pair: order.index(pair[0])):
+            here, value = (*key, kind, name), getattr(block, kind).get(name)
+            fields += (
+                [self._choices(here, value or ())]
+                if kind in ("allow", "forbid")
+                else self._range(here, value)
+            )
+        return fields + self.texts((*key, "only"), block.only, "only ")
+
+    def _range(self, key: Path, span: Range | None) -> list[Field]:
+        *_, kind, name = map(str, key)
+        if kind == "angles":
+            limits, word = self.names.joint(name, key).limits, ""
+        elif kind == "goals" and span:
+            limits, word = _around(span), "goal"
+        else:
+            limits, word = (-1, 1), "advice" if span and span.advice else "command"
+        is_timed = span is not None and span.when is not None
+        field = RangeField(
+            key, words(name), "at times" * (is_timed and not self.formulas), limits, span, word
+        )
+        return (
+            [field, _optional((*key, "when"), "holds when", span.when)]
+            if span and is_timed and self.formulas
+            else [field]
+        )
+
+    def _choices(self, key: Path, listed: Sequence[int | str]) -> Field:
+        *_, kind, name = map(str, key)
+        dimension = self.names.dimension(name, key)
+        start, size = self.codec.starts[dimension], self.codec.sizes[dimension]
+        if size > MOST_CHIPS:
+            return TextField(key, f"{kind} {words(name)}", "", ", ".join(map(str, listed)), "list")
+        known = self.names.choice_names(dimension, size)
+        named = {index: choice for choice, index in known.items()}
+        choices = tuple(named.get(index, index + start) for index in range(size))
+        indices = frozenset(known[each] if isinstance(each, str) else each - start for each in listed)
+        return ChoiceField(key, words(name), "", choices, indices)
 
 
 def _around(span: Range) -> tuple[float, float]:
@@ -214,10 +316,3 @@ def _around(span: Range) -> tuple[float, float]:
     return round(math.floor((min(ends) - width) / step) * step, 9), round(
         math.ceil((max(ends) + width) / step) * step, 9
     )
-
-
-def _condition(block: Limits, span: Range | None = None) -> str:
-    rule = block if isinstance(block, Rule) else Rule()
-    whens = [spelled(when) for when in (rule.when, span.when if span else None) if when is not None]
-    whens += [f"{name} is {' or '.join(map(str, choices))}" for name, choices in rule.given.items()]
-    return ": ".join(part for part in (rule.name, "when " + " and ".join(whens) if whens else "") if part)

@@ -1,13 +1,21 @@
 """A lesson's expressions as functions, whose failures name the expression and the cause."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NoReturn
+
+import numpy as np
 
 from maskteach.errors import suggest
 from maskteach.files.document import Key
-from maskteach.lesson.expressions import Expression, Formula, Term, define
+from maskteach.lesson.arrays import flags
+from maskteach.lesson.expressions import Expression, Formula, Term, define, function_from, parse_expression
 from maskteach.lesson.names import Names, expression_of, expressions
 from maskteach.lesson.schema import Lesson
+from maskteach.masks.layout import bits_of
+
+FAULTS = (ArithmeticError, LookupError, TypeError, ValueError)
+"""What compiled expressions raise for bad values. Run alone, the one at fault names itself."""
 
 
 def constant(value: float) -> Term:
@@ -25,14 +33,42 @@ def formula(names: Names, key: Key, value: float | str) -> Term:
     return names.compiled[place]
 
 
-def signal_reader(names: Names) -> Formula:
-    """A function that writes every signal into its place in the list of values."""
-    lines = []
-    for name in names.signal_order():
-        expression = expression_of(names.lesson.signals[name])
+def signal_reader(names: Names, starting: Collection[str] = ()) -> Formula:
+    """A function that writes every signal into its place in the list of values, and starts that memory."""
+    lesson, lines = names.lesson, []
+    for name in names.signal_order(at_start=bool(starting)):
+        if not (is_signal := name in lesson.signals) and name not in starting:
+            continue
+        expression = expression_of(lesson.signals[name] if is_signal else lesson.memory[name].start)
         start = f"v[{names.slots[name]}] = {'' if expression.is_float else 'float'}"
-        lines.append((start, ("signals", name), expression))
+        lines.append((start, ("signals", name) if is_signal else ("memory", name, "start"), expression))
     return _compile(names, lines)
+
+
+def choice_filter(names: Names, key: Key, value: float | str, choices: range) -> Callable[..., int]:
+    """For an `only`, a function that gives the bits of the choices for which its condition holds."""
+    one, every = (parse_expression(str(value), how) for how in ("one", "all"))
+    for_one, for_all = (
+        function_from("v, obs, info, c", [f"return {_source(names, key, each)}"]) for each in (one, every)
+    )
+    numbers = np.array(choices, float)
+
+    def holds(values: list[float], obs: Any, info: Mapping[str, Any], choice: int) -> bool:
+        try:
+            if math.isnan(result := for_one(values, obs, info, float(choice))):
+                raise ValueError("it is NaN")
+        except Exception as error:
+            cause = _cause(one, error, obs, info)
+            raise names.lesson.error(key, f"in {one.text!r}, for the choice {choice}: {cause}") from None
+        return bool(result)
+
+    def allowed(values: list[float], obs: Any, info: Mapping[str, Any]) -> int:
+        try:
+            return bits_of(flags(for_all(values, obs, info, numbers), len(choices)))
+        except FAULTS:  # one by one, a fault is named, or turns out to lie in a branch that no choice takes
+            return bits_of(np.array([holds(values, obs, info, choice) for choice in choices]))
+
+    return allowed
 
 
 def _compile(names: Names, lines: Sequence[tuple[str, Key, Expression]]) -> Formula:
@@ -46,7 +82,7 @@ def _compile(names: Names, lines: Sequence[tuple[str, Key, Expression]]) -> Form
 
 
 def _source(names: Names, key: Key, expression: Expression) -> str:
-    return f"({expression.source(lambda name: names.slot(name, key))})"
+    return f"({expression.source(lambda name: names.slots_of(name, key))})"
 
 
 def _cause(expression: Expression, error: Exception, obs: Any, info: Mapping[str, Any]) -> str:
@@ -54,10 +90,14 @@ def _cause(expression: Expression, error: Exception, obs: Any, info: Mapping[str
         return "division by zero; guard the divisor, as in x / max(y, 0.01)"
     if fault := _obs_fault(expression, obs):
         return fault
+    if isinstance(error, KeyError) and isinstance(obs, Mapping) and f"obs[{error}]" in expression.source(len):
+        return f"obs has no key {error}; {suggest(str(error.args[0]), obs)}"
     if isinstance(error, KeyError):
         key = str(error.args[0])
         hint = suggest(key, map(str, info))
         return f'info has no key {key!r}; {hint} (if it comes only at times, write info.get("{key}", 0))'
+    if isinstance(error, IndexError):
+        return f"an index is out of range ({error}); guard it, as in i < 5 and obs[i] > 0"
     return f"{error}"
 
 
@@ -74,7 +114,7 @@ def _obs_fault(expression: Expression, obs: Any) -> str:
                 return f"{written}[{index!r}] is out of range; use an index from 0 to {len(value) - 1}"
             value, written = value[index], f"{written}[{index!r}]"
         if _is_sequence(value):
-            return f"{written} holds {len(value)} value(s); pick one with [ ]"
+            return f"{written} holds {len(value)} value(s); pick one with [ ], or take their sum, any, all, min or max"
     return ""
 
 

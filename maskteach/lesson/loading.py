@@ -4,6 +4,7 @@ import json
 import os
 import re
 import warnings
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -38,22 +39,50 @@ def find_file(name: str | os.PathLike[str], shipped: Path, kind: str, error: typ
     return path
 
 
-def load_lesson(lesson: str | os.PathLike[str] | Lesson) -> Lesson:
-    """A lesson from a shipped name or a YAML or JSON file. Raises LessonError.
+def load_lesson(
+    lesson: str | os.PathLike[str] | Mapping[str, Any] | Lesson, params: Mapping[str, float] | None = None
+) -> Lesson:
+    """A lesson from a shipped name, a YAML or JSON file, or a dict. Raises LessonError.
 
     Args:
-        lesson: A shipped name or a path. A Lesson is returned as it is.
+        lesson: A shipped name, a path, or a dict with the keys of a lesson file. A Lesson is returned as it is.
+        params: Values in place of those of the lesson's params. Each must lie within its param's range.
 
     >>> list(load_lesson("walker").phases)
     ['lift_leg', 'plant_leg', 'switch_leg']
+    >>> load_lesson({"actions": ["move"], "params": {"limit": 1}}, params={"limit": 3}).params["limit"].value
+    3.0
     """
+    if params:
+        return with_params(load_lesson(lesson), params)
     if isinstance(lesson, Lesson):
         return lesson
-    path = find_file(lesson, SHIPPED, "lesson", LessonError)
-    loaded = lesson_from_text(read_text(path, LessonError), str(path))
+    if isinstance(lesson, Mapping):
+        loaded = lesson_from_data(_plain(lesson))
+    else:
+        path = find_file(lesson, SHIPPED, "lesson", LessonError)
+        loaded = lesson_from_text(read_text(path, LessonError), str(path))
     for finding in radian_ranges(loaded):
         warnings.warn(finding.message, stacklevel=2)
     return loaded
+
+
+def _plain(data: Any) -> Any:
+    """With numpy's numbers and arrays as Python's."""
+    if isinstance(data, Mapping):
+        return {key: _plain(item) for key, item in data.items()}
+    if isinstance(data, list | tuple):
+        return list(map(_plain, data))
+    return data.tolist() if hasattr(data, "tolist") else data
+
+
+def with_params(lesson: Lesson, params: Mapping[str, float]) -> Lesson:
+    data = lesson.to_data()
+    for given, value in _plain(params).items():
+        if (name := fold(given)) not in lesson.params:
+            raise lesson.error(("params",), f"unknown param {given!r}; {suggest(name, lesson.params)}")
+        data["params"][name] = data["params"][name] | {"value": value} if lesson.params[name].range else value
+    return lesson_from_data(data, lesson._source)
 
 
 def lesson_from_text(text: str, name: str = "lesson") -> Lesson:
@@ -86,6 +115,11 @@ def edit_lesson(lesson: Lesson, key: Key, value: Any) -> Lesson:
     return lesson_from_data(data, lesson._source)
 
 
+def is_same(first: Lesson | None, second: Lesson | None) -> bool:
+    """Equal, and with their signals and all else in the same order."""
+    return first is second or bool(first and second and repr(first.to_data()) == repr(second.to_data()))
+
+
 def lesson_text(lesson: Lesson) -> str:
     """YAML that loads as this lesson, with the comments and layout of the file that it came from."""
     return _text(id(lesson), lesson)
@@ -101,7 +135,7 @@ def _text(_: int, lesson: Lesson) -> str:
     """Cached by identity: equal lessons may have different comments, and comparing them takes time."""
     if not (text := lesson._source.text):
         written = plain_yaml(lesson.to_data())
-    elif (original := _original(text)) == lesson:
+    elif is_same(original := _original(text), lesson):
         return text
     else:
         written = edited_yaml(text, original.to_data(), lesson.to_data())

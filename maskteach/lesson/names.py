@@ -1,12 +1,16 @@
 """What the names in a lesson stand for, under either assignment of roles."""
 
-from collections.abc import Iterator
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
 from graphlib import CycleError, TopologicalSorter
 
 from maskteach.errors import suggest
 from maskteach.files.document import Key
 from maskteach.lesson.expressions import Expression, Term, parse_expression
 from maskteach.lesson.schema import Joint, Lesson
+from maskteach.lesson.translation import CHOICE, RECALLS
 
 COUNTERS = ("steps", "episode_steps")
 
@@ -15,34 +19,105 @@ def expression_of(value: float | str) -> Expression:
     return parse_expression(str(value))
 
 
-def _rename(name: str, words: dict[str, str]) -> str:
-    return "_".join(words.get(word, word) for word in name.split("_"))
+@lru_cache(maxsize=64)
+def _any_of(words: tuple[str, ...]) -> re.Pattern[str]:
+    longest_first = sorted(words, key=len, reverse=True)
+    return re.compile(f"(?<![^_])({'|'.join(map(re.escape, longest_first))})(?![^_])")
+
+
+def rename(name: str, words: Mapping[str, str]) -> str:
+    """Replaces whole words, or runs of them, in a name whose words are joined by `_`."""
+    return _any_of(tuple(words)).sub(lambda found: words[found[0]], name) if words else name
+
+
+def recall(name: str) -> tuple[str, str]:
+    """`last(move)` as its function and its action. Any other name gives two blanks."""
+    kind, bracket, action = name.removesuffix(")").partition("(")
+    return (kind, action.strip()) if bracket and kind in RECALLS else ("", "")
 
 
 class Names:
-    """Resolves `swinging_hip` to `right_hip` or `left_hip`, and names to positions."""
+    """Resolves `swinging_hip` to `right_hip` or `left_hip`, and names to positions.
 
-    def __init__(self, lesson: Lesson, swapped: bool = False) -> None:
-        self.lesson = lesson
-        sides = list(lesson.roles.values())
-        self.roles = dict(zip(lesson.roles, sides[::-1] if swapped else sides, strict=True))
-        self.slots = {name: slot for slot, name in enumerate([*COUNTERS, *lesson.params, *lesson.signals])}
+    Where each role has several sides, `member` says which pair of them is meant; with None, all are.
+    """
+
+    def __init__(self, lesson: Lesson, swapped: bool = False, member: int | None = None) -> None:
+        self.lesson, self.swapped = lesson, swapped
+        sides = lesson.sides[::-1] if swapped else lesson.sides
+        self.sides = dict(zip(lesson.roles, sides, strict=True))
+        self._pairs = [dict(zip(lesson.roles, pair, strict=True)) for pair in zip(*sides, strict=True)] or [
+            {}
+        ]
+        if member is not None:
+            self._pairs = [self._pairs[member]]
+        self.roles = self._pairs[0]
         self.dimensions = {action.name: index for index, action in enumerate(lesson.actions)}
+        declared = [*COUNTERS, *lesson.params, *lesson.signals, *lesson.memory]
+        self.slots = {name: slot for slot, name in enumerate(declared)}
         self.compiled: dict[tuple[str | int, ...], Term] = {}
 
+    @cached_property
+    def hidden(self) -> dict[str, int]:
+        """The slots after the declared ones: of `last` and `since`, and of the names of choices that are read."""
+        read = {name for _, expression in expressions(self.lesson) for name in expression.names}
+        kinds = [kind for kind in RECALLS if any(recall(name)[0] == kind for name in read)]
+        names = [f"{kind}({action})" for kind in kinds for action in self.dimensions]
+        names += [name for name in self.choices if name in read and name not in self.slots]
+        return {name: slot for slot, name in enumerate(names, len(self.slots))}
+
+    @cached_property
+    def choices(self) -> dict[str, set[tuple[int, int]]]:
+        """For the name of a choice, each dimension that has it, with its position there."""
+        found = defaultdict(set)
+        for dimension, action in enumerate(self.lesson.actions):
+            for index, name in enumerate(action.choices):
+                found[name].add((dimension, index))
+        return dict(found)
+
+    @cached_property
+    def _members(self) -> list["Names"]:
+        return [Names(self.lesson, self.swapped, member) for member in range(len(self._pairs))]
+
+    def members(self, name: str) -> list["Names"]:
+        """For each side that a name stands for, the names as they are meant beside it."""
+        is_plural = len(self._pairs) > 1 and name not in self.dimensions and name not in self.slots
+        return self._members if is_plural and self.resolve(name) != name else [self]
+
     def resolve(self, name: str) -> str:
-        return _rename(name, self.roles)
+        return rename(name, self.roles)
 
     def twin(self, name: str) -> str:
         """The same name on the other side."""
-        sides = list(self.roles.values())
-        return _rename(name, dict(zip(sides, sides[::-1], strict=True)))
+        first, second = self.lesson.sides or ((), ())
+        return rename(name, dict(zip(first + second, second + first, strict=True)))
+
+    def by_role(self, name: str) -> str:
+        return rename(name, {side: role for role, sides in self.sides.items() for side in sides})
 
     def slot(self, name: str, key: Key) -> int:
+        kind, action = recall(name)
+        if kind:
+            return self.hidden[f"{kind}({self.action_name(action, key)})"]
+        if name in self.choices and name not in self.slots and self.resolve(name) not in self.slots:
+            if len({index for _, index in self.choices[name]}) > 1:
+                raise self.lesson.error(key, f"several actions have a choice {name!r}; write its number")
+            if name in self.hidden:
+                return self.hidden[name]
+        if name == CHOICE and name not in self.slots:
+            raise self.lesson.error(key, "`choice` has a meaning only inside `only`")
         return self._find(name, self.slots, "name", key)
 
+    def slots_of(self, name: str, key: Key) -> list[int]:
+        """One, unless it names a role that has several sides."""
+        kind, action = recall(name)
+        if len(members := self.members(action or name)) > 1 and kind:
+            raise self.lesson.error(key, f"{action} stands for several actions; name one of them")
+        return [each.slot(name, key) for each in members]
+
     def signal_slot(self, name: str, key: Key) -> int:
-        return self._find(name, {signal: self.slots[signal] for signal in self.lesson.signals}, "signal", key)
+        known = {signal: self.slots[signal] for signal in (*self.lesson.signals, *self.lesson.memory)}
+        return self._find(name, known, "signal", key)
 
     def dimension(self, name: str, key: Key) -> int:
         return self._find(name, self.dimensions, "action", key)
@@ -52,9 +127,8 @@ class Names:
             return known[name]
         if (resolved := self.resolve(name)) in known:
             return known[resolved]
-        by_role = {side: role for role, side in self.roles.items()}
-        spellings = dict.fromkeys([*known, *(_rename(other, by_role) for other in known)])
-        if name in (_rename(self.twin(other), by_role) for other in known):
+        spellings = dict.fromkeys([*known, *map(self.by_role, known)])
+        if name in (self.by_role(each) for other in known for each in (other, self.twin(other))):
             raise self.lesson.error(key, f"{name!r} can stand for {resolved!r}, which is not defined; add it")
         raise self.lesson.error(key, f"unknown {kind} {name!r}; {suggest(name, spellings)}")
 
@@ -64,13 +138,31 @@ class Names:
     def joint(self, name: str, key: Key) -> Joint:
         """The joint settings of an action: under its own name, or that name without its side."""
         action = self.action_name(name, key)
-        kind = "_".join(word for word in action.split("_") if word not in self.roles.values())
-        for candidate in (action, kind):
-            if candidate in self.lesson.joints:
-                return self.lesson.joints[candidate]
-        raise self.lesson.error(
-            key, f"an angle range needs its joint; add `joints: {{{kind}: {{limits: ...}}}}`"
+        if (entry := self.joint_entry(action)) not in self.lesson.joints:
+            raise self.lesson.error(
+                key, f"an angle range needs its joint; add `joints: {{{entry}: {{limits: ...}}}}`"
+            )
+        joint = self.lesson.joints[entry]
+        named = {
+            field: value for field in ("gain", "damping") if isinstance(value := getattr(joint, field), str)
+        }
+        return (
+            joint.model_copy(update={field: self.lesson.params[name].value for field, name in named.items()})
+            if named
+            else joint
         )
+
+    def joint_entry(self, action: str) -> str:
+        """Where in `joints` an action's settings stand, or would."""
+        if action in self.lesson.joints:
+            return action
+        bare = rename(action, {side: "" for sides in self.lesson.sides for side in sides})
+        return "_".join(filter(None, bare.split("_")))
+
+    def speed_name(self, name: str, key: Key) -> str:
+        if (speed := f"{self.action_name(name, key)}_speed") not in self.lesson.signals:
+            raise self.lesson.error(key, f"damping needs the joint's speed; add a signal {speed!r}")
+        return speed
 
     def angle_slot(self, name: str, key: Key) -> int:
         action = self.action_name(name, key)
@@ -85,19 +177,22 @@ class Names:
         phases = self.lesson.phase_choices(size) if action.name == self.lesson.selector else {}
         return phases | {name: index for index, name in enumerate(action.choices)}
 
-    def signal_order(self) -> list[str]:
-        """The signals, each after those that it reads."""
-        names = list(self.slots)
+    def signal_order(self, at_start: bool = False) -> list[str]:
+        """The signals, each after those that it reads. At the start of an episode, the memory is among them."""
+        names = [*self.slots, *self.hidden]
+        formulas = {name: (("signals", name), value) for name, value in self.lesson.signals.items()}
+        if at_start:
+            formulas |= {name: (("memory", name), each.start) for name, each in self.lesson.memory.items()}
         reads = {
-            signal: [names[self.slot(name, ("signals", signal))] for name in expression_of(value).names]
-            for signal, value in self.lesson.signals.items()
+            name: [names[slot] for read in expression_of(value).names for slot in self.slots_of(read, key)]
+            for name, (key, value) in formulas.items()
         }
         try:
             return [name for name in TopologicalSorter(reads).static_order() if name in reads]
         except CycleError as cycle:
             loop = cycle.args[1]
-            message = f"the signal depends on itself ({' -> '.join(loop[:10])}); break the loop"
-            raise self.lesson.error(("signals", loop[0]), message) from None
+            message = f"the signal depends on itself ({' -> '.join(loop[:10])}); break the loop, or keep it in `memory`"
+            raise self.lesson.error(formulas[loop[0]][0], message) from None
 
 
 def all_names(lesson: Lesson) -> list[Names]:
@@ -109,7 +204,10 @@ def expressions(lesson: Lesson) -> Iterator[tuple[Key, Expression]]:
     """Every expression of a lesson that is more than a number, with its key."""
     found: list[tuple[Key, object]] = [(("signals", name), value) for name, value in lesson.signals.items()]
     found += [(("reflexes", name), value) for name, value in lesson.reflexes.items()]
+    for name, memory in lesson.memory.items():
+        found += [(("memory", name, "start"), memory.start), (("memory", name, "next"), memory.next)]
     for key, block in lesson.limits():
+        found += [((*key, "only", name), value) for name, value in block.only.items()]
         found.append(((*key, "when"), getattr(block, "when", None)))
         for kind, name, span in block.ranges():
             found += [((*key, kind, name), value) for value in (*span.range, span.when)]
@@ -119,4 +217,11 @@ def expressions(lesson: Lesson) -> Iterator[tuple[Key, Expression]]:
             found += [
                 (("phases", name, "next", target, k), getattr(step, k)) for k in ("may", "must", "bonus")
             ]
-    return ((key, parse_expression(value)) for key, value in found if isinstance(value, str))
+    for key, value in found:
+        if isinstance(value, str):
+            yield key, parse_expression(value, "all") if is_only(key) else parse_expression(value)
+
+
+def is_only(key: Key) -> bool:
+    """Whether it is the key of an `only`, and not of a phase or a memory that has that name."""
+    return len(key) > 3 and key[-2] == "only" and (len(key) != 5 or key[0] != "phases")

@@ -21,13 +21,16 @@ from maskteach.files.fields import (
     Whole,
     fold,
     listed,
+    parse_name,
     parse_number,
+    parse_whole,
     plain_signs,
 )
 from maskteach.lesson.expressions import parse_expression
 
 FORMAT = 2
 MAX_PHASES = 200
+_SPAN = re.compile(r"[0-9]{1,6}(:[0-9]{1,6})?")
 
 
 def _expression(value: object) -> float | str:
@@ -37,6 +40,25 @@ def _expression(value: object) -> float | str:
     if isinstance(value, str) and not NUMBER.fullmatch(plain_signs(value).strip()):
         return parse_expression(value.strip()).text
     return parse_number(value)
+
+
+def _per_choice(value: object) -> float | str:
+    """The same inside `only`."""
+    if isinstance(value, str) and not NUMBER.fullmatch(plain_signs(value).strip()):
+        return parse_expression(value.strip(), "all").text
+    if isinstance(value, list | tuple):
+        raise ValueError("`only` takes a condition; to list the choices, write `allow`")
+    return _expression(value)
+
+
+def _setting(value: object) -> float | str:
+    """A number, or the name of a param."""
+    return fold(value) if isinstance(value, str) and fold(value).isidentifier() else parse_number(value)
+
+
+def _sides(value: Any) -> str | tuple[str, ...]:
+    sides = tuple(map(parse_name, listed(value) or [None]))
+    return sides[0] if len(sides) == 1 else sides
 
 
 def _bounds(value: Any) -> Any:
@@ -84,6 +106,7 @@ Expr = Annotated[Any, PlainValidator(_expression)]
 Bounds = Annotated[tuple[Number, Number], BeforeValidator(_bounds)]
 Choices = Annotated[dict[Name, Annotated[tuple[Annotated[Any, PlainValidator(_choice)], ...], Listed]], Keys]
 Formulas = Annotated[dict[Name, Expr], Keys]
+Setting = Annotated[Any, PlainValidator(_setting)]
 Strictness = Literal["loose", "normal", "strict"]
 RangeKind = Literal["angles", "commands", "goals"]
 
@@ -151,9 +174,19 @@ class Range(Model):
 
 class Joint(Model):
     limits: Bounds
-    gain: Annotated[Number, Field(gt=0)] = 1.0
+    gain: Setting = 1.0
+    damping: Setting = 0.0
+    sign: Annotated[Literal[1, -1], BeforeValidator(parse_whole)] = 1
     cap: Annotated[Number, Field(ge=0, le=1)] = 1.0
     firm_command: Annotated[Number, Field(gt=0, le=1)] = 0.6
+
+
+class Memory(Model):
+    """A value that is `start` after a reset, and `next` after each step."""
+
+    start: Expr = 0.0
+    next: Expr = None
+    """Without it, the value stays as it started."""
 
 
 class Limits(Model):
@@ -164,6 +197,9 @@ class Limits(Model):
     goals: Annotated[dict[Name, Range], Keys] = Field(default_factory=dict)
     allow: Choices = Field(default_factory=dict)
     forbid: Choices = Field(default_factory=dict)
+    only: Annotated[dict[Name, Annotated[Any, PlainValidator(_per_choice)]], Keys] = Field(
+        default_factory=dict
+    )
 
     def ranges(self) -> Iterator[tuple[RangeKind, str, Range]]:
         """Each range, after the key that it stands under and its name."""
@@ -202,6 +238,8 @@ class Phase(Limits):
 
 class Mirror(Model):
     swap: Annotated[tuple[str, ...], Listed] = ()
+    flip: Annotated[tuple[Name, ...], Listed] = ()
+    """Indices and slices of the observation, and names of actions, whose signs change."""
 
     @model_validator(mode="after")
     def _in_pairs(self) -> Self:
@@ -214,6 +252,16 @@ class Mirror(Model):
         if any(a.stop > b.start for a, b in zip(ordered[:-1], ordered[1:], strict=True)):  # noqa: RUF007
             raise ValueError("the slices overlap")
         return self
+
+    def flipped_entries(self) -> list[int]:
+        """Those of the observation."""
+        spans = [[*map(int, each.split(":"))] for each in self.flip if _SPAN.fullmatch(each)]
+        return sorted(
+            {index for first, *stop in spans for index in range(first, stop[0] if stop else first + 1)}
+        )
+
+    def flipped_actions(self) -> list[str]:
+        return [each for each in self.flip if not _SPAN.fullmatch(each)]
 
     def pairs(self) -> list[tuple[range, range]]:
         spans = [range(*map(int, part.split(":"))) for part in self.swap]
@@ -247,9 +295,10 @@ class Lesson(Model):
     advice: Annotated[Strictness, BeforeValidator(_strictness)] = "normal"
     params: Annotated[dict[Name, Param], Keys] = Field(default_factory=dict)
     signals: Formulas = Field(default_factory=dict)
+    memory: Annotated[dict[Name, Memory], Keys] = Field(default_factory=dict)
     actions: Annotated[tuple[Action, ...], Listed, BeforeValidator(_named_lists), Field(min_length=1)]
     selector: Name | None = None
-    roles: Annotated[dict[Name, Name], Keys] = Field(default_factory=dict)
+    roles: Annotated[dict[Name, Annotated[Any, PlainValidator(_sides)]], Keys] = Field(default_factory=dict)
     mirror: Mirror | None = None
     joints: Annotated[dict[Name, Joint], Keys] = Field(default_factory=dict)
     start: Name | None = None
@@ -300,6 +349,11 @@ class Lesson(Model):
     def first_phase(self) -> str:
         return self.start or next(iter(self.phases), "")
 
+    @property
+    def sides(self) -> list[tuple[str, ...]]:
+        """Those of each role, as the episode starts."""
+        return [tuple(listed(each)) for each in self.roles.values()]
+
     def strictness(self, kind: RangeKind, span: Range) -> Strictness | None:
         """How strictly a range is taken as advice; None if it is a rule."""
         if self.format < 2 or span.firm or (kind == "commands" and span.advice is None):
@@ -309,7 +363,7 @@ class Lesson(Model):
     def phase_choices(self, size: int | None = None) -> dict[str, int]:
         """Each phase's value of the selector: its `choice`, else its position.
 
-        From format 2, a phase whose position lies beyond a selector of this size shares a value with
+        From format 2, a phase whose number lies beyond a selector of this size shares a value with
         phases that the policy never has to tell it from, if there is such a value.
         """
         choices = {
@@ -321,11 +375,20 @@ class Lesson(Model):
             {name, *(target for target, step in phase.next.items() if step.may is not None)}
             for name, phase in self.phases.items()
         ]
-        for name, phase in self.phases.items():
-            if phase.choice is None and choices[name] >= size:
+        for name in self.numbered_phases:
+            if choices[name] >= size:
                 taken = {choices[other] for offer in offers if name in offer for other in offer}
                 choices[name] = min(set(range(size)) - taken, default=choices[name])
         return choices
+
+    @property
+    def numbered_phases(self) -> list[str]:
+        """In the order of the flags that `show` gives a policy: from format 2, that of their `choice`."""
+        return (
+            sorted(self.phases, key=self.phase_choices().__getitem__)
+            if self.format > 1
+            else list(self.phases)
+        )
 
     def limits(self, phase: str | None = None) -> Iterator[tuple[Key, Limits]]:
         """Every block of limits with its key: those that hold in one phase, or all."""

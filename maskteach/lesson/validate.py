@@ -6,10 +6,12 @@ import math
 from maskteach.errors import suggest
 from maskteach.files.document import Key
 from maskteach.lesson.expressions import RESERVED
-from maskteach.lesson.names import COUNTERS, Names, all_names, expressions
+from maskteach.lesson.names import COUNTERS, Names, all_names, expressions, is_only
 from maskteach.lesson.schema import Joint, Lesson, Limits, Range, Rule
+from maskteach.lesson.translation import CHOICE
 
 MAX_SHARED = 1024 * 1024
+MOST_SIDES = 8
 
 
 def validate_lesson(lesson: Lesson) -> None:
@@ -18,11 +20,17 @@ def validate_lesson(lesson: Lesson) -> None:
     _advice(lesson)
     _declarations(lesson)
     _transitions(lesson)
+    _joints(lesson)
     for names in all_names(lesson):
         for key, expression in expressions(lesson):
-            for name in expression.names:
-                names.slot(name, key)
-        names.signal_order()
+            if is_only(key) and CHOICE in names.slots:
+                raise lesson.error(
+                    key, "here `choice` is the choice's number; rename the signal or param of that name"
+                )
+            for each in names.members(str(key[-1])) if key[0] != "signals" else [names]:
+                for name in expression.names:
+                    each.slots_of(name, key)
+        names.signal_order(at_start=True)
         for key, block in lesson.limits():
             _limits(names, key, block)
         for name in lesson.reflexes:
@@ -30,6 +38,19 @@ def validate_lesson(lesson: Lesson) -> None:
         for phase_name, phase in lesson.phases.items():
             for name in phase.reflexes:
                 _ordered(names, name, ("phases", phase_name, "reflexes", name))
+
+
+def _joints(lesson: Lesson) -> None:
+    for name, joint in lesson.joints.items():
+        for field, least in (("gain", "above 0"), ("damping", "0 or more")):
+            key, value = ("joints", name, field), getattr(joint, field)
+            if isinstance(value, str):
+                if value not in lesson.params:
+                    hint = suggest(value, lesson.params)
+                    raise lesson.error(key, f"{value!r} is neither a number nor a param; {hint}")
+                value = lesson.params[value].value
+            if value < 0 or (value == 0 and field == "gain"):
+                raise lesson.error(key, f"it is {value:g}, but must be {least}")
 
 
 def looks_like_radians(span: Range, joint: Joint) -> bool:
@@ -46,7 +67,7 @@ def _small_with_fraction(ends: tuple[float | str, float | str]) -> bool:
 def _size(lesson: Lesson) -> None:
     """Lesson-wide rules and reflexes are compiled for each phase, so a short file could cost a great deal."""
     shared = lesson.model_dump_json(include={"rules", "reflexes"}, exclude_defaults=True)
-    if len(shared) * len(lesson.phases) > MAX_SHARED:
+    if len(shared) * len(lesson.phases) * len(max(lesson.sides, default=" ", key=len)) > MAX_SHARED:
         raise lesson.error(
             ("rules" if lesson.rules else "reflexes",),
             f"written out in each of {len(lesson.phases)} phases, these are larger than the limit of "
@@ -71,7 +92,11 @@ def _advice(lesson: Lesson) -> None:
 
 def _declarations(lesson: Lesson) -> None:
     taken = {*RESERVED, *COUNTERS}
-    for section, declared in (("params", lesson.params), ("signals", lesson.signals)):
+    for section, declared in (
+        ("params", lesson.params),
+        ("signals", lesson.signals),
+        ("memory", lesson.memory),
+    ):
         for name in declared:
             if name in taken or keyword.iskeyword(name):
                 raise lesson.error((section, name), "this name is already in use; choose another")
@@ -88,10 +113,15 @@ def _declarations(lesson: Lesson) -> None:
         raise lesson.error(("selector",), f"unknown action {lesson.selector!r}; {hint}")
     if lesson.selector is not None and not lesson.phases:
         raise lesson.error(("selector",), "there are no phases to select; add some, or remove the selector")
-    words = [*lesson.roles, *lesson.roles.values()]
-    if lesson.roles and (len(words) != 4 or len(set(words)) != 4 or any("_" in word for word in words)):
+    words = [*lesson.roles, *(side for sides in lesson.sides for side in sides)]
+    is_paired = len(lesson.roles) == 2 and len(lesson.sides[0]) == len(lesson.sides[1]) <= MOST_SIDES
+    if lesson.roles and (
+        not is_paired or len(set(words)) < len(words) or any("_" in role for role in lesson.roles)
+    ):
         raise lesson.error(
-            ("roles",), "give two roles and two sides, one word each: {leading: a, trailing: b}"
+            ("roles",),
+            "give two roles of one word each, and two sides: {leading: a, trailing: b}; "
+            f"or for each role a list of as many sides, {MOST_SIDES} at most",
         )
     if lesson.mirror is not None:
         if not lesson.roles:
@@ -100,6 +130,8 @@ def _declarations(lesson: Lesson) -> None:
         for name in sorted(actions):
             if names.twin(name) not in actions:
                 raise lesson.error(("mirror",), f"the action {name!r} needs a twin, {names.twin(name)!r}")
+        for name in lesson.mirror.flipped_actions():
+            _ordered(names, name, ("mirror", "flip"))
 
 
 def _transitions(lesson: Lesson) -> None:
@@ -130,9 +162,10 @@ def _transitions(lesson: Lesson) -> None:
 
 
 def _ordered(names: Names, name: str, key: Key) -> None:
-    action = names.lesson.actions[names.dimension(name, key)]
-    if action.choices or action.name == names.lesson.selector:
-        raise names.lesson.error(key, f"{name} has named choices, not commands; use `allow` or `forbid`")
+    for each in names.members(name):
+        action = names.lesson.actions[each.dimension(name, key)]
+        if action.choices or action.name == names.lesson.selector:
+            raise names.lesson.error(key, f"{name} has named choices, not commands; use `allow` or `forbid`")
 
 
 def _limits(names: Names, key: Key, block: Limits) -> None:
@@ -140,10 +173,16 @@ def _limits(names: Names, key: Key, block: Limits) -> None:
     for name, span in block.angles.items():
         here = (*key, "angles", name)
         _ordered(names, name, here)
-        names.angle_slot(name, here)
-        joint = names.joint(name, here)
-        if not looks_like_radians(span, joint):
-            _within(lesson, here, span, joint.limits, "the joint's limits")
+        for each in names.members(name):
+            each.angle_slot(name, here)
+            joint = each.joint(name, here)
+            if joint.damping:
+                each.speed_name(name, here)
+            if not looks_like_radians(span, joint):
+                _within(lesson, here, span, joint.limits, "the joint's limits")
+    for name in block.only:
+        for each in names.members(name):
+            each.dimension(name, (*key, "only", name))
     for name, span in block.commands.items():
         here = (*key, "commands", name)
         _ordered(names, name, here)
@@ -151,7 +190,8 @@ def _limits(names: Names, key: Key, block: Limits) -> None:
     given = block.given if isinstance(block, Rule) else {}
     for name, span in block.goals.items():
         here = (*key, "goals", name)
-        names.signal_slot(name, here)
+        for each in names.members(name):
+            each.signal_slot(name, here)
         if span.range[0] == span.range[1]:
             raise lesson.error(here, "straying is measured in widths of the range; move its ends apart")
         if given:
@@ -159,15 +199,19 @@ def _limits(names: Names, key: Key, block: Limits) -> None:
     for kind, table in (("allow", block.allow), ("forbid", block.forbid), ("given", given)):
         for name, choices in table.items():
             here = (*key, kind, name)
-            known = names.choice_names(names.dimension(name, here))
+            known, *others = (each.choice_names(each.dimension(name, here)) for each in names.members(name))
+            if others and kind == "given":
+                raise lesson.error(here, f"{name} stands for several actions; name one of them")
             if not choices and kind != "forbid":
                 raise lesson.error(here, "the list is empty; name at least one choice")
             for choice in choices:
-                if isinstance(choice, str) and choice not in known:
+                if isinstance(choice, str) and not all(choice in each for each in (known, *others)):
                     raise lesson.error(here, f"unknown choice {choice!r}; {suggest(choice, known)}")
     for parent in given:
-        for child in (*block.angles, *block.commands, *block.allow, *block.forbid):
-            if names.dimension(parent, key) >= names.dimension(child, key):
+        for child in (*block.angles, *block.commands, *block.allow, *block.forbid, *block.only):
+            if any(
+                names.dimension(parent, key) >= each.dimension(child, key) for each in names.members(child)
+            ):
                 message = f"{child} can only depend on an action that comes before it in `actions`"
                 raise lesson.error((*key, "given", parent), message)
 

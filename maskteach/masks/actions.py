@@ -1,7 +1,7 @@
 """Any supported action space as a row of choices that count from 0, which is what SB3 can take."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -22,10 +22,14 @@ class ActionCodec:
     `selector` puts a dimension of that size in front, which the env never sees.
     """
 
+    sizes: tuple[int, ...]
+    starts: tuple[int, ...]
+
     def __init__(self, space: spaces.Space[Any], bins: int = DEFAULT_BINS, selector: int = 0) -> None:
         self.env_space = space
         self.added = 1 if selector else 0
         self.values: Array | None = None
+        self._parts: list[ActionCodec] = []
         if isinstance(space, spaces.Discrete):
             sizes, starts = [int(space.n)], [int(space.start)]
         elif isinstance(space, spaces.MultiDiscrete):
@@ -33,18 +37,23 @@ class ActionCodec:
         elif isinstance(space, spaces.MultiBinary):
             sizes = [2] * int(np.prod(space.shape))
             starts = [0] * len(sizes)
+        elif isinstance(space, spaces.Tuple | spaces.Dict) and is_discrete(space):
+            self._parts = [ActionCodec(part) for part in _parts_of(space)]
+            sizes = [size for part in self._parts for size in part.sizes]
+            starts = [start for part in self._parts for start in part.starts]
         elif isinstance(space, spaces.Box):
             self.values = _bin_values(space, bins)
             sizes, starts = [bins] * len(self.values), [0] * len(self.values)
         else:
             raise MaskError(
-                f"cannot mask the action space {space}; use Discrete, MultiDiscrete, MultiBinary or Box"
+                f"cannot mask the action space {space}; use Discrete, MultiDiscrete, MultiBinary or Box, "
+                "or a Tuple or Dict of the first three"
             )
         self.env_sizes = tuple(sizes)
         self.sizes = (selector,) * self.added + self.env_sizes
         self.starts = (0,) * self.added + tuple(starts)
         self._starts = np.array(starts)
-        flat = len(space.shape or ()) <= 1
+        flat = len(space.shape or ()) <= 1 and not self._parts
         if isinstance(space, spaces.MultiBinary):
             flat = isinstance(space.n, int)
         self.is_plain = flat and self.values is None and not selector and not any(starts)
@@ -56,6 +65,8 @@ class ActionCodec:
     def decode(self, choices: Array) -> Array:
         """The env's actions for choices of shape (envs, dimensions)."""
         own = choices[:, self.added :]
+        if self._parts:
+            return np.fromiter(map(self._assembled, own), object)
         if self.values is None:
             actions: Array = own + self._starts
         elif choices.dtype.kind == "f":  # between two bins
@@ -63,6 +74,34 @@ class ActionCodec:
         else:
             actions = self.values[np.arange(own.shape[1]), own]
         return actions.astype(self.env_space.dtype, copy=False).reshape(-1, *(self.env_space.shape or ()))
+
+    def _assembled(self, choices: Array) -> Any:
+        pieces = np.split(choices, np.cumsum([len(part.sizes) for part in self._parts[:-1]], dtype=int))
+        actions = tuple(part.decode_one(piece) for part, piece in zip(self._parts, pieces, strict=True))
+        is_dict = isinstance(self.env_space, spaces.Dict)
+        return dict(zip(cast(spaces.Dict, self.env_space), actions, strict=True)) if is_dict else actions
+
+    def encode(self, action: Any) -> Array:
+        """The choices for one of the env's actions, without an added selector. Those of a Box have fractions."""
+        try:
+            if self._parts:
+                given = (
+                    [action[key] for key in self.env_space]
+                    if isinstance(self.env_space, spaces.Dict)
+                    else action
+                )
+                return np.concatenate(
+                    [part.encode(each) for part, each in zip(self._parts, given, strict=True)]
+                )
+            numbers = np.asarray(action, float).reshape(len(self.env_sizes))
+        except (LookupError, TypeError, ValueError):
+            numbers = np.full(len(self.env_sizes), np.nan)
+        last = np.array(self.env_sizes) - 1
+        if self.values is not None and np.isfinite(numbers).all():
+            return cast(Array, (self.to_commands(numbers).clip(-1, 1) + 1) * last / 2)
+        if not (np.clip(choices := numbers - self._starts, 0, last).round() == choices).all():
+            raise MaskError(f"the action {action!r:.60} is not in {self.env_space}")
+        return cast(Array, choices.astype(np.int64))
 
     @cached_property
     def _middle_and_reach(self) -> tuple[Array, Array]:
@@ -85,6 +124,16 @@ class ActionCodec:
         is_whole = self.values is None or (array == array.round()).all()
         action = self.decode(array.astype(np.int64) if is_whole else array)[0]
         return int(action) if isinstance(self.env_space, spaces.Discrete) else action
+
+
+def _parts_of(space: Any) -> list[spaces.Space[Any]]:
+    return list(space.values() if isinstance(space, spaces.Dict) else space)
+
+
+def is_discrete(space: spaces.Space[Any]) -> bool:
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        return len(space) > 0 and all(map(is_discrete, _parts_of(space)))
+    return isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary)
 
 
 def _bin_values(space: spaces.Box, bins: int) -> Array:

@@ -108,3 +108,8 @@ def choices_in(bits: int) -> list[int]:
 def bits_of(flags: Array) -> int:
     """The int whose bits are these flags."""
     return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+def reversed_bits(bits: int, size: int) -> int:
+    """The same choices, counted from the other end."""
+    return int(f"{bits:0{size}b}"[::-1], 2)

@@ -109,12 +109,13 @@ class _Part:
             shifts[grid.spread_index, None],
             sharpness[grid.spread_index],
         )
-        free = logits.view(*grid.free_shape, logits.shape[1])
-        self.free = nn.functional.pad(free, (0, 0, 0, grid.widest - grid.free_shape[1]))
+        if grid.logits:  # ONNX's tools fail on some work on empty tensors
+            free = logits.view(*grid.free_shape, logits.shape[1])
+            self.free = nn.functional.pad(free, (0, 0, 0, grid.widest - grid.free_shape[1]))
 
     def log_probs(self, mask: Tensor) -> Tensor:
         ordered = _gaussian(mask[: self.grid.ordered], self.grid.commands, self.shift, self.sharpness)
-        return _log_softmax(torch.cat([ordered, self.free]), mask)
+        return _log_softmax(torch.cat([ordered, self.free]) if self.grid.logits else ordered, mask)
 
     def following(self, row: int, table: Tensor, chances: Tensor) -> tuple[Tensor, Tensor]:
         """The marginal and the entropy of a dependent dimension, whose parent's choices have these chances."""

@@ -49,7 +49,7 @@ class Ensemble(nn.Module):
         values = inputs.expand(self.members, -1, -1)
         for index, (weight, bias) in enumerate(zip(params[::2], params[1::2], strict=True)):
             if index:
-                values = nn.functional.layer_norm(values, values.shape[2:], eps=_EPS).relu()
+                values = nn.functional.layer_norm(values, [int(weight.shape[1])], eps=_EPS).relu()
             values = values @ weight + bias.view(self.members, 1, -1)
         return values
 

@@ -1,5 +1,7 @@
 """One way to let any learner's policy choose for a Player."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,14 @@ from maskteach.rollout.play import Recalled
 from maskteach.teaching.continuous import Allowed
 
 
+@contextmanager
+def drawing_from(seed: int) -> Iterator[None]:
+    """Sampled actions follow from this seed, and torch's generator is then left as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
 def has_memory(policy: BasePolicy) -> bool:
     return hasattr(policy, "lstm_actor")
 
@@ -19,16 +29,9 @@ def has_memory(policy: BasePolicy) -> bool:
 def predict(policy: Any, obs: Any, limits: Any, normalize: Any, deterministic: bool, **more: Any) -> Array:
     """The choices, for what `Player.inputs` gives. `more` goes to the policy's `predict`."""
     if isinstance(obs, Recalled):
-        # A state is kept under the number of decisions before it, so that asking twice changes nothing.
-        blank = (np.zeros(policy.lstm_hidden_state_shape, np.float32),) * 2
-        states = [teacher.memory.get(teacher.decisions, blank) for teacher in obs.teachers]
-        state = tuple(np.concatenate(parts, 1) for parts in zip(*states, strict=True))
-        actions, after = policy.predict(normalize(obs.obs), state, None, deterministic, **more)
-        for index, (teacher, before) in enumerate(zip(obs.teachers, states, strict=True)):
-            teacher.memory = {
-                teacher.decisions: before,
-                teacher.decisions + 1: [part[:, [index]] for part in after],
-            }
+        before = obs.states((np.zeros(policy.lstm_hidden_state_shape, np.float32),) * 2)
+        actions, after = policy.predict(normalize(obs.obs), before, None, deterministic, **more)
+        obs.keep(before, after)
     else:
         actions, _ = policy.predict(normalize(obs), deterministic=deterministic, **more)
     return limits.choices(actions) if isinstance(limits, Allowed) else np.asarray(actions)

@@ -36,7 +36,7 @@ def trace(player: Player, act: Actor, seed: int) -> list[Frame]:
     def noting(obs: object, masks: Array) -> object:
         actions = act(obs, masks)
         [choices] = player.batch.choices(actions, 1).tolist()
-        signals = {name: masker.signal(name) for name in masker.lesson.signals}
+        signals = masker.signals() | masker.memory
         touching = {name: bool(slot.episode.info[name]) for name in contacts}
         frames.append(Frame(masker.phase, masker.swapped, masker.ranges(choices), signals, touching))
         return actions

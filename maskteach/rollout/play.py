@@ -12,7 +12,7 @@ from maskteach.envs.protocols import metadata_of
 from maskteach.envs.stepping import stepper
 from maskteach.errors import RunError
 from maskteach.masks.finite import not_finite
-from maskteach.masks.layout import bits_of
+from maskteach.masks.layout import Array, bits_of
 from maskteach.masks.survey import Env
 from maskteach.rollout.adherence import Adherence, angle_figures, range_figures
 from maskteach.teaching.batch import Options, TeacherBatch
@@ -36,6 +36,19 @@ class Recalled(NamedTuple):
 
     obs: Any
     teachers: Sequence[EnvTeacher]
+
+    def states(self, blank: Sequence[Array]) -> tuple[Array, ...]:
+        """The parts of the state, each with the batch as its second axis."""
+        each = [teacher.policy_states.get(teacher.decisions, blank) for teacher in self.teachers]
+        return tuple(np.concatenate(parts, 1) for parts in zip(*each, strict=True))
+
+    def keep(self, before: Sequence[Array], after: Sequence[Array]) -> None:
+        """A state is kept under the number of decisions before it, so that asking twice changes nothing."""
+        for index, teacher in enumerate(self.teachers):
+            teacher.policy_states = {
+                teacher.decisions + later: [part[:, [index]] for part in state]
+                for later, state in enumerate((before, after))
+            }
 
 
 def for_actor(

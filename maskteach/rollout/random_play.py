@@ -30,8 +30,8 @@ def rollout_findings(
     try:
         for seed in seeds:
             episodes += player.play([seed], player.random_actor(seed), limit=steps, ranges=False)
-            if seed == seeds[0] and not isinstance(lesson, Lesson | None):
-                check_teacher(lesson, env, steps=steps, seed=seed)
+            if seed == seeds[0] and (options.beside or not isinstance(lesson, Lesson | None)):
+                check_teacher([lesson, *options.beside], env, steps=steps, seed=seed)
         if isinstance(lesson, Lesson):
             findings += _unused(lesson, player.take_tally())
     except (LessonError, MaskError) as error:

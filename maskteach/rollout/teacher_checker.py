@@ -10,7 +10,7 @@ from maskteach.rollout.play import Player
 from maskteach.teaching.batch import Options
 from maskteach.teaching.python_masker import PythonMasker
 from maskteach.teaching.teacher import Teacher
-from maskteach.teaching.types import LessonLike, as_lesson
+from maskteach.teaching.types import LessonLike, split
 
 
 def check_teacher(
@@ -31,11 +31,12 @@ def check_teacher(
     >>> import gymnasium as gym
     >>> check_teacher(lambda obs, info: [obs[2] < 0.1, obs[2] > -0.1], gym.make("CartPole-v1"))
     """
-    teacher = as_lesson(teacher)
-    player = Player([env], teacher, Options())
+    lesson, beside = split(teacher)
+    player = Player([env], lesson, Options(beside=beside))
     [slot] = player.slots
-    if isinstance(masker := slot.teacher.masker, PythonMasker) and masker.idle:
-        raise LessonError(masker.idle[0])
+    for masker in (slot.teacher.masker, *slot.teacher.beside):
+        if isinstance(masker, PythonMasker) and masker.idle:
+            raise LessonError(masker.idle[0])
     act = player.random_actor(seed)
     records = []
     for index in range(episodes):
@@ -47,10 +48,12 @@ def check_teacher(
             player.advance([slot], act)
             record.append((*seen, slot.choices))
         records.append(record)
-    if masker.reads_env:  # the records lack what it read
+    if slot.teacher.reads_env:  # the records lack what it read
         return
 
-    alone, *together = (Teacher(teacher, bounded_actions(env), training=False) for _ in range(episodes + 1))
+    alone, *together = (
+        Teacher([lesson, *beside], bounded_actions(env), training=False) for _ in range(episodes + 1)
+    )
     for record in reversed(records):
         for index in range(len(record)):
             _replay(alone, record, index, "keeps state from one episode to the next, or is random; reset it")

@@ -82,10 +82,10 @@ def _wrapped(env: Env, config: Config, stage: int) -> Env:
             raise config.error(key, f"{wrapper.name} cannot wrap this env: {cause}") from None
     if recorder:
         env = _OwnReturn(env, recorder)
-    if names_code(name := lesson_name(config, stage)) and is_mask_fn(
-        code := _imported(config, ("lesson",), str(name))
-    ):
-        env = envs.MaskFrom(env, code, bins=config.bins)  # so that it runs where the env does
+    named = [(("teachers", index), name) for index, name in enumerate(config.teachers)]
+    for place, name in [(("lesson",), lesson_name(config, stage)), *named]:
+        if names_code(name) and is_mask_fn(code := _imported(config, place, str(name))):
+            env = envs.MaskFrom(env, code, bins=config.bins)  # so that it runs where the env does
     space = env.observation_space
     is_flat = isinstance(space, gym.spaces.Box) and len(space.shape) == 1
     return env if (is_flat if config.learner == "sac" else suits_sb3(space)) else envs.flat_observations(env)
@@ -160,4 +160,6 @@ def options_for(config: Config, lesson: Teaching) -> Options:
     mirror = (
         isinstance(lesson, Lesson) and lesson.mirror is not None if config.mirror is None else config.mirror
     )
-    return Options(mirror, config.show, config.bins, continuous=config.learner == "sac")
+    code = [_imported(config, ("teachers", index), name) for index, name in enumerate(config.teachers)]
+    beside = tuple(each for each in code if not is_mask_fn(each))  # `make_env` has put the others on the env
+    return Options(mirror, config.show, config.bins, continuous=config.learner == "sac", beside=beside)

@@ -124,6 +124,7 @@ class Validation(Model):
     stop_at: Number | None = None
     tolerance: Annotated[Number, Field(ge=0)] = 0.0
     playoff: Annotated[Whole, Field(ge=0, le=10_000)] = 0
+    sample: bool = False
 
     @property
     def seeds(self) -> range:
@@ -148,6 +149,7 @@ class Config(Model):
     wrappers: Annotated[tuple[Wrapper, ...], Listed, Field(max_length=50)] = ()
     bins: Annotated[Whole, Field(ge=2, le=MAX_BINS)] = DEFAULT_BINS
     lesson: str | None = None
+    teachers: Annotated[tuple[str, ...], Listed, Field(max_length=20)] = ()
     mirror: bool | None = None
     show: Annotated[tuple[Name, ...], Listed] = ()
     tasks: Tasks = ()
@@ -180,6 +182,8 @@ class Config(Model):
             raise KeyFault("policy", "`kind: stock` has neither layer_norm nor min_spread; remove them")
         if self.policy.kind == "stock" and self.learner != "ppo":
             raise KeyFault("policy", f"`kind: stock` is a policy for ppo, not for {self.learner}; remove it")
+        if not all(map(names_code, self.teachers)):
+            raise KeyFault("teachers", "write each as module:Name; a lesson file goes under `lesson`")
         for name, value in self.env_kwargs.items():
             if fold(name) == "render_mode" and value not in (None, "rgb_array"):
                 raise KeyFault("env_kwargs", "a run opens no window; remove render_mode")
@@ -213,7 +217,7 @@ class Config(Model):
 
     def imports(self) -> list[str]:
         """The `module:Name` entries: using this config imports those modules."""
-        lessons = [self.lesson, *(stage.lesson for stage in self.stages)]
+        lessons = [self.lesson, *self.teachers, *(stage.lesson for stage in self.stages)]
         names = [name for name in (self.env, *(wrapper.name for wrapper in self.wrappers)) if ":" in name]
         return names + [lesson for lesson in lessons if lesson and names_code(lesson)]
 

@@ -6,6 +6,7 @@ from functools import cache
 from maskteach.lesson.loading import SHIPPED, load_lesson, names_code
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.config import Config, load_config
+from maskteach.teaching.view import can_show
 
 DEFAULT = "walker"
 FOR_DRAFTS = ("walk", "walker-plain")
@@ -35,16 +36,21 @@ def _config_for(config: str | None, lesson: str | None) -> Config:
     if config is None and lesson is not None and is_file:
         with warnings.catch_warnings(action="ignore"):  # it is loaded again, and warns then
             loaded = load_lesson(lesson)
-        if ":" in loaded.env:
-            raise loaded.error(
-                ("env",), "a lesson cannot import a module; name this env in a config or with --env"
-            )
         if loaded.env:
-            return _shipped_for(loaded).changed({"lesson": lesson})
+            return config_for_lesson(loaded).changed({"lesson": lesson})
     base = load_config(config or DEFAULT)
     if lesson is None:
         return base
     return baseline_for(base) if lesson.lower() == "none" and not config else with_lesson(base, lesson)
+
+
+def config_for_lesson(lesson: Lesson) -> Config:
+    """The settings for a lesson that comes without a config."""
+    if ":" in lesson.env:
+        raise lesson.error(
+            ("env",), "a lesson cannot import a module; name this env in a config or with --env"
+        )
+    return _shipped_for(lesson) if lesson.env else load_config(DEFAULT)
 
 
 def with_lesson(config: Config, lesson: str) -> Config:
@@ -65,7 +71,10 @@ def _shipped_for(lesson: Lesson) -> Config:
     fitting = [
         name
         for name, each in _shipped().items()
-        if (each.env, each.learner) == (lesson.env, "ppo") and each.lesson
+        if (each.env, each.learner) == (lesson.env, "ppo")
+        and each.lesson
+        # Arguments may change the observation, for which only that lesson was written.
+        and (not each.env_kwargs or name in FOR_DRAFTS or load_lesson(each.lesson).name == lesson.name)
     ]
     return _shipped()[min(fitting, key=misfit)] if fitting else Config(env=lesson.env)
 
@@ -92,4 +101,10 @@ def baseline_for(config: Config) -> Config:
 
 def without_lesson(config: Config) -> Config:
     stages = [stage.model_dump() | {"lesson": None} for stage in config.stages]
-    return config.changed({"lesson": None, "mirror": False, "show": (), "stages": stages})
+    return config.changed({"lesson": None, "teachers": (), "mirror": False, "show": (), "stages": stages})
+
+
+def fresh_config(config: Config, lesson: Lesson) -> Config:
+    """The settings for a fresh policy under an edited lesson: without a mirror or a shown value that it has lost."""
+    shown = [name for name in config.show if name == "phase" or config.teachers or can_show(lesson, name)]
+    return config.changed({"mirror": config.mirror if lesson.mirror else None, "show": shown})

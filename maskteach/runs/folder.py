@@ -174,7 +174,7 @@ class RunFolder:
 
     def _check_no_links(self) -> None:
         """Other files are replaced whole. Through these, a write could reach outside the folder."""
-        for name in (".lock", "metrics.jsonl", "lessons", "replay", "tensorboard"):
+        for name in (".lock", "metrics.jsonl", "lessons", "replay", "history", "tensorboard"):
             path = self.path / name
             if path.is_symlink() or (path.exists() and not (path.is_file() or path.is_dir())):
                 raise RunError(f"{path}: training writes to no link or device; replace it with a plain copy")
@@ -233,13 +233,17 @@ class RunFolder:
         self.write("metrics.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
 
 
-def newest_run(root: Path = RUNS, trained: bool = False) -> Path | None:
-    """The run under `runs/` that was saved last. `trained` passes over those that never began to train."""
+def recent_runs(root: Path = RUNS, trained: bool = False) -> list[Path]:
+    """Those under `runs/`, the one that was saved last first. `trained` passes over those that never began to train."""
     saved = [path.parent for path in root.glob("*/checkpoint.npz") if path.is_file()]
     saved = [path for path in saved if (path / "run.json").exists()] or saved
     if trained:
         saved = [path for path in saved if (path / "metrics.jsonl").exists() or (path / "best.npz").exists()]
-    return max(saved, key=lambda path: (path / "checkpoint.npz").stat().st_mtime, default=None)
+    return sorted(saved, key=lambda path: -(path / "checkpoint.npz").stat().st_mtime)
+
+
+def newest_run(root: Path = RUNS, trained: bool = False) -> Path | None:
+    return next(iter(recent_runs(root, trained)), None)
 
 
 def fresh_path(root: Path = RUNS) -> Path:

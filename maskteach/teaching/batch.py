@@ -23,8 +23,8 @@ from maskteach.teaching.env_teacher import EnvTeacher
 from maskteach.teaching.interval_teacher import IntervalTeacher
 from maskteach.teaching.masker import Tally
 from maskteach.teaching.teacher import Teacher
-from maskteach.teaching.types import LessonLike, Teaching, as_lesson, mark_of
-from maskteach.teaching.view import View, mirrored
+from maskteach.teaching.types import LessonLike, PythonTeacher, Teaching, as_lesson, mark_of
+from maskteach.teaching.view import View, where_swapped
 from maskteach.teaching.widening import Widener
 
 OnForbidden = Literal["warn", "replace", "error"]
@@ -41,6 +41,8 @@ class Options:
     """The dependent pairs that the policy knows, where an edited lesson has fewer."""
     continuous: bool = False
     on_forbidden: OnForbidden = "warn"
+    beside: tuple[PythonTeacher, ...] = ()
+    """Python teachers whose masks hold as well as the lesson's."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class TeacherBatch:
         self.is_exact = options.continuous and is_box
         self.teachers: list[EnvTeacher] = [
             (IntervalTeacher if self.is_exact else EnvTeacher)(
-                lesson,
+                [lesson, *options.beside],
                 action_space,
                 local[index : index + 1] + local,
                 mirror=options.mirror,
@@ -96,7 +98,7 @@ class TeacherBatch:
             for index in range(count)
         ]
         self.codec, self.layout = self.teachers[0].codec, self.teachers[0].layout
-        self.view = View(observation_space, lesson, options.mirror, options.show)
+        self.view = View(observation_space, self.teachers[0], options.show)
         self._sizes = np.array(self.layout.sizes, np.uint64)
         self._starts = np.arange(count)[:, None] * self.layout.width + self.layout.offsets
         """Where each dimension of each env starts in a batch of masks, flattened."""
@@ -151,6 +153,7 @@ class TeacherBatch:
             )
         for teacher, change in zip(self.teachers, prepared, strict=True):
             teacher.commit(change)
+        self.view.follow(lesson)
 
     def mask_sources(self) -> list[str]:
         """Where the env's own masks were found."""
@@ -223,7 +226,10 @@ class TeacherBatch:
             rows = zip(teachers, choices.tolist(), strict=True)
             choices = np.array([teacher.route(row) for teacher, row in rows])
         elif self.options.mirror and (compiled := teachers[0].compiled):
-            choices = mirrored(choices, compiled.twins, teachers)
+            twinned = choices.take(compiled.twins, axis=1)
+            if flips := compiled.flips:
+                twinned[:, flips] = np.array(self.layout.sizes)[flips] - 1 - twinned[:, flips]
+            choices = where_swapped(teachers, twinned, choices)
         return self.codec.decode(choices)
 
     def _all_allowed(self, choices: Array, teachers: Sequence[Teacher]) -> bool:

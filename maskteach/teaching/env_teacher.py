@@ -1,6 +1,6 @@
 """The teacher's step. Training, scoring and a loaded agent all go through this one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from maskteach.teaching.lesson_masker import LessonMasker
 from maskteach.teaching.masker import STEPS, Info
 from maskteach.teaching.rewards import BONUS, COST, FinalInfo
 from maskteach.teaching.teacher import Teacher
-from maskteach.teaching.types import Teaching
+from maskteach.teaching.types import LessonLike
 
 FINAL_MASK = "terminal_action_mask"
 NO_MASK = (
@@ -35,6 +35,7 @@ class LessonState(NamedTuple):
     info: Info
     own: Sequence[Ends] | None
     """What the env allowed; None for everything."""
+    recalled: Mapping[str, float]
 
 
 class EnvTeacher(Teacher):
@@ -63,7 +64,7 @@ class EnvTeacher(Teacher):
     _latest: tuple[Any, Info] | None = None
     """The same, whether asked or not; None between episodes."""
 
-    def __init__(self, lesson: Teaching, space: Any, envs: Sequence[Env], **options: Any) -> None:
+    def __init__(self, lesson: LessonLike, space: Any, envs: Sequence[Env], **options: Any) -> None:
         self.envs = envs
         super().__init__(lesson, space, **options)
         self._watch(envs[0] if envs else None)
@@ -75,9 +76,9 @@ class EnvTeacher(Teacher):
     def use_env(self, env: Env | None) -> None:
         """Goes on with another env, from its next reset. With None, only observations and infos carry its mask."""
         self._watch(env)
-        if env is not None and self.masker.reads_env and env not in self.envs[:1]:
+        if env is not None and self.reads_env and env not in self.envs[:1]:
             self.envs = [env, *self.envs]
-            self.masker = self._masker(self.lesson, None)
+            self.masker, self.beside = self._masker(self.lesson, self.compiled), self._maskers_beside()
 
     def moves_of_others(self) -> int:
         """What the odometer has counted that this teacher did not follow, if that leaves it behind."""
@@ -92,7 +93,7 @@ class EnvTeacher(Teacher):
     def begin(self, obs: Any, info: Info) -> None:
         """Takes in what the env's `reset` gave."""
         self.own_return, self.decisions, self._is_shaped = 0.0, 0, False
-        self.memory: dict[int, Any] = {}
+        self.policy_states: dict[int, Any] = {}
         """Where a recurrent policy keeps its state in this episode, under the number of decisions made."""
         self.reset(obs, info)
         self._take_in(obs, info)
@@ -138,13 +139,19 @@ class EnvTeacher(Teacher):
             return None
         if self._unread:
             self.read_own_mask(*self._unread)
-        own = self.own_intervals() if self.has_bounds or self._own is not self.layout.everything else None
-        return LessonState(masker.phase, masker.swapped, masker.values[:2], masker.obs, masker.info, own)
+        own = (
+            self.own_intervals()
+            if self.has_bounds or self.beside or self._own is not self.layout.everything
+            else None
+        )
+        return LessonState(
+            masker.phase, masker.swapped, masker.values[:2], masker.obs, masker.info, own, masker.recalled()
+        )
 
     def stand_at(self, state: LessonState) -> None:
         assert isinstance(self.masker, LessonMasker) and state.own is not None
         self._seen = state.obs, state.info
-        self.masker.stand_at(state.phase, state.swapped, state.steps, *self._seen)
+        self.masker.stand_at(state.phase, state.swapped, state.steps, *self._seen, state.recalled)
         self.restrict_to(state.own)
 
     def _final_mask(self, obs: Any, info: Info) -> Array | None:
@@ -164,8 +171,8 @@ class EnvTeacher(Teacher):
 
     def hand_out(self) -> int:
         """The mask for a policy that asks now. The env is asked now too, since others may have changed it."""
-        if self._latest and (self.own_mask.methods or self.masker.reads_env):
-            self._bits *= not self.masker.reads_env
+        if self._latest and (self.own_mask.methods or self.reads_env):
+            self._bits *= not self.reads_env
             self.read_own_mask(*self._latest)
             self.bits()
             self.moves_of_others()  # those were its own, to look ahead
@@ -187,7 +194,7 @@ class EnvTeacher(Teacher):
 
     def own_intervals(self) -> list[Ends]:
         """The same for what the env alone allows."""
-        return list(map(hull, self._own, self.layout.sizes))
+        return list(map(hull, self._limits(), self.layout.sizes))
 
     def restrict_to(self, intervals: Sequence[Ends]) -> None:
         """As if the env allowed these, in the policy's order."""

@@ -38,7 +38,7 @@ class IntervalTeacher(EnvTeacher):
         return self._intervals
 
     def own_intervals(self) -> list[Ends]:
-        return self._joined(self._own)
+        return self._joined(self._limits())
 
     def _joined(self, bits: Sequence[int]) -> list[Ends]:
         """What a mask and the env's bounds allow together."""
@@ -47,7 +47,7 @@ class IntervalTeacher(EnvTeacher):
             raise MaskError(f"the mask of dimension {dimension} {GAP}; allow bins in one row, or use bins")
         allowed = [hull(each, size) for each, size in zip(bits, self.layout.sizes, strict=True)]
         if self.bounds is not None:
-            own = self._routed(self.codec.to_commands(self.bounds).T.tolist(), added)
+            own = self._routed_ends([(0, 0)] * added + self.codec.to_commands(self.bounds).T.tolist())
             for dimension, (start, stop) in enumerate(own, added):
                 low, high = allowed[dimension] = (
                     max(allowed[dimension][0], start),
@@ -57,9 +57,13 @@ class IntervalTeacher(EnvTeacher):
                     raise MaskError(f"dimension {dimension} is empty: its mask and the env's bounds clash")
         return allowed
 
+    def _routed_ends(self, intervals: Sequence[Ends]) -> Sequence[Ends]:
+        """From the policy's order to the env's, or back, and without a selector that the teacher has added."""
+        return self._mirrored(intervals, lambda ends, _: (-ends[1], -ends[0]))[self.codec.added :]
+
     def restrict_to(self, intervals: Sequence[Ends]) -> None:
         """As if the env allowed these, in the policy's order."""
-        own = np.array(self._routed(intervals[self.codec.added :], self.codec.added))
+        own = np.array(self._routed_ends(intervals))
         self.bounds, self._bits = self.codec.from_commands(own.T), 0
 
     def _mask_by(self, masker: Masker) -> int:
@@ -69,11 +73,11 @@ class IntervalTeacher(EnvTeacher):
             selector = masker.offer() if self.codec.added else 0
             for rule in masker.bound.rules if self.codec.added else ():
                 if rule.dimension == 0 and masker.holds(rule.when):
-                    selector = selector & rule.bits([], None, {}) or masker.clash(
+                    selector = selector & rule.bits(masker.values, masker.obs, masker.info) or masker.clash(
                         0, self._own, [selector], rule.label
                     )
         else:
-            mask = masker.mask(self._own)
+            mask = masker.mask(self._limits())
             allowed = self._joined(
                 [layout.options(mask, dimension) for dimension in range(len(layout.sizes))]
             )
@@ -102,7 +106,7 @@ class IntervalTeacher(EnvTeacher):
         values = self.codec.from_commands(
             2 * np.array(self.route(action)[added:]) / (self.layout.sizes[-1] - 1) - 1
         )
-        ends = self.codec.from_commands(np.array(self._routed(self.intervals())[added:]).T)
+        ends = self.codec.from_commands(np.array(self._routed_ends(self.intervals())).T)
         outer = np.asarray(self.codec.values)[:, [0, -1]].T if self.bounds is None else self.bounds
         low, high = ends.clip(*outer)
         cast = values.clip(low, high).astype(space.dtype)

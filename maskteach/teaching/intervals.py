@@ -3,11 +3,12 @@
 import math
 
 from maskteach.errors import MaskError
+from maskteach.lesson.formulas import FAULTS
 from maskteach.masks.layout import choices_in
 from maskteach.teaching.compiler.advice import lean_interval
 from maskteach.teaching.compiler.compiled import CompiledLesson
 from maskteach.teaching.compiler.rules import BoundRule
-from maskteach.teaching.lesson_masker import FAULTS, LessonMasker
+from maskteach.teaching.lesson_masker import LessonMasker
 
 Ends = tuple[float, float]
 GAP = "leaves a gap, but a continuous action takes one interval"
@@ -28,6 +29,7 @@ def check_intervals(compiled: CompiledLesson) -> None:
     for rule in (rule for phases in compiled.phases.values() for phase in phases for rule in phase.rules):
         if (
             rule.interval is None
+            and rule.is_fixed
             and rule.dimension != compiled.selector
             and has_gap(bits := rule.bits([], None, {}))
         ):
@@ -68,7 +70,10 @@ def narrow(masker: LessonMasker, allowed: list[Ends]) -> None:
 def _ends(masker: LessonMasker, rule: BoundRule) -> Ends:
     state = masker.values, masker.obs, masker.info
     if rule.interval is None:
-        bits = rule.bits(*state)
+        if has_gap(bits := rule.bits(*state)):
+            raise MaskError(
+                masker.lesson.locate(rule.key, f"allowing the bins {choices_in(bits)!s:.60} {GAP}")
+            )
         return hull(bits, masker.layout.sizes[rule.dimension]) if bits else (1.0, -1.0)
     try:
         start, stop = rule.ends(*state)

@@ -2,24 +2,28 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from maskteach.errors import LessonError, MaskError, suggest
 from maskteach.files.document import Key
 from maskteach.lesson.expressions import Term
-from maskteach.lesson.formulas import check_obs_reads
+from maskteach.lesson.formulas import FAULTS, check_obs_reads, signal_reader
+from maskteach.lesson.names import recall
 from maskteach.masks.layout import Layout, choices_in
 from maskteach.teaching.compiler.advice import Pull
 from maskteach.teaching.compiler.compiled import CompiledLesson
 from maskteach.teaching.compiler.machine import Place
 from maskteach.teaching.compiler.phases import BoundTransition, Cost
 from maskteach.teaching.compiler.rules import BoundRule
+from maskteach.teaching.history import History, Recalling
 from maskteach.teaching.masker import OWN_MASK, Info, Masker, RangeReading, Tally, Verdict
 
 STEPS, EPISODE_STEPS = 0, 1
-FAULTS = (ArithmeticError, LookupError, TypeError, ValueError)
-"""What compiled expressions raise for bad values. Run alone, the one at fault names itself."""
+LONGEST_SHOWN = 100.0
+"""The most that a policy is shown for a `since`."""
 
 
 class LessonMasker(Masker):
@@ -28,11 +32,17 @@ class LessonMasker(Masker):
     def __init__(self, compiled: CompiledLesson, layout: Layout, tally: Tally, training: bool) -> None:
         super().__init__(layout, tally)
         self.compiled, self.lesson, self.training = compiled, compiled.lesson, training
-        self.values = list(compiled.values)
+        reads_since = any(recall(name)[0] == "since" for name in compiled.names[0].hidden)
+        self.values = (Recalling if reads_since else list)(compiled.values)
+        self._use(History(compiled.sizes, compiled.starts))
+        self.fired: tuple[str, str] | None = None
+        """The source and the target of the transition that the latest step made, if it made one."""
         self.obs: Any = None
         self.info: Info = {}
         self._offered: dict[int, BoundTransition] = {}
         self._checked = False
+        may_skip = self.lesson.on_empty == "skip" and any(block.only for _, block in self.lesson.limits())
+        self._goes_by_rule = bool(layout.links) or may_skip  # or an `only` that is skipped would run twice
         self._charges = training and self.lesson.format > 1
         self.machine = compiled.machine
         self._model = Place(self.machine.first)
@@ -49,6 +59,13 @@ class LessonMasker(Masker):
         self._offered = {
             step.choice: step for step in self.bound.mays if step.trigger in state["_offered"].values()
         }
+
+    def _use(self, history: History) -> None:
+        self.history = history
+        if isinstance(self.values, Recalling):
+            self.values.history = history
+        for dimension, slot in self.compiled.last.items():
+            self.values[slot] = history.last(dimension)
 
     def _enter(self) -> None:
         self.phase = self._model.state.strip()
@@ -70,27 +87,72 @@ class LessonMasker(Masker):
         self.machine.set_state(self.machine.first, self._model)
         self.swapped = False
         self._enter()
-        self.values[EPISODE_STEPS] = 1.0
-        self._read(obs, info)
+        self.values[EPISODE_STEPS], self.fired = 1.0, None
+        self._use(History(self.compiled.sizes, self.compiled.starts))
+        self.obs, self.info = obs, info
+        self.compiled.starter(self.values, obs, info)
+        self._check_finite()
         self._remember()
 
     def take_over(self, old: "LessonMasker") -> None:
         """Goes on from where another lesson stands, in the same phase if this one has it."""
+        check_obs_reads(self.lesson, old.obs)
         self.swapped = old.swapped and bool(self.lesson.roles)
-        if old.phase in self.lesson.phases:
-            self.machine.set_state(old.phase, self._model)
+        self._use(old.history)
+        self._recollect(old.memory)
+        phase, before, after = old.phase, old.lesson.numbered_phases, self.lesson.numbered_phases
+        if phase not in after and len(before) == len(after) > 0 and after[before.index(phase)] not in before:
+            phase = after[before.index(phase)]  # it has been renamed
+        if phase in after:
+            self.machine.set_state(phase, self._model)
         self._enter()
         self.values[EPISODE_STEPS] = old.values[EPISODE_STEPS]
-        if self.phase == old.phase:
+        self.fired = old.fired
+        if self.phase == phase:
             self.values[STEPS] = old.values[STEPS]
+        if new := self.lesson.memory.keys() - old.memory.keys():
+            signal_reader(self.compiled.names[self.swapped], new)(self.values, old.obs, old.info)
         self._read(old.obs, old.info)
         self._remember()
         for slot, past in self.compiled.past.items():
             if slot in old.compiled.past and self.compiled.names[0].slots == old.compiled.names[0].slots:
                 self.values[past] = old.values[old.compiled.past[slot]]
 
-    def stand_at(self, phase: str, swapped: bool, steps: Sequence[float], obs: Any, info: Info) -> None:
+    @property
+    def memory(self) -> dict[str, float]:
+        slots = self.compiled.names[0].slots
+        return {name: self.values[slots[name]] for name in self.lesson.memory}
+
+    def _recollect(self, memory: Mapping[str, float]) -> None:
+        for name in self.lesson.memory.keys() & memory.keys():
+            self.values[self.compiled.names[0].slots[name]] = memory[name]
+
+    def recalled(self) -> dict[str, float]:
+        """The memory, and each `last` if the lesson reads any."""
+        actions = self.lesson.actions
+        return self.memory | {
+            f"last({actions[each].name})": self.history.last(each) for each in self.compiled.last
+        }
+
+    def stand_at(
+        self,
+        phase: str,
+        swapped: bool,
+        steps: Sequence[float],
+        obs: Any,
+        info: Info,
+        recalled: Mapping[str, float],
+    ) -> None:
         """Goes to a moment of an episode that is past. `steps` are those of the phase and of the episode."""
+        if self.lesson.phases and not phase:
+            raise LessonError("their phase is gone, or has another name")
+        hidden = self.compiled.names[0].hidden
+        wanted = [*self.lesson.memory, *(name for name in hidden if recall(name)[0])]
+        if lost := [name for name in wanted if name not in recalled]:
+            raise LessonError(f"{lost[0]} was not kept with them")
+        self._recollect(recalled)
+        for name in hidden.keys() & recalled.keys():
+            self.values[hidden[name]] = recalled[name]
         self._model.state, self.swapped = phase or self.machine.first, swapped and bool(self.lesson.roles)
         self._enter()
         self.values[STEPS], self.values[EPISODE_STEPS] = steps
@@ -105,14 +167,34 @@ class LessonMasker(Masker):
         self.obs, self.info = obs, info
         self.compiled.readers[self.swapped](self.values, obs, info)
         if not math.isfinite(sum(self.values)):
-            names = self.compiled.names[self.swapped]
-            for name in names.signal_order():
-                if not math.isfinite(value := self.values[names.slots[name]]):
-                    when = f"at step {self.values[EPISODE_STEPS]:.0f} of the episode"
-                    raise self.lesson.error(("signals", name), f"the signal is {value} {when}")
+            self._check_finite()
+
+    def _check_finite(self) -> None:
+        names = self.compiled.names[self.swapped]
+        for name in () if math.isfinite(sum(self.values)) else names.signal_order(at_start=True):
+            if not math.isfinite(value := self.values[names.slots[name]]):
+                when = f"at step {self.values[EPISODE_STEPS]:.0f} of the episode"
+                key, word = ("signals", "signal") if name in self.lesson.signals else ("memory", "memory")
+                raise self.lesson.error((key, name), f"the {word} is {value} {when}")
 
     def signal(self, name: str) -> float:
-        return self.values[self.compiled.names[self.swapped].slot(name, ("signals",))]
+        names = self.compiled.names[self.swapped]
+        if (slot := names.slots.get(name)) is not None:
+            return self.values[slot]
+        slots = names.slots_of(name, ("signals",))
+        return sum(self.values[slot] for slot in slots) / len(slots)
+
+    def signals(self) -> dict[str, float]:
+        return {name: self.signal(name) for name in self.lesson.signals}
+
+    def shown(self, name: str) -> Any:
+        kind, action = recall(name)
+        if not kind:
+            return self.signal(name)
+        dimension = self.compiled.names[self.swapped].dimension(action, ("actions",))
+        if kind == "last":
+            return self.history.last(dimension)
+        return np.minimum(self.history.now - self.history.made(dimension)[1], LONGEST_SHOWN)
 
     def step(self, action: Sequence[int], obs: Any, info: Info) -> tuple[float, bool]:
         if not self._charges:
@@ -134,12 +216,19 @@ class LessonMasker(Masker):
         raise self.lesson.error(key, "an end of the range is not finite")
 
     def _advance(self, action: Sequence[int], obs: Any, info: Info) -> tuple[float, bool]:
-        values = self.values
-        if self.compiled.past:
+        values, compiled = self.values, self.compiled
+        if compiled.past:
             self._remember()
+        self.history.add(compiled.in_env_order(action) if self.swapped and compiled.mirror else tuple(action))
+        if compiled.last:
+            self._use(self.history)
         self._read(obs, info)
+        if updates := compiled.updates[self.swapped]:
+            for slot, value in [(slot, term.run(values, obs, info)) for slot, term in updates.items()]:
+                values[slot] = float(value)
+            self._read(obs, info)
         self.tally[self._phase_key] += 1
-        fired = None
+        fired = self.fired = None
         for step in self.bound.musts:
             if step.must.run(values, obs, info) and (self.training or not step.end):  # type: ignore[union-attr]
                 fired = step
@@ -159,6 +248,7 @@ class LessonMasker(Masker):
             raise self.lesson.error(("phases", step.source, "next", step.target, "bonus"), f"it is {bonus}")
         self.machine.events[step.trigger].trigger(self._model)
         self.tally["transition", step.source, step.target] += 1
+        self.fired = step.source, step.target
         self.swapped ^= step.swap_roles
         self.values[EPISODE_STEPS] += 1
         self._enter()
@@ -184,7 +274,7 @@ class LessonMasker(Masker):
                 selector, own, allowed, "the selector"
             )
         try:
-            mask = 0 if self.layout.links else bound.mask(values, obs, info, allowed)
+            mask = 0 if self._goes_by_rule else bound.mask(values, obs, info, allowed)
         except FAULTS:
             return self._mask_by_rule(own, allowed)
         return mask or self._mask_by_rule(own, allowed)
@@ -211,6 +301,8 @@ class LessonMasker(Masker):
         state = self.values, self.obs, self.info
         try:
             bits = rule.bits(*state)
+        except LessonError:
+            raise
         except FAULTS:
             raise self.fault(rule.key, rule.code.terms) from None
         if not bits and (bits := rule.nearest(*state)) and rule.key not in self.compiled.between_bins:
@@ -257,9 +349,7 @@ class LessonMasker(Masker):
         verdicts = [Verdict(OWN_MASK, own[dimension]), *self.verdicts(dimension, earlier)]
         clashing = [(label, bits) for label, bits, _ in verdicts if bits != self.layout.everything[dimension]]
         start = self.compiled.starts[dimension]
-        said = "; ".join(
-            f"{label} allows {[c + start for c in choices_in(bits)]}" for label, bits in clashing
-        )
+        said = "; ".join(f"{label} allows {_listed(bits, start)}" for label, bits in clashing)
         name = self.lesson.actions[self.compiled.twins[dimension] if self.swapped else dimension].name
         message = f"the mask of dimension {dimension} ({name}) is empty: {said}"
         key = ("phases", self.phase) if self.phase else ("rules",)
@@ -298,9 +388,18 @@ class LessonMasker(Masker):
         for span in self.bound.ranges:
             if (action or span.kind != "commands") and self.holds(span.when):
                 if span.kind == "commands":
-                    value = round(2 * action[span.index] / max(self.layout.sizes[span.index] - 1, 1) - 1, 9)
+                    value = span.sign * round(
+                        2 * action[span.index] / max(self.layout.sizes[span.index] - 1, 1) - 1, 9
+                    )
                 else:
                     value = self.values[span.index]
                 low, high = span.low.run(*state), span.high.run(*state)
                 readings.append(RangeReading(span.key, span.name, value, low, high, span.firm))
         return readings
+
+
+def _listed(bits: int, start: int) -> str:
+    choices = [choice + start for choice in choices_in(bits)]
+    return (
+        str(choices) if len(choices) <= 30 else f"{len(choices)} choices, from {choices[0]} to {choices[-1]}"
+    )

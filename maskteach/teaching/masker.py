@@ -82,6 +82,10 @@ class Masker:
         """Each piece of advice that holds for a dimension now, with the band that it leaves of the rules' bits."""
         return []
 
+    def recalled(self) -> dict[str, float]:
+        """What it remembers of the episode, by name."""
+        return {}
+
     def ranges(self, action: Sequence[int] = ()) -> list[RangeReading]:
         """The angles and goals against their ranges; with an action, also its advised commands."""
         return []

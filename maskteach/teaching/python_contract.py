@@ -24,7 +24,7 @@ _OTHER_NAMES = {
         "restart",
     ),
 }
-_FOR_LESSONS = ("bonus", "reward", "show", "should_end", "is_done")
+_FOR_LESSONS = ("bonus", "reward", "should_end", "is_done")
 
 
 def required(function: Any) -> list[str]:
@@ -83,7 +83,9 @@ def idle_methods(model: Any, teacher: str) -> Iterator[str]:
             is_near = name.lstrip("_") in others or get_close_matches(name, [hook], cutoff=0.75)
             if is_near and not hasattr(model, hook):
                 yield f"{teacher}: {name}() is never called, so its masks may be stale; name it {hook}"
-        if name in _FOR_LESSONS:
+        if name == "show" and takes(getattr(model, name), 2):
+            yield f"{teacher}: show(obs, info) is never called; keep each value as an attribute, and name that in `show`"
+        elif name in _FOR_LESSONS:
             yield f"{teacher}: {name}() is never called; a Python teacher only masks, so write a lesson for that"
         elif name == "action_masks":
             yield f"{teacher}: {name}() is never called; the masks come from action_mask(obs, info)"

@@ -11,6 +11,7 @@ import gymnasium as gym
 
 from maskteach.envs.masks import as_written_for
 from maskteach.errors import LessonError, MaskError
+from maskteach.files.fields import fold
 from maskteach.masks.actions import ActionCodec
 from maskteach.masks.forms import read_mask
 from maskteach.masks.layout import Layout, choices_in
@@ -35,7 +36,8 @@ class PythonMasker(Masker):
         self.code: Any = code
         self.codec = codec
         self.name = f"the teacher {getattr(code, '__name__', type(code).__name__)}"
-        self._allowed: list[int] = []
+        self.allowed: list[int] = []
+        self._spellings: dict[str, str] = {}
         self._seen: tuple[Any, Info] | None = None
         self.is_mask_fn, is_factory = contract.is_mask_fn(code), contract.is_factory(code)
         self._copier = (
@@ -115,25 +117,37 @@ class PythonMasker(Masker):
         self._saw(obs, info)
         return 0.0, False
 
+    def shown(self, name: str) -> Any:
+        """The attribute, or what the method gives, whose name is this one in any case."""
+        spelled = self._spellings.get(name) or next(
+            (each for each in dir(self.model) if fold(each) == name), name
+        )
+        self._spellings[name] = spelled
+        value = getattr(self.model, spelled, None)
+        return value() if callable(value) else value
+
     def mask(self, own: Sequence[int]) -> int:
+        return self.layout.pack(self.narrowed(own))
+
+    def narrowed(self, own: Sequence[int]) -> list[int]:
         if self._seen is not None or self.is_mask_fn:  # others are asked once a step: it may move a machine
             self._refresh()
             mask = self._ask(*(self._arguments if self.is_mask_fn else self._seen or ()))
-            self._allowed = read_mask(mask, self.layout.sizes, self.name)
+            self.allowed = read_mask(mask, self.layout.sizes, self.name)
             self._seen = None
             self._note_phase()
-        allowed = [mine & its for mine, its in zip(self._allowed, own, strict=True)]
+        allowed = [mine & its for mine, its in zip(self.allowed, own, strict=True)]
         if not all(allowed):
             dimension = allowed.index(0)
             raise MaskError(
                 f"the mask of dimension {dimension} is empty{self.phase and ' in phase ' + self.phase}: "
-                f"{self.name} allows {choices_in(self._allowed[dimension])}; "
+                f"{self.name} allows {choices_in(self.allowed[dimension])}; "
                 f"{OWN_MASK} allows {choices_in(own[dimension])}"
             )
-        return self.layout.pack(allowed)
+        return allowed
 
     def verdicts(self, dimension: int, earlier: Sequence[int]) -> list[Verdict]:
-        return [Verdict(self.name, self._allowed[dimension])]
+        return [Verdict(self.name, self.allowed[dimension])]
 
 
 def _phase_name(state: Any) -> str:

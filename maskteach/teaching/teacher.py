@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,13 +14,14 @@ from maskteach.errors import LessonError, MaskError
 from maskteach.lesson.schema import Lesson
 from maskteach.masks import provenance
 from maskteach.masks.actions import DEFAULT_BINS, ActionCodec
-from maskteach.masks.layout import Array, Layout, Link, choices_in
+from maskteach.masks.layout import Array, Layout, Link, choices_in, reversed_bits
 from maskteach.masks.survey import Env
 from maskteach.teaching.compiler.compiled import CompiledLesson, bind
+from maskteach.teaching.history import Recalling
 from maskteach.teaching.lesson_masker import LessonMasker
 from maskteach.teaching.masker import OWN_MASK, Info, Masker, RangeReading, Tally, Verdict
 from maskteach.teaching.python_masker import PythonMasker
-from maskteach.teaching.types import LessonLike, Teaching, as_lesson, mark_of
+from maskteach.teaching.types import LessonLike, Teaching, as_lesson, mark_of, split
 
 
 def codec_for(lesson: Teaching, space: spaces.Space[Any], bins: int) -> ActionCodec:
@@ -46,7 +47,8 @@ class Teacher:
     from 0 and, with `mirror`, the two sides trade places while the roles are swapped.
 
     Args:
-        lesson: A shipped name, a path, a Lesson or a Python teacher; None allows everything.
+        lesson: A shipped name, a path, a dict, a Lesson or a Python teacher; or a list of one lesson and
+            Python teachers, whose masks all hold. None allows everything.
         action_space: The env's own.
         mirror: Swap the two sides' actions with the roles.
         bins: The number of choices for each dimension of a Box action space.
@@ -75,7 +77,7 @@ class Teacher:
         training: bool = True,
         links: Sequence[Link] = (),
     ) -> None:
-        lesson = as_lesson(lesson)
+        lesson, self._code_beside = split(lesson)
         self.mirror, self.training = mirror, training
         self.codec = codec_for(lesson, action_space, bins)
         self.tally: Tally = Counter()
@@ -85,6 +87,8 @@ class Teacher:
         self.compiled = self._bind(lesson)
         self.layout = Layout(self.codec.sizes, tuple(links) or (self.compiled.links if self.compiled else ()))
         self.masker = self._masker(lesson, self.compiled)
+        self._env_codec = ActionCodec(action_space, bins) if self.codec.added else self.codec
+        self.beside = self._maskers_beside()
         self._own: Sequence[int] = self.layout.everything
         self._bits = 0
         self._seen: tuple[Any, Info] | None = None
@@ -105,6 +109,19 @@ class Teacher:
             return Masker(self.layout, self.tally)
         return PythonMasker(lesson, self.codec, self.tally, self.envs)
 
+    def _maskers_beside(self) -> list[PythonMasker]:
+        """They speak of the env's own dimensions, never mirrored."""
+        return [PythonMasker(code, self._env_codec, Counter(), self.envs) for code in self._code_beside]
+
+    @property
+    def reads_env(self) -> bool:
+        return self.masker.reads_env or (bool(self.beside) and any(each.reads_env for each in self.beside))
+
+    @property
+    def memory(self) -> dict[str, float]:
+        """The values of the lesson's memory, and of each `last` that it reads."""
+        return self.masker.recalled()
+
     @property
     def phase(self) -> str:
         """The phase that the episode is in; empty if there are none."""
@@ -112,8 +129,9 @@ class Teacher:
 
     @property
     def roles(self) -> dict[str, str]:
-        """The side that each role stands for now."""
-        return dict(self.compiled.names[self.masker.swapped].roles) if self.compiled else {}
+        """The side that each role stands for now. Several are joined by commas."""
+        sides = self.compiled.names[self.masker.swapped].sides if self.compiled else {}
+        return {role: ", ".join(each) for role, each in sides.items()}
 
     @property
     def mask(self) -> Array:
@@ -131,6 +149,8 @@ class Teacher:
         self._seen = info.get(RAW_OBS, obs), info
         self._bits, self._own, self.was_asked = 0, self.layout.everything, False
         self.masker.reset(*self._seen)
+        for each in self.beside:
+            each.reset(*self._seen)
 
     def step(self, action: Sequence[int], obs: Any, info: Info) -> tuple[float, bool]:
         """Takes in one step: the choices made and what followed. Returns the bonus, and whether to end."""
@@ -138,12 +158,14 @@ class Teacher:
             self.bits()
         self._seen = obs, info = info.get(RAW_OBS, obs), info
         self._bits, self.was_asked = 0, False
+        for each in self.beside:
+            each.step(self.routed(action)[self.codec.added :], obs, info)
         return self.masker.step(action, obs, info)
 
     def restrict(self, own: Sequence[int] | None) -> None:
         """Sets the bits that the env's own mask allows at this step."""
         if own is not None:
-            own = (*self.layout.everything[: self.codec.added], *self._routed(own, self.codec.added))
+            own = tuple(self.routed_bits([*self.layout.everything[: self.codec.added], *own]))
             if own != self._own:
                 self._own, self._bits = own, 0
 
@@ -155,7 +177,17 @@ class Teacher:
         return self._bits
 
     def _mask_by(self, masker: Masker) -> int:
-        return masker.mask(self._own)
+        return masker.mask(self._limits())
+
+    def _limits(self) -> Sequence[int]:
+        """The bits that the env's own mask and the Python teachers beside the lesson leave."""
+        if not self.beside:
+            return self._own
+        added, own = self.codec.added, self.routed_bits(self._own)
+        allowed = own[added:]
+        for each in self.beside:
+            allowed = each.narrowed(allowed)
+        return self.routed_bits([*own[:added], *allowed])
 
     def allows(self, action: Sequence[int]) -> bool:
         return self.layout.allows(self.bits(), action)
@@ -164,12 +196,23 @@ class Teacher:
         """Checks the policy's choices against the mask, and puts them in the env's order."""
         if not self.allows(action):
             self._object(action)
-        return self._routed(action)
+        return self.routed(action)
 
-    def _routed(self, items: Sequence[Any], skip: int = 0) -> Sequence[Any]:
-        if self.compiled is None or not (self.mirror and self.masker.swapped):
+    def routed(self, choices: Sequence[Any]) -> Sequence[Any]:
+        """The policy's choices in the env's order, or the other way round."""
+        return self.compiled.in_env_order(choices) if self.compiled and self.is_mirrored else choices
+
+    def routed_bits(self, bits: Sequence[int]) -> Sequence[int]:
+        """The same for what each dimension allows."""
+        return self._mirrored(bits, reversed_bits)
+
+    def _mirrored(self, items: Sequence[Any], flip: Callable[[Any, int], Any]) -> Sequence[Any]:
+        if self.compiled is None or not self.is_mirrored:
             return items
-        return [items[twin - skip] for twin in self.compiled.twins[skip:]]
+        routed = [items[twin] for twin in self.compiled.twins]
+        for dimension in self.compiled.flips:
+            routed[dimension] = flip(routed[dimension], self.layout.sizes[dimension])
+        return routed
 
     def _object(self, action: Sequence[int]) -> None:
         self.tally["violation",] += 1
@@ -208,9 +251,10 @@ class Teacher:
             raise LessonError("a lesson with dependent masks (`given`) can only be replaced by a lesson")
         masker = self._masker(lesson, compiled)
         if self._seen is not None:
-            masker.reset(*self._seen)
             if isinstance(masker, LessonMasker) and isinstance(self.masker, LessonMasker):
                 masker.take_over(self.masker)
+            else:
+                masker.reset(*self._seen)
             self._mask_by(masker)
         return lesson, compiled, masker
 
@@ -237,7 +281,9 @@ class Teacher:
         """The action that each dimension of the mask drives now."""
         if self.compiled is None:
             return [f"dimension {index}" for index in range(len(self.layout.sizes))]
-        return list(self._routed([action.name for action in self.compiled.lesson.actions]))
+        return list(
+            self._mirrored([action.name for action in self.compiled.lesson.actions], lambda name, _: name)
+        )
 
     def choice_name(self, dimension: int, choice: int) -> str:
         return "/".join(
@@ -250,15 +296,21 @@ class Teacher:
             return [f"the action space, which runs from 0 to {self.layout.sizes[dimension] - 1}"]
         return self._forbidden(dimension, earlier).get(choice, [])
 
+    def verdicts(self, dimension: int, earlier: Sequence[int] = ()) -> list[Verdict]:
+        """What each thing that can forbid allows a dimension now."""
+        self.bits()
+        added = self.layout.everything[: self.codec.added]
+        beside = [
+            Verdict(each.name, self.routed_bits([*added, *each.allowed])[dimension]) for each in self.beside
+        ]
+        return [Verdict(OWN_MASK, self._own[dimension]), *beside, *self.masker.verdicts(dimension, earlier)]
+
     def _forbidden(self, dimension: int, earlier: Sequence[int]) -> dict[int, list[str]]:
         """Each forbidden choice, with what forbids it."""
         everything = self.layout.everything[dimension]
         forbidden = everything & ~self.layout.options(self.bits(), dimension, earlier)
         found: dict[int, list[str]] = {choice: [] for choice in choices_in(forbidden)}
-        for label, bits, _ in [
-            Verdict(OWN_MASK, self._own[dimension]),
-            *self.masker.verdicts(dimension, earlier),
-        ]:
+        for label, bits, _ in self.verdicts(dimension, earlier):
             for choice in choices_in(forbidden & ~bits):
                 found[choice].append(label)
         others = [each.label for each in self.masker.advice(dimension, earlier)]
@@ -269,6 +321,7 @@ class Teacher:
         """Which rule forbids an action now; with no action, why each forbidden choice is."""
         names = self.action_names()
         place = f"in phase {self.phase}, " if self.phase else ""
+        recalled = ", ".join(f"{name} = {value:g}" for name, value in self.masker.recalled().items())
         if action is not None:
             choices = np.round(action).astype(int).ravel().tolist()
             if len(choices) != len(names):
@@ -276,9 +329,15 @@ class Teacher:
             for dimension, choice in enumerate(choices):
                 if labels := self.forbidders(dimension, choice, choices[:dimension]):
                     chosen = f"{names[dimension]} = {self.choice_name(dimension, choice)}"
-                    return f"{place}{chosen} is forbidden by {' and '.join(labels)}"
+                    because = ", ".join(
+                        filter(None, [recalled, *self._ages(names[dimension], dimension, [choice])])
+                    )
+                    return (
+                        f"{place}{chosen} is forbidden by {' and '.join(labels)}{because and f' ({because})'}"
+                    )
             return f"{place}{choices} is allowed"
         lines = [f"phase {self.phase}"] if self.phase else []
+        lines += [f"memory: {recalled}"] if recalled else []
         for dimension, name in enumerate(names):
             allowed = choices_in(self.layout.options(self.bits(), dimension))
             lines.append(f"{name}: allowed {', '.join(self.choice_name(dimension, c) for c in allowed)}")
@@ -287,4 +346,17 @@ class Teacher:
                 for label in labels:
                     reasons.setdefault(label, []).append(self.choice_name(dimension, choice))
             lines += [f"  {label} forbids {', '.join(choices)}" for label, choices in reasons.items()]
+            lines += [f"  {age}" for age in self._ages(name, dimension, list(self._forbidden(dimension, ())))]
         return "\n".join(lines)
+
+    def _ages(self, action: str, dimension: int, choices: Sequence[int]) -> list[str]:
+        """If the lesson reads a `since`, its value for each of these choices that has been made."""
+        if not (isinstance(self.masker, LessonMasker) and isinstance(self.masker.values, Recalling)):
+            return []
+        history, own = self.masker.history, self.masker.compiled.names[0].dimensions[action]
+        made = history.made(own)[1][:: -1 if self.is_mirrored and own in self.masker.compiled.flips else 1]
+        return [
+            f"since({action}, {self.choice_name(dimension, choice)}) = {history.now - made[choice]:g}"
+            for choice in choices
+            if 0 <= choice < len(made) and made[choice] >= 0
+        ]

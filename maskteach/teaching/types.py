@@ -3,9 +3,10 @@
 import json
 import os
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeAlias
 
+from maskteach.errors import LessonError
 from maskteach.lesson.loading import load_lesson
 from maskteach.lesson.schema import Lesson
 
@@ -20,13 +21,26 @@ class TeacherObject(Protocol):
 PythonTeacher: TypeAlias = Callable[..., Any] | TeacherObject | type[TeacherObject]
 Teaching: TypeAlias = Lesson | PythonTeacher | None
 """None leaves the masks to the env."""
-LessonLike: TypeAlias = Teaching | str | os.PathLike[str]
-"""What users give: also a shipped lesson's name, or a path."""
+OneLesson: TypeAlias = Teaching | str | os.PathLike[str] | Mapping[str, Any]
+LessonLike: TypeAlias = OneLesson | list[OneLesson] | tuple[OneLesson, ...]
+"""What users give: also a shipped lesson's name, a path or a dict; or a list, whose masks all hold."""
 
 
 def as_lesson(lesson: LessonLike) -> Teaching:
-    """A Lesson for a name or a path. A Python teacher, or None, stays as it is."""
-    return load_lesson(lesson) if isinstance(lesson, str | os.PathLike) else lesson
+    """A Lesson for a name, a path or a dict. A Python teacher, or None, stays as it is."""
+    if isinstance(lesson, list | tuple):
+        raise LessonError("give one lesson here; the Python teachers beside it stay as they are")
+    return load_lesson(lesson) if isinstance(lesson, str | os.PathLike | Mapping) else lesson
+
+
+def split(given: LessonLike) -> tuple[Teaching, tuple[PythonTeacher, ...]]:
+    """The one that leads, which is the lesson if there is any, and the Python teachers beside it."""
+    parts = [as_lesson(each) for each in (given if isinstance(given, list | tuple) else [given])]
+    lessons = [each for each in parts if isinstance(each, Lesson)]
+    code = [each for each in parts if not isinstance(each, Lesson | None)]
+    if len(lessons) > 1:
+        raise LessonError("a list takes one lesson, and any number of Python teachers; merge the lessons")
+    return (lessons[0], tuple(code)) if lessons else (code[0] if code else None, tuple(code[1:]))
 
 
 def mark_of(lesson: Teaching) -> str:

@@ -7,51 +7,86 @@ import numpy as np
 from gymnasium import spaces
 
 from maskteach.errors import LessonError, suggest
-from maskteach.lesson.names import Names
+from maskteach.lesson.names import Names, recall
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
-from maskteach.teaching.lesson_masker import LessonMasker
+from maskteach.teaching.python_masker import PythonMasker
 from maskteach.teaching.teacher import Teacher
 from maskteach.teaching.types import Teaching
 
 
 class View:
-    """`show` names signals, or "phase" for one flag per phase.
+    """`show` names values of the lesson or attributes of a Python teacher, or "phase" for one flag per phase.
 
     These extend a flat Box. Any other observation becomes a Dict with them under "teacher".
     """
 
-    def __init__(self, space: spaces.Space[Any], lesson: Teaching, mirror: bool, show: Sequence[str]) -> None:
+    def __init__(self, space: spaces.Space[Any], teacher: Teacher, show: Sequence[str]) -> None:
         self.space = self._env_space = space
         self.is_flat = isinstance(space, spaces.Box) and len(space.shape) == 1
-        self.order = self._mirrored_order(lesson) if mirror and isinstance(lesson, Lesson) else None
-        if show and not isinstance(lesson, Lesson):
+        lesson = teacher.lesson
+        self.order = self._mirrored_order(lesson) if teacher.mirror and isinstance(lesson, Lesson) else None
+        self.flips = (
+            lesson.mirror.flipped_entries()
+            if teacher.mirror and isinstance(lesson, Lesson) and lesson.mirror
+            else []
+        )
+        if "phase" in show and not isinstance(lesson, Lesson):
             raise LessonError("only a lesson has phases and signals to show; give one, or drop `show`")
-        self.phases = list(lesson.phases) if "phase" in show and isinstance(lesson, Lesson) else []
+        self.phases = lesson.numbered_phases if "phase" in show and isinstance(lesson, Lesson) else []
         self.signals = [name for name in show if name != "phase"]
-        self.check(lesson)
+        self._places = {name: self._place(teacher, name) for name in self.signals}
+        """Which of a teacher's maskers has each value, and how many numbers it is."""
+        self._is_plain = all(place == (0, 1) for place in self._places.values()) and isinstance(
+            lesson, Lesson
+        )
         if self.order is not None:
             assert isinstance(space, spaces.Box)
-            low, high = (
-                np.minimum(space.low, space.low[self.order]),
-                np.maximum(space.high, space.high[self.order]),
-            )
-            self.space = spaces.Box(low, high, dtype=space.dtype.type)
+            ends = [space.low, space.high, *self._mirror(np.array([space.low, space.high]))]
+            self.space = spaces.Box(np.min(ends, 0), np.max(ends, 0), dtype=space.dtype.type)
         if self.phases or self.signals:
             self.space = self._extended(self.space)
 
+    def _place(self, teacher: Teacher, name: str) -> tuple[int, int]:
+        if isinstance(lesson := teacher.lesson, Lesson) and can_show(lesson, name):
+            kind, action = recall(name)
+            return 0, teacher.layout.sizes[Names(lesson).dimension(action, ())] if kind == "since" else 1
+        for index, masker in enumerate([teacher.masker, *teacher.beside]):
+            if isinstance(masker, PythonMasker) and (value := masker.shown(name)) is not None:
+                return index, np.size(value)
+        if isinstance(lesson, Lesson):
+            raise _unknown(lesson, name)
+        if lesson is None:
+            raise LessonError(
+                "only a lesson or a Python teacher has values to show; give one, or drop `show`"
+            )
+        raise LessonError(f"cannot show {name!r}; give the teacher an attribute of that name when it is made")
+
     def check(self, lesson: Teaching) -> None:
         """Refuses a lesson under which the observation would mean something else."""
-        if self.phases and list(getattr(lesson, "phases", ())) != self.phases:
+        phases = lesson.numbered_phases if isinstance(lesson, Lesson) else []
+        kept = [
+            [name if name in others else "" for name in each]
+            for each, others in ((phases, self.phases), (self.phases, phases))
+        ]
+        if self.phases and kept[0] != kept[1]:  # a phase may have been renamed
             raise LessonError(f"the policy is shown the phases {self.phases}; a new lesson must keep them")
-        for name in self.signals:
-            if not isinstance(lesson, Lesson):
+        for name, (index, _) in self._places.items():
+            if isinstance(lesson, Lesson) and not (index or can_show(lesson, name)):
+                raise _unknown(lesson, name)
+            if lesson is None and not index:
                 raise LessonError(f"the policy is shown the signal {name!r}; a new lesson must keep it")
-            names = Names(lesson)
-            if name not in names.slots and names.resolve(name) not in names.slots:
-                raise lesson.error(
-                    ("signals",), f"cannot show {name!r}; {suggest(name, ['phase', *names.slots])}"
-                )
+
+    def follow(self, lesson: Teaching) -> None:
+        """Takes up the names of a lesson that has passed `check`."""
+        if self.phases and isinstance(lesson, Lesson):
+            self.phases = lesson.numbered_phases
+
+    def _mirror(self, batch: Array) -> Array:
+        mirrored = batch.take(self.order, axis=1)  # type: ignore[arg-type]
+        if self.flips:
+            mirrored[:, self.flips] *= -1
+        return mirrored
 
     def _mirrored_order(self, lesson: Lesson) -> Array:
         assert lesson.mirror is not None
@@ -66,11 +101,21 @@ class View:
                     ("mirror", "swap"), f"the observation has {len(order)} values; stay within them"
                 )
             order[first], order[second] = second, first
+        flips = lesson.mirror.flipped_entries()
+        if flips and flips[-1] >= len(order):
+            raise lesson.error(
+                ("mirror", "flip"), f"the observation has {len(order)} values; stay within them"
+            )
+        if lonely := sorted(set(order[flips].tolist()) - set(flips)):
+            raise lesson.error(
+                ("mirror", "flip"), f"obs[{lonely[0]}] is swapped with a value that flips; flip both"
+            )
         return order
 
     def _extended(self, space: spaces.Space[Any]) -> spaces.Space[Any]:
-        low = np.array([0] * len(self.phases) + [-np.inf] * len(self.signals), np.float32)
-        high = np.array([1] * len(self.phases) + [np.inf] * len(self.signals), np.float32)
+        count = sum(self._places[name][1] for name in self.signals)
+        low = np.array([0] * len(self.phases) + [-np.inf] * count, np.float32)
+        high = np.array([1] * len(self.phases) + [np.inf] * count, np.float32)
         if self.is_flat and isinstance(space, spaces.Box):
             return spaces.Box(
                 np.r_[space.low, low].astype(np.float32), np.r_[space.high, high].astype(np.float32)
@@ -81,7 +126,7 @@ class View:
     def batch(self, obs: Any, teachers: Sequence[Teacher]) -> Any:
         """The policy's view of a batch of observations, one for each teacher."""
         if self.order is not None:
-            obs = mirrored(obs, self.order, teachers)
+            obs = where_swapped(teachers, self._mirror(obs), obs)
         if not (self.phases or self.signals):
             return obs
         shown = np.array([self._shown(teacher) for teacher in teachers], np.float32)
@@ -95,15 +140,38 @@ class View:
         return row(self.batch(stack([obs]), [teacher]), 0)
 
     def _shown(self, teacher: Teacher) -> list[float]:
-        masker = teacher.masker
-        assert isinstance(masker, LessonMasker)
-        return [*(masker.phase == phase for phase in self.phases), *map(masker.signal, self.signals)]
+        masker: Any = teacher.masker
+        shown = [masker.phase == phase for phase in self.phases]
+        if self._is_plain:
+            return [*shown, *map(masker.shown, self.signals)]
+        for name in self.signals:
+            index, count = self._places[name]
+            value = [masker, *teacher.beside][index].shown(name)
+            numbers = np.ravel(value)
+            if len(numbers) != count or numbers.dtype.kind not in "biuf" or not np.isfinite(numbers).all():
+                raise LessonError(
+                    f"cannot show {name!r}: it is {value!r:.60}, and must stay {count} finite number(s)"
+                )
+            shown += numbers.tolist()
+        return shown
 
 
-def mirrored(batch: Array, order: Any, teachers: Sequence[Teacher]) -> Array:
-    """The batch, with its columns in that order in the rows of teachers whose roles are swapped."""
+def can_show(lesson: Lesson, name: str) -> bool:
+    names, (kind, action) = Names(lesson), recall(name)
+    known = names.dimensions if kind else names.slots
+    return (action or name) in known or names.resolve(action or name) in known
+
+
+def _unknown(lesson: Lesson, name: str) -> LessonError:
+    return lesson.error(
+        ("signals",), f"cannot show {name!r}; {suggest(name, ['phase', *Names(lesson).slots])}"
+    )
+
+
+def where_swapped(teachers: Sequence[Teacher], mirrored: Array, plain: Array) -> Array:
+    """The rows of `mirrored` for the teachers whose roles are swapped, and those of `plain` for the rest."""
     swapped = np.frombuffer(bytes([teacher.masker.swapped for teacher in teachers]), bool)
-    return np.where(swapped[:, None], batch.take(order, axis=1), batch)
+    return np.where(swapped[:, None], mirrored, plain)
 
 
 def stack(observations: Sequence[Any]) -> Any:

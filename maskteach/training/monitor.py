@@ -2,6 +2,7 @@
 
 import warnings
 from collections import deque
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -32,7 +33,11 @@ class TrainingMonitor(VecEnvWrapper):
         self._keeps_parts = config.learner == "sac"
         self.reward_parts = np.empty(0)
         """For a replay whose prices change: the reward with any bonus, a fall, the effort, and the cost of straying."""
-        self.steps = 0
+        self.strictness = 1.0
+        """Multiplies the cost of straying from advice."""
+        self.watcher: Callable[[Array, Array, Sequence[dict[str, Any]]], None] | None = None
+        """Sees each step's rewards, dones and infos, before the rewards are reshaped."""
+        self.steps = self._ended = 0
         self.totals: dict[str, Any] = dict.fromkeys(["episodes", *metrics], 0)
         """The number of episodes, and the sum over them of each metric that the env names."""
         self.recent: deque[float] = deque(maxlen=RECENT)
@@ -41,7 +46,13 @@ class TrainingMonitor(VecEnvWrapper):
 
     def reset(self) -> VecEnvObs:
         self.recent.clear()
+        self._ended = 0 if self.steps else self.num_envs
         return self.venv.reset()
+
+    @property
+    def has_return(self) -> bool:
+        """After a restart, the first episodes to end are the shortest, and would misstate a trained policy's return."""
+        return bool(self.recent) and self._ended >= self.num_envs
 
     def check_falls(self) -> None:
         """Warns once if `fall_cost` has had nothing to go by."""
@@ -58,7 +69,9 @@ class TrainingMonitor(VecEnvWrapper):
     @property
     def prices(self) -> Array:
         """What each of `reward_parts` is worth now."""
-        return self.reward.scale * np.array([1, -(self.fall_cost or 0), -self.effort_cost, -1], np.float32)
+        return self.reward.scale * np.array(
+            [1, -(self.fall_cost or 0), -self.effort_cost, -self.strictness], np.float32
+        )
 
     def step_wait(self) -> VecEnvStepReturn:
         obs, rewards, dones, infos = self.venv.step_wait()
@@ -68,8 +81,11 @@ class TrainingMonitor(VecEnvWrapper):
             info = infos[index]
             self.recent.append(self._teachers[index].last_return)
             self.totals["episodes"] += 1
+            self._ended += 1
             for name in self._metrics:
                 self.totals[name] += float(info[name])
+        if self.watcher:
+            self.watcher(rewards, dones, infos)
         fell = np.zeros(self.num_envs)
         for index, step in enumerate(told) if self.fall_cost is not None else ():
             if "fell" in step:
@@ -85,4 +101,6 @@ class TrainingMonitor(VecEnvWrapper):
                 earned = rewards + costs + fell * (self.fall_cost or 0)
                 self.reward_parts = np.stack([earned, fell, efforts @ (1 / self._half_widths), costs], 1)
             rewards -= efforts @ (self.effort_cost / self._half_widths)
+        if self.strictness != 1:
+            rewards -= (self.strictness - 1) * np.array([info.get(COST, 0.0) for info in infos])
         return obs, rewards * self.reward.scale, dones, infos

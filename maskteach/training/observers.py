@@ -115,7 +115,7 @@ class Watch(Editor):
         if (
             not self._due
             and isinstance(trainer.lesson, Lesson)
-            and _looks_cut(lesson._source, trainer.lesson._source)
+            and looks_cut(lesson._source, trainer.lesson._source)
         ):
             self._due = self._looked + SETTLING
             self.say(
@@ -132,7 +132,7 @@ class Watch(Editor):
         return is_done
 
 
-def _looks_cut(new: Source, old: Source) -> bool:
+def looks_cut(new: Source, old: Source) -> bool:
     last_key = next(reversed(old.lines), ())
     return last_key not in new.lines or (
         old.text.endswith("\n")

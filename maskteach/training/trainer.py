@@ -122,7 +122,7 @@ class Trainer:
         if isinstance(lesson, Lesson):
             folder.add_lesson(lesson, self.learner.step_count, "start")
         folder.write_config(self.config)
-        self._checkpoint()
+        self.checkpoint()
         folder.write_record()
         if failure is not None:
             raise self._stopped_by(failure)
@@ -163,6 +163,9 @@ class Trainer:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._resources.close()
         atexit.unregister(self._resources.close)
 
@@ -225,7 +228,7 @@ class Trainer:
                 self._validate()  # so that no run keeps a model worse than its start
             if trains:
                 self.learner.learn(self._after_step, self._after_update)
-            self._checkpoint()
+            self.checkpoint()
             if self.steps > self._validated and not self._is_hurried:
                 self._validate()
             self._collect(0)
@@ -234,7 +237,7 @@ class Trainer:
         except BaseException as error:
             if not self._is_updating:  # half an update is no good checkpoint
                 with suppress(RunError):
-                    self._checkpoint()
+                    self.checkpoint()
             if isinstance(error, LessonError | MaskError | RunError):
                 raise self._stopped_by(error) from None
             if isinstance(error, Exception) and (name := self.snapshot().not_finite()):
@@ -254,14 +257,14 @@ class Trainer:
         if self._is_stopping or (self.steps >= self.learner.total and not update_follows):
             raise Stop
         if time.monotonic() - self._saved >= self.config.checkpoint_seconds:
-            self._checkpoint(may_wait=True)
+            self.checkpoint(may_wait=True)
         self._is_updating = update_follows
 
     def _after_update(self, log: dict[str, float]) -> None:
         self._is_updating = False
         if log:
             monitor = self.learner.monitor
-            recent = {"return": fmean(monitor.recent)} if monitor.recent else {}
+            recent = {"return": fmean(monitor.recent)} if monitor.has_return else {}
             self._log(
                 self.learner.step_count.model_dump()
                 | {"seconds": self.seconds}
@@ -280,7 +283,7 @@ class Trainer:
             self._collect(0 if steers else MOST_WAITING)
         self._after_step(update_follows=False)
 
-    def _checkpoint(self, may_wait: bool = False) -> None:
+    def checkpoint(self, may_wait: bool = False) -> None:
         self._write_lessons()
         snapshot = self._sound(self.learner.snapshot(self.seconds, with_optimizer=True))
         try:
@@ -319,7 +322,7 @@ class Trainer:
             elif not must_wait:
                 return
             elif time.monotonic() - self._saved >= self.config.checkpoint_seconds:
-                self._checkpoint(may_wait=True)
+                self.checkpoint(may_wait=True)
 
     def _scored(self, request: Request, scores: Scores | InputError | None) -> None:
         if isinstance(scores, InputError):
@@ -353,7 +356,7 @@ class Trainer:
             self.stop()
 
     def _keep(self, snapshot: Snapshot) -> None:
-        self._checkpoint()  # so that the best model is never one from after the checkpoint
+        self.checkpoint()  # so that the best model is never one from after the checkpoint
         self.folder.save(snapshot, "best")
         self.best = snapshot.metadata
 
@@ -366,7 +369,7 @@ class Trainer:
         self._set_tasks(stage)
         if self.config.stages[stage].lesson:
             self.set_lesson(self.folder.stage_lesson(stage), "stage")
-        self._checkpoint()
+        self.checkpoint()
 
     def _set_tasks(self, stage: int) -> None:
         if (tasks := self.config.tasks_at(stage)) != ():

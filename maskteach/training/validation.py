@@ -18,6 +18,7 @@ from maskteach.masks.own import UNUSED
 from maskteach.masks.survey import Env
 from maskteach.parallel.env_workers import START_TIMEOUT
 from maskteach.parallel.processes import CONTEXT, Worker
+from maskteach.rollout.acting import drawing_from
 from maskteach.rollout.play import summarize
 from maskteach.runs.agent import Agent
 from maskteach.runs.config import Config
@@ -59,11 +60,12 @@ class _Scorer:
 
         def act(obs: Any, masks: Array) -> Array:
             self.beats.value += 1
-            return agent.choose(obs, masks)
+            return agent.choose(obs, masks, not self.config.validation.sample)
 
         limit = None if metadata.steps or has_time_limit(self.envs[0]) else UNTRAINED_DECISIONS
         player = agent.player(self.envs, request.snapshot.lesson)
-        episodes = player.play(request.seeds, act, limit=limit, ranges=request.ranges)
+        with drawing_from(request.seeds.start):
+            episodes = player.play(request.seeds, act, limit=limit, ranges=request.ranges)
         if any(episode.ending == "cut" for episode in episodes):
             return None
         return summarize(episodes, self.envs[0]) | {"steps": sum(episode.steps for episode in episodes)}

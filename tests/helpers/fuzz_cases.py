@@ -4,7 +4,9 @@ import ast
 import json
 import math
 import operator
+import re
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 from random import Random
@@ -16,6 +18,7 @@ from ruamel.yaml.compat import StringIO
 
 from maskteach.errors import LessonError, MaskError
 from maskteach.files.writing import plain_yaml
+from maskteach.lesson.arrays import SCOPE
 from maskteach.lesson.expressions import FUNCTIONS, define, parse_expression
 from maskteach.lesson.loading import edit_lesson, lesson_from_data, lesson_from_text, lesson_text
 from maskteach.masks.layout import choices_in
@@ -53,13 +56,14 @@ _YAML = (
 PYTHON, NAMES, YAML_MARKS = ([*entries.split("·"), "9" * 100] for entries in (_PYTHON, _NAMES, _YAML))
 
 
-def random_tree(rng: Random, depth: int) -> ast.expr:
+def random_tree(
+    rng: Random, depth: int, leaves: Sequence[str] = ("a", "b", "obs[0]", "obs[-1]", "info['k']")
+) -> ast.expr:
     def part() -> ast.expr:
-        return random_tree(rng, depth - rng.randint(1, 2))
+        return random_tree(rng, depth - rng.randint(1, 2), leaves)
 
     if depth <= 0:
-        leaves = ["a", "b", "obs[0]", "obs[-1]", "info['k']", "True", repr(rng.choice(NUMBERS))]
-        return ast.parse(rng.choice(leaves), mode="eval").body
+        return ast.parse(rng.choice([*leaves, "True", repr(rng.choice(NUMBERS))]), mode="eval").body
     match rng.randrange(7):
         case 0 | 1:
             return ast.BinOp(part(), rng.choice(list(ARITHMETIC))(), part())
@@ -134,12 +138,19 @@ def expression_case(seed: int) -> None:
         leaves = dict(zip(["a", "b", "obs[0]", "obs[-1]", "info['k']"], values, strict=True))
         got, wanted = outcome(formula, [a, b], [first, last], {"k": k}), outcome(plain_value, tree, leaves)
         assert got == wanted, f"{text} is {got}, not {wanted}, for {leaves}"
+    check_reach(mutated(rng, text, PYTHON))
+
+
+def check_reach(hostile: str, choices: str = "") -> None:
+    """What parses can reach only the functions of expressions."""
     try:
-        code = compiled(hostile := mutated(rng, text, PYTHON)).__code__
+        source = parse_expression(hostile, choices).source(lambda name: 0)
     except ValueError:
         return
-    assert set(code.co_names) <= {*FUNCTIONS, "float", "Exception", "fail", "refuse_nan"}, hostile
-    assert not any(hasattr(constant, "co_code") for constant in code.co_consts), hostile
+    own = {*FUNCTIONS, *SCOPE, "float", "refuse_nan", "quietly", "v", "obs", "info", "c", "x"}
+    for node in ast.walk(ast.parse(source)):
+        assert not isinstance(node, ast.Attribute | ast.comprehension | ast.Pow | ast.JoinedStr), hostile
+        assert not isinstance(node, ast.Name) or node.id in own or re.fullmatch(r"y\d+_\d+", node.id), hostile
 
 
 def random_lesson(rng: Random) -> dict[str, Any]:

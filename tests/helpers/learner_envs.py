@@ -66,3 +66,44 @@ class Recall(gym.Env):
 
 gym.register("LearnerBattery-v0", Battery)
 gym.register("LearnerRecall-v0", Recall)
+
+
+class Knapsack(gym.Env):
+    """Each choice packs an item, and the last stops. It raises at an item that does not fit."""
+
+    metadata = {"has_time_limit": True}  # noqa: RUF012
+
+    def __init__(self, items=6):
+        row = spaces.Box(0, 10, (items,))
+        self.observation_space = spaces.Dict(
+            {"weight": row, "worth": row, "room": spaces.Box(0, 10**5, (1,))}
+        )
+        self.action_space = spaces.Discrete(items + 1)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        items = self.action_space.n - 1
+        self.obs = {
+            key: self.np_random.uniform(1, 10, items).astype(np.float32) for key in ("weight", "worth")
+        }
+        self.obs["room"] = np.float32([2 * items])
+        return dict(self.obs), {"packed": 0}
+
+    def step(self, action):
+        if action == self.action_space.n - 1:
+            return dict(self.obs), 0.0, True, False, {"packed": 0, "why": "stopped"}
+        assert self.obs["weight"][action] <= self.obs["room"][0]
+        self.obs["room"] = self.obs["room"] - self.obs["weight"][action]
+        return dict(self.obs), float(self.obs["worth"][action]), False, False, {"packed": 1}
+
+
+PACKING = """
+format: 2
+memory: {count: {next: 'count + info["packed"]'}}
+actions: [item]
+rules:
+  - only:
+      item: choice == 6 or obs["weight"][choice] <= obs["room"][0] and since(item) > 100
+"""
+
+gym.register("LearnerKnapsack-v0", Knapsack, disable_env_checker=True)

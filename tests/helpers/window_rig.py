@@ -1,5 +1,6 @@
 """Runs `maskteach teach` on a virtual screen, works it with xdotool, and lets a test look at its state."""
 
+import math
 import multiprocessing
 import os
 import shutil
@@ -20,13 +21,13 @@ PATIENCE = 90
 
 
 @contextmanager
-def virtual_screen():
-    """Gives the name of a 1366x768 display. Where tools are missing a test is skipped, but never in CI."""
+def virtual_screen(size="1366x768"):
+    """Gives the name of a display. Where tools are missing a test is skipped, but never in CI."""
     missing = [tool for tool in ("Xvfb", "xdotool") if not shutil.which(tool)]
     if missing := missing + [name for name in ("_tkinter", "PySimpleGUI") if not find_spec(name)]:
         give_up = pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip
         give_up(f"needs {', '.join(missing)}; run .ci/system-packages")
-    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1366x768x24", "-nolisten", "tcp", "-noreset"]
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", f"{size}x24", "-nolisten", "tcp", "-noreset"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         try:
             yield f":{int(server.stdout.readline())}"
@@ -123,9 +124,50 @@ class Window:
         self.click(f"app.window[{button!r}].widget")
 
     def click_spot(self, panel, name):
-        left, top, right, bottom = self.ask(f"app.panels[{panel!r}].spots[{name!r}].box")
-        top -= 2 * self.ask(f"app.panels[{panel!r}].scrolled")
-        self.click(f"app.panels[{panel!r}].canvas", (left + right) / 2, (top + bottom) / 2)
+        """Scrolls to it first, if need be."""
+        sheet = "app.asking" if panel == "asking" else f"app.panels[{panel!r}]"
+        box = f"(s := {sheet}).spots.get({name!r}) and (s.spots[{name!r}].box, s.scrolled, s.height, s.canvas.winfo_ismapped())"
+        while True:
+            (left, top, right, bottom), scrolled, height, _ = self.wait(
+                f"(found := {box}) and found[3] and found"
+            )
+            if 0 <= (y := (top + bottom) / 2 - scrolled) < height:
+                return self.click(f"{sheet}.canvas", (left + right) / 2, y)
+            self.key("Next" if y > 0 else "Prior")
+            self.wait(f"{sheet}.scrolled != {scrolled}")
+
+    def answer(self, *labels, typed=None):
+        """Clicks its way through menus and questions."""
+        for label in labels:
+            asked = self.wait(
+                f"app.asking.question and {label!r} in app.asking.spots and id(app.asking.question)"
+            )
+            if typed is not None and self.ask("app.asking.question.typed is not None"):
+                self.xdotool("type", "--", typed)
+                self.wait(f"app.asking.entry.get() == {typed!r}")
+            self.click_spot("asking", label)
+            self.wait(f"id(app.asking.question) != {asked}")
+
+    def pose(self, phase, joint, degrees):
+        """Drags a handle of a phase's stick figure."""
+        (x, y), zero, tip, corner, scrolled = self.wait(
+            f"(p := form.posers.get({phase!r})) and (*p.pose.limbs[{joint!r}], p.corner, form.scrolled)"
+        )
+        angle, edits = math.radians(zero + degrees), self.ask("len(session.past)")
+        for point, button in (
+            (tip, "mousedown"),
+            ((x + 40 * math.cos(angle), y - 40 * math.sin(angle)), "mouseup"),
+        ):
+            self.point("form.canvas", corner[0] + point[0], corner[1] + point[1] - scrolled)
+            self.xdotool(button, 1)
+        self.wait(f"len(session.past) > {edits} and form._followed[0] is session.lesson")
+
+    def close(self):
+        """Without saving."""
+        is_saved = self.ask("session.is_saved")
+        self.key("ctrl+q")
+        if not is_saved:
+            self.click_spot("asking", "Close without saving")
 
     def drag(self, key, start, end):
         """Drags along a range's slider, from one value to another."""
@@ -140,6 +182,7 @@ class Window:
 
     def type_into(self, key, box, text):
         widget = f"form.rows[{key!r}].entries[{box}].widget"
+        self.wait(f"{key!r} in form.rows and {widget}.winfo_ismapped()")
         self.click(widget)
         self.wait(f"app.root.focus_get() is {widget}")
         self.key("ctrl+slash")

@@ -35,7 +35,7 @@ def train_on(window, steps=600):
 
 
 def test_drag_while_training_then_undo_save_close_and_replay(screen, folder):
-    with Window(screen, folder, *small_run(folder, diary=True)) as window:
+    with Window(screen, folder, "--no-verdicts", *small_run(folder, diary=True)) as window:
         assert window.xdotool("search", "--name", "^maskteach$")
         window.press("start")
         train_on(window)
@@ -53,6 +53,7 @@ def test_drag_while_training_then_undo_save_close_and_replay(screen, folder):
         assert window.ask("viewer.agent.snapshot.metadata.updates") > 0
         assert window.ask("sum(name[0] == 'edit' for name in app.panels['curve']._items)") >= 1
         window.ask("str(app.root.tk.call('after', 0, app.root.protocol('WM_DELETE_WINDOW')))")
+        window.click_spot("asking", "Close without saving")
         assert window.ended() == 0, window.terminal
 
     saved = load_lesson(folder / "mine.yaml")
@@ -87,7 +88,7 @@ def test_narrowing_a_firm_range_narrows_the_motion(screen, folder):
     def motion():
         return np.percentile([angle for angle, step in window.ask(play) if step > 10], [5, 95])
 
-    with Window(screen, folder, *flags) as window:
+    with Window(screen, folder, "--no-verdicts", *flags) as window:
         window.key("space")
         window.wait("session.is_paused")
         wide = motion()
@@ -102,7 +103,7 @@ def test_narrowing_a_firm_range_narrows_the_motion(screen, folder):
 
 
 def test_editing_and_playing_before_start(screen, folder):
-    with Window(screen, folder, *small_run(folder)) as window:
+    with Window(screen, folder, "--no-verdicts", *small_run(folder)) as window:
         assert window.ask("__import__('ssl')._create_default_https_context().check_hostname")
         window.wait("viewer.slot.episode.decisions > 2")
         window.press("pause")
@@ -119,6 +120,8 @@ def test_editing_and_playing_before_start(screen, folder):
         window.wait("viewer.teacher.phase == 'lift_leg'")
 
         # The swinging knee is far above its range, so the strongest command upwards is forbidden.
+        window.click_spot("gait", ("tab", "mask"))
+        window.wait_for_text("mask", "the strongest command each way")
         _, top, right, bottom = window.ask("app.panels['mask'].spots[4].box")
         window.point("app.panels['mask'].canvas", right - 3, (top + bottom) / 2)
         assert "forbidden by\nphases.lift_leg.angles.swinging_knee" in window.wait(
@@ -129,16 +132,23 @@ def test_editing_and_playing_before_start(screen, folder):
         assert "runs from high to low" in window.wait_for_text("form", "Refused")[0]
         assert window.ask("session.refusal[0]") == HIP
         assert window.ask(HIP_RANGE) == (-46, 25)
+        window.key("Escape")
+        window.wait(f"not session.refusal and form.rows[{HIP!r}].entries[0].widget.get() == '-46'")
+        window.type_into(HIP, 0, "70")
+        assert "70 lies outside the joint's limits" in window.wait_for_text("form", "Refused")[0]
         window.type_into(HIP, 0, "-12.5")
         window.wait(f"{HIP_RANGE} == (-12.5, 25) and not session.refusal")
-        window.drag(HIP, -12.5, 60)
-        window.wait(f"{HIP_RANGE} == (25, 25)")
+        window.type_into(HIP, 0, "-12")
+        window.wait(f"form.rows[{HIP!r}].values[0] == -12")
+        window.drag(HIP, -12, 40)
+        window.wait(f"{HIP_RANGE} == (40, 50)")
+        assert "Drag an end" in window.wait("session.tip") and not window.ask("form.tip.text")
         window.press("undo")
-        window.wait(f"{HIP_RANGE} == (-12.5, 25)")
+        window.wait(f"{HIP_RANGE} == (-12, 25)")
         window.press("redo")
-        window.wait(f"{HIP_RANGE} == (25, 25)")
-        window.drag(HIP, 25, 0)
-        window.wait(f"{HIP_RANGE} == (0, 25)")
+        window.wait(f"form.rows[{HIP!r}].values == [40, 50]")
+        window.drag(HIP, 50, 10)
+        window.wait(f"{HIP_RANGE} == (0, 10)")
         window.type_into(HIP, 1, "25 + 0 * pitch")
         window.wait(f"{HIP_RANGE}[1] == '25 + 0 * pitch' and form.rows[{HIP!r}].field.ends[1] != 25")
         window.drag(HIP, 25, 40)
@@ -168,7 +178,7 @@ def test_editing_and_playing_before_start(screen, folder):
 
 
 def test_pause_stop_and_start_again_replay_alike(screen, folder):
-    with Window(screen, folder, *small_run(folder)) as window:
+    with Window(screen, folder, "--no-verdicts", *small_run(folder)) as window:
         window.key("F5")
         train_on(window, 100)
         window.key("space")
@@ -184,14 +194,14 @@ def test_pause_stop_and_start_again_replay_alike(screen, folder):
         assert RunFolder.open("run").snapshot("best").lesson == window.ask("session.lesson")
         window.press("start")
         train_on(window, 300)
-        window.key("ctrl+q")
+        window.close()
         assert window.ended() == 0, window.terminal
     assert command("train", "--replay", "run", "--out", "again") == 0
     assert same_weights("run", "again")
 
 
 def test_an_edit_that_fails_later_is_taken_back(screen, folder):
-    with Window(screen, folder, *small_run(folder)) as window:
+    with Window(screen, folder, "--no-verdicts", *small_run(folder)) as window:
         window.key("space", "r")
         window.wait("session.is_paused and viewer.slot.episode.decisions == 0")
         window.type_into(HIP, 0, "-46 + 40 * (episode_steps - 1)")
@@ -208,10 +218,10 @@ def test_choices_of_another_env(screen, folder):
         "phases:\n  cross: {allow: {move: [down, right]}}\n"
     )
     key = ("phases", "cross", "allow", "move")
-    with Window(screen, folder, "--lesson", "lake.yaml") as window:
-        assert window.ask("viewer.allowed") == [0b0110]
+    with Window(screen, folder, "--no-verdicts", "--lesson", "lake.yaml") as window:
+        assert window.ask("viewer.now.allowed") == [0b0110]
         window.click_spot("form", (key, 1))
-        window.wait("viewer.allowed == [0b0100] and viewer.probabilities == [[0, 0, 1, 0]]")
+        window.wait("viewer.now.allowed == [0b0100] and viewer.now.probabilities == [[0, 0, 1, 0]]")
         window.click_spot("form", (key, 2))
         window.wait_for_text("form", "Refused")
         assert window.ask("session.lesson.phases['cross'].allow") == {"move": ("right",)}
@@ -223,7 +233,7 @@ def test_choices_of_another_env(screen, folder):
     ids=["ctrl-c", "killed"],
 )
 def test_a_sudden_end_leaves_a_run_to_resume(screen, folder, kill, number, code):
-    with Window(screen, folder, *small_run(folder), "--num-workers", 1) as window:
+    with Window(screen, folder, "--no-verdicts", *small_run(folder), "--num-workers", 1) as window:
         window.key("F5")
         train_on(window, 100)
         window.key("ctrl+o")
@@ -240,7 +250,7 @@ def test_a_sudden_end_leaves_a_run_to_resume(screen, folder, kill, number, code)
 
 
 def test_the_lesson_can_be_saved_after_training_died(screen, folder):
-    with Window(screen, folder, *small_run(folder)) as window:
+    with Window(screen, folder, "--no-verdicts", *small_run(folder)) as window:
         window.key("F5")
         train_on(window, 100)
         os.kill(window.ask("session.process.pid"), signal.SIGKILL)
@@ -249,7 +259,7 @@ def test_the_lesson_can_be_saved_after_training_died(screen, folder):
         window.wait("session.past")
         window.press("save")
         window.wait_for_text("status", "Saved")
-        window.key("ctrl+q")
+        window.close()
         assert window.ended() == 1
     assert load_lesson(folder / "mine.yaml").phases["lift_leg"].angles["planted_hip"].range == (-46, 10)
 
@@ -260,7 +270,7 @@ def test_the_window_says_when_ranges_widen_and_saves_them_as_they_began(screen, 
     with (folder / "mine.yaml").open("a") as file:
         file.write(f"widen: {{by: 0.25, steps: [0, 10]{start}}}\n")
     before = (folder / "mine.yaml").read_text()
-    with Window(screen, folder, *flags) as window:
+    with Window(screen, folder, "--no-verdicts", *flags) as window:
         window.key("F5")
         window.wait_for_text("status", "ends out by 0.25")
         window.press("save")
@@ -273,7 +283,7 @@ def test_another_learner_trains_in_the_window_and_follows_an_edit(screen, folder
     flags = small_run(folder, diary=True)
     quick = "{updates: 0.05, learning_starts: 100}"
     (folder / "small.yaml").write_text((folder / "small.yaml").read_text() + f"sac: {quick}\ndqn: {quick}\n")
-    with Window(screen, folder, *flags, "--learner", learner) as window:
+    with Window(screen, folder, "--no-verdicts", *flags, "--learner", learner) as window:
         window.press("start")
         train_on(window, 300)
         window.drag(HIP, 25, -20)
@@ -281,7 +291,7 @@ def test_another_learner_trains_in_the_window_and_follows_an_edit(screen, folder
         train_on(window, 300)
         window.wait("viewer.agent.snapshot.metadata.updates > 0")
         assert window.ask("viewer.fault") == "" and window.ask("viewer.agent.config.learner") == learner
-        window.key("ctrl+q")
+        window.close()
         assert window.ended() == 0, window.terminal
     edited = RunFolder.open(folder / "run").snapshot("last").lesson
     after = [is_allowed for step, is_allowed in verdicts(folder, edited) if step >= dragged]

@@ -11,10 +11,7 @@ from maskteach import load_lesson
 from maskteach.lesson.editable import sections, shifted
 from maskteach.lesson.loading import edit_lesson
 from maskteach.masks.actions import ActionCodec
-from maskteach.runs.agent import Agent
-from maskteach.runs.config import Config
-from maskteach.ui.window.gauge import pressed_side
-from maskteach.ui.window.viewer import Viewer
+from maskteach.ui.window.curve import axis
 from walker_env.interface import action_space
 
 
@@ -35,14 +32,6 @@ def test_dragging_moves_only_the_constant_of_an_expression(end, by, moved):
     assert shifted(end, by) == moved
 
 
-@pytest.mark.parametrize(
-    ("bits", "choice", "side"),
-    [(0b01110, 1, -1), (0b01110, 2, 0), (0b01110, 3, 1), (0b00111, 0, 0), (0b11100, 4, 0), (0b00110, 2, 0)],
-)
-def test_pressed_side(bits, choice, side):
-    assert pressed_side(bits, choice, 5) == side
-
-
 def test_a_joint_that_one_phase_leaves_free_can_be_given_a_range():
     key = ("phases", "plant_leg", "angles", "planted_knee")
     lesson = edit_lesson(load_lesson(LESSON), key, None)
@@ -53,17 +42,9 @@ def test_a_joint_that_one_phase_leaves_free_can_be_given_a_range():
     assert edit_lesson(lesson, key, field.written([-45, -10], False)) == load_lesson(LESSON)
 
 
-@pytest.mark.parametrize(("bias", "side"), [(0, 0), (3, 1), (-3, -1)])
-def test_a_bound_is_marked_when_the_policy_presses_against_it(bias, side):
-    lesson = edit_lesson(
-        load_lesson(LESSON), ("phases",), {"lift_leg": {"commands": {"left_knee": [-0.3, 0.3]}}}
-    )
-    config = Config(env="maskteach/Walker-v0")
-    viewer = Viewer(config, Agent.untrained(config, lesson).snapshot)
-    viewer.agent.policy.action_net.bias.data.fill_(bias)
-    for _ in range(25):
-        viewer.step()
-    assert viewer.gauges["phases.lift_leg.commands.left_knee"].pressed == side
+def test_the_curve_takes_in_zero_and_the_goal_so_that_a_small_gain_looks_small():
+    assert axis([-113, -85], 300, 5) == (100, range(-2, 4))
+    assert axis([-113, -85], None, 3) == (50, range(-3, 1))
 
 
 def test_preview_records_a_gif_and_tells_the_endings(tmp_path, monkeypatch, capsys):

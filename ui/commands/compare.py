@@ -11,6 +11,7 @@ import typer
 from maskteach.errors import InputError
 from maskteach.parallel.cluster.connection import split_address
 from maskteach.ui.commands import options as flags
+from maskteach.ui.commands import playing
 from maskteach.ui.terminal import say, show, show_json
 
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ def compare(
     ] = None,
     every: Annotated[int | None, flags.whole("Physics steps between the points of a curve.", 1)] = None,
     last: Annotated[bool, typer.Option("--last", help="Score the last models, not the best.")] = False,
+    sample: playing.SampleFlag = False,
+    info: playing.InfoFlag = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For runs, JSON and plot [default: runs/compare-N].")
     ] = None,
@@ -80,6 +83,8 @@ def compare(
             episodes=episodes,
             mark=mark,
             which="last" if last else "best",
+            sample=sample,
+            info=playing.info_keys(info),
             resume=resume,
             workers=num_workers,
             ray=ray,

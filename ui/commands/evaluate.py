@@ -49,6 +49,8 @@ def evaluate(
         Path | None, typer.Option(metavar="FILE", help="Write the lesson, fitted to what the policy does.")
     ] = None,
     stock: Annotated[bool, typer.Option("--stock", help="Play Gymnasium's own unmodified env.")] = False,
+    sample: playing.SampleFlag = False,
+    info: playing.InfoFlag = None,
     last: playing.LastFlag = False,
     num_workers: playing.WorkersFlag = 0,
     ray: playing.RayFlag = None,
@@ -68,6 +70,8 @@ def evaluate(
         if suite is not None:
             raise InputError("a lesson is fitted on the run's own tasks; give --fit or --suite, not both")
         playing.check_file("--fit", fit)
+    if suite is not None and info:
+        raise InputError("a suite names its own keys, under `endings`; give --info or --suite, not both")
     if suite is not None and stock:
         raise InputError("a stock env has no tasks; give --stock or --suite, not both")
     if gif is not None:
@@ -88,31 +92,41 @@ def evaluate(
 
     result: dict[str, Any] = {"run": str(run), "model_steps": agent.snapshot.metadata.steps}
     if chosen is None:
-        result |= _plain(agent, episodes or EPISODES, seed, stock, gif, plot)
+        result |= _plain(agent, episodes or EPISODES, seed, stock, gif, plot, sample, playing.info_keys(info))
         text = _with_hints(agent, result, fit)
     else:
-        result |= _on_suite(agent, chosen, num_workers, ray, gif, plot)
+        result |= _on_suite(agent, chosen, num_workers, ray, gif, plot, sample)
         text = _suite_report(result)
     show_json(result) if as_json else show(text)
 
 
 def _plain(
-    agent: "Agent", episodes: int, seed: int | None, stock: bool, gif: Path | None, plot: Path | None
+    agent: "Agent",
+    episodes: int,
+    seed: int | None,
+    stock: bool,
+    gif: Path | None,
+    plot: Path | None,
+    sample: bool,
+    info: tuple[str, ...],
 ) -> dict[str, Any]:
     from maskteach.evaluation import scores as scoring
     from maskteach.training.validation import SCORING_SEED
     from maskteach.ui.gait import plot_gait
+    from maskteach.ui.scores import mode_note
 
     seed = SCORING_SEED if seed is None else seed
     _warn_if_seen(agent, range(seed, seed + episodes))
     agent = scoring.on_stock_env(agent) if stock else agent
     cycles = scoring.gait_cycles(agent, seed) if plot else []
-    result = scoring.evaluate(agent, episodes, seed)
+    result = scoring.with_other_mode(agent, scoring.evaluate(agent, episodes, seed, sample, info))
+    if (other := result.get("other_mode")) and other["differs"]:
+        say(f"warning: {mode_note(other)}")
     if plot is not None:
         plot_gait(cycles, plot)
         result["plot"] = str(plot)
     if gif is not None:
-        result |= playing.try_gif(scoring.record, agent, seed, gif)
+        result |= playing.try_gif(scoring.record, agent, seed, gif, None, sample)
     return result
 
 
@@ -122,7 +136,7 @@ def _with_hints(agent: "Agent", result: dict[str, Any], fit: Path | None) -> str
     from maskteach.lesson.loading import save_lesson
     from maskteach.teaching.widening import unwidened
     from maskteach.ui.ranges import hint_lines, range_table
-    from maskteach.ui.scores import listing
+    from maskteach.ui.scores import info_table, listing
 
     lesson = agent.snapshot.lesson
     hints = find_hints(lesson, result["ranges"]) if lesson else []
@@ -133,7 +147,7 @@ def _with_hints(agent: "Agent", result: dict[str, Any], fit: Path | None) -> str
         fit.parent.mkdir(parents=True, exist_ok=True)
         save_lesson(fitted_lesson(unwidened(lesson), hints), fit)
         result["fitted"] = str(fit)
-    parts = [listing(result)]
+    parts = [listing(result), *([info_table(result["info"])] if "info" in result else [])]
     if result["ranges"]:
         parts.append(range_table(result["ranges"]))
     if hints:
@@ -142,14 +156,20 @@ def _with_hints(agent: "Agent", result: dict[str, Any], fit: Path | None) -> str
 
 
 def _on_suite(
-    agent: "Agent", suite: "Suite", workers: int, ray: str | None, gif: Path | None, plot: Path | None
+    agent: "Agent",
+    suite: "Suite",
+    workers: int,
+    ray: str | None,
+    gif: Path | None,
+    plot: Path | None,
+    sample: bool,
 ) -> dict[str, Any]:
     from maskteach.evaluation import scores as scoring
     from maskteach.ui.scores import plot_suite
 
     _warn_if_seen(agent, suite.seeds)
     with playing.counting(len(suite.tasks()) * len(suite.seeds)) as progress:
-        result = scoring.evaluate_suite(agent, suite, workers, ray, progress)
+        result = scoring.evaluate_suite(agent, suite, workers, ray, progress, sample)
     if find_spec("matplotlib"):
         plot_suite(result, plot := plot or Path(f"{_stem(suite)}.png"))
         result["plot"] = str(plot)
@@ -157,7 +177,7 @@ def _on_suite(
         say('there is no plot without matplotlib; in the checkout, run: pip install -e ".[plot]"')
     if gif is not None:
         result |= playing.try_gif(
-            scoring.record, agent, result["worst"]["seed"], gif, result["worst"]["task"]
+            scoring.record, agent, result["worst"]["seed"], gif, result["worst"]["task"], sample
         )
     return result
 

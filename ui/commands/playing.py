@@ -20,7 +20,16 @@ LastFlag = Annotated[bool, typer.Option("--last", help="Use the run's last model
 WorkersFlag = Annotated[
     int, flags.whole("Processes that play episodes; 0 for this one. With --ray, the most tasks at once.", 0)
 ]
+SampleFlag = Annotated[bool, typer.Option("--sample", help="Draw the actions, as in training.")]
+InfoFlag = Annotated[
+    list[str] | None, typer.Option(metavar="KEY", help="Also report this key of the info; repeat it.")
+]
 RayFlag = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Play on this Ray cluster.")]
+
+
+def info_keys(given: list[str] | None) -> tuple[str, ...]:
+    """Several may stand in one flag, with commas between them."""
+    return tuple(dict.fromkeys(key.strip() for each in given or () for key in each.split(",") if key.strip()))
 
 
 def open_agent(run: Path | None, last: bool, allow_import: bool) -> tuple[Path, "Agent"]:
@@ -48,13 +57,13 @@ def check_file(flag: str, path: Path) -> None:
 
 
 @contextmanager
-def counting(total: int) -> Iterator[Callable[[int], None]]:
-    """A bar of episodes, if standard error is a terminal. It has no thread, since workers are forked."""
+def counting(total: int, unit: str = "episodes") -> Iterator[Callable[[int], None]]:
+    """A progress bar, if standard error is a terminal. It has no thread, since workers are forked."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
     console = Console(stderr=True)
-    columns = "episodes", BarColumn(), MofNCompleteColumn()
+    columns = unit, BarColumn(), MofNCompleteColumn()
     hidden = not console.is_terminal
     with Progress(*columns, console=console, auto_refresh=False, transient=True, disable=hidden) as bar:
         task = bar.add_task("", total=total)

@@ -1,6 +1,7 @@
 """`maskteach preview`."""
 
 from collections import Counter
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,13 +27,18 @@ def preview(
         str | None,
         typer.Option(metavar="FILE", help="The config to play under [default: that of the lesson's env]."),
     ] = None,
-    episodes: Annotated[int, flags.whole("How many episodes to play.", 1)] = 5,
+    episodes: Annotated[
+        int | None, flags.whole("How many episodes to play [default: 5; with --trace, 1].", 1)
+    ] = None,
     seed: Annotated[int, flags.whole("Episode i uses this seed plus i.", 0)] = 3_000_000,
     gif: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Where to record the first episode [default: preview.gif]."),
     ] = None,
     no_gif: Annotated[bool, typer.Option("--no-gif", help="Record nothing.")] = False,
+    trace: Annotated[
+        bool, typer.Option("--trace", help="Print each step's phase, signals, mask, rules and transition.")
+    ] = False,
     as_json: flags.JsonFlag = False,
 ) -> None:
     """Play a lesson with an untrained policy: record a GIF, and say how the episodes ended."""
@@ -51,22 +57,44 @@ def preview(
     import torch
 
     from maskteach.evaluation.scores import record_preview
+    from maskteach.lesson.schema import Lesson
     from maskteach.rollout.play import summarize
+    from maskteach.rollout.tracing import decision
     from maskteach.runs.agent import Agent
     from maskteach.runs.watching import is_deterministic
+    from maskteach.ui.trace import trace_lines
 
     torch.set_num_threads(1)
     agent = Agent.untrained(settings, loaded)
 
     def act(obs: Any, masks: Any) -> Any:
-        return agent.choose(obs, masks, is_deterministic(agent))
+        actions = agent.choose(obs, masks, is_deterministic(agent))
+        if trace:
+            [slot], [choices] = player.slots, player.batch.choices(actions, 1).tolist()
+            when = {"seed": slot.episode.seed, "step": slot.episode.decisions + 1}
+            rows.append(when | asdict(decision(slot.teacher, choices)))
+        return actions
 
+    def watch(slot: Any) -> None:
+        if trace and slot.episode.decisions:  # a row gives the transition that its own step made
+            rows[-1] |= {"transition": getattr(slot.teacher.masker, "fired", None), "reward": slot.reward}
+
+    rows: list[dict[str, Any]] = []
     played = []
     with agent.make_env() as env:
         player = agent.player([env], training=True)
-        for each in range(seed, seed + episodes):
-            torch.manual_seed(each)
-            played += player.play([each], act, limit=MOST_DECISIONS)
+        try:
+            for each in range(seed, seed + (episodes or (1 if trace else 5))):
+                torch.manual_seed(each)
+                played += player.play([each], act, watch, MOST_DECISIONS)
+        finally:  # what led to a fault is the most useful trace of all
+            if rows and not as_json:
+                show(
+                    trace_lines(
+                        rows, loaded if isinstance(loaded, Lesson) else None, player.batch.codec.starts
+                    )
+                    + "\n"
+                )
         phases = {key[1]: count for key, count in player.take_tally().items() if key[0] == "phase" and key[1]}
         result = summarize(played, env) | {
             "endings": ["fell" if episode.info.get("fell") else episode.ending for episode in played],
@@ -80,6 +108,7 @@ def preview(
         raise InputError(f"--gif: {settings.env} has no rgb_array render mode; leave the flag out")
     if can_render and not no_gif:
         result |= playing.try_gif(record_preview, agent, seed, gif or Path("preview.gif"), MOST_DECISIONS)
+    result |= {"trace": rows} if trace else {}
     show_json(result) if as_json else show(_report(result, seed))
 
 

@@ -2,7 +2,11 @@
 
 import subprocess
 import sys
+from contextlib import closing
+from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -24,18 +28,29 @@ def teach(
     resume: flags.ResumeFlag = False,
     num_workers: flags.WorkersFlag = None,
     allow_import: flags.AllowImportFlag = False,
+    no_verdicts: Annotated[
+        bool,
+        typer.Option("--no-verdicts", help="Make no trials of edits, as for an env that is dear to run."),
+    ] = False,
 ) -> None:
-    """Train in a window, and edit the lesson while it learns."""
+    """Train in a window, and edit the lesson while it learns. With no flags, it offers the gallery and recent runs."""
     from maskteach.runs.plan import plan_run
 
+    is_bare = not resume and {config, lesson, learner, steps, seed, out, num_workers} == {None}
+    if is_bare:
+        _check_window()
+        if (chosen := _choose()) is None:
+            return
+        lesson, out, resume = (None, chosen, True) if isinstance(chosen, Path) else (chosen, None, False)
     plan = plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import, learner)
-    _check_window()
+    if not is_bare:
+        _check_window()
 
     load_learner()
     from maskteach.runs.folder import RunFolder
     from maskteach.ui.window.session import Session
 
-    session = Session(plan)  # starts the trainer, whose process must not inherit PySimpleGUI or a display
+    session = Session(plan, not no_verdicts)  # its processes must not inherit PySimpleGUI or a display
     try:
         from maskteach.ui.window.app import App
 
@@ -52,6 +67,23 @@ def teach(
         say(f"error: {session.progress.reason}")
     if app.signal or session.progress.reason:
         raise typer.Exit(128 + app.signal if app.signal else 1)
+
+
+def _choose() -> str | Path | None:
+    """The first page opens in a process of its own, while this one loads the learner."""
+    from maskteach.parallel.processes import Worker
+
+    with closing(Worker(partial(partial, _first_page))) as page:
+        page.send("__call__")
+        load_learner()
+        chosen: str | Path | None = page.receive()
+    return chosen
+
+
+def _first_page() -> str | Path | None:
+    from maskteach.ui.window.start import choose
+
+    return choose()
 
 
 def _check_window() -> None:

@@ -11,22 +11,45 @@ from pathlib import Path
 from tkinter import filedialog
 from typing import Any
 
-from maskteach.errors import InputError
 from maskteach.ui.window import style as ui
+from maskteach.ui.window.asking import AskingPanel
+from maskteach.ui.window.bar import BarPanel
 from maskteach.ui.window.curve import CurvePanel
 from maskteach.ui.window.form import FormPanel
-from maskteach.ui.window.layout import CONTROLS, make_window
+from maskteach.ui.window.history import HistoryPanel
+from maskteach.ui.window.layout import CONTROLS, PLACES, make_window
 from maskteach.ui.window.mask import MaskPanel
 from maskteach.ui.window.panel import Panel
 from maskteach.ui.window.phases import PhasePanel
+from maskteach.ui.window.question import Answers, Question
 from maskteach.ui.window.recorder import Recorder
 from maskteach.ui.window.scene import ScenePanel
 from maskteach.ui.window.session import Session
+from maskteach.ui.window.signals import SignalsPanel
 from maskteach.ui.window.status import StatusPanel
+from maskteach.ui.window.traces import GaitPanel
+from maskteach.ui.window.verdict import VerdictPanel
 
 MOST_FPS, LONGEST_TICK, FIGURES_EVERY = 30, 0.04, 0.5
 LINGER, LINGER_ON_FAULT = 0.7, 4.0
 FILE_TYPES = [("Lessons", "*.yaml *.yml *.json"), ("All files", "*")]
+SLOW = 0.25
+KINDS: dict[str, type[Panel]] = {
+    **{
+        "scene": ScenePanel,
+        "phases": PhasePanel,
+        "gait": GaitPanel,
+        "mask": MaskPanel,
+        "signals": SignalsPanel,
+    },
+    **{
+        "curve": CurvePanel,
+        "verdict": VerdictPanel,
+        "bar": BarPanel,
+        "history": HistoryPanel,
+        "status": StatusPanel,
+    },
+}
 
 
 class App:
@@ -35,17 +58,14 @@ class App:
         self.window = window = make_window()
         self.root: tk.Toplevel = window.TKroot
         self.form = FormPanel(window["form"].widget, session)
-        kinds = {
-            "scene": ScenePanel,
-            "phases": PhasePanel,
-            "mask": MaskPanel,
-            "curve": CurvePanel,
-            "status": StatusPanel,
-        }
+        self.asking = AskingPanel(tk.Canvas(self.root), session)
         self.panels: dict[str, Panel] = {
-            name: kind(window[name].widget, session) for name, kind in kinds.items()
+            name: kind(window[name].widget, session) for name, kind in KINDS.items()
         }
         self.panels["form"] = self.form
+        self.is_slow = False
+        self._tabs: dict[str, str] = {}
+        self._shown: list[Panel] = []
         self.frames = 0
         self.signal = 0
         """The signal that closed the window, if one did."""
@@ -54,19 +74,22 @@ class App:
         self._due = self._figures_due = time.monotonic()
         self._moment: object = None
         self._news: object = None
+        self._tip = ""
         self._buttons: dict[str, tuple[bool, str]] = {}
         self._actions: dict[str, Callable[[], None]] = {
             "start": session.start,
             "pause": lambda: session.pause(not session.is_paused),
             "stop": session.stop,
+            "back": self._step_back,
             "step": self._single_step,
-            "reset": lambda: session.viewer.reset(),
+            "slow": lambda: setattr(self, "is_slow", not self.is_slow),
+            "reset": lambda: session.view.reset(),
             "record": self.recorder.toggle,
             "undo": session.undo,
             "redo": session.redo,
             "open": self._open,
-            "save": lambda: self._save(session.path),
-            "save_as": lambda: self._save(None),
+            "save": self._save,
+            "save_as": self._save_as,
         }
         self._bind_keys()
 
@@ -78,13 +101,27 @@ class App:
             self._bind(f"<Key-{index + 1}>", partial(self._go_to, index), in_boxes=False)
         self._bind("<Next>", lambda: self.form.scroll(0.8 * self.form.height), in_boxes=True)
         self._bind("<Prior>", lambda: self.form.scroll(-0.8 * self.form.height), in_boxes=True)
-        self._bind("<Control-q>", self.close, in_boxes=True)
+        self._bind("<Control-q>", self._ask_to_close, in_boxes=True)
+        self.root.bind("<Escape>", lambda _: self._escape())
+        self.root.bind("<ButtonPress-1>", self._clicked, add=True)
         self.form.canvas.bind("<Destroy>", lambda _: self.close())
 
     def _bind(self, event: str, action: Callable[[], None], in_boxes: bool) -> None:
-        self.root.bind(
-            event, lambda key: action() if in_boxes or not isinstance(key.widget, tk.Entry) else None
-        )
+        def pressed(key: "tk.Event[tk.Misc]") -> None:
+            if not self.session.question and (in_boxes or not isinstance(key.widget, tk.Entry)):
+                action()
+
+        self.root.bind(event, pressed)
+
+    def _escape(self) -> None:
+        self.session.question = None
+        self.session.dismiss()
+
+    def _clicked(self, event: "tk.Event[tk.Misc]") -> None:
+        """A click beside the question that is on show leaves it unanswered."""
+        is_inside = f"{event.widget}.".startswith(f"{self.asking.canvas}.")
+        if self.session.question is self.asking.question and not is_inside:
+            self.session.question = None
 
     def run(self) -> None:
         """Returns when the window has closed."""
@@ -94,8 +131,8 @@ class App:
         self.form.canvas.focus_force()
         self.root.after(0, self._tick)
         try:
-            while self._is_open and (event := self.window.read()[0]) in self._actions:
-                self._do(event)
+            while self._is_open and (event := self.window.read()[0]) is not None:
+                self._do(event) if event in self._actions else self._ask_to_close()
         finally:
             self._is_open = False
             with suppress(tk.TclError):
@@ -105,6 +142,19 @@ class App:
                 signal.signal(number, handler)
         if self._failure is not None:
             raise self._failure
+
+    def _ask_to_close(self) -> None:
+        self.form.finish_typing()
+        if self.session.is_saved:
+            return self.close()
+        answers: Answers = {
+            "Save and close": partial(self._save, self.close),
+            "Close without saving": self.close,
+        }
+        self.session.question = Question(
+            "The lesson has edits that are not saved. The run keeps them, but your file does not have them.",
+            answers,
+        )
 
     def close(self) -> None:
         if self._is_open:
@@ -125,10 +175,7 @@ class App:
         self.form.finish_typing()
         self.form.canvas.focus_set()
         if self._controls()[name][0]:
-            try:
-                self._actions[name]()
-            except InputError as error:
-                self.session.refuse((), error)
+            self.session.attempt(self._actions[name])
 
     def _tick(self) -> None:
         if self.signal:
@@ -136,8 +183,9 @@ class App:
         if not self._is_open:
             return
         self.session.poll()
-        for panel in self.panels.values():
+        for panel in self._shown:
             panel.follow_pointer()
+        self.asking.follow()
         self._play()
         self._show()
         self.root.update_idletasks()  # or a busy machine would go from tick to tick and never paint
@@ -146,22 +194,29 @@ class App:
 
     def _play(self) -> None:
         """Makes the decisions that are due. On a slow machine it skips frames first, and then slows down."""
-        viewer, now = self.session.viewer, time.monotonic()
+        viewer, now = self.session.view, time.monotonic()
         if self.session.is_paused or now < self._due:
             return
-        stride = math.ceil(viewer.fps / MOST_FPS)
-        period = stride / viewer.fps
+        fps = viewer.fps * (SLOW if self.is_slow else 1)
+        stride = math.ceil(fps / MOST_FPS)
+        period = stride / fps
         frames = min(int((now - self._due) / period) + 1, 2)
         self._due = max(self._due + frames * period, now)
         for _ in range(frames * stride):
             self._step()
-            if viewer.is_over:
+            if viewer.is_over and not viewer.back:
                 self._due = now + (LINGER_ON_FAULT if viewer.fault else LINGER)
                 return
 
     def _step(self) -> None:
-        self.session.viewer.step()
-        self.recorder.capture()
+        is_live = not self.session.view.back
+        self.session.view.step()
+        if is_live:
+            self.recorder.capture()
+
+    def _step_back(self) -> None:
+        self.session.pause(True)
+        self.session.view.rewind(self.session.view.back + 1)
 
     def _single_step(self) -> None:
         self.session.pause(True)
@@ -171,34 +226,43 @@ class App:
         if self.session.shown is not None and index < len(self.session.shown.phases):
             self.session.viewer.go_to(list(self.session.shown.phases)[index])
 
+    def _turn_tabs(self) -> None:
+        self._tabs = dict(self.session.tabs)
+        hidden = {name for place, names in PLACES.items() for name in names if name != self._tabs[place]}
+        self._shown = [panel for name, panel in self.panels.items() if name not in hidden]
+        for name in self._tabs.values():
+            tk.Misc.tkraise(self.panels[name].canvas)
+
     def _show(self) -> None:
-        session, viewer, now = self.session, self.session.viewer, time.monotonic()
-        news = (
-            id(session.shown),
-            id(session.lesson),
+        session, shelf, now = self.session, self.session.shelf, time.monotonic()
+        layout = id(session.shown), id(session.view), session.shows_formulas, dict(session.tabs)
+        notes = (
             session.refusal,
             session.note,
             session.is_paused,
+            self.is_slow,
             self.recorder.film,
+            session.coach.gives_verdicts,
         )
+        news = layout, notes, id(session.lesson), len(shelf.overlaid), session.coach.tuning is None
+        if session.tabs != self._tabs:
+            self._turn_tabs()
         if news != self._news or now >= self._figures_due:
-            for name in ("form", "phases", "curve", "status", *["mask"] * (news != self._news)):
-                self.panels[name].redraw()
+            for panel in self._shown:
+                if (
+                    not isinstance(panel, ScenePanel | GaitPanel | SignalsPanel | MaskPanel)
+                    or news != self._news
+                ):
+                    panel.redraw()
             self._news, self._figures_due = news, now + FIGURES_EVERY
             self._show_controls()
-        episode = viewer.slot.episode
-        step_count = (
-            episode.seed,
-            episode.decisions,
-            viewer.teacher.phase,
-            viewer.fault,
-            id(session.shown),
-            session.is_paused,
-        )
-        if step_count != self._moment:
-            self._moment = step_count
+        elif session.tip != self._tip:
+            self.panels["status"].redraw()
+        self._tip = session.tip
+        if session.view.now is not self._moment:
+            self._moment = session.view.now
             self.frames += 1
-            for panel in self.panels.values():
+            for panel in self._shown:
                 if panel.width > 1:
                     panel.animate()
 
@@ -208,12 +272,13 @@ class App:
         can = dict.fromkeys(("open", "save", "save_as"), session.lesson is not None) | {
             "start": state not in ("training", "stopping", "gone"),
             "stop": state == "training",
-            "record": session.viewer.can_render,
+            "record": session.view.can_render,
             "undo": bool(session.past),
             "redo": bool(session.future),
         }
         labels = {
             "pause": "Resume" * session.is_paused,
+            "slow": "Fast" * self.is_slow,
             "record": "End GIF" * (self.recorder.film is not None),
         }
         return {
@@ -232,13 +297,34 @@ class App:
         if name := filedialog.askopenfilename(parent=self.root, title="Open a lesson", filetypes=FILE_TYPES):
             self.session.open(Path(name))
 
-    def _save(self, path: Path | None) -> None:
+    def _save(self, then: Callable[[], None] = lambda: None) -> None:
+        file = self.session.file
+
+        def write() -> None:
+            assert file.path is not None
+            self.session.save(file.path)
+            then()
+
+        if file.path is None:
+            self._save_as(then)
+        elif file.on_disk() == file.text:
+            write()
+        else:
+            answers: Answers = {
+                "Save under another name": partial(self._save_as, then),
+                "Overwrite it": write,
+            }
+            self.session.question = Question(f"{file.path} has been changed outside the window.", answers)
+
+    def _save_as(self, then: Callable[[], None] = lambda: None) -> None:
         assert self.session.lesson is not None
         options: dict[str, Any] = {
             "initialfile": f"my-{self.session.lesson.name}.yaml",
             "defaultextension": ".yaml",
         }
-        if name := path or filedialog.asksaveasfilename(
+        self.asking.follow()
+        if name := filedialog.asksaveasfilename(
             parent=self.root, title="Save the lesson", filetypes=FILE_TYPES, **options
         ):
             self.session.save(Path(name))
+            then()

@@ -1,6 +1,7 @@
 """The learning curve, with a mark at each edit, and the run's figures."""
 
 import math
+from itertools import cycle
 
 from PIL import Image, ImageDraw
 
@@ -9,9 +10,13 @@ from maskteach.lesson.editable import words
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.figure import dot
 from maskteach.ui.window.panel import Panel
-from maskteach.ui.window.style import PAD, SMALL, text_width
+from maskteach.ui.window.sheet import Spot
+from maskteach.ui.window.shelf import Item, Rows
+from maskteach.ui.window.style import PAD, SMALL, cut, text_width
 
-FIGURES, FINE, MOST_POINTS = 178, 2, 400
+FIGURES, FINE, MOST_POINTS, LATELY = 170, 2, 400, 40
+OVERLAYS = ("#8a5cc2", "#00897b", "#a0522d", "#5a6777")
+NOISE = "Training adds noise to explore, so it does worse than the view and validation, which play without."
 Points = list[tuple[float, float]]
 
 
@@ -42,19 +47,14 @@ class CurvePanel(Panel):
             self.text("reason", (2 * PAD, 58), progress.reason, anchor="nw", wrap=self.width - 4 * PAD)
             self._drawn = None
             return
-        rows = self.session.rows
-        trained = [(row["steps"], row["return"]) for row in rows if "return" in row]
-        scored = [(row["steps"], row["validation"]["mean_return"]) for row in rows if "validation" in row]
-        self._figures(trained)
-        self._plot(
-            (PAD + 34, 34, max(self.width - FIGURES - 2 * PAD, 60), max(self.height - 22, 50)),
-            trained,
-            scored,
-        )
+        shelf = self.session.shelf
+        self._trained, self._scored = _points(self.session.rows)
+        self._figures()
+        box = PAD + 30, 34, max(self.width - FIGURES - 2 * PAD, 60), max(self.height - 22, 50)
+        self._plot(box, [item for item in shelf.items(self.session.rows) if item.path in shelf.overlaid])
 
-    def _figures(self, trained: Points) -> None:
+    def _figures(self) -> None:
         session = self.session
-        last: dict[str, float] = next((row for row in reversed(session.rows) if "episodes" in row), {})
         scores = [
             (row.get("stage", 0), row["validation"]["mean_return"])
             for row in session.rows
@@ -63,28 +63,47 @@ class CurvePanel(Panel):
         figures = {
             "steps": f"{session.progress.steps:,}",
             "steps a second": f"{session.speed:,.0f}" if session.speed else "",
-            "training return": f"{trained[-1][1]:.0f}" if trained else "",
             "best validation": f"{max(scores)[1]:.0f}" if scores else "",
         }
-        episodes = int(last.get("episodes", 0))
+        lately = {"return": f"{self._trained[-1][1]:.0f}" if self._trained else ""}
+        counts = [row for row in session.rows if "episodes" in row] or [{"episodes": 0}]
+        first: dict[str, float] = next(
+            (row for row in reversed(counts) if row["episodes"] <= counts[-1]["episodes"] - LATELY), {}
+        )
+        episodes = counts[-1]["episodes"] - first.get("episodes", 0)
         for name, how in metadata_of(session.viewer.env).get("episode_metrics", {}).items():
-            total = last.get(name, 0)
-            figure = (
-                f"{total:,.0f} of {episodes:,}" if how == "sum" else f"{total / (episodes or 1):.1f} each"
+            rate = (counts[-1].get(name, 0) - first.get(name, 0)) / (episodes or 1)
+            lately[words(name)] = (
+                "" if not episodes else f"{rate:.0%}" if how == "sum" and rate <= 1 else f"{rate:.1f}"
             )
-            figures[words(name)] = figure if episodes else ""
-        figures.setdefault("episodes", f"{episodes:,}")
-        for line, (name, figure) in enumerate(list(figures.items())[: max((self.height - 28) // 20, 0)]):
-            y = 38 + 20 * line
-            self.text(("name", name), (self.width - FIGURES, y), name, ui.MUTED)
-            self.text(("figure", name), (self.width - PAD, y), figure or "\u2013", bold=True, anchor="e")
+        lines = [*figures.items(), ("Lately, with training's noise", None), *lately.items()]
+        left = self.width - FIGURES
+        for line, (name, figure) in enumerate(lines[: max((self.height - 16) // 20, 0)]):
+            y = 18 + 20 * line + 6 * (line >= len(figures))
+            if figure is None:
+                self.text("lately", (left, y), cut(name, FIGURES - 4, SMALL), ui.BROWN, SMALL)
+                self.spots["lately"] = Spot((left, y - 10, self.width, self.height), NOISE)
+            else:
+                self.text(("name", name), (left, y), name, ui.MUTED)
+                self.text(("figure", name), (self.width - PAD, y), figure or "\u2013", bold=True, anchor="e")
 
-    def _plot(self, box: ui.Box, trained: Points, scored: Points) -> None:
-        left, top, right, bottom = box
-        total = max(self.session.progress.total, self.session.progress.steps)
-        values = [value for _, value in trained + scored] or [0.0]
-        step = _step(max(values) - min(values) or 1, max((bottom - top) / 34, 2))
-        lines = range(math.floor(min(values) / step), math.floor(max(values) / step) + 2)
+    def _plot(self, box: ui.Box, overlays: list[Item]) -> None:
+        (left, top, right, bottom), progress = box, self.session.progress
+        curves = [(self._trained, ui.MID_BLUE, False), (self._scored, ui.NAVY, True)]
+        for item, colour in zip(overlays, cycle(OVERLAYS)):
+            own = (
+                _points(item.rows)
+                if item.rows
+                else ([(0, item.score or 0), (progress.total, item.score or 0)], [])
+            )
+            curves[:0] = [(own[0], colour, False), (own[1], colour, True)]
+        total = max(progress.total, progress.steps, *(item.steps for item in overlays))
+        values = [value for points, _, _ in curves for _, value in points]
+        step, lines = axis(
+            values,
+            getattr(self.session.viewer.env.spec, "reward_threshold", None),
+            max((bottom - top) / 28, 2),
+        )
 
         def place(steps: float, value: float) -> tuple[float, float]:
             return (right - left - 8) * steps / total + 4, (bottom - top - 8) * (lines[-1] - value / step) / (
@@ -92,13 +111,16 @@ class CurvePanel(Panel):
             ) + 4
 
         image = None
-        if self._drawn != (state := (box, total, len(trained + scored))):
+        if self._drawn != (state := (box, total, len(values), id(self.session.rows), values[-1:])):
             self._drawn = state
-            levels = [place(0, line * step)[1] for line in lines]
-            curves = [[place(*point) for point in points] for points in (trained, scored)]
-            image = _curves((int(right - left), int(bottom - top)), levels, *curves)
+            placed = [
+                ([place(*point) for point in points], colour, has_dots) for points, colour, has_dots in curves
+            ]
+            image = _curves(
+                (int(right - left), int(bottom - top)), [place(0, line * step)[1] for line in lines], placed
+            )
         self.picture("plot", (left, top), image)
-        for line in lines if trained or scored else ():
+        for line in lines if values else ():
             self.text(
                 ("y", line),
                 (left - 4, top + place(0, line * step)[1]),
@@ -114,11 +136,35 @@ class CurvePanel(Panel):
         for x in {round(left + place(steps, 0)[0]) for steps in self.session.edits}:
             self.put(("edit", x), "line", (x, top, x, bottom - 4), fill=ui.ORANGE, dash=(2, 3))
             self.put(("flag", x), "polygon", (x - 4, top - 3, x + 5, top - 3, x, top + 4), fill=ui.ORANGE)
-        if not (trained or scored):
-            is_training = self.session.progress.state == "training"
-            hint = "Waiting for the first episodes to end" if is_training else "Press Start to train"
+        if not values:
+            hint = (
+                "Waiting for the first episodes to end"
+                if progress.state == "training"
+                else "Press Start to train"
+            )
             self.text("hint", ((left + right) / 2, (top + bottom) / 2), hint, ui.MUTED, anchor="center")
-        right = max(right, min(330, self.width - PAD))
+        for line, (item, colour) in enumerate(zip(overlays, cycle(OVERLAYS))):
+            self.text(
+                ("overlay", line),
+                (right - 6, bottom - 14 - 14 * line),
+                cut(item.name, 200, SMALL),
+                colour,
+                SMALL,
+                True,
+                "e",
+            )
+        self.spots["plot"] = Spot(box, lambda x: self._reading((x - left - 4) / (right - left - 8) * total))
+        self._legend(max(right, min(330, self.width - PAD)))
+
+    def _reading(self, steps: float) -> str:
+        lines = []
+        for name, points in (("training", self._trained), ("validation", self._scored)):
+            if points:
+                at, value = min(points, key=lambda point: abs(point[0] - steps))
+                lines.append(f"{name}: {value:.4g} at step {at:,.0f}")
+        return "\n".join(lines)
+
+    def _legend(self, right: float) -> None:
         for name, mark, colour in (
             ("edit", "▼", ui.ORANGE),
             ("validation", "●", ui.NAVY),
@@ -131,15 +177,31 @@ class CurvePanel(Panel):
             right -= 26
 
 
-def _curves(size: tuple[int, int], levels: list[float], trained: Points, scored: Points) -> Image.Image:
+def _points(rows: Rows) -> tuple[Points, Points]:
+    """The returns in training, and in validation."""
+    trained = [(row["steps"], row["return"]) for row in rows if "return" in row]
+    return trained, [(row["steps"], row["validation"]["mean_return"]) for row in rows if "validation" in row]
+
+
+def axis(values: list[float], goal: float | None, most: float) -> tuple[float, range]:
+    """A step, and its multiples to draw. They take in 0 and the score that solves the env, so a small gain looks small."""
+    ends = [*values, 0.0, goal or 0.0]
+    step = _step(max(ends) - min(ends) or 1, most)
+    first = math.floor(min(ends) / step)
+    return step, range(first, max(math.ceil(max(ends) / step), first + 1) + 1)
+
+
+def _curves(
+    size: tuple[int, int], levels: list[float], curves: list[tuple[Points, str, bool]]
+) -> Image.Image:
     image = Image.new("RGB", (size[0] * FINE, size[1] * FINE), ui.CARD)
     draw = ImageDraw.Draw(image)
     for y in levels:
         draw.line((0, round(y) * FINE, image.width, round(y) * FINE), ui.TRACK, FINE)
-    thinned = trained[:: -(len(trained) // MOST_POINTS + 1)]
-    for points, colour, width in ((thinned, ui.MID_BLUE, 5), (scored, ui.NAVY, 3)):
-        if points:
-            draw.line([(x * FINE, y * FINE) for x, y in points], colour, width)
-    for x, y in scored:
-        dot(draw, (x * FINE, y * FINE), 3 * FINE, ui.NAVY)
+    for points, colour, has_dots in curves:
+        fine = [(x * FINE, y * FINE) for x, y in points[:: -(len(points) // MOST_POINTS + 1)]]
+        if fine:
+            draw.line(fine, colour, 5 if colour == ui.MID_BLUE else 3 if has_dots else 2)
+        for point in fine if has_dots else ():
+            dot(draw, point, 3 * FINE, colour)
     return image.reduce(FINE)

@@ -1,43 +1,40 @@
-"""The lesson as a form: a card for each phase, then the rules, params and expressions."""
+"""The lesson as a form: a card for each phase, then what always holds, the params, and on asking the signals."""
 
 import tkinter as tk
 from functools import partial
 from typing import Any
 
 from maskteach.envs.protocols import metadata_of
-from maskteach.lesson.editable import ChoiceField, ParamField, RangeField, Section, TextField, sections
-from maskteach.lesson.names import Names
+from maskteach.lesson import editable
+from maskteach.lesson.editable import Section
+from maskteach.ui.window import posing
 from maskteach.ui.window import style as ui
-from maskteach.ui.window.figure import draw_figure
-from maskteach.ui.window.panel import Panel, Spot
+from maskteach.ui.window.menus import open_adding, open_menu
+from maskteach.ui.window.panel import ScrollingPanel
 from maskteach.ui.window.ranges import FIRM, SHARE, RangeRow
-from maskteach.ui.window.rows import ENTRY, LABEL, ChoiceRow, ParamRow, Row, TextRow
-from maskteach.ui.window.scene import lit_joints
+from maskteach.ui.window.rows import ENTRY, LABEL, MENU, ChoiceRow, FlagRow, ParamRow, PartRow, Row, TextRow
 from maskteach.ui.window.session import Session
 from maskteach.ui.window.style import PAD, SMALL, cut, text_width
 
 ROWS: dict[type, Any] = {
-    RangeField: RangeRow,
-    ParamField: ParamRow,
-    ChoiceField: ChoiceRow,
-    TextField: TextRow,
+    editable.RangeField: RangeRow,
+    editable.ParamField: ParamRow,
+    editable.ChoiceField: ChoiceRow,
+    editable.TextField: TextRow,
+    editable.PartField: PartRow,
+    editable.FlagField: FlagRow,
 }
-HEAD, FIGURE, BAR = 30, (104, 100), 12
-LEGEND = "Ranges are targets, not walls, unless firm.   ▼ the joint now"
+HEAD, WIDE = 32, 600
 
 
-class FormPanel(Panel):
+class FormPanel(ScrollingPanel):
     def __init__(self, canvas: tk.Canvas, session: Session) -> None:
         super().__init__(canvas, session)
         self.rows: dict[Any, Row[Any]] = {}
+        self.posers: dict[str, posing.Poser] = {}
         self._sections: list[Section] = []
-        self._lesson: object = None
-        self._figures: dict[str, object] = {}
+        self._followed: tuple[object, bool] = None, False
         self._stripes: dict[str, ui.Box] = {}
-        self._length, self._is_scrolling = 0.0, False
-        canvas.configure(yscrollincrement=1)
-        for event in ("<MouseWheel>", "<Button-4>", "<Button-5>"):
-            canvas.winfo_toplevel().bind(event, self._wheel, add=True)
         canvas.winfo_toplevel().bind("<<TraverseIn>>", lambda event: self._reveal(event.widget), add=True)
 
     def finish_typing(self) -> None:
@@ -46,95 +43,105 @@ class FormPanel(Panel):
                 entry.finish()
 
     def _follow_lesson(self) -> None:
-        self._lesson = lesson = self.session.shown
-        self._sections = sections(lesson, self.session.viewer.teacher.codec) if lesson else []
+        self._followed = lesson, formulas = self.session.shown, self.session.shows_formulas
+        batch = self.session.viewer.player.batch
+        self._sections = (
+            editable.sections(lesson, batch.codec, batch.setup().ordered, formulas) if lesson else []
+        )
         old, self.rows = self.rows, {}
         for field in (field for section in self._sections for field in section.fields):
-            self.rows[field.key] = old.pop(field.key) if field.key in old else ROWS[type(field)](self, field)
+            is_kept = field.key in old and type(old[field.key].field) is type(field)
+            self.rows[field.key] = old.pop(field.key) if is_kept else ROWS[type(field)](self, field)
             self.rows[field.key].field = field
         for entry in (entry for row in old.values() for entry in row.entries):
+            entry.widget.unbind("<FocusOut>")
             entry.widget.destroy()
 
     def draw(self) -> None:
-        if self._lesson is not self.session.shown:
+        if self._followed[0] is not self.session.shown or self._followed[1] != self.session.shows_formulas:
             self._follow_lesson()
         self._stripes, y = {}, 0.0
         if not self._sections:
             text = "There is no lesson file with rules to edit. Name one with --lesson."
             self.text("none", (self.width / 2, 60), text, ui.MUTED, anchor="center")
-        if any(isinstance(row, RangeRow) and row.field.is_angle for row in self.rows.values()):
-            self.text("legend", (0, 8), LEGEND, ui.MUTED, SMALL)
-            pressed = cut("▶ the policy presses here", self.width - text_width(LEGEND, SMALL) - 24, SMALL)
-            self.text("legend of pressing", (text_width(LEGEND, SMALL) + 12, 8), pressed, ui.BROWN, SMALL)
-            y = 21
         for index, section in enumerate(self._sections):
             y = self._card(index, section, y) + 8
-        if (length := max(y - 8, self.height)) != self._length:
-            self._length = length
-            self.canvas.configure(scrollregion=(0, 0, self.width, length))
-        self._scrollbar()
+        self.ends_at(y - 8)
         self.animate()
 
     def animate(self) -> None:
-        phase = self.session.viewer.teacher.phase
+        now = self.session.viewer.decided.decision
         for name, box in self._stripes.items():
-            self.box(("stripe", name), box, ui.BLUE if name == phase else ui.CARD)
+            self.box(("stripe", name), box, ui.BLUE if now and name == now.phase else ui.CARD)
         for row in self.rows.values():
             row.animate()
 
     def _card(self, index: int, section: Section, top: float) -> float:
-        right, y = self.width - BAR - PAD, top + HEAD
-        title = cut(section.title, 130, 13, True)
-        self.text(("title", index), (PAD, top + 16), title, size=13, bold=True)
+        right, y = self.width - self.BAR - PAD, top + HEAD
         rows = [self.rows[field.key] for field in section.fields]
         joints = [row for row in rows if isinstance(row, RangeRow) and row.field.is_angle]
-        has_figure = bool(joints) and "figure" in metadata_of(self.session.viewer.env) and self.width >= 600
-        left = PAD + has_figure * (FIGURE[0] + 6)
-        columns = 2 if isinstance(next(iter(rows), None), ParamRow) and self.width >= 600 else 1
+        has_figure = (
+            bool(joints and section.phase)
+            and "figure" in metadata_of(self.session.viewer.env)
+            and self.width >= WIDE
+        )
+        left = PAD + has_figure * posing.SIZE[0]
+        columns = 2 if isinstance(next(iter(rows), None), ParamRow) and self.width >= WIDE else 1
         span = (right - left + 2 * PAD) / columns
         for start in range(0, len(rows), columns):
             line = rows[start : start + columns]
             if condition := line[0].field.condition:
-                self.text(
-                    (line[0].key, "when"),
-                    (left, y + 10),
-                    cut(condition, right - left, SMALL),
-                    ui.MUTED,
-                    SMALL,
-                )
+                self.text((line[0].key, "condition"), (left, y + 10), condition, ui.MUTED, SMALL)
                 y += 18
             y += max(
                 row.draw(left + span * i, y, left + span * (i + 1) - 2 * PAD) for i, row in enumerate(line)
             )
             y += sum(self._refusal(row, left, y, right) for row in line)
+        taken = self._head(index, section, top + 16)
         if joints:
-            self._column_heads(index, left, top + 18, right)
+            self._column_heads(index, left, top + 20, right, taken)
         if has_figure:
-            self._figure(section, joints, top + HEAD)
-            y = max(y, top + HEAD + FIGURE[1])
+            poser = self.posers.setdefault(section.phase, posing.Poser(self, section.phase))
+            poser.draw([row for row in joints if len(row.key) == 4], PAD - 6, top + HEAD - 2)
+            y = max(y, top + HEAD + posing.SIZE[1] - 4)
         if section.phase:
-            self._go_button(section.phase, PAD + text_width(title, 13, True) + 10, top + 16)
-            self._stripes[section.phase] = (0, top, 4, y + 6)
-        self.canvas.tag_lower(self.box(("card", index), (0, top, right + PAD, y + 6), ui.CARD))
-        return y + 6
+            self._stripes[section.phase] = (0, top, 4, y + 4)
+        self.canvas.tag_lower(self.box(("card", index), (0, top, right + PAD, y + 4), ui.CARD))
+        return y + 4
 
-    def _column_heads(self, index: int, left: float, y: float, right: float) -> None:
-        end = right - FIRM - SHARE
-        heads = {"min °": left + LABEL + ENTRY / 2, "max °": end - ENTRY / 2, "firm": end + FIRM / 2 + 1}
+    def _head(self, index: int, section: Section, y: float) -> float:
+        """Returns where it ends."""
+        title, key = cut(section.title, 130, 13, True), section.key
+        self.text(("title", index), (PAD, y), title, size=13, bold=True)
+        x: float = PAD + text_width(title, 13, True) + 10
+        if section.phase:
+            tip = "Go to this phase now, in the view. Keys 1 to 9 do the same."
+            x = self.chip(
+                ("go", section.phase),
+                (x, y),
+                "go here",
+                lambda: self.session.viewer.go_to(section.phase),
+                tip,
+            )
+        if section.phase or (self.session.shows_formulas and key != ("roles",)) or not key:
+            tip = "Add a transition, a rule, a reflex or a phase" if section.phase else "Add to this card"
+            x = self.chip((key, "add"), (x, y), "add", partial(open_adding, self, (key, "add"), key), tip)
+        if section.phase:
+            tip = "Rename, copy, move or delete this phase"
+            x = self.chip((key, "menu"), (x, y), "…", partial(open_menu, self, (key, "menu"), key), tip)
+        return x
+
+    def _column_heads(self, index: int, left: float, y: float, right: float, taken: float) -> None:
+        end = right - FIRM - SHARE - MENU
+        heads = {
+            "min °": left + LABEL + ENTRY / 2,
+            "max °": end - ENTRY / 2,
+            "firm": end + FIRM / 2 + 3,
+            "inside": right - MENU - 14,
+        }
         for name, x in heads.items():
-            if x > 200:
+            if x - 16 > taken:
                 self.text((name, index), (x, y), name, ui.MUTED, SMALL, anchor="center")
-        self.text(("in range", index), (right + 4, y), "in range", ui.MUTED, SMALL, anchor="e")
-
-    def _go_button(self, phase: str, x: float, y: float) -> None:
-        box = (x, y - 9, x + text_width("go here", SMALL) + 14, y + 9)
-        self.box(("go", phase), box, ui.PALE_BLUE)
-        self.text(("go here", phase), (x + 7, y), "go here", ui.NAVY, SMALL)
-        tip = "Go to this phase now, in the view. Keys 1 to 9 do the same."
-        self.spots["go", phase] = Spot(box, tip, partial(self._go_to, phase))
-
-    def _go_to(self, phase: str, _: float) -> None:
-        self.session.viewer.go_to(phase)
 
     def _refusal(self, row: Row[Any], left: float, top: float, right: float) -> float:
         if self.session.refusal is None or self.session.refusal[0] != row.key:
@@ -149,52 +156,12 @@ class FormPanel(Panel):
         )
         return bottom + 3 - top
 
-    def _figure(self, section: Section, joints: list[RangeRow], top: float) -> None:
-        assert self.session.shown is not None
-        names, figure = Names(self.session.shown), metadata_of(self.session.viewer.env)["figure"]
-        image, state = None, [row.field for row in joints]
-        if self._figures.get(section.title) != state or not self.has(("figure", section.title)):
-            self._figures[section.title] = state
-            ranges = {
-                names.resolve(str(row.key[-1])): (row.values[0], row.values[1], row.field.firm)
-                for row in reversed(joints)
-            }
-            image = draw_figure(
-                figure, ranges, lit_joints(figure, next(iter(names.roles.values()), "")), FIGURE
-            )
-        self.picture(("figure", section.title), (PAD - 2, top), image)
-
-    def _scrollbar(self) -> None:
-        if self._length > self.height:
-            top, share = self.scrolled, self.height / self._length
-            thumb = top + top * share
-            self.box("thumb", (self.width - 7, thumb, self.width - 1, thumb + self.height * share), ui.FAINT)
-
-    def _wheel(self, event: "tk.Event[Any]") -> None:
-        if str(event.widget).startswith(str(self.canvas)):
-            self.scroll(-40 if event.num == 4 or event.delta > 0 else 40)
-
-    def _moved(self, event: "tk.Event[Any]") -> None:
-        super()._moved(event)
-        if self._is_scrolling:
-            self.scroll(event.y * self._length / self.height - self.height / 2 - self.scrolled)
-
-    def _pressed(self, event: "tk.Event[Any]") -> None:
-        self._is_scrolling = event.x >= self.width - BAR
+    def _pressed(self, event: "tk.Event[tk.Misc]") -> None:
         self.finish_typing()
         super()._pressed(event)
-
-    def _released(self, event: "tk.Event[Any]") -> None:
-        self._is_scrolling = False
-        super()._released(event)
 
     def _reveal(self, widget: Any) -> None:
         """Scrolls to the box that the Tab key has reached."""
         if isinstance(widget, tk.Entry) and widget.master is self.canvas:
             y = widget.winfo_y()
             self.scroll(min(y - 40, 0) + max(y + 60 - self.height, 0))
-
-    def scroll(self, pixels: float) -> None:
-        if self._length > self.height:
-            self.canvas.yview_scroll(round(pixels), "units")
-            self._scrollbar()

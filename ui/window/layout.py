@@ -15,10 +15,25 @@ try:
         import PySimpleGUI as sg
 finally:
     ssl._create_default_https_context = _https_context
+sg.set_options(suppress_error_popups=True, suppress_raise_key_errors=False, suppress_key_guessing=True)
 
-SIZE, LEAST_SIZE, GAP = (1340, 690), (1000, 580), 8
-STATUS, PHASES = 26, 164
-PANELS = ("scene", "phases", "mask", "curve", "form", "status")
+SIZE, LEAST_SIZE, GAP = (1840, 980), (1180, 600), 8
+STATUS, PHASES, VERDICT, BAR = 26, 150, 60, 32
+PANELS = (
+    "scene",
+    "phases",
+    "gait",
+    "mask",
+    "signals",
+    "curve",
+    "verdict",
+    "bar",
+    "form",
+    "history",
+    "status",
+)
+PLACES = {"detail": ("gait", "mask", "signals"), "side": ("form", "history")}
+"""The panels that take turns in one place."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +51,12 @@ GROUPS = (
         "stop": Control("Stop", "End training, then score and save the run", "Shift+F5", ("<Shift-F5>",)),
     },
     {
+        "back": Control("Back", "Pause, and go one decision back in the view", "Left", ("<Left>",)),
         "step": Control("Step", "Pause, and make one decision in the view", "Right", ("<Right>",)),
-        "reset": Control("Reset episode", "Start a new episode in the view", "R", ("<r>",)),
+        "slow": Control(
+            "Slow", "Play the view at a quarter of its speed, or at full speed again", "S", ("<s>",)
+        ),
+        "reset": Control("New episode", "Start a new episode in the view", "R", ("<r>",)),
         "record": Control("Record GIF", "Record the view into the run's folder", "G", ("<g>",)),
     },
     {
@@ -54,7 +73,6 @@ CONTROLS = {name: control for batch in GROUPS for name, control in batch.items()
 
 
 def make_window() -> Any:
-    sg.set_options(suppress_error_popups=True, suppress_raise_key_errors=False, suppress_key_guessing=True)
     toolbar = [
         sg.Button(
             control.label,
@@ -63,14 +81,17 @@ def make_window() -> Any:
             mouseover_colors=(ui.CARD, ui.NAVY) if name == "start" else (ui.INK, ui.PALE_BLUE),
             border_width=0,
             use_ttk_buttons=False,
-            pad=((2 if index else 18 if number else GAP, 0), GAP),
+            pad=((2 if index else 14 if number else GAP, 0), GAP),
         )
         for number, batch in enumerate(GROUPS)
         for index, (name, control) in enumerate(batch.items())
     ]
     canvases = [
         sg.Canvas(
-            key=name, size=(1, 1), pad=0, background_color=ui.BACK if name in ("form", "status") else ui.CARD
+            key=name,
+            size=(1, 1),
+            pad=0,
+            background_color=ui.BACK if name in ("form", "history", "bar", "status") else ui.CARD,
         )
         for name in PANELS
     ]
@@ -94,7 +115,7 @@ def make_window() -> Any:
     )
     root = window.TKroot
     ui.font.cache_clear()
-    width, height = min(SIZE[0], root.winfo_screenwidth()), min(SIZE[1], root.winfo_screenheight() - 70)
+    width, height = min(SIZE[0], root.winfo_screenwidth() - 26), min(SIZE[1], root.winfo_screenheight() - 70)
     root.geometry(
         f"{width}x{height}+{(root.winfo_screenwidth() - width) // 2}+{(root.winfo_screenheight() - height) // 3}"
     )
@@ -102,8 +123,8 @@ def make_window() -> Any:
     for name, control in CONTROLS.items():
         window[name].widget.configure(
             font=ui.font(bold=name == "start"),
-            width=max(len(control.label) - 2, 6),
-            padx=9,
+            width=max(len(control.label) - 2, 5),
+            padx=7,
             pady=6,
             wraplength=0,
         )
@@ -125,20 +146,33 @@ def _arrange(window: Any) -> None:
     row = window["scene"].widget.master
     for frame in (row, row.master):
         frame.pack_configure(expand=True, fill=tk.BOTH)
-    left, fixed = 0.46, STATUS + 2 * GAP
+    left, fixed = 0.48, STATUS + 2 * GAP
     top = 0.0
-    for index, (name, share) in enumerate((("scene", 0.47), ("mask", 0.27), ("curve", 0.26))):
+    for index, (names, share) in enumerate(
+        ((["scene"], 0.42), (PLACES["detail"], 0.285), (["curve"], 0.295))
+    ):
         place = {
             "rely": top,
             "y": index * GAP - round(top * fixed),
             "relheight": share,
             "height": -round(share * fixed),
         }
-        window[name].widget.place(x=GAP, relwidth=left, width=-GAP - (name == "scene") * PHASES, **place)
-        if name == "scene":
+        for name in names:
+            window[name].widget.place(x=GAP, relwidth=left, width=-GAP - (name == "scene") * PHASES, **place)
+        if not index:
             window["phases"].widget.place(relx=left, x=-PHASES, width=PHASES, **place)
         top += share
-    window["form"].widget.place(
-        relx=left, x=GAP, relwidth=1 - left, width=-GAP - 2, relheight=1, height=-STATUS
-    )
+    side = {"relx": left, "x": GAP, "relwidth": 1 - left}
+    window["verdict"].widget.place(**side, width=-GAP - 14, height=VERDICT)
+    window["bar"].widget.place(**side, width=-GAP, y=VERDICT + 2, height=BAR)
+    for name in PLACES["side"]:
+        window[name].widget.place(
+            **side, width=-GAP - 2, y=VERDICT + BAR + 2, relheight=1, height=-STATUS - VERDICT - BAR - 2
+        )
     window["status"].widget.place(rely=1, y=-STATUS, relwidth=1, height=STATUS)
+
+
+def make_start_window(size: tuple[int, int]) -> Any:
+    """One canvas."""
+    canvas = sg.Canvas(key="start", size=size, pad=0, background_color=ui.BACK)
+    return sg.Window("maskteach", [[canvas]], margins=(0, 0), background_color=ui.BACK, finalize=True)

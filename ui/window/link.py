@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Literal
 
@@ -25,13 +26,41 @@ class Edit:
 
 
 @dataclass(frozen=True)
+class Keep:
+    """Takes a snapshot of the run."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Restart:
+    """Replaces the run: with a fresh one under `config` and `lesson`, or else with `source`, at its last or best model."""
+
+    number: int
+    kept_as: str
+    """The name of the snapshot that is taken first, if the run has trained."""
+    lesson: Lesson | None
+    config: Config | None = None
+    source: Path | None = None
+    which: str = "last"
+
+
+@dataclass(frozen=True)
+class Kept:
+    """The run's history has changed, or for this reason has not."""
+
+    fault: str = ""
+
+
+@dataclass(frozen=True)
 class Opened:
-    """The run as the trainer found or made it."""
+    """The run as the trainer found or made it; after a Restart that failed, with the cause."""
 
     config: Config
     snapshot: Snapshot
     rows: list[dict[str, Any]]
     edits: list[int]
+    fault: str = ""
 
 
 @dataclass(frozen=True)

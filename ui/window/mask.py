@@ -7,22 +7,25 @@ from functools import partial
 from maskteach.errors import InputError
 from maskteach.lesson.editable import words
 from maskteach.ui.window import style as ui
-from maskteach.ui.window.panel import Panel, Spot
+from maskteach.ui.window.panel import DETAILS, Panel
+from maskteach.ui.window.sheet import Spot
 from maskteach.ui.window.style import PAD, SMALL, cut, text_width
 
 TOP, LEAST_PITCH, LABEL = 32, 16, 104
 FORBIDDEN, ALLOWED, LIKELY = "#f1f3f6", "#b4d4f2", "#4a94da"
 KEY = (("forbidden", FORBIDDEN), ("allowed", ALLOWED), ("probability", LIKELY))
+SCALE = "-1, +1: the strongest command each way"
+SCALE_TIP = "Each cell is a command, from the lowest that the env takes (-1) to the highest (+1). For a motor, the middle is no force."
 
 
 class MaskPanel(Panel):
     _strips: Sequence[ui.Box] = ()
 
     def draw(self) -> None:
-        self.heading("Mask now")
+        self.tabs("detail", DETAILS)
         self._legend()
-        sizes = self.session.viewer.teacher.layout.sizes
-        room = self.height - TOP - 4
+        sizes = self.session.view.teacher.layout.sizes
+        room = self.height - TOP - 18
         columns = math.ceil(len(sizes) / max(room // LEAST_PITCH, 1))
         rows = math.ceil(len(sizes) / columns)
         pitch, span = min(room / rows, 80), (self.width - PAD) / columns
@@ -39,18 +42,24 @@ class MaskPanel(Panel):
             self._cells(dimension, size)
 
     def _legend(self) -> None:
-        x = self.width - PAD - 8 - text_width("choice", SMALL)
-        self.text("choice", (x, 16), "choice", ui.MUTED, SMALL)
-        self.put("choice mark", "polygon", (x - 15, 20, x - 5, 20, x - 10, 13), fill=ui.INK)
+        x, y = self.width - PAD - 8 - text_width("choice", SMALL), self.height - 11
+        self.text("choice", (x, y), "choice", ui.MUTED, SMALL)
+        self.put("choice mark", "polygon", (x - 15, y + 4, x - 5, y + 4, x - 10, y - 3), fill=ui.INK)
         for name, colour in reversed(KEY):
-            x -= text_width(name, SMALL) + 30
-            self.text(name, (x, 16), name, ui.MUTED, SMALL)
-            self.box((name, "mark"), (x - 15, 11, x - 5, 21), colour, ui.LINE)
+            x -= text_width(name, SMALL) + 26
+            self.text(name, (x, y), name, ui.MUTED, SMALL)
+            self.box((name, "mark"), (x - 14, y - 5, x - 4, y + 5), colour, ui.LINE)
+        if self._ordered():
+            self.text("scale", (PAD, y), cut(SCALE, x - 18 - PAD, SMALL), ui.MUTED, SMALL)
+            self.spots["scale"] = Spot((PAD, y - 8, x - 18, y + 8), SCALE_TIP)
+
+    def _ordered(self) -> frozenset[int]:
+        return self.session.view.player.batch.setup().ordered
 
     def _cells(self, dimension: int, size: int) -> None:
         left, top, right, bottom = self._strips[dimension]
         cell = (right - left) / size
-        if cell < 40 and dimension in getattr(self.session.viewer.agent.policy, "ordered", ()):
+        if cell < 40 and dimension in self._ordered():
             for x, text, anchor in ((left + 2, "-1", "w"), (right - 2, "+1", "e")):
                 at = x, (top + bottom) / 2
                 self.canvas.tag_raise(self.text((text, dimension), at, text, ui.MUTED, 9, anchor=anchor))
@@ -61,8 +70,9 @@ class MaskPanel(Panel):
             )
 
     def animate(self) -> None:
-        viewer = self.session.viewer
-        rows = zip(self._strips, self._names(), viewer.allowed, viewer.probabilities, strict=False)
+        viewer = self.session.view
+        moment = viewer.decided
+        rows = zip(self._strips, self._names(), moment.allowed, moment.probabilities, strict=False)
         for dimension, (strip, name, bits, chances) in enumerate(rows):
             left, top, right, bottom = strip
             cell, peak = (right - left) / len(chances), max(chances)
@@ -72,14 +82,13 @@ class MaskPanel(Panel):
             self.put(("allowed", dimension), "polygon", allowed, fill=ALLOWED)
             heights = [0.85 * chance / peak for chance in chances]
             self.put(("chances", dimension), "polygon", _steps(strip, heights), fill=LIKELY)
-            x = left + cell * (viewer.choices[dimension] + 0.5)
+            x = left + cell * (moment.choices[dimension] + 0.5)
             self.put(
                 ("chosen", dimension),
                 "polygon",
                 (x - 5, bottom + 7, x + 5, bottom + 7, x, bottom),
                 fill=ui.INK,
             )
-            self._mark_pressing(dimension, strip, cell, bits)
             for choice in range(len(chances) if cell >= 40 else 0):
                 text = cut(words(viewer.teacher.choice_name(dimension, choice)), cell - 4, SMALL)
                 at, ink = (
@@ -88,39 +97,31 @@ class MaskPanel(Panel):
                 )
                 self.text(("cell", dimension, choice), at, text, ink, SMALL, anchor="center")
 
-    def _mark_pressing(self, dimension: int, strip: ui.Box, cell: float, bits: int) -> None:
-        viewer, y = self.session.viewer, (strip[1] + strip[3]) / 2
-        side = next((side for key, _ in viewer.bands[dimension] if (side := viewer.gauges[key].pressed)), 0)
-        x = strip[0] + side + cell * (bits.bit_length() if side > 0 else (bits & -bits).bit_length() - 1)
-        arrow = (x, y - 6, x, y + 6, x + 8 * side, y) if side else strip[:2] * 3
-        self.put(
-            ("pressed", dimension), "polygon", arrow, fill=ui.ORANGE, state="normal" if side else "hidden"
-        )
-
     def _names(self) -> list[str]:
         """With mirroring a dimension keeps its role, not its side, so it goes by the role."""
-        teacher = self.session.viewer.teacher
-        roles = {side: role for role, side in teacher.roles.items()} if teacher.mirror else {}
-        return [
-            "_".join(roles.get(word, word) for word in name.split("_")) for name in teacher.action_names()
-        ]
+        viewer = self.session.view
+        if (compiled := viewer.teacher.compiled) and compiled.mirror and len(compiled.lesson.sides[0]) == 1:
+            return [compiled.names[0].by_role(action.name) for action in compiled.lesson.actions]
+        return list(viewer.decided.names)
 
     def _explain(self, dimension: int, x: float) -> str:
-        viewer, (left, _, right, _) = self.session.viewer, self._strips[dimension]
-        if viewer.is_over:
+        viewer, (left, _, right, _) = self.session.view, self._strips[dimension]
+        if viewer.is_over or viewer.back:
             return ""
         size = viewer.teacher.layout.sizes[dimension]
         choice = min(int((x - left) / (right - left) * size), size - 1)
         name = f"{self._names()[dimension]} = {viewer.teacher.choice_name(dimension, choice)}"
-        if dimension in (viewer.agent.config.policy.ordered or ()) and size > 1:
+        if dimension in self._ordered() and size > 1:
             name += f" (command {2 * choice / (size - 1) - 1:+.2g})"
         try:
-            rules = viewer.teacher.forbidders(dimension, choice, viewer.choices[:dimension])
+            rules = viewer.teacher.forbidders(
+                dimension, choice, [round(each) for each in viewer.now.choices[:dimension]]
+            )
         except InputError as error:
             return str(error)
         if rules:
             return f"{name} is forbidden by\n" + "\n".join(rules)
-        return f"{name} is allowed\nprobability {viewer.probabilities[dimension][choice]:.0%}"
+        return f"{name} is allowed\nprobability {viewer.now.probabilities[dimension][choice]:.0%}"
 
 
 def _steps(strip: ui.Box, heights: Sequence[float]) -> list[float]:

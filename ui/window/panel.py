@@ -1,166 +1,88 @@
-"""A canvas that redraws only what has changed."""
+"""A sheet that shows a part of the session."""
 
 import tkinter as tk
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from functools import partial
 
-from PIL import Image, ImageTk
-
+from maskteach.ui.window import style as ui
 from maskteach.ui.window.session import Session
-from maskteach.ui.window.style import BODY, INK, PAD, Box, Tip, font
+from maskteach.ui.window.sheet import Sheet, Spot
+
+DETAILS = {"gait": "Gait", "mask": "Mask now", "signals": "Signals and rules"}
 
 
-@dataclass(frozen=True)
-class Spot:
-    """A place that answers the pointer. `drag` gets its x, and whether the button has been let go."""
+class Panel(Sheet):
+    def __init__(self, canvas: tk.Canvas, session: Session) -> None:
+        super().__init__(canvas)
+        self.session = session
 
-    box: Box
-    tip: str | Callable[[float], str] = ""
-    press: Callable[[float], object] | None = None
-    drag: Callable[[float, bool], None] | None = None
+    def tabs(self, place: str, titles: Mapping[str, str]) -> float:
+        """The titles of the panels that take turns in one place. Returns where they end."""
+        x = float(ui.PAD)
+        for name, title in titles.items():
+            is_on, right = self.session.tabs[place] == name, x + ui.text_width(title, 13, True)
+            self.text(("tab", name), (x, 15), title, ui.INK if is_on else ui.MUTED, 13, bold=True)
+            self.box(("tab line", name), (x, 25, right, 27), ui.BLUE if is_on else "")
+            self.spots["tab", name] = Spot(
+                (x - 6, 0, right + 6, 28), press=partial(self._turn_to, place, name)
+            )
+            x = right + 16
+        return x
+
+    def _turn_to(self, place: str, name: str, _: float) -> None:
+        self.session.tabs[place] = name
 
 
-class Panel:
-    """Subclasses state their whole picture in `draw`, and its moving parts again in `animate`."""
+class SidePanel(Panel):
+    """Its tips go to the status line, where they cover no slider."""
+
+    _told = ""
+
+    def show_tip(self, text: str) -> None:
+        if text != self._told:
+            self.session.tip = self._told = text
+
+
+class ScrollingPanel(SidePanel):
+    BAR = 12
 
     def __init__(self, canvas: tk.Canvas, session: Session) -> None:
-        self.canvas, self.session = canvas, session
-        self.width = self.height = 0
-        self.spots: dict[Hashable, Spot] = {}
-        self.tip = Tip(canvas)
-        self._items: dict[Hashable, tuple[int, list[int], dict[str, Any]]] = {}
-        self._photos: dict[Hashable, ImageTk.PhotoImage] = {}
-        self._stated: set[Hashable] = set()
-        self._pointer: tuple[int, int] | None = None
-        self._held: Spot | None = None
-        self._dragged_to: float | None = None
-        canvas.configure(highlightthickness=0, borderwidth=0)
-        canvas.bind("<Configure>", self._resized)
-        canvas.bind("<Enter>", self._moved)
-        canvas.bind("<Motion>", self._moved)
-        canvas.bind("<Leave>", self._left)
-        canvas.bind("<ButtonPress-1>", self._pressed)
-        canvas.bind("<ButtonRelease-1>", self._released)
+        super().__init__(canvas, session)
+        self._length, self._is_scrolling = 0.0, False
+        canvas.configure(yscrollincrement=1)
+        for event in ("<MouseWheel>", "<Button-4>", "<Button-5>"):
+            canvas.winfo_toplevel().bind(event, self._wheel, add=True)
 
-    def draw(self) -> None:
-        raise NotImplementedError
+    def ends_at(self, length: float) -> None:
+        if (length := max(length, self.height)) != self._length:
+            self._length = length
+            self.canvas.configure(scrollregion=(0, 0, self.width, length))
+        self._scrollbar()
 
-    def animate(self) -> None:
-        """Called for each frame of the view."""
+    def _scrollbar(self) -> None:
+        if self._length > self.height:
+            top, share = self.scrolled, self.height / self._length
+            thumb = top + top * share
+            self.box("thumb", (self.width - 7, thumb, self.width - 1, thumb + self.height * share), ui.FAINT)
 
-    def redraw(self) -> None:
-        if self.width > 1:
-            with self._afresh():
-                self.draw()
+    def _wheel(self, event: "tk.Event[tk.Misc]") -> None:
+        if f"{event.widget}.".startswith(f"{self.canvas}."):
+            self.scroll(-40 if event.num == 4 or event.delta > 0 else 40)
 
-    @contextmanager
-    def _afresh(self) -> Iterator[None]:
-        self._stated, self.spots = set(), {}
-        yield
-        for name in self._items.keys() - self._stated:
-            self.canvas.delete(self._items.pop(name)[0])
-            self._photos.pop(name, None)
+    def _moved(self, event: "tk.Event[tk.Misc]") -> None:
+        super()._moved(event)
+        if self._is_scrolling:
+            self.scroll(event.y * self._length / self.height - self.height / 2 - self.scrolled)
 
-    def put(self, name: Hashable, kind: str, points: Sequence[float], **options: Any) -> int:
-        """Makes a canvas item, or changes the one of that name where it differs."""
-        self._stated.add(name)
-        coords = [round(value) for value in points]
-        if name in self._items:
-            item, old_coords, old_options = self._items[name]
-            if coords != old_coords:
-                self.canvas.coords(item, coords)
-            if options != old_options:
-                self.canvas.itemconfigure(item, **options)
-        else:
-            item = getattr(self.canvas, f"create_{kind}")(coords, **options)
-        self._items[name] = item, coords, options
-        return item
+    def _pressed(self, event: "tk.Event[tk.Misc]") -> None:
+        self._is_scrolling = event.x >= self.width - self.BAR
+        super()._pressed(event)
 
-    def has(self, name: Hashable) -> bool:
-        return name in self._items
+    def _released(self, event: "tk.Event[tk.Misc]") -> None:
+        self._is_scrolling = False
+        super()._released(event)
 
-    @property
-    def scrolled(self) -> float:
-        return float(self.canvas.canvasy(0))
-
-    def box(self, name: Hashable, box: Box, fill: str, outline: str = "") -> int:
-        return self.put(name, "rectangle", box, fill=fill, outline=outline)
-
-    def text(
-        self,
-        name: Hashable,
-        at: tuple[float, float],
-        text: str,
-        fill: str = INK,
-        size: int = BODY,
-        bold: bool = False,
-        anchor: str = "w",
-        wrap: float = 0,
-    ) -> int:
-        return self.put(
-            name, "text", at, text=text, fill=fill, font=str(font(size, bold)), anchor=anchor, width=wrap
-        )
-
-    def picture(self, name: Hashable, at: tuple[float, float], image: Image.Image | None) -> int:
-        """With None, the picture of that name stays as it is."""
-        photo = self._photos.get(name)
-        if image is not None and photo is not None and (photo.width(), photo.height()) == image.size:
-            photo.paste(image)
-        elif image is not None:
-            self._photos[name] = ImageTk.PhotoImage(image, master=self.canvas)
-        return self.put(name, "image", at, image=str(self._photos[name]), anchor="nw")
-
-    def heading(self, title: str) -> None:
-        self.text("heading", (PAD, 16), title, bold=True, size=13)
-
-    def written(self) -> list[str]:
-        """All text on the panel."""
-        return [options["text"] for _, _, options in self._items.values() if options.get("text")]
-
-    def follow_pointer(self) -> None:
-        """Called at each tick: a drag costs one edit a frame, and a tip follows what moves beneath it."""
-        if self._held and self._held.drag and self._dragged_to is not None:
-            x, self._dragged_to = self._dragged_to, None
-            self._held.drag(x, False)
-        spot = None if self._held else self._spot()
-        if spot is None or self._pointer is None:
-            self.tip.hide()
-        else:
-            x, y = self._pointer
-            self.tip.show(spot.tip(x) if callable(spot.tip) else spot.tip, x + 10, y)
-
-    def _spot(self) -> Spot | None:
-        if self._pointer is None:
-            return None
-        x, y = self._pointer[0], self._pointer[1] + self.scrolled
-        under = (
-            s for s in reversed(self.spots.values()) if s.box[0] <= x < s.box[2] and s.box[1] <= y < s.box[3]
-        )
-        return next(under, None)
-
-    def _resized(self, event: "tk.Event[Any]") -> None:
-        self.width, self.height = event.width, event.height
-        self.redraw()
-
-    def _moved(self, event: "tk.Event[Any]") -> None:
-        self._pointer, self._dragged_to = (event.x, event.y), event.x
-        spot = self._held or self._spot()
-        cursor = "" if not (spot and spot.press) else "sb_h_double_arrow" if spot.drag else "hand2"
-        self.canvas.configure(cursor=cursor)
-
-    def _left(self, _: object) -> None:
-        self._pointer = None
-
-    def _pressed(self, event: "tk.Event[Any]") -> None:
-        self.canvas.focus_set()
-        self._moved(event)
-        self._held = self._spot()
-        if self._held and self._held.press:
-            self._held.press(event.x)
-
-    def _released(self, event: "tk.Event[Any]") -> None:
-        held, self._held = self._held, None
-        if held and held.drag:
-            held.drag(event.x, True)
+    def scroll(self, pixels: float) -> None:
+        if self._length > self.height:
+            self.canvas.yview_scroll(round(pixels), "units")
+            self._scrollbar()

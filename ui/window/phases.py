@@ -5,7 +5,8 @@ from functools import partial
 from maskteach.lesson.editable import spelled, words
 from maskteach.lesson.schema import Lesson
 from maskteach.ui.window import style as ui
-from maskteach.ui.window.panel import Panel, Spot
+from maskteach.ui.window.panel import Panel
+from maskteach.ui.window.sheet import Spot
 from maskteach.ui.window.style import PAD, SMALL, cut
 
 TOP, LEAST_PITCH, LANES = 34, 30, 4
@@ -14,26 +15,30 @@ TOP, LEAST_PITCH, LANES = 34, 30, 4
 class PhasePanel(Panel):
     _drawn: object = None
 
+    def _place(self) -> tuple[str, dict[str, str]]:
+        now, teacher = self.session.view.decided.decision, self.session.view.teacher
+        return (now.phase, now.roles) if now else (teacher.phase, teacher.roles)
+
     def animate(self) -> None:
-        teacher = self.session.viewer.teacher
-        if self._drawn != (teacher.phase, teacher.roles):
+        if self._drawn != self._place():
             self.redraw()
 
     def draw(self) -> None:
-        teacher, lesson = self.session.viewer.teacher, self.session.shown
-        self._drawn = teacher.phase, teacher.roles
+        compiled = self.session.view.teacher.compiled
+        lesson = compiled.lesson if compiled else None
+        self._drawn = phase, roles = self._place()
         self.heading("Phases")
         if lesson is None or not lesson.phases:
-            self.text("none", (PAD, 44), teacher.phase or "none", ui.MUTED)
+            self.text("none", (PAD, 44), phase or "none", ui.MUTED)
             return
-        bottom = self.height - 8 - 20 * len(teacher.roles)
-        for line, (role, side) in enumerate(teacher.roles.items()):
+        bottom = self.height - 8 - 20 * len(roles)
+        for line, (role, side) in enumerate(roles.items()):
             y = bottom + 10 + 20 * line
             self.box(("swatch", role), (PAD, y - 3, PAD + 14, y + 3), ui.MUTED if line else ui.YELLOW, ui.INK)
             self.text(("role", role), (PAD + 22, y), cut(f"{role}: {side}", self.width - 40), bold=not line)
         names = list(lesson.phases)
         most = max((bottom - TOP) // LEAST_PITCH, 1)
-        first = names.index(teacher.phase) // most * most
+        first = names.index(phase) // most * most if phase in names else 0
         page = names[first : first + most]
         pitch = min((bottom - TOP) / min(len(names), most), 84)
         rows = {name: (TOP + pitch * row, TOP + pitch * (row + 0.64)) for row, name in enumerate(page)}
@@ -49,13 +54,13 @@ class PhasePanel(Panel):
             (row for row in reversed(self.session.rows) if "validation" not in row), {}
         )
         counts = {key.removeprefix(prefix): share for key, share in row.items() if key.startswith(prefix)}
-        tally = self.session.viewer.teacher.tally
+        tally = self.session.view.teacher.tally
         counts = counts or {key[1]: count for key, count in tally.items() if key[0] == "phase"}
         return {name: count / (sum(counts.values()) or 1) for name, count in counts.items()}
 
     def _node(self, lesson: Lesson, name: str, box: ui.Box, share: float) -> None:
         left, top, right, bottom = box
-        is_now, is_tall = name == self.session.viewer.teacher.phase, bottom - top >= 34
+        is_now, is_tall = name == self._place()[0], bottom - top >= 34
         ink, middle = ui.CARD if is_now else ui.INK, ((left + right) / 2, (top + bottom) / 2)
         self.box(("node", name), box, ui.BLUE if is_now else ui.CARD, ui.BLUE if is_now else ui.FAINT)
         label = cut(words(name), right - left - (8 if is_tall else 44), bold=True)
@@ -76,7 +81,7 @@ class PhasePanel(Panel):
         self.spots[name] = Spot(box, tip, partial(self._go_to, name))
 
     def _go_to(self, name: str, _: float) -> None:
-        self.session.viewer.go_to(name)
+        self.session.view.go_to(name)
 
     def _arrows(self, lesson: Lesson, rows: dict[str, tuple[float, float]]) -> int:
         """Draws the transitions, dashed if only the policy can fire them. Returns how many lanes they take."""

@@ -1,15 +1,19 @@
 """The form's row for an angle or command range: a slider with two ends, and the joint's angle on it."""
 
+from contextlib import suppress
 from functools import partial
 
+from maskteach.files.fields import parse_number
 from maskteach.lesson.editable import End, RangeField, notch, shifted, spelled
+from maskteach.lesson.fitting import Hint
 from maskteach.ui.window import style as ui
-from maskteach.ui.window.panel import Panel, Spot
-from maskteach.ui.window.rows import ENTRY, HEIGHT, LABEL, Entry, Row, Scale
+from maskteach.ui.window.panel import Panel
+from maskteach.ui.window.rows import ENTRY, HEIGHT, LABEL, MENU, Entry, Row, Scale
+from maskteach.ui.window.sheet import Spot
 from maskteach.ui.window.style import SMALL
-from maskteach.ui.window.viewer import dotted
 
-FIRM, SHARE = 34, 50
+FIRM, SHARE = 28, 44
+NEW_WIDTH, POSE_STEP, LEAST_NOTCHES = 30, 5, 10
 FIRM_TIP = (
     "A target range pulls the joint towards it, and is often left.\n"
     "A firm one also allows only strong commands back, once the joint is about to leave it."
@@ -33,7 +37,7 @@ class RangeRow(Row[RangeField]):
         panel, field, key = self.panel, self.field, self.key
         self.y = y = top + HEIGHT / 2
         self.label(left, y)
-        left, end = left + LABEL, right - FIRM - SHARE
+        left, end = left + LABEL, right - FIRM - SHARE - MENU
         is_wordy = any(isinstance(each, str) for each in field.ends)
         width = (end - left - 6) / 2 if is_wordy else ENTRY
         for entry, x, value in zip(self.entries, (left, end - width), field.ends, strict=True):
@@ -48,22 +52,50 @@ class RangeRow(Row[RangeField]):
             self._known = field.ends
             values = [panel.session.viewer.value(each) for each in field.ends]
             self.values = [old if new is None else new for old, new in zip(self.values, values, strict=True)]
-        self._gauge = gauge = panel.session.viewer.gauges[dotted(key)]
+        self._ghost()
         self._ends()
         self._needle()
+        inside, right = panel.session.viewer.gauges[key], right - MENU
         if field.is_angle:
-            x, share = end + FIRM / 2 + 4, gauge.time_in_range
-            panel.box(
-                (key, "firm"), (x - 7, y - 7, x + 7, y + 7), ui.NAVY if field.firm else ui.CARD, ui.MUTED
-            )
-            panel.put((key, "tick"), "line", (x - 4, y, x - 1, y + 4, x + 5, y - 4), fill=ui.CARD, width=2)
-            panel.spots[key, "firm"] = Spot((x - 12, top, x + 12, top + HEIGHT), FIRM_TIP, self._toggle)
-            text = "free" if field.span is None else "" if share is None else f"{share:.0%}"
+            self.tick((key, "firm"), end + FIRM / 2 + 4, y, field.firm, FIRM_TIP, self._toggle)
+            text = "free" if field.span is None else f"{sum(inside) / len(inside):.0%}" if inside else ""
             panel.text((key, "share"), (right, y), text, ui.MUTED, anchor="e")
             panel.spots[key, "share"] = Spot((right - SHARE + 8, top, right, top + HEIGHT), SHARE_TIP)
         else:
-            panel.text((key, "kind"), (right, y), field.kind, ui.MUTED, SMALL, anchor="e")
-        return HEIGHT + is_wordy * (HEIGHT - 2)
+            panel.text(
+                (key, "kind"), (right, y), field.kind if field.span else "free", ui.MUTED, SMALL, anchor="e"
+            )
+        if field.span:
+            self.menu(right + MENU, y)
+        height = HEIGHT + is_wordy * (HEIGHT - 2)
+        if hint := self._hint():
+            low, high = map(spelled, hint.fitted)
+            tip = f"The policy is {hint.side} this range {hint.share:.0%} of the time. Click to move the range to where it goes."
+            panel.chip(
+                (key, "hint"),
+                (scale.left, top + height + 9),
+                f"move to {low} … {high}",
+                partial(self._write, list(hint.fitted)),
+                tip,
+            )
+            height += 22
+        return height
+
+    def _hint(self) -> Hint | None:
+        hint = self.panel.session.coach.hints.get(self.key)
+        return hint if hint and hint.asked == self.field.ends else None
+
+    def _ghost(self) -> None:
+        if hint := self._hint():
+            low, high = map(self.scale.x, hint.fitted)
+            self.panel.put(
+                (self.key, "ghost"),
+                "rectangle",
+                (low, self.y - 10, high, self.y + 10),
+                outline=ui.ORANGE,
+                dash=(3, 2),
+                width=2,
+            )
 
     def _ends(self) -> None:
         panel, field, y = self.panel, self.field, self.y
@@ -71,15 +103,13 @@ class RangeRow(Row[RangeField]):
         colour = ui.FAINT if field.span is None else ui.NAVY if field.firm else ui.BLUE
         band = ui.TRACK if field.span is None else ui.NAVY if field.firm else ui.MID_BLUE
         panel.box((self.key, "band"), (xs[0], y - 4, xs[1], y + 4), band)
-        side = self._gauge.pressed
         for index, x in enumerate(xs):
-            self.handle(index, x, y, ui.ORANGE if side == 2 * index - 1 else colour)
-        if side:
-            x = xs[side > 0] + 6 * side
-            panel.put((self.key, "pressed"), "polygon", (x, y - 6, x, y + 7, x + 8 * side, y), fill=ui.ORANGE)
+            self.handle(index, x, y, colour)
 
     def animate(self) -> None:
-        reading = next((each for each in self.panel.session.viewer.readings if each.key == self.key), None)
+        reading = next(
+            (each for each in self.panel.session.viewer.now.readings if each.key == self.key), None
+        )
         if reading is not None:
             self._angle = reading.value
             if self.values != [reading.low, reading.high]:
@@ -101,25 +131,40 @@ class RangeRow(Row[RangeField]):
             f"Drag an end, or the middle. The scale runs from {low} to {high}{'°' * self.field.is_angle}."
         ]
         if self._angle is not None:
-            lines.append(
-                f"The needle is the joint's angle, {self._angle:.0f}°."
-                if self.field.is_angle
-                else f"The needle is the signal, {self._angle:.3g}."
-            )
-        if side := self._gauge.pressed:
-            lines.append(
-                f"The policy keeps pressing against the {'maximum' if side > 0 else 'minimum'}: try moving it."
-            )
-        return "\n".join(lines)
+            lines.append(f"The needle is where the view is: {self._angle:.3g}{'°' * self.field.is_angle}.")
+        if self._hint():
+            lines.append("The dashed range is where the policy goes.")
+        return " ".join(lines)
 
     def _write(self, ends: list[End], is_final: bool = True) -> None:
         self.edit(self.field.written(ends, self.field.firm), is_final)
 
     def _type(self, side: int, text: str) -> None:
-        self._write([text, self.field.ends[1]] if side == 0 else [self.field.ends[0], text])
+        ends: list[End] = [text, self.field.ends[1]] if side == 0 else [self.field.ends[0], text]
+        with suppress(ValueError):
+            if (
+                self.field.kind != "goal"
+                and not self.field.limits[0] <= parse_number(text) <= self.field.limits[1]
+            ):
+                ends = [text, text]  # so that the refusal names the limits, and not the other end
+        self._write(ends)
 
     def _toggle(self, _: float) -> None:
         self.edit(self.field.written(list(self.field.ends), not self.field.firm))
+
+    def hold(self) -> None:
+        self._start = self.field.ends, self.values
+
+    def centre_on(self, angle: float, is_final: bool) -> None:
+        """Moves the range that was held, as far as the limits let it. A joint that was free gets one."""
+        (least, most), (ends, (low, high)) = self.field.limits, self._start
+        if self.field.span is None or (low, high) == (least, most):
+            ends = low, high = least, least + min(NEW_WIDTH, (most - least) / 2)
+        by = min(
+            max(round((angle - (low + high) / 2 + low) / POSE_STEP) * POSE_STEP - low, least - low),
+            most - high,
+        )
+        self._write([shifted(end, by) for end in ends], is_final)
 
     def _grab(self, x: float) -> None:
         low, high = (self.scale.x(value) for value in self.values)
@@ -127,7 +172,7 @@ class RangeRow(Row[RangeField]):
         self._sides = [0, 1] if low + 8 < x < high - 8 else [int(x > (low + high) / 2)]
         is_held = low - 8 <= x <= high + 8
         self._from = self.scale.value(x) if is_held else self.values[self._sides[0]]
-        self._start = self.field.ends, self.values
+        self.hold()
         self._held = self.scale
         self._is_closed = is_held and high - low < 2
 
@@ -138,10 +183,13 @@ class RangeRow(Row[RangeField]):
         step = notch(scale.low, scale.high)
         by = round((scale.value(x) - self._from) / step) * step
         sides = [int(by > 0)] if self._is_closed else self._sides
-        least = min(scale.low - low, 0) if 0 in sides else min(low - high, 0)
-        most = max(scale.high - high, 0) if 1 in sides else max(high - low, 0)
+        gap = min(high - low, LEAST_NOTCHES * step)  # an end that comes closer pushes the other one along
+        least = min(scale.low - low if 0 in sides else scale.low + gap - high, 0)
+        most = max(scale.high - high if 1 in sides else scale.high - gap - low, 0)
         by = min(max(by, least), most)
+        shifts = [
+            by if 0 in sides else min(high + by - gap - low, 0),
+            by if 1 in sides else max(low + by + gap - high, 0),
+        ]
         if by or self.field.ends != ends:
-            self._write(
-                [shifted(end, by) if side in sides else end for side, end in enumerate(ends)], is_final
-            )
+            self._write([shifted(end, shift) for end, shift in zip(ends, shifts, strict=True)], is_final)

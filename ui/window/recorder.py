@@ -17,16 +17,16 @@ class Recorder:
     def toggle(self) -> None:
         if self.film is not None:
             self.finish()
-        elif self.session.viewer.can_render and not (self._writer and self._writer.is_alive()):
-            if self.session.viewer.is_over:
-                self.session.viewer.reset()
-            self.film = Film(self.session.viewer.fps)
+        elif self.session.view.can_render and not (self._writer and self._writer.is_alive()):
+            if self.session.view.is_over:
+                self.session.view.reset()
+            self.film = Film(self.session.view.fps)
             self.session.note = "Recording until the episode ends, or until you press End GIF."
             self.capture()
 
     def capture(self) -> None:
         """Call after each decision."""
-        viewer = self.session.viewer
+        viewer = self.session.view
         if self.film is not None and self.film.wants_frame():
             episode = viewer.slot.episode
             if (frame := viewer.picture(f"step {episode.steps}   return {episode.total:.0f}")) is not None:

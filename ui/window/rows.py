@@ -1,17 +1,30 @@
 """The form's rows for expressions, choices and params."""
 
-import tkinter as tk
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from maskteach.lesson.editable import ChoiceField, Field, ParamField, TextField, notch, spelled, words
+from maskteach.lesson import authoring
+from maskteach.lesson.editable import (
+    ChoiceField,
+    Field,
+    FlagField,
+    ParamField,
+    PartField,
+    TextField,
+    notch,
+    spelled,
+    words,
+)
+from maskteach.lesson.loading import edit_lesson
 from maskteach.ui.window import style as ui
-from maskteach.ui.window.panel import Panel, Spot
+from maskteach.ui.window.menus import open_menu
+from maskteach.ui.window.panel import Panel
+from maskteach.ui.window.sheet import Spot
 from maskteach.ui.window.style import SMALL, cut, text_width
 
 FieldT = TypeVar("FieldT", bound=Field)
-HEIGHT, LABEL, ENTRY = 26, 102, 46
+HEIGHT, LABEL, ENTRY, MENU = 26, 102, 42, 28
 
 
 class Entry:
@@ -21,11 +34,9 @@ class Entry:
         self.panel, self._commit, self._text = panel, commit, ""
         self._refused: tuple[str, object] | None = None
         """Text that was refused stays in the box to be mended, for as long as its refusal is shown."""
-        self.widget = widget = tk.Entry(panel.canvas, font=ui.font(), fg=ui.INK, bg=ui.CARD, relief="flat")
-        widget.configure(highlightthickness=1, highlightbackground=ui.LINE, highlightcolor=ui.BLUE)
-        widget.configure(selectbackground=ui.PALE_BLUE, selectforeground=ui.INK, insertbackground=ui.INK)
+        self.widget = widget = ui.entry(panel.canvas)
         for event in ("<Return>", "<KP_Enter>"):
-            widget.bind(event, lambda _: panel.canvas.focus_set())
+            widget.bind(event, self._enter)
         widget.bind("<Escape>", self._cancel)
         widget.bind("<FocusOut>", lambda _: self.finish())
         widget.bind("<FocusIn>", lambda _: widget.select_range(0, "end") if len(self._text) < 9 else None)
@@ -46,13 +57,19 @@ class Entry:
             else:
                 self._restore()
 
+    def _enter(self, _: object) -> None:
+        """Refused text keeps the keyboard, to be mended or taken back."""
+        self.finish()
+        if not self._refused:
+            self.panel.canvas.focus_set()
+
     def _restore(self) -> None:
         self._refused = None
         self.widget.delete(0, "end")
         self.widget.insert(0, self._text)
 
     def _cancel(self, _: object) -> None:
-        self.panel.session.refusal = None
+        self.panel.session.dismiss()
         self._restore()
         self.panel.canvas.focus_set()
 
@@ -78,6 +95,23 @@ class Row(Generic[FieldT]):
         if label != self.field.label:
             self.panel.spots[self.key, "label"] = Spot((left, y - 10, left + width, y + 10), self.field.label)
 
+    def menu(self, right: float, y: float) -> None:
+        name = self.key, "menu"
+        self.panel.chip(
+            name,
+            (right - MENU + 4, y),
+            "…",
+            lambda: open_menu(self.panel, name, self.key, self.field),
+            "More for this line",
+        )
+
+    def tick(
+        self, name: Hashable, x: float, y: float, is_on: bool, tip: str, press: Callable[[float], None]
+    ) -> None:
+        self.panel.box((name, "box"), (x - 7, y - 7, x + 7, y + 7), ui.NAVY if is_on else ui.CARD, ui.MUTED)
+        self.panel.put((name, "tick"), "line", (x - 4, y, x - 1, y + 4, x + 5, y - 4), fill=ui.CARD, width=2)
+        self.panel.spots[name] = Spot((x - 12, y - 12, x + 12, y + 12), tip, press)
+
     def handle(self, name: object, x: float, y: float, colour: str) -> None:
         self.panel.box((self.key, "handle", name), (x - 4, y - 8, x + 4, y + 8), ui.CARD, colour)
         self.panel.box((self.key, "grip", name), (x - 1, y - 4, x + 2, y + 5), colour)
@@ -102,12 +136,39 @@ class Scale:
 class TextRow(Row[TextField]):
     def __init__(self, panel: Panel, field: TextField) -> None:
         super().__init__(panel, field)
-        self.entries = [Entry(panel, lambda text: self.edit(self.field.written(text)))]
+        self.entries = [Entry(panel, self._type)]
+
+    def _type(self, text: str) -> None:
+        key, field = self.key, self.field
+        make = authoring.with_exit if key[-1] == "may" and "next" in key else edit_lesson
+        self.panel.session.change(lambda lesson: make(lesson, key, field.written(text)), key)
 
     def draw(self, left: float, top: float, right: float) -> float:
-        label = min((right - left) * 0.36, 210)
-        self.label(left, top + HEIGHT / 2, label)
-        self.entries[0].place(left + label, top + HEIGHT / 2, right - left - label, self.field.text, False)
+        label, y = min((right - left) * 0.3, 180), top + HEIGHT / 2
+        indent = 14 * (self.field.kind == "optional")
+        self.label(left + indent, y, label - indent)
+        self.entries[0].place(left + label, y, right - left - label - MENU, self.field.text, False)
+        if self.field.is_part:
+            self.menu(right, y)
+        return HEIGHT
+
+
+class PartRow(Row[PartField]):
+    def draw(self, left: float, top: float, right: float) -> float:
+        y = top + HEIGHT / 2 + 1
+        self.panel.put((self.key, "rule"), "line", (left, top + 1, right, top + 1), fill=ui.TRACK)
+        self.panel.text((self.key, "label"), (left, y), cut(self.field.label, right - left - MENU), ui.MUTED)
+        self.menu(right, y)
+        return HEIGHT
+
+
+class FlagRow(Row[FlagField]):
+    def draw(self, left: float, top: float, right: float) -> float:
+        label, y = min((right - left) * 0.3, 180), top + HEIGHT / 2
+        self.label(left + 14, y, label - 14)
+        self.tick(
+            self.key, left + label + 8, y, self.field.is_on, "", lambda _: self.edit(not self.field.is_on)
+        )
         return HEIGHT
 
 
@@ -132,7 +193,8 @@ class ChoiceRow(Row[ChoiceField]):
         return y + HEIGHT / 2 - top
 
     def _toggle(self, choice: int, _: float) -> None:
-        self.edit(self.field.toggled(choice))
+        listed = self.field.toggled(choice)
+        self.edit(listed if listed or self.key[-2] == "allow" else None)
 
 
 class ParamRow(Row[ParamField]):
@@ -147,13 +209,19 @@ class ParamRow(Row[ParamField]):
             self._guess = min(2 * value, 0), max(2 * value, 0) if value else 1
         self.label(left, y)
         self.entries[0].place(left + LABEL, y, ENTRY + 6, spelled(value))
-        self.scale = scale = Scale(self.field.limits or self._guess, left + LABEL + ENTRY + 18, right - 6)
+        self.scale = scale = Scale(
+            self.field.limits or self._guess,
+            left + LABEL + ENTRY + 18,
+            right - 6 - MENU * panel.session.shows_formulas,
+        )
+        if panel.session.shows_formulas:
+            self.menu(right, y)
         panel.box((self.key, "track"), (scale.left, y - 2, scale.right, y + 2), ui.TRACK)
         panel.box((self.key, "fill"), (scale.x(0), y - 2, scale.x(value), y + 2), ui.MID_BLUE)
         self.handle(0, scale.x(value), y, ui.BLUE)
         tip = f"From {spelled(scale.low)} to {spelled(scale.high)}. Drag, or type a number."
         panel.spots[self.key] = Spot(
-            (scale.left - 6, top, right, top + HEIGHT), tip, lambda _: None, self._drag
+            (scale.left - 6, top, scale.right + 6, top + HEIGHT), tip, lambda _: None, self._drag
         )
         return HEIGHT
 

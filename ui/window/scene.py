@@ -1,87 +1,180 @@
 """The env, live."""
 
 import math
-from collections.abc import Iterable, Mapping
 
 from PIL import Image, ImageDraw
 
-from maskteach.envs.protocols import joint_poses, metadata_of
-from maskteach.ui.window.figure import along, limb
+from maskteach.envs.protocols import metadata_of
+from maskteach.lesson.editable import words
+from maskteach.ui.window import style as ui
+from maskteach.ui.window.figure import along, limb, lit_joints
 from maskteach.ui.window.panel import Panel
-from maskteach.ui.window.style import BROWN, INK, MUTED, PAD, SMALL, YELLOW, cut
-from maskteach.ui.window.viewer import Viewer
+from maskteach.ui.window.sheet import Spot
+from maskteach.ui.window.style import PAD, SMALL, cut
+from maskteach.ui.window.viewer import Moment, Viewer
 
-FOOT, ZOOM = 24, 1.5
+FOOT, FINE = 24, 2
+SEEN = 122
+"""How many of the frame's pixels the panel's height shows, where the env gives outlines."""
+HARDEST_DRAG = 200
 ENDINGS = {"terminated": "the episode ended", "truncated": "time is up", "lesson": "ended by the lesson"}
-
-
-def lit_joints(names: Iterable[str], side: str) -> set[str]:
-    """The joints on one side of the body."""
-    return {name for name in names if side in name.split("_")}
 
 
 class ScenePanel(Panel):
     _focus: tuple[float, float] | None = None
+    _shove: tuple[float, float, float] | None = None
+    """Where a drag began, at which height, and where it is."""
 
     def draw(self) -> None:
-        viewer = self.session.viewer
-        room = self.width, max(self.height - FOOT, 1)
-        if (frame := viewer.picture()) is not None:
-            frame = self._framed(viewer, frame, room)
-            self.picture("frame", ((room[0] - frame.width) // 2, (room[1] - frame.height) // 2), frame)
+        viewer = self.session.view
+        room, moment = (self.width, max(self.height - FOOT, 1)), viewer.now
+        if moment.outlines and moment.poses and not (viewer.fault and not viewer.back):
+            self.picture("frame", (0, 0), self._close_up(viewer, room))
+            self._angles(moment)
+        elif (frame := viewer.frame()) is not None:
+            ratio = min(room[0] / frame.width, room[1] / frame.height)
+            size = max(round(frame.width * ratio), 1), max(round(frame.height * ratio), 1)
+            at = (room[0] - size[0]) // 2, (room[1] - size[1]) // 2
+            self.picture("frame", at, frame.resize(size, Image.Resampling.BILINEAR))
         else:
-            text = viewer.fault or ("" if viewer.can_render else viewer.blank)
-            colour = BROWN if viewer.fault else MUTED
+            text, colour = (
+                viewer.fault or ("" if viewer.can_render else viewer.blank),
+                ui.BROWN if viewer.fault else ui.MUTED,
+            )
             self.text(
                 "blank", (room[0] / 2, room[1] / 2), text, colour, anchor="center", wrap=room[0] - 4 * PAD
             )
-        episode, steps, y = viewer.slot.episode, viewer.agent.snapshot.metadata.steps, self.height - FOOT / 2
-        policy = f"policy of step {steps:,}" if steps else "untrained policy"
-        ending = "fell" if episode.ending and episode.info.get("fell") else ENDINGS.get(episode.ending)
-        state = ending or ("paused" if self.session.is_paused else f"step {episode.steps}")
-        self.text("policy", (PAD, y), cut(policy, self.width / 2 - PAD, SMALL), MUTED, SMALL)
-        self.text(
-            "episode",
-            (self.width - PAD, y),
-            f"{state}  ·  return {episode.total:.0f}",
-            INK,
-            SMALL,
-            anchor="e",
-        )
+        if viewer.body:
+            self.spots["shove"] = Spot((0, 0, *room), "", self._grab, self._drag)
+            self.text("how", (room[0] - 8, 12), "drag sideways to shove", ui.MUTED, SMALL, anchor="e")
+        if self._shove:
+            start, y, end = self._shove
+            self.put(
+                "shove",
+                "line",
+                (start, y, end, y),
+                fill=ui.ORANGE,
+                width=5,
+                arrow="last",
+                arrowshape=(14, 14, 6),
+            )
+        self._foot(viewer)
 
     def animate(self) -> None:
         self.redraw()
 
-    def _framed(self, viewer: Viewer, frame: Image.Image, room: tuple[int, int]) -> Image.Image:
-        """A frame with joints fills the panel and is cut around them; any other is shown whole."""
-        env = viewer.env
-        poses = joint_poses(env)
-        ratios = room[0] / frame.width, room[1] / frame.height
-        if not poses:
-            size = max(round(frame.width * min(ratios)), 1), max(round(frame.height * min(ratios)), 1)
-            return frame.resize(size, Image.Resampling.BILINEAR)
-        _light(viewer, frame, poses)
-        x, y = (sum(pose[axis] for pose in poses.values()) / len(poses) for axis in (0, 1))
-        if self._focus is not None and viewer.slot.episode.decisions:
-            x, y = (old + (new - old) * 0.04 for old, new in zip(self._focus, (x, y), strict=True))
-        self._focus, zoom = (x, y), max(ZOOM, *ratios)
-        width, height = int(room[0] / zoom), int(room[1] / zoom)
-        left = round(min(max(x - width / 2, 0), frame.width - width))
-        top = round(min(max(y - height * 0.5, 0), frame.height - height))
-        return frame.resize(room, Image.Resampling.BILINEAR, (left, top, left + width, top + height))
+    def _foot(self, viewer: Viewer) -> None:
+        episode, steps, y = viewer.now.episode, viewer.agent.snapshot.metadata.steps, self.height - FOOT / 2
+        watched = self.session.shelf.watched
+        policy = (
+            f"watching {watched.name}"
+            if watched
+            else f"policy of step {steps:,}"
+            if steps
+            else "untrained policy"
+        )
+        ending = "fell" if episode.ending and episode.info.get("fell") else ENDINGS.get(episode.ending)
+        state = "  ·  ".join(
+            [
+                *[f"{viewer.back} back"] * bool(viewer.back),
+                ending or f"step {episode.steps}",
+                f"return {episode.total:.0f}",
+            ]
+        )
+        self.text(
+            "policy",
+            (PAD, y),
+            cut(policy, self.width / 2 - PAD, SMALL),
+            ui.BROWN if watched else ui.MUTED,
+            SMALL,
+        )
+        self.text("episode", (self.width - PAD, y), state, ui.INK, SMALL, anchor="e")
 
+    def _grab(self, x: float) -> None:
+        self._shove = x, self.pointer[1] if self.pointer else 0, x
 
-def _light(viewer: Viewer, frame: Image.Image, poses: Mapping[str, tuple[float, float, float]]) -> None:
-    """Paints the limbs of the lesson's first role."""
-    figure = metadata_of(viewer.env).get("figure", {})
-    names = lit_joints(figure.keys() & poses.keys(), next(iter(viewer.teacher.roles.values()), ""))
-    pairs = [(name, parent) for name in names if (parent := figure[name]["parent"]) in poses]
-    if not pairs:
-        return
-    child, parent = pairs[0]
-    scale = math.dist(poses[child][:2], poses[parent][:2]) / figure[parent]["length"]
-    draw = ImageDraw.Draw(frame)
-    for name in names:
-        if (angle := viewer.value(name)) is not None:
-            x, y, zero = poses[name]
-            limb(draw, (x, y), along((x, y), zero + angle, scale * figure[name]["length"] - 2), YELLOW, 4)
+    def _drag(self, x: float, is_final: bool) -> None:
+        if self._shove:
+            start, y, _ = self._shove
+            strength = min(max((x - start) / HARDEST_DRAG, -1), 1)
+            self._shove = None if is_final else (start, y, start + strength * HARDEST_DRAG)
+            if is_final and strength:
+                self.session.view.shove(strength)
+            self.redraw()
+
+    def _close_up(self, viewer: Viewer, room: tuple[int, int]) -> Image.Image:
+        """Drawn larger and then reduced, which makes it smooth."""
+        moment = viewer.now
+        x, y = (sum(pose[axis] for pose in moment.poses.values()) / len(moment.poses) for axis in (0, 1))
+        if self._focus is not None and moment.episode.decisions and math.dist(self._focus, (x, y)) < SEEN / 2:
+            x, y = (old + (new - old) * 0.12 for old, new in zip(self._focus, (x, y), strict=True))
+        self._focus, self._zoom = (x, y), room[1] / SEEN
+        self._origin = room[0] / 2 - x * self._zoom, room[1] * 0.42 - y * self._zoom
+        left, top, zoom = self._origin[0] * FINE, self._origin[1] * FINE, self._zoom * FINE
+        image = Image.new("RGB", (room[0] * FINE, room[1] * FINE))
+        draw = ImageDraw.Draw(image)
+        for corners, fill, edge in moment.outlines:
+            points = [(left + zoom * x, top + zoom * y) for x, y in corners]
+            if max(points)[0] >= 0 and min(points)[0] <= image.width:
+                draw.polygon(points, tuple(fill))
+                if edge:
+                    draw.line([*points, points[0]], tuple(edge), round(zoom * 0.8), "curve")
+        self._joints(
+            draw,
+            viewer,
+            {name: (left + zoom * x, top + zoom * y) for name, (x, y, _) in moment.poses.items()},
+            zoom,
+        )
+        return image.reduce(FINE)
+
+    def _joints(
+        self, draw: ImageDraw.ImageDraw, viewer: Viewer, pivots: dict[str, tuple[float, float]], zoom: float
+    ) -> None:
+        """Paints the limbs of the lesson's first role, and each range as an arc with a line at its joint's angle."""
+        moment, figure = viewer.now, metadata_of(viewer.env).get("figure", {})
+        pairs = [
+            (name, parent)
+            for name in figure
+            if (parent := figure[name]["parent"]) in pivots and name in pivots
+        ]
+        if moment.decision is None or not pairs:
+            return
+        scale = math.dist(*(pivots[name] for name in pairs[0])) / figure[pairs[0][1]]["length"]
+        lit = lit_joints(
+            figure.keys() & pivots.keys(), next(iter(moment.decision.roles.values()), "").split(", ")
+        )
+        for name in lit & moment.decision.signals.keys():
+            tip = along(
+                pivots[name],
+                moment.poses[name][2] + moment.decision.signals[name],
+                scale * figure[name]["length"] - 2 * zoom,
+            )
+            limb(draw, pivots[name], tip, ui.YELLOW, 3.5 * zoom)
+        for reading in (each for each in moment.readings if each.kind == "angles" and each.name in pivots):
+            (x, y), zero = pivots[reading.name], moment.poses[reading.name][2]
+            radius, colour = (
+                zoom * (24 if reading.name in lit else 16),
+                ui.BLUE if reading.inside else ui.ORANGE,
+            )
+            box, ends = (
+                (x - radius, y - radius, x + radius, y + radius),
+                (-zero - max(reading.low, reading.high), -zero - reading.low),
+            )
+            draw.arc(box, *ends, colour, round(zoom * (3.2 if reading.firm else 2)))
+            for end in ends:
+                draw.line(
+                    [along((x, y), -end, radius * share) for share in (0.7, 1.08)], colour, round(zoom * 0.7)
+                )
+
+    def _angles(self, moment: Moment) -> None:
+        readings = [each for each in moment.readings if each.kind == "angles"][: (self.height - FOOT) // 40]
+        for line, reading in enumerate(readings):
+            text = f"{words(reading.key[-1])} {reading.value:.0f}°"
+            self.text(
+                ("angle", line),
+                (8, 12 + 16 * line),
+                text,
+                ui.NAVY if reading.inside else ui.BROWN,
+                SMALL,
+                bold=not reading.inside,
+            )

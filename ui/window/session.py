@@ -1,9 +1,12 @@
-"""What the window shows and what its controls do: the lesson with its history, the view and the trainer."""
+"""What the window shows and what its controls do: the lesson with its edits, the view and the trainer."""
 
+import os
 import time
 import warnings
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,52 +14,103 @@ import torch
 
 from maskteach.errors import InputError, LessonError
 from maskteach.files.document import Key
-from maskteach.lesson.loading import SHIPPED, edit_lesson, load_lesson, save_lesson
+from maskteach.lesson.loading import edit_lesson, is_same, load_lesson, with_params
 from maskteach.lesson.schema import Lesson
+from maskteach.runs.config import Config
 from maskteach.runs.plan import Plan
-from maskteach.runs.snapshot import Snapshot
+from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.teaching import widening
-from maskteach.ui.window.link import Edit, Overruled, Progress, Taken
+from maskteach.training.observers import looks_cut
+from maskteach.ui.window.coach import Coach
+from maskteach.ui.window.desk import DeskWriter, lessons, read_desk
+from maskteach.ui.window.lesson_file import LessonFile
+from maskteach.ui.window.link import Edit, Keep, Kept, Opened, Overruled, Progress, Restart, Taken
+from maskteach.ui.window.question import Question
+from maskteach.ui.window.shelf import Item, Shelf
 from maskteach.ui.window.training import start_training
-from maskteach.ui.window.viewer import Viewer, dotted
+from maskteach.ui.window.viewer import MisfitError, Viewer
 
 WELCOME = "Drag or click on the right, and watch what it does. Press Start to train; you can go on editing while it learns."
+TRAINING = "Training. The view plays the newest policy, and edits take effect at once."
 
 
 class Session:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, gives_verdicts: bool = True) -> None:
         self.out = plan.out
         self.process, self._link, opened = start_training(plan)
+        self.coach = Coach(gives_verdicts)
         torch.set_num_threads(1)
         self.config, self.rows, self.edits = opened.config, opened.rows, opened.edits
         self.progress = Progress("ready", opened.snapshot.metadata.steps, self.config.steps)
-        self.lesson = self.shown = self._saved = opened.snapshot.lesson
+        self.lesson = self.shown = opened.snapshot.lesson
         """`shown` differs from `lesson` during a drag, which only the view follows. None without a lesson file."""
-        self._written_at = 0.0 if self.progress.steps else widening.progress(self.lesson)
-        """How wide the person's file starts. What training adds belongs to the run, and Save leaves it out."""
         self.past: list[Lesson] = []
         self.future: list[Lesson] = []
         self.refusal: tuple[Key, str] | None = None
-        self.note = WELCOME if self.lesson else "Press Start to train."
-        self.is_paused = False
+        self.question: Question | None = None
+        self.note, self.tip = WELCOME if self.lesson else "Press Start to train.", ""
+        self.is_paused = self.shows_formulas = False
+        has_angles = self.lesson and any(block.angles for _, block in self.lesson.limits())
+        self.tabs = {
+            "side": "form",
+            "detail": "gait" if has_angles or (self.lesson and self.lesson.joints) else "mask",
+        }
         self.taken: Taken | None = None
         self._number, self._key = 0, tuple[str | int, ...]()
-        self._paths: dict[str, Path] = {}
+        self._restarts = 0
+        """Those that the trainer has yet to make. Until then, its news is of a run that is over."""
         self._clock: deque[tuple[float, int]] = deque(maxlen=10)
+        self._desk, self._is_desk_stale = DeskWriter(self.out), True
+        self.file = LessonFile(
+            self.lesson,
+            Path(self.lesson._source.name) if self.lesson else None,
+            0.0 if self.progress.steps else widening.progress(self.lesson),
+        )
         try:
+            self._take_up_desk(plan)
+            self.shelf = Shelf(self.out, self.config)
             self.viewer = Viewer(self.config, opened.snapshot)
         except BaseException:
+            self._is_desk_stale = False
             self.close()
             raise
+
+    def _take_up_desk(self, plan: Plan) -> None:
+        if plan.resume and self.lesson and (desk := read_desk(self.out)):
+            path = desk.path and Path(os.path.relpath(self.out.resolve() / desk.path))
+            self.past, self.future = (lessons(texts, str(path or "")) for texts in (desk.past, desk.future))
+            if plan.lesson is None and desk.saved:
+                self.file = LessonFile(
+                    lessons([desk.saved], str(path or ""))[0], path or None, desk.widened, desk.text
+                )
 
     def close(self) -> None:
         """Returns when the run is saved and the trainer has ended."""
         self._link.close()
+        self.coach.close()
+        self._write_desk()
         try:
             self.process.join()
         except KeyboardInterrupt:  # it hangs, so the last checkpoint must do
             self.process.kill()
             raise
+
+    def _write_desk(self) -> None:
+        if self._is_desk_stale and self.lesson:
+            self._is_desk_stale = False
+            self.attempt(self._desk.write, self.file, self.past, self.future)
+
+    @property
+    def view(self) -> Viewer:
+        """What is on show: a snapshot that is being watched, else the newest policy."""
+        return self.shelf.viewer or self.viewer
+
+    def attempt(self, action: Callable[..., object], *arguments: Any) -> None:
+        """Bad input only sets `refusal`."""
+        try:
+            action(*arguments)
+        except InputError as error:
+            self.refuse((), error)
 
     def start(self) -> None:
         self.pause(False)
@@ -66,6 +120,10 @@ class Session:
         if is_paused != self.is_paused:
             self.is_paused = is_paused
             self._clock.clear()
+            if self.progress.state == "training":
+                self.note = (
+                    "Paused. Resume goes on with the training and the view." if is_paused else TRAINING
+                )
             self._link.send("pause" if is_paused else "resume")
 
     def stop(self) -> None:
@@ -80,18 +138,56 @@ class Session:
         return (last - first) / (ended - began) if ended - began > 0.2 else 0.0
 
     def edit(self, key: Key, value: Any, is_final: bool = True) -> None:
+        self.change(lambda lesson: edit_lesson(lesson, key, value), key, is_final)
+
+    def change(self, make: Callable[[Lesson], Lesson], key: Key = (), is_final: bool = True) -> None:
         """Shows an edit in the view, and if it is final, makes it. A bad one only sets `refusal`."""
         assert self.lesson is not None
         try:
-            edited = edit_lesson(self.lesson, key, value)
-            self._show(self.shown if self.shown is not None and self.shown == edited else edited)
+            edited = make(self.lesson)
+            if is_final:
+                self._make(edited, key, self._remember)
+            else:
+                self._show(edited)
         except InputError as error:
             self._impose(self.lesson)
             self.refuse(key, error)
-            return
-        self.viewer.gauges.pop(dotted(key), None)
-        if is_final:
-            self._commit(key)
+        else:
+            self.viewer.gauges.pop(tuple(key), None)
+
+    def _remember(self) -> None:
+        self.past += [self.lesson] if self.lesson else []
+        self.future.clear()
+
+    def _make(
+        self, lesson: Lesson, key: Key, record: Callable[[], None], done: Callable[[], None] = lambda: None
+    ) -> None:
+        """`record` notes the edit for Undo. If the policy cannot take it, that waits for the person's answer."""
+
+        def commit(restart_under: Config | None) -> None:
+            before = self.lesson
+            assert before is not None
+            if not is_same(lesson, before):
+                self.coach.note_edit(restart_under or self.config, before, lesson)
+                record()
+            self._key, self._is_desk_stale = tuple(key), True
+            if restart_under:
+                self.start_again(lesson, restart_under)
+            elif lesson != before:
+                self._number += 1
+                self._link.send(Edit(self._number, lesson))
+            self.lesson = self.shown = lesson
+            done()
+
+        try:
+            self._show(lesson)
+        except MisfitError as misfit:
+            if not self.progress.steps:
+                return commit(misfit.config)
+            text = f"The policy that is training cannot take this edit: {misfit}.\n\nA fresh one can. The present one stays in History."
+            self.question = Question(text, {"Start a fresh policy": partial(commit, misfit.config)})
+        else:
+            commit(None)
 
     def refuse(self, key: Key, error: InputError) -> None:
         """Beneath its own field, a message need not say where its fault lies."""
@@ -100,11 +196,16 @@ class Session:
         self.note = f"Refused, so the last good lesson stays: {error}"
 
     def _show(self, lesson: Lesson) -> None:
-        if lesson is not self.shown:
+        if lesson != self.shown:
             self.viewer.set_lesson(lesson)
+            self.shelf.stop_watching()
+        self.dismiss()
+        if not is_same(lesson, self.shown):
+            self.shown = lesson
+
+    def dismiss(self) -> None:
         if self.refusal is not None:
-            self.note = ""
-        self.shown, self.refusal = lesson, None
+            self.note, self.refusal = "", None
 
     def _impose(self, lesson: Lesson) -> None:
         """Shows the lesson that training follows, even if the episode in view cannot go on under it."""
@@ -118,20 +219,6 @@ class Session:
         self.viewer.env.close()
         self.viewer = Viewer(self.config, replace(snapshot, lesson=self.shown))
 
-    def _commit(self, key: Key) -> None:
-        assert self.lesson is not None
-        if self.shown != self.lesson:
-            self.past.append(self.lesson)
-            self.future.clear()
-            self._send(key)
-        self.lesson = self.shown
-
-    def _send(self, key: Key) -> None:
-        assert self.shown is not None
-        self.lesson, self._key = self.shown, tuple(key)
-        self._number += 1
-        self._link.send(Edit(self._number, self.lesson))
-
     def undo(self) -> None:
         self._travel(self.past, self.future)
 
@@ -139,55 +226,138 @@ class Session:
         self._travel(self.future, self.past)
 
     def _travel(self, source: list[Lesson], target: list[Lesson]) -> None:
-        if source and self.lesson is not None:
-            self._show(source[-1])
-            source.pop()
-            target.append(self.lesson)
-            self.viewer.gauges.clear()
-            self._send(())
+        if source and (left := self.lesson) is not None:
 
-    def open(self, path: Path) -> None:
+            def done() -> None:
+                source.pop()
+                target.append(left)
+                self.viewer.gauges.clear()
+
+            self._make(source[-1], (), lambda: None, done)
+
+    def open(self, path: Path, note: str = "Opened {}.") -> None:
         if self.lesson is None:
             raise LessonError("only a lesson file can replace a lesson file in a run; start a new run")
         with warnings.catch_warnings(record=True, action="always") as caught:
-            self._show(load_lesson(path))
-        self.viewer.gauges.clear()
-        self._commit(())
-        self._saved, self._paths[str(path)] = self.lesson, path
-        self._written_at = widening.progress(self.lesson)
-        self.note = " ".join([f"Opened {path}.", *(str(warning.message) for warning in caught)])
+            lesson = load_lesson(path)
 
-    @property
-    def path(self) -> Path | None:
-        """Where Save writes. A shipped lesson and a run's own copies are never overwritten."""
-        if self.lesson is None:
-            return None
-        name = self.lesson._source.name
-        path = self._paths.get(name, Path(name))
-        return None if self._is_kept(path) or not path.is_file() else path
+        def done() -> None:
+            self.viewer.gauges.clear()
+            self.file = LessonFile(lesson, path, widening.progress(lesson))
+            self.note = " ".join([note.format(path), *(str(warning.message) for warning in caught)])
 
-    def _is_kept(self, path: Path) -> bool:
-        folder = path.resolve().parent
-        return folder.is_relative_to(SHIPPED.resolve()) or (
-            folder.name == "lessons" and (folder.parent / "run.json").exists()
-        )
+        self._make(lesson, (), self._remember, done)
 
     @property
     def is_saved(self) -> bool:
-        return self.lesson == self._saved
+        return self.file.holds(self.lesson)
 
     def save(self, path: Path) -> None:
         assert self.lesson is not None
-        if self._is_kept(path):
-            raise LessonError(f"{path}: this folder belongs to maskteach or to a run; choose another")
-        save_lesson(widening.unwidened(self.lesson, self._written_at), path)
-        self._saved, self._paths[self.lesson._source.name] = self.lesson, path
-        self.note = f"Saved {path}."
+        self.file.save(self.lesson, path)
+        self.note, self._is_desk_stale = f"Saved {path}.", True
+
+    def _take_up_file(self) -> None:
+        """What an editor has saved becomes an edit, unless that would cost edits made here."""
+        assert self.file.path and self.file.saved
+        path = self.file.path
+        with warnings.catch_warnings(action="ignore"):
+            is_cut = looks_cut(load_lesson(path)._source, self.file.saved._source)
+        take_up = partial(self.open, path, "Took up what was saved in {}.")
+        if self.is_saved and not is_cut:
+            return take_up()
+        why = "It has lost its last lines" if self.is_saved else "There are edits here that are not saved"
+        text = f"{path} has been changed outside the window. {why}.\n\nIf you take the file's lesson, Undo brings yours back."
+        self.question = Question(text, {"Take the file's": take_up, "Keep mine": lambda: None})
+
+    def keep(self, name: str) -> None:
+        self._link.send(Keep(name or f"step {self.progress.steps:,}"))
+
+    def start_again(self, lesson: Lesson | None = None, config: Config | None = None) -> None:
+        """With a fresh policy."""
+        lesson = widening.unwidened(lesson or self.lesson, self.file.widened)
+        config, was_trained = config or self.config, bool(self.progress.steps)
+        self._restart(
+            config, Snapshot(Metadata(), lesson, {}), Restart(0, "before the fresh start", lesson, config)
+        )
+        self.note = "The policy is fresh. The one before is in History." * was_trained
+
+    def restore(self, item: Item) -> None:
+        config, snapshot = item.open()
+        if not is_same(snapshot.lesson, self.lesson):
+            self._remember()
+        self.coach.drop_trial()
+        self._restart(
+            config,
+            snapshot,
+            Restart(0, f"before going back to {item.name}", None, None, item.path, item.which),
+        )
+        self.note = f"Restored {item.name}. What was here before is in History."
+
+    def _restart(self, config: Config, snapshot: Snapshot, order: Restart) -> None:
+        self.shelf.stop_watching()
+        self.coach.forget_policy()
+        self.config, self.lesson, self.shown, self.refusal = config, snapshot.lesson, snapshot.lesson, None
+        self._renew_viewer(snapshot)
+        self.rows, self.edits, self._is_desk_stale = [], [], True
+        self.progress = replace(self.progress, steps=snapshot.metadata.steps, reason="")
+        self._number, self._restarts = self._number + 1, self._restarts + 1
+        self._link.send(replace(order, number=self._number))
+
+    def _reopen(self, opened: Opened) -> None:
+        self._restarts -= 1
+        if self._restarts:
+            return
+        self.config, self.rows, self.edits = opened.config, opened.rows, opened.edits
+        self._clock.clear()
+        self.shelf.refresh()
+        if opened.fault:
+            self.lesson = self.shown = opened.snapshot.lesson
+            self._renew_viewer(opened.snapshot)
+            self.note = f"Refused, so the run stays as it was: {opened.fault}"
+        else:
+            self.viewer.agent.update(opened.snapshot)
+
+    def tune(self) -> None:
+        self.coach.toggle_tuning(self.config, replace(self.viewer.agent.snapshot, lesson=self.lesson))
+
+    def _offer_tuned(self) -> None:
+        ended, self.coach.tuned = self.coach.tuned, None
+        assert ended is not None
+        if ended.fault:
+            self.note = f"The params could not be tuned: {ended.fault}"
+        elif (found := ended.result).after <= found.before:
+            self.note = f"Tuning found nothing better in {found.steps:,} steps."
+        else:
+            values = ", ".join(f"{name} {value:g}" for name, value in found.params.items())
+            text = f"On fresh episodes, this policy scores {found.after:.4g} in place of {found.before:.4g} with: {values}"
+            take = partial(self.change, partial(with_params, params=found.params))
+            self.question = Question(text, {"Take these values": take})
 
     def poll(self) -> None:
-        """Takes in the trainer's news."""
+        """Takes in the news of the trainer, the coach and the lesson's file."""
+        self._hear_trainer()
+        self.coach.poll()
+        if self.shown is self.lesson and not self.question:
+            if self.coach.tuned:
+                self._offer_tuned()
+            elif self.file.has_news():
+                self.attempt(self._take_up_file)
+            if not self._restarts:
+                snapshot = replace(self.viewer.agent.snapshot, lesson=self.lesson)
+                self.coach.look_for_hints(self.config, snapshot, max(self.edits, default=0))
+            self._write_desk()
+
+    def _hear_trainer(self) -> None:
         while not self._link.inbox.empty():
             match news := self._link.inbox.get():
+                case Opened():
+                    self._reopen(news)
+                case Kept():
+                    self.shelf.refresh()
+                    self.note = news.fault or "The snapshot is in History."
+                case _ if self._restarts and news is not None and getattr(news, "state", "") != "gone":
+                    pass
                 case dict():
                     self.rows.append(news)
                 case Progress():
@@ -197,7 +367,7 @@ class Session:
                 case Taken():
                     self.taken = news
                     self.edits.append(news.steps)
-                    if self.refusal is None:
+                    if self.refusal is None and news.steps:
                         self.note = f"Training follows your edit from step {news.steps:,}."
                 case Overruled() if news.number == self._number:
                     self._overrule(news)
@@ -211,7 +381,7 @@ class Session:
         if progress.state != self.progress.state:
             self._clock.clear()
             self.note = {
-                "training": "Training. The view plays the newest policy, and edits take effect at once.",
+                "training": TRAINING,
                 "stopping": "Scoring and saving the last model.",
                 "stopped": f"Saved in {self.out}. Start goes on from here.",
                 "finished": f"Saved in {self.out}. Start trains for {self.config.steps:,} steps more.",
@@ -235,14 +405,16 @@ class Session:
         was_saved, said = self.is_saved, (self.refusal, self.note)
         refused = self.lesson
         self._impose(news.lesson)
-        self.lesson, (self.refusal, self.note) = news.lesson, said
+        self.lesson = self.shown = news.lesson
+        (self.refusal, self.note), self._is_desk_stale = said, True
         if news.refusal:
             if self.past and self.past[-1] == news.lesson:
                 self.past.pop()
             self.future += [refused] if refused else []
+            self.coach.drop_trial()
             self.refuse(self._key, news.refusal)
             return
         if was_saved:
-            self._saved = news.lesson
+            self.file.saved = news.lesson
         if (widen := news.lesson.widen) and widen.at:
             self.note = f"The lesson's `widen` has moved every range's ends out by {widen.by * widen.at:.2f} in commands."

@@ -1,7 +1,8 @@
 """The line at the foot of the window: the state of training, the latest news, and the lesson's file."""
 
 from maskteach.ui.window import style as ui
-from maskteach.ui.window.panel import Panel, Spot
+from maskteach.ui.window.panel import Panel
+from maskteach.ui.window.sheet import Spot
 from maskteach.ui.window.style import cut, text_width
 
 STATES = {"ready": "not started", "gone": "training died", "failed": "training failed"}
@@ -16,11 +17,17 @@ class StatusPanel(Panel):
         left = 8 + text_width(word, ui.SMALL, True) + 16
         self.box("badge", (8, y - 9, left, y + 9), colour)
         self.text("state", (16, y), word, ui.CARD, ui.SMALL, bold=True)
-        name = "" if session.lesson is None else session.path.name if session.path else session.lesson.name
+        name = (
+            ""
+            if session.lesson is None
+            else session.file.path.name
+            if session.file.path
+            else session.lesson.name
+        )
         name = cut(name, 200) + ("" if session.is_saved else " (not saved)")
         self.text("file", (self.width - 14, y), name, ui.MUTED, anchor="e")
         right = self.width - text_width(name) - 34
-        line = " ".join(session.note.split())
+        line = " ".join((session.tip if session.tip and not session.refusal else session.note).split())
         note = cut(line, right - left - 10)
         self.text("note", (left + 10, y), note, ui.BROWN if line.startswith("Refused") else ui.INK)
         if note != line:

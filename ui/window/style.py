@@ -63,3 +63,10 @@ class Tip:
         if self.text:
             self.text = ""
             self._label.place_forget()
+
+
+def entry(master: tk.Widget) -> tk.Entry:
+    widget = tk.Entry(master, font=font(), fg=INK, bg=CARD, relief="flat")
+    widget.configure(highlightthickness=1, highlightbackground=LINE, highlightcolor=BLUE)
+    widget.configure(selectbackground=PALE_BLUE, selectforeground=INK, insertbackground=INK)
+    return widget

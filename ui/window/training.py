@@ -9,10 +9,23 @@ from typing import Any
 from maskteach.errors import InputError, LessonError, MaskError, RunError
 from maskteach.lesson.schema import Lesson
 from maskteach.parallel.processes import Child, handle_here
+from maskteach.runs import history
 from maskteach.runs.plan import Plan
 from maskteach.training.observers import Editor, run_with_edits
+from maskteach.training.restarting import reopened, restarted
 from maskteach.training.trainer import Trainer
-from maskteach.ui.window.link import Edit, Link, Opened, Overruled, Progress, State, Taken
+from maskteach.ui.window.link import (
+    Edit,
+    Keep,
+    Kept,
+    Link,
+    Opened,
+    Overruled,
+    Progress,
+    Restart,
+    State,
+    Taken,
+)
 
 REPORT_EVERY = 0.5
 
@@ -40,34 +53,58 @@ def _serve(pipe: Connection, plan: Plan) -> None:
     except InputError as error:
         pipe.send(error)
         return
-    with trainer:
-        _Server(trainer, pipe).serve()
+    server = _Server(trainer, pipe)
+    try:
+        server.serve()
+    finally:
+        server.trainer.close()
 
 
 class _Server(Editor):
     def __init__(self, trainer: Trainer, pipe: Connection) -> None:
         super().__init__()
         self.trainer = trainer
-        self.link = Link(pipe, lambda: trainer.stop(hurry=True))
-        self.total = trainer.config.steps
-        self.state: State = "finished" if trainer.steps >= self.total else "ready"
+        self.link = Link(pipe, lambda: self.trainer.stop(hurry=True))
+        self.state: State = "ready"
         self.is_open, self.is_paused = True, False
-        self._number, self._lesson = 0, trainer.lesson
-        self._reported, self._updates = 0.0, trainer.learner.updates
+        self._number, self._reported = 0, 0.0
+        self._restart: Restart | None = None
         handle_here(signal.SIGTERM, self._terminate)
 
     def _terminate(self, *_: object) -> None:
         self.trainer.stop(hurry=True)
         self.link.inbox.put(None)
 
-    def serve(self) -> None:
+    def _open(self, fault: str = "", trains: bool = False) -> None:
         trainer, folder = self.trainer, self.trainer.folder
+        self.total, self._lesson, self._updates = (
+            trainer.config.steps,
+            trainer.lesson,
+            trainer.learner.updates,
+        )
+        self._replaced.clear()
         edits = [entry.steps for entry in folder.record.lessons if entry.cause == "edit"]
-        self.link.send(Opened(trainer.config, trainer.snapshot(), folder.metrics(), edits))
-        self._enter(self.state)
+        self.link.send(Opened(trainer.config, trainer.snapshot(), folder.metrics(), edits, fault))
+        self._enter("finished" if trainer.steps >= self.total else "training" if trains else "ready")
+
+    def _start_again(self, order: Restart) -> None:
+        self._restart, self._number, fault = None, order.number, ""
+        try:
+            self.trainer = restarted(
+                self.trainer, order.kept_as, order.config, order.lesson, order.source, order.which
+            )
+        except InputError as error:
+            fault = str(error)
+            self.trainer = reopened(self.trainer)
+        self._open(fault, trains=self.state == "training")
+
+    def serve(self) -> None:
+        self._open()
         try:
             while self.is_open:
-                if self.state == "training":
+                if self._restart:
+                    self._start_again(self._restart)
+                elif self.state == "training":
                     self._train()
                 else:
                     self._obey(self.link.inbox.get())
@@ -88,6 +125,8 @@ class _Server(Editor):
         except (LessonError, MaskError) as error:
             self._enter("failed", f"{error.cause or error}\nChange the lesson, then press Start.")
         else:
+            if self._restart:
+                return
             self.link.send(self.trainer.snapshot())
             self._enter("finished" if self.trainer.steps >= self.total else "stopped")
 
@@ -102,6 +141,11 @@ class _Server(Editor):
             self.is_open = False
         elif isinstance(message, Edit):
             self._edit(message)
+        elif isinstance(message, Keep):
+            self._keep(message.name)
+        elif isinstance(message, Restart):
+            self._restart = message
+            self.trainer.stop(hurry=True)
         elif message in ("pause", "resume"):
             self.is_paused = message == "pause"
             self.link.send(Progress(self.state, self.trainer.steps, self.total))
@@ -112,6 +156,15 @@ class _Server(Editor):
             if self.trainer.steps >= self.total:
                 self.total = self.trainer.steps + self.trainer.config.steps
             self._enter("training")
+
+    def _keep(self, name: str) -> None:
+        try:
+            self.trainer.checkpoint()
+            history.keep(self.trainer.folder.path, name)
+        except RunError as error:
+            self.link.send(Kept(str(error)))
+        else:
+            self.link.send(Kept())
 
     def _edit(self, edit: Edit) -> None:
         self._number, before = edit.number, self.trainer.lesson
@@ -128,7 +181,11 @@ class _Server(Editor):
             self._lesson = trainer.lesson
             self.link.send(Overruled(self._number, trainer.lesson))
         inbox = self.link.inbox
-        while self.is_open and (not inbox.empty() or (self.is_paused and self.state == "training")):
+        while (
+            self.is_open
+            and not self._restart
+            and (not inbox.empty() or (self.is_paused and self.state == "training"))
+        ):
             self._obey(inbox.get())
         if time.monotonic() - self._reported >= REPORT_EVERY:
             self._reported = time.monotonic()

@@ -1,8 +1,9 @@
-"""The episode in view: one env, played by the newest policy under the lesson in the window."""
+"""The episode in view: one env, played by a policy under a lesson, with its latest moments kept for going back."""
 
-from collections import defaultdict
-from collections.abc import Callable
+from collections import defaultdict, deque
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 from typing import Any
@@ -11,25 +12,49 @@ from PIL import Image
 
 from maskteach.callbacks.reporting import check_order
 from maskteach.envs import protocols
-from maskteach.errors import InputError
+from maskteach.errors import InputError, LessonError
 from maskteach.files.document import Key
 from maskteach.lesson.formulas import formula
 from maskteach.lesson.schema import Lesson
 from maskteach.rollout.drawing import render
+from maskteach.rollout.play import Episode
+from maskteach.rollout.tracing import Decision, decision
 from maskteach.runs.agent import Agent
 from maskteach.runs.config import Config
+from maskteach.runs.defaults import fresh_config
 from maskteach.runs.snapshot import Snapshot
 from maskteach.runs.watching import decide
 from maskteach.teaching.lesson_masker import LessonMasker
 from maskteach.teaching.masker import RangeReading
-from maskteach.ui.window.gauge import Gauge, pressed_side
 
 FIRST_SEED = 3_000_000
 """Apart from the seeds of training, validation and scoring."""
+KEPT, GAUGED = 125, 150
+"""How many decisions the view can go back, and how many give a range's time in range."""
 
 
-def dotted(key: Key) -> str:
-    return ".".join(map(str, key))
+class MisfitError(LessonError):
+    """A lesson that the policy cannot take, but a fresh one under this config could."""
+
+    config: Config
+
+
+@dataclass
+class Moment:
+    """All that the panels show of one decision."""
+
+    episode: Episode
+    decision: Decision | None = None
+    """None once the episode is over."""
+    readings: Sequence[RangeReading] = ()
+    names: Sequence[str] = ()
+    """Of the action that each dimension drives; like the next three, in the policy's order."""
+    allowed: Sequence[int] = ()
+    probabilities: Sequence[Sequence[float]] = ()
+    choices: Sequence[Any] = ()
+    poses: Mapping[str, tuple[float, float, float]] = field(default_factory=dict)
+    outlines: Sequence[protocols.Outline] = ()
+    image: Image.Image | None = None
 
 
 class Viewer:
@@ -42,23 +67,33 @@ class Viewer:
         if self.can_render:
             self.env.close()
             self.env = self.agent.make_env("rgb_array")
+        self._outliner = protocols.offered(self.env, protocols.DrawsOutlines)
+        self.body = protocols.offered(self.env, protocols.TakesShoves)
         self.blank = "This env draws no pictures. The phases and the mask follow its episode."
         self.fps = protocols.decisions_per_second(self.env)
         self.player = self.agent.player([self.env], training=True)
         [self.slot] = self.player.slots
         self.teacher = self.slot.teacher
-        self.gauges: dict[str, Gauge] = defaultdict(Gauge)
-        self.readings: list[RangeReading] = []
-        self.allowed: list[int] = []
-        self.bands: list[list[tuple[str, int]]] = []
-        """For each dimension, the key of each range that governs it now, with the bits that it allows."""
-        self.probabilities: list[list[float]] = []
-        self.choices: list[int] = []
+        self.gauges: dict[Key, deque[bool]] = defaultdict(partial(deque, maxlen=GAUGED))
+        """For each range, whether its value lay inside, in the latest decisions that it governed."""
+        self.moments: deque[Moment] = deque(maxlen=KEPT)
+        self.back = 0
+        """How many decisions ago the moment on show was."""
         self.fault = ""
         """Why the lesson cannot go on in this episode, if it cannot."""
         self._formulas: dict[tuple[str, bool], Any] = {}
         self._seeds = count(FIRST_SEED)
         self.reset()
+
+    @property
+    def now(self) -> Moment:
+        return self.moments[-1 - self.back]
+
+    @property
+    def decided(self) -> Moment:
+        """The moment on show; at the end of an episode, its last decision."""
+        earlier = (self.moments[-1 - back] for back in range(self.back, len(self.moments)))
+        return next((moment for moment in earlier if moment.decision), self.now)
 
     @property
     def is_over(self) -> bool:
@@ -69,60 +104,95 @@ class Viewer:
         self._then_decide(partial(self.player.start, self.slot, next(self._seeds)))
 
     def step(self) -> None:
-        if self.is_over:
+        if self.back:
+            self.back -= 1
+        elif self.is_over:
             self.reset()
-            return
-        self._measure()
-        self._then_decide(partial(self.player.advance, [self.slot], lambda *_: [self.choices], ranges=False))
+        else:
+            for reading in self.now.readings:
+                self.gauges[reading.key].append(reading.inside)
+            choices = self.now.choices
+            self._then_decide(partial(self.player.advance, [self.slot], lambda *_: [choices], ranges=False))
+
+    def rewind(self, back: int) -> None:
+        self.back = min(max(back, 0), len(self.moments) - 1)
+
+    def shove(self, strength: float) -> None:
+        if self.body and not self.is_over:
+            self.back = 0
+            self.body.shove(strength)
 
     def go_to(self, phase: str) -> None:
         if self.is_over:
             self.reset()
-        self._then_decide(partial(self.teacher.go_to, phase))
+        self._then_decide(partial(self.teacher.go_to, phase), is_new=False)
 
     def set_lesson(self, lesson: Lesson) -> None:
         """Raises LessonError or MaskError as the trainer would, and then keeps the old lesson."""
         if self.is_over:
             self.reset()
-        batch = self.player.batch
-        check_order(self.agent.policy, batch.setup_under(lesson))
-        batch.set_lesson(lesson)
+        try:
+            self._check_fit(self.player, lesson)
+            self.player.batch.set_lesson(lesson)
+        except InputError:
+            self._offer_fresh_policy(lesson)
+            raise
         self._formulas.clear()
-        self._then_decide(lambda: None)
+        self._then_decide(lambda: None, is_new=False)
 
-    def _then_decide(self, change: Callable[[], object]) -> None:
+    def _check_fit(self, player: Any, lesson: Lesson) -> None:
+        if lesson.mirror and not getattr(self.teacher.lesson, "mirror", True):
+            raise LessonError("it has learned without a mirror")
+        player.batch.view.check(lesson)
+        check_order(self.agent.policy, player.batch.setup_under(lesson))
+
+    def _offer_fresh_policy(self, lesson: Lesson) -> None:
+        """Raises MisfitError if the fault lies neither in this episode nor in the lesson itself."""
+        try:
+            idle = self.agent.player([self.env], self.teacher.lesson)
+            self._check_fit(idle, lesson)
+            idle.batch.set_lesson(lesson)
+        except InputError as cause:
+            misfit = MisfitError((cause.detail or str(cause)).partition("; ")[0])
+            config = self.agent.config
+            is_derived = sorted(self.player.batch.setup().ordered) == list(config.policy.ordered or ())
+            changes: dict[str, Any] = {"policy": {"ordered": None}} if is_derived else {}
+            changes |= {} if getattr(self.teacher.lesson, "mirror", None) else {"mirror": None}
+            misfit.config = fresh_config(config.changed(changes), lesson)
+            Agent.untrained(misfit.config, lesson)
+            raise misfit from None
+
+    def _then_decide(self, change: Callable[[], object], is_new: bool = True) -> None:
+        moment = Moment(self.slot.episode)
         try:
             change()
+            moment.episode = replace(self.slot.episode)
+            moment.poses = protocols.joint_poses(self.env)
+            moment.outlines = self._outliner.outlines() if self._outliner else ()
             if not self.is_over:
-                self._decide()
+                self._decide(moment)
         except InputError as error:
             self.fault = str(error)
         except Exception as error:  # a simulator that fails must not take an unsaved lesson with it
             self.fault = f"The env in view failed: {type(error).__name__}: {error}"
+        if not is_new:
+            self.moments.pop()
+        self.moments.append(moment)
+        self.back = 0
 
-    def _decide(self) -> None:
-        self.choices, self.probabilities = decide(self.agent, *self.player.inputs([self.slot]))
-        layout, bits = self.teacher.layout, self.teacher.bits()
-        self.allowed = [layout.options(bits, index, self.choices) for index in range(len(self.choices))]
-        self.bands = [self._bands_on(dimension) for dimension in range(len(self.choices))]
-        self.readings = self.teacher.masker.ranges()
-
-    def _measure(self) -> None:
-        stuck = set()  # ends at their joint's limits, which cannot be moved any further
-        for reading in self.readings:
-            name = dotted(reading.key)
-            self.gauges[name].inside.append(reading.inside)
-            if reading.kind == "angles" and self.teacher.compiled is not None:
-                low, high = self.teacher.compiled.names[0].joint(reading.name, reading.key).limits
-                stuck |= {(name, -(reading.low <= low)), (name, reading.high >= high)}
-        for chances, bands in zip(self.probabilities, self.bands, strict=True):
-            for name, bits in bands:
-                side = pressed_side(bits, chances.index(max(chances)), len(chances))
-                self.gauges[name].pushes.append(0 if (name, side) in stuck else side)
-
-    def _bands_on(self, dimension: int) -> list[tuple[str, int]]:
-        verdicts = self.teacher.masker.verdicts(dimension, self.choices[:dimension])
-        return [(dotted(key), bits) for _, bits, key in verdicts if key and key[-2] in ("angles", "commands")]
+    def _decide(self, moment: Moment) -> None:
+        teacher = self.teacher
+        choices, moment.probabilities = decide(self.agent, *self.player.inputs([self.slot]))
+        earlier = [round(choice) for choice in choices]
+        moment.allowed = [
+            teacher.layout.options(teacher.bits(), index, earlier) for index in range(len(choices))
+        ]
+        moment.choices, moment.readings, moment.names = (
+            choices,
+            teacher.masker.ranges(choices),
+            teacher.action_names(),
+        )
+        moment.decision = decision(teacher, choices)
 
     def value(self, expression: float | str) -> float | None:
         """What a number or an expression of the lesson comes to now."""
@@ -136,6 +206,13 @@ class Viewer:
                 value = float(self._formulas[key].run(masker.values, masker.obs, masker.info))
                 return value if abs(value) < 1e9 else None
         return None
+
+    def frame(self) -> Image.Image | None:
+        """The env's picture of the moment on show, or of the nearest before it that was drawn."""
+        if not self.back and self.now.image is None:
+            self.now.image = self.picture()
+        earlier = (self.moments[-1 - back].image for back in range(self.back, len(self.moments)))
+        return next(filter(None, earlier), None) if self.back else self.now.image
 
     def picture(self, caption: str = "") -> Image.Image | None:
         """The env's frame with the ranges as arcs; with a caption, also the phase and gauges, for a GIF."""

@@ -101,7 +101,7 @@ def lean_interval(low: float, high: float, target: float, reach: float, slack: f
 def angle_pull(low: Term, high: Term, slot: int, joint: Joint, reflexes: Sequence[Term]) -> str:
     """The command of a spring that pulls to the middle of the range. `slot` holds the angle."""
     middle = f"({low.source} + {high.source}) / 2"
-    return f"{math.radians(joint.gain * PULL)!r} * ({middle} - v[{slot}]) + {summed(reflexes)}"
+    return f"{math.radians(joint.sign * joint.gain * PULL)!r} * ({middle} - v[{slot}]) + {summed(reflexes)}"
 
 
 def command_pull(low: Term, high: Term, reflexes: Sequence[Term]) -> str:
@@ -123,6 +123,8 @@ class BoundRange:
     when: tuple[Term, ...]
     firm: bool
     strictness: Strictness | None
+    sign: int = 1
+    """-1 for a command that is flipped on its way to the env."""
 
     def charge(self, value: str) -> list[str]:
         """Statements that add the cost of this value to `cost`."""

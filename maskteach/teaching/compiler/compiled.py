@@ -1,6 +1,7 @@
 """A lesson bound to an action space: its rules and transitions compiled once for all envs."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -9,22 +10,26 @@ import numpy as np
 
 from maskteach.files.document import Key
 from maskteach.lesson.expressions import Term
-from maskteach.lesson.formulas import constant, formula, signal_reader
-from maskteach.lesson.names import Names, all_names
-from maskteach.lesson.schema import Lesson, Limits, Rule, Transition
+from maskteach.lesson.formulas import choice_filter, constant, formula, signal_reader
+from maskteach.lesson.names import Names, all_names, recall
+from maskteach.lesson.schema import Lesson, Limits, Range, RangeKind, Rule, Transition
 from maskteach.lesson.validate import validate_lesson
-from maskteach.masks.layout import Layout, Link, bits_of
+from maskteach.masks.layout import Layout, Link, bits_of, reversed_bits
 from maskteach.teaching.compiler.advice import LEVELS, BoundRange, Pull, angle_pull, command_pull
 from maskteach.teaching.compiler.machine import PhaseMachine
 from maskteach.teaching.compiler.phases import BoundPhase, BoundTransition
 from maskteach.teaching.compiler.rules import (
     BoundRule,
+    Code,
     binned,
+    called,
     command_band,
     command_limit,
     firm_band,
     fixed,
     nearest_bin,
+    negated,
+    reversed_code,
     spring_band,
     summed,
 )
@@ -62,10 +67,27 @@ class CompiledLesson:
             raise lesson.error(
                 ("mirror",), f"twin actions must have equal sizes, but the env's are {list(sizes)}"
             )
-        self.values = [0.0] * len(names.slots)
+        flipped = lesson.mirror.flipped_actions() if mirror and lesson.mirror else ()
+        named = {each.dimension(name, ()) for name in flipped for each in names.members(name)}
+        self.flips = sorted(named | {self.twins[dimension] for dimension in named})
+        """The dimensions whose commands change their sign when they are mirrored."""
+        self.values = [0.0] * (len(names.slots) + len(names.hidden))
         for name, param in lesson.params.items():
             self.values[names.slots[name]] = param.value
+        self.last: dict[int, int] = {}
+        """For each dimension, the slot of its `last`, if the lesson reads any."""
+        self._fill_hidden(names)
         self.readers = [signal_reader(each) for each in self.names]
+        self.starter = signal_reader(names, lesson.memory) if lesson.memory else self.readers[0]
+        self.updates = [
+            {
+                each.slots[name]: formula(each, ("memory", name, "next"), memory.next)
+                for name, memory in lesson.memory.items()
+                if memory.next is not None
+            }
+            for each in self.names
+        ]
+        """The next value of each slot of the memory."""
         self._slack = lesson.widen.by * lesson.widen.at if lesson.widen else 0.0
         self.between_bins: set[Key] = set()
         """The limits that were found to hold no bin, so that each is mentioned once."""
@@ -78,6 +100,17 @@ class CompiledLesson:
         self.machine = PhaseMachine(lesson, self._all_phases())
         self.links = self._links()
         self._check_fixed_rules()
+
+    def _fill_hidden(self, names: Names) -> None:
+        for name, slot in names.hidden.items():
+            kind, action = recall(name)
+            if kind == "last":
+                self.last[names.dimensions[action]] = slot
+            elif kind:
+                self.values[slot] = float(names.dimensions[action])
+            else:
+                dimension, index = min(names.choices[name])
+                self.values[slot] = float(self.starts[dimension] + index)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return bind, (self.lesson, self.sizes, self.starts, self.mirror)
@@ -95,6 +128,13 @@ class CompiledLesson:
         """The dimensions that the lesson treats as commands."""
         kinds = ("angles", "commands", "reflexes")
         return {part.dimension for part in self._all_masking() if part.key[-2] in kinds}
+
+    def in_env_order(self, choices: Sequence[Any]) -> list[Any]:
+        """Mirrored choices as the env gets them, or the other way round."""
+        routed = [choices[twin] for twin in self.twins]
+        for dimension in self.flips:
+            routed[dimension] = self.sizes[dimension] - 1 - routed[dimension]
+        return routed
 
     def _all_masking(self) -> Iterator[BoundRule | Pull]:
         for phase in self._all_phases():
@@ -177,9 +217,24 @@ class CompiledLesson:
 
     def _mirrored(self, part: Part) -> Part:
         if isinstance(part, BoundRange):
-            return replace(part, index=self.twins[part.index]) if part.kind == "commands" else part
-        given = part.given and (self.twins[part.given[0]], part.given[1])
-        return replace(part, dimension=self.twins[part.dimension], given=given)
+            if part.kind != "commands":
+                return part
+            return replace(part, index=self.twins[part.index], sign=-1 if part.index in self.flips else 1)
+        if part.given:
+            parent, bits = part.given
+            bits = reversed_bits(bits, self.sizes[parent]) if parent in self.flips else bits
+            part = replace(part, given=(self.twins[parent], bits))
+        part, size = replace(part, dimension=self.twins[part.dimension]), self.sizes[part.dimension]
+        if part.dimension not in self.flips:
+            return part
+        if isinstance(part, Pull):
+            return replace(part, command=f"-({part.command})")
+        return replace(
+            part,
+            code=reversed_code(part.code, size),
+            fallback=part.fallback and reversed_code(part.fallback, size),
+            interval=part.interval and negated(part.interval),
+        )
 
     def _reflexes(self, names: Names, phase: str) -> Reflexes:
         """Each dimension's reflexes, which add up: the lesson's and the phase's."""
@@ -190,37 +245,55 @@ class CompiledLesson:
             ]
         reflexes: Reflexes = {}
         for key, value in found:
-            dimension = names.dimension(str(key[-1]), key)
-            _, earlier = reflexes.get(dimension, (key, []))
-            reflexes[dimension] = key, [*earlier, formula(names, key, value)]
+            for each in names.members(str(key[-1])):
+                dimension = each.dimension(str(key[-1]), key)
+                _, earlier = reflexes.get(dimension, (key, []))
+                reflexes[dimension] = key, [*earlier, formula(each, key, value)]
         return reflexes
 
-    def _block(self, names: Names, key: Key, block: Limits, reflexes: Reflexes) -> Iterator[Part]:
+    def _block(self, whole: Names, key: Key, block: Limits, reflexes: Reflexes) -> Iterator[Part]:
         rule = block if isinstance(block, Rule) else Rule()
-        when = () if rule.when is None else (formula(names, (*key, "when"), rule.when),)
+        when = () if rule.when is None else (formula(whole, (*key, "when"), rule.when),)
         given = None
         for parent, choices in rule.given.items():
             here = (*key, "given", parent)
-            given = names.dimension(parent, here), self._choice_bits(names, here, choices)
+            given = whole.dimension(parent, here), self._choice_bits(whole, here, choices)
         for kind, name, span in block.ranges():
-            here = (*key, kind, name)
-            low, high = (formula(names, here, end) for end in span.range)
-            own = () if span.when is None else (formula(names, here, span.when),)
-            find = {"angles": names.angle_slot, "commands": names.dimension, "goals": names.signal_slot}
-            index = find[kind](name, here)
-            side = names.action_name(name, here) if kind == "commands" else list(names.slots)[index]
-            strictness = self.lesson.strictness(kind, span)
-            bound = BoundRange(here, kind, side, index, low, high, when + own, span.firm, strictness)
-            if given is None and (kind != "commands" or strictness):
-                yield bound
-            if kind != "goals":
-                yield self._masking(names, bound, _label(here, rule.name), given, reflexes)
-        for verb, table in (("allow", block.allow), ("forbid", block.forbid)):
-            for name, choices in table.items():
+            for names in whole.members(name):
+                bound = self._range(names, (*key, kind, name), kind, span, when)
+                if given is None and (kind != "commands" or bound.strictness):
+                    yield bound
+                if kind != "goals":
+                    yield self._masking(names, bound, _label(bound.key, rule.name), given, reflexes)
+        for verb in ("allow", "forbid", "only"):
+            for name, value in getattr(block, verb).items():
                 here = (*key, verb, name)
-                dimension, listed = names.dimension(name, here), self._choice_bits(names, here, choices)
-                allowed = listed if verb == "allow" else listed ^ ((1 << self.sizes[dimension]) - 1)
-                yield BoundRule(here, _label(here, rule.name), dimension, fixed(allowed), when, given, True)
+                for names in whole.members(name):
+                    code, dimension = self._listing(names, here, value), names.dimension(name, here)
+                    yield BoundRule(
+                        here, _label(here, rule.name), dimension, code, when, given, verb != "only"
+                    )
+
+    def _range(
+        self, names: Names, key: Key, kind: RangeKind, span: Range, when: tuple[Term, ...]
+    ) -> BoundRange:
+        name = str(key[-1])
+        low, high = (formula(names, key, end) for end in span.range)
+        own = () if span.when is None else (formula(names, key, span.when),)
+        find = {"angles": names.angle_slot, "commands": names.dimension, "goals": names.signal_slot}
+        index = find[kind](name, key)
+        side = names.action_name(name, key) if kind == "commands" else list(names.slots)[index]
+        strictness = self.lesson.strictness(kind, span)
+        return BoundRange(key, kind, side, index, low, high, when + own, span.firm, strictness)
+
+    def _listing(self, names: Names, key: Key, value: Any) -> Code:
+        """What an `allow`, a `forbid` or an `only` leaves."""
+        dimension = names.dimension(str(key[-1]), key)
+        start, size = self.starts[dimension], self.sizes[dimension]
+        if key[-2] == "only":
+            return called(choice_filter(names, key, value, range(start, start + size)))
+        listed = self._choice_bits(names, key, value)
+        return fixed(listed if key[-2] == "allow" else listed ^ ((1 << size) - 1))
 
     def _masking(
         self, names: Names, span: BoundRange, label: str, given: tuple[int, int] | None, reflexes: Reflexes
@@ -230,15 +303,23 @@ class CompiledLesson:
         dimension = names.dimension(span.name, key)
         size, (_, reflex) = self.sizes[dimension], reflexes.get(dimension, (key, []))
         joint = names.joint(span.name, key) if span.kind == "angles" else None
+        if joint and joint.damping:
+            drag = f"{-math.radians(joint.sign * joint.damping)!r} * {names.speed_name(span.name, key)}"
+            reflex = [*reflex, formula(names, key, drag)]
         if span.strictness:
             command = angle_pull(low, high, slot, joint, reflex) if joint else command_pull(low, high, reflex)
             terms, reach = [low, high, *reflex], LEVELS[span.strictness].reach
             return Pull(key, label, dimension, command, terms, size, reach, self._slack, span.when, given)
         fallback, is_fixed = None, not joint and low.is_constant and high.is_constant
-        if joint and span.firm:
-            interval = firm_band(low, high, slot, joint, reflex, self._past_slot(slot))
-        elif joint:
-            interval = spring_band(low, high, slot, joint, reflex, self._slack)
+        if joint:
+            upwards = (
+                reflex if joint.sign > 0 else [replace(each, source=f"-{each.source}") for each in reflex]
+            )
+            if span.firm:
+                interval = firm_band(low, high, slot, joint, upwards, self._past_slot(slot))
+            else:
+                interval = spring_band(low, high, slot, joint, upwards, self._slack)
+            interval = interval if joint.sign > 0 else negated(interval)
         elif self.lesson.format < 2:
             interval, is_fixed = command_band(low, high, reflex, self._slack), is_fixed and not reflex
         else:

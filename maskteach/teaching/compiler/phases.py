@@ -53,7 +53,8 @@ class BoundPhase:
         body = ["mask = 0"]
         for lines, offset in zip(parts, self.layout.offsets, strict=True):
             body += [*lines, f"mask |= allowed << {offset}"]
-        return function_from("v, obs, info, before", [*body, "return mask"], lean=lean)
+        scope = {name: function for rule in self.rules for name, function in rule.code.scope.items()}
+        return function_from("v, obs, info, before", [*body, "return mask"], lean=lean, **scope)
 
     @cached_property
     def state_cost(self) -> Cost | None:
@@ -65,7 +66,9 @@ class BoundPhase:
         """What it costs that an action's commands lie outside their advice."""
         commands = [each for each in self.ranges if each.kind == "commands"]
         halves = [max(size - 1, 1) / 2 for size in self.layout.sizes]
-        return _cost([(each, f"action[{each.index}] / {halves[each.index]} - 1") for each in commands])
+        return _cost(
+            [(each, f"{each.sign} * (action[{each.index}] / {halves[each.index]} - 1)") for each in commands]
+        )
 
 
 def _cost(values: Sequence[tuple[BoundRange, str]]) -> Cost | None:

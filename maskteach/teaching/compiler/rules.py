@@ -5,14 +5,15 @@ choice is forbidden; at every step, all the rules of a phase run as one function
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from maskteach.files.document import Key
 from maskteach.lesson.expressions import Term, function_from
 from maskteach.lesson.schema import Joint
+from maskteach.masks.layout import reversed_bits
 from maskteach.teaching.masker import Info
 
 ON_A_BIN = 1e-6
@@ -26,6 +27,8 @@ class Code:
     lines: Sequence[str]
     terms: Sequence[Term] = ()
     """The expressions in the lines. Run alone, one that fails names itself."""
+    scope: Mapping[str, Any] = field(default_factory=dict)
+    """The functions that the lines call."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,15 +67,32 @@ class BoundRule:
 
     @cached_property
     def bits(self) -> Callable[[list[float], Any, Info], int]:
-        return function_from("v, obs, info", [*self.code.lines, "return bits"])
+        return function_from("v, obs, info", [*self.code.lines, "return bits"], **self.code.scope)
 
     @cached_property
     def nearest(self) -> Callable[[list[float], Any, Info], int]:
-        return function_from("v, obs, info", [*(self.fallback or fixed(0)).lines, "return bits"])
+        code = self.fallback or fixed(0)
+        return function_from("v, obs, info", [*code.lines, "return bits"], **code.scope)
 
 
 def fixed(bits: int) -> Code:
     return Code([f"bits = {bits:#x}"])
+
+
+def called(function: Callable[..., int]) -> Code:
+    name = f"only_{id(function)}"
+    return Code([f"bits = {name}(v, obs, info)"], scope={name: function})
+
+
+def reversed_code(code: Code, size: int) -> Code:
+    """The same rule for choices that count from the other end."""
+    return Code(
+        [*code.lines, f"bits = reverse(bits, {size})"], code.terms, {**code.scope, "reverse": reversed_bits}
+    )
+
+
+def negated(interval: Interval) -> Interval:
+    return Interval([*interval.lines, "start, stop = -stop, -start"], interval.terms, interval.is_limit)
 
 
 def binned(interval: Interval, size: int) -> Code:

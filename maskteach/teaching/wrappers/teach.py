@@ -11,7 +11,7 @@ from maskteach.files.fields import fold
 from maskteach.masks.actions import DEFAULT_BINS
 from maskteach.masks.survey import layers
 from maskteach.teaching.batch import OnForbidden, Options, Setup
-from maskteach.teaching.types import LessonLike, Teaching, as_lesson
+from maskteach.teaching.types import LessonLike, Teaching, split
 from maskteach.teaching.widening import Widener
 from maskteach.teaching.wrappers.env import TaughtEnv
 
@@ -35,9 +35,11 @@ def teach(
 
     Args:
         env: A Gymnasium env, or an SB3 VecEnv. The teacher goes beneath a VecEnv's wrappers.
-        lesson: A shipped name, a path, a Lesson or a Python teacher; None for the env's own mask alone.
+        lesson: A shipped name, a path, a dict, a Lesson or a Python teacher; or a list of one lesson and
+            Python teachers, whose masks all hold. None for the env's own mask alone.
         mirror: Swap the two sides of observations and actions with the roles.
-        show: Signals to add to the observation, or "phase" for one flag per phase.
+        show: What to add to the observation: signals, memory, `last(ACTION)`, `since(ACTION)`, attributes
+            of a Python teacher, or "phase" for one flag per phase.
         bins: The number of choices for each dimension of a Box action space.
         training: Whether the lesson may pay bonuses, charge for straying from advice, and end episodes.
         dependent: Give out dependent masks, which only a TaughtPolicy that was trained on them reads.
@@ -52,13 +54,13 @@ def teach(
     >>> env.action_masks()[:3].tolist()
     [True, False, False]
     """
-    lesson = as_lesson(lesson)
+    lesson, beside = split(lesson)
     if on_forbidden not in get_args(OnForbidden):
         raise MaskError(
             f"on_forbidden is {on_forbidden!r}; {suggest(str(on_forbidden), get_args(OnForbidden))}"
         )
     shown = tuple(map(fold, [show] if isinstance(show, str) else show))
-    options = Options(mirror, shown, bins, continuous=continuous, on_forbidden=on_forbidden)
+    options = Options(mirror, shown, bins, continuous=continuous, on_forbidden=on_forbidden, beside=beside)
     if isinstance(env, gym.Env):
         for layer in layers(env):
             if isinstance(layer, TaughtEnv):

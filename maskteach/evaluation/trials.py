@@ -1,0 +1,175 @@
+"""Short training trials, and whether they show one lesson to be better than another.
+
+Given time, a learner overcomes poor advice. So a trial holds it to the lesson more strictly than a run does.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from statistics import fmean, stdev
+from typing import Any, Literal
+
+from maskteach.errors import InputError
+from maskteach.lesson.schema import Lesson
+from maskteach.masks.layout import Array
+from maskteach.runs.agent import Agent
+from maskteach.runs.config import Config
+from maskteach.runs.defaults import fresh_config
+from maskteach.runs.snapshot import Metadata
+from maskteach.teaching.rewards import shaping
+from maskteach.training.learner import Learner, Stop
+
+MOST_STEPS, STRETCHES, TRIES = 25_000, 25, 3
+EARLIEST, JUDGED = 15, 0.4
+"""The stretches of a try before it can be judged, and the share of them, from its end, that count."""
+MARGIN, LEAST_MARGIN = 0.3, 0.2
+"""What a difference must exceed after one try, and after many, as a share of what the better lesson has learned."""
+STRICTNESS, FALL_COST = 3.0, 6.0
+_SAC = {"learner": "sac", "policy": {"kind": "taught", "layers": [64, 64], "critic_layers": [128, 128]}}
+_QUICK = {"updates": 0.1875, "learning_starts": 500, "learning_rate": 2e-3, "tau": 0.05, "pessimism": 0.5}
+Word = Literal["better", "worse", "too close to tell"]
+
+
+@dataclass
+class Stretch:
+    """What happened in one twenty-fifth of a try."""
+
+    steps: int = 0
+    reward: float = 0.0
+    """The env's own, summed, with each fall at FALL_COST."""
+    returns: list[float] = field(default_factory=list)
+    falls: int | None = None
+    """None for an env that does not say when it falls."""
+    degrees: list[float] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Figures:
+    score: float | None
+    falls: float | None
+    """The share of episodes that ended in one."""
+    degrees_off: float | None
+    merit: float | None
+    """What the verdict goes by: where there are falls, the reward a step; else the score."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    word: Word | None
+    """None while it is too early."""
+    before: Figures
+    after: Figures
+    stretches: int
+    is_final: bool
+
+
+def trial_config(config: Config, lessons: Sequence[Lesson]) -> Config:
+    """SAC, which learns most from few steps, if it can take the env and these lessons; else the run's learner."""
+    config = config.changed(
+        {
+            "steps": min(MOST_STEPS, max(config.steps // 4, STRETCHES * config.envs)),
+            "threads": 1,
+            "num_workers": 0,
+        }
+    )
+    has_falls = config.reward.fall_cost is not None
+    reward = {
+        "scale": 1,
+        "fall_cost": FALL_COST if has_falls else None,
+        "final_fall_cost": None,
+        "final_effort_cost": None,
+    }
+    sac = (
+        type(config.sac)().model_dump()
+        | _QUICK
+        | {"gamma": 0.95 if has_falls else 0.98, "buffer_size": MOST_STEPS}
+    )
+    quick = config.changed(
+        _SAC | {"envs": min(config.envs, 16 if has_falls else 4), "reward": reward, "sac": sac}
+    )
+    with suppress(InputError):
+        for lesson in lessons:
+            Agent.untrained(fresh_config(quick, lesson), lesson)
+        return quick
+    return config
+
+
+def run_trial(report: Callable[[Stretch], None], config: Config, lesson: Lesson) -> None:
+    """Trains a fresh policy TRIES times, on the same seeds for any lesson."""
+    config = fresh_config(config, lesson)
+    for number in range(TRIES):
+        with closing(
+            Learner(config.changed({"seed": (config.seed + number + 1) % 2**31}), lesson, Metadata())
+        ) as learner:
+            learner.monitor.strictness = STRICTNESS
+            recorder = _Recorder(learner, report)
+            learner.monitor.watcher = recorder.see
+            learner.learn(recorder.after_step, lambda _: None)
+
+
+class _Recorder:
+    def __init__(self, learner: Learner, report: Callable[[Stretch], None]) -> None:
+        self.learner, self.report = learner, report
+        self.stretch, self.reported, self.calls = Stretch(), 0, 0
+
+    def see(self, rewards: Array, dones: Array, infos: Sequence[dict[str, Any]]) -> None:
+        stretch, teachers = self.stretch, self.learner.batch.teachers
+        for teacher, reward, done, info in zip(teachers, rewards.tolist(), dones, infos, strict=True):
+            stretch.steps += info.get("physics_steps", 1)
+            stretch.reward += -FALL_COST if info.get("fell") else reward - shaping(info)
+            if "fell" in info:
+                stretch.falls = (stretch.falls or 0) + bool(info["fell"])
+            if done:
+                stretch.returns.append(teacher.last_return)
+        self.calls += 1
+        stretch.degrees += [abs(each.off) for each in teachers[self.calls % len(teachers)].ranges()]
+
+    def after_step(self, _: bool) -> None:
+        while self.reported < min(self.learner.steps * STRETCHES // self.learner.total, STRETCHES):
+            self.report(self.stretch)
+            self.stretch, self.reported = Stretch(), self.reported + 1
+        if self.reported == STRETCHES:
+            raise Stop
+
+
+def figures(stretches: Sequence[Stretch]) -> Figures:
+    returns = [total for each in stretches for total in each.returns]
+    degrees = [off for each in stretches for off in each.degrees]
+    falls = [each.falls for each in stretches if each.falls is not None]
+    score = fmean(returns) if returns else None
+    merit = sum(each.reward for each in stretches) / sum(each.steps for each in stretches) if falls else score
+    fallen = sum(falls) / len(returns) if falls and returns else None
+    return Figures(score, fallen, fmean(degrees) if degrees else None, merit)
+
+
+def judge(before: Sequence[Stretch], after: Sequence[Stretch]) -> Verdict:
+    """From the stretches that two trials have reported so far."""
+    count = min(len(before), len(after))
+    tries = [range(start, min(start + STRETCHES, count)) for start in range(0, count, STRETCHES)]
+    ripe = [each for each in tries if len(each) >= EARLIEST]
+    late = [index for each in ripe or tries for index in each[-math.ceil(JUDGED * len(each)) :]]
+    old, new = (figures([side[index] for index in late]) for side in (before, after))
+    word: Word | None = None
+    if ripe:
+        word = "too close to tell"
+        start = figures(
+            [side[index] for side in (before, after) for each in ripe for index in each[:2]]
+        ).merit
+        if old.merit is not None and new.merit is not None:
+            best = max(old.merit, new.merit)
+            scale = max(abs(best), best - (best if start is None else start))
+            margin = max(MARGIN / math.sqrt(len(ripe)), LEAST_MARGIN) * scale
+            if abs(gap := new.merit - old.merit) > max(margin, 2 * _noise(before, after, late)):
+                word = "better" if gap > 0 else "worse"
+    is_clear = word in ("better", "worse") and count % STRETCHES == 0
+    return Verdict(word, old, new, count, is_clear or count == TRIES * STRETCHES)
+
+
+def _noise(before: Sequence[Stretch], after: Sequence[Stretch], late: Sequence[int]) -> float:
+    """The standard error of the difference, from how it varies between stretches."""
+    errors = []
+    for side in (before, after):
+        merits = [merit for index in late if (merit := figures([side[index]]).merit) is not None]
+        errors.append(stdev(merits) / math.sqrt(len(merits)) if len(merits) > 1 else math.inf)
+    return math.hypot(*errors)

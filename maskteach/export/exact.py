@@ -1,0 +1,95 @@
+"""Writing a run's agent as a folder that acts without torch, and checking that it acts alike."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from maskteach.envs.protocols import NamesCommands, offered
+from maskteach.errors import RunError
+from maskteach.export import manifest as names
+from maskteach.export.graph import policy_graph
+from maskteach.export.manifest import Manifest, digest, space_to_data
+from maskteach.export.onnx_agent import OnnxAgent
+from maskteach.files.portable import portable
+from maskteach.files.writing import plain_yaml, writing
+from maskteach.lesson.loading import names_code, saved_text
+from maskteach.masks.forms import BOUNDS
+from maskteach.runs.agent import Agent
+from maskteach.runs.record import checksum
+from maskteach.training.validation import SCORING_SEED
+
+CHECKED_DECISIONS, MOST_UNLIKE = 300, 0.01
+
+
+def export(agent: Agent, out: Path) -> dict[str, Any]:
+    """Gives how many decisions were compared with the run's. `out` must be new, empty or an earlier export."""
+    own = {names.MANIFEST, names.POLICY, names.LESSON, names.CONFIG}
+    with writing(out):
+        found = set(os.listdir(out)) if out.is_dir() else set()
+        if out.is_file() or (found and not (names.MANIFEST in found and found <= own)):
+            raise RunError(f"{out}: this is not an empty folder; choose another --out")
+        files = _files(agent)
+        out.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=out) as scratch:
+            for name, data in files.items():
+                Path(scratch, name).write_bytes(data)
+            result = _compared(agent, OnnxAgent(Path(scratch), allow_import=True))
+            for name in files:
+                os.replace(Path(scratch, name), out / name)
+        for name in found - set(files):
+            (out / name).unlink()
+    return result
+
+
+def _files(agent: Agent) -> dict[str, bytes]:
+    def own(name: str | None) -> str | None:
+        return name if name is None or names_code(name) else names.LESSON
+
+    config, snapshot = agent.config, agent.snapshot
+    stages = [stage.model_dump() | {"lesson": own(stage.lesson)} for stage in config.stages]
+    data = config.changed({"lesson": own(config.lesson), "stages": stages}).to_data()
+    texts = {names.CONFIG: portable(plain_yaml(data), data)}
+    if snapshot.lesson:
+        texts[names.LESSON] = saved_text(snapshot.lesson)
+    graph = policy_graph(agent)
+    with agent.make_env() as env:
+        body = offered(env, NamesCommands)
+        manifest = Manifest(
+            steps=snapshot.metadata.steps,
+            stage=agent.stage,
+            links=agent.batch.layout.links,
+            observation_space=space_to_data(env.observation_space),
+            action_space=space_to_data(env.action_space),
+            commands=[
+                None if each is None else np.ravel(each).tolist()
+                for each in (body.underlying_actions() if body else ())
+            ],
+            mask_sources=sorted(agent.mask_sources),
+            needs_env=agent.needs_env,
+            reads_env=agent.teacher.reads_env,
+            has_bounds=agent.batch.codec.values is not None and BOUNDS in env.reset(seed=0)[1],
+            checksums={name: checksum(text) for name, text in texts.items()} | {names.POLICY: digest(graph)},
+        )
+    texts[names.MANIFEST] = manifest.model_dump_json() + "\n"
+    return {names.POLICY: graph} | {name: text.encode() for name, text in texts.items()}
+
+
+def _compared(agent: Agent, exported: OnnxAgent) -> dict[str, Any]:
+    """The run plays, and the export says what it would have done. Rounding may tip a near tie."""
+    unlike: list[bool] = []
+
+    def act(obs: Any, masks: Any) -> Any:
+        theirs, ours = exported.choose(obs, masks), agent.choose(obs, masks)
+        unlike.append(not np.allclose(np.ravel(theirs), np.ravel(ours), rtol=0, atol=1e-3))
+        return ours
+
+    with agent.make_env() as env:
+        player = agent.player([env])
+        while (left := CHECKED_DECISIONS - len(unlike)) > 0:
+            player.play([SCORING_SEED + len(unlike)], act, limit=left, ranges=False)
+    if sum(unlike) > MOST_UNLIKE * len(unlike):
+        raise RunError(f"the ONNX policy differs from the run's in {sum(unlike)} of {len(unlike)} decisions")
+    return {"decisions_compared": len(unlike), "decisions_unlike": sum(unlike)}

@@ -1,0 +1,28 @@
+"""`maskteach.load`. It imports torch only for a run."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from maskteach.errors import RunError
+from maskteach.export.manifest import MANIFEST
+
+
+def load(run: str | os.PathLike[str], *, which: str = "best", allow_import: bool = False) -> Any:
+    """The agent of a run folder, or of an exported one. Raises RunError. It unpickles nothing.
+
+    Args:
+        run: The folder that `maskteach train` or `maskteach export` wrote.
+        which: For a run, "best" by validation, or "last".
+        allow_import: Lets it import the modules that its config names as `module:Name`.
+    """
+    folder = Path(run)
+    if not any((folder / name).exists() for name in (MANIFEST, "policy.onnx")):
+        from maskteach.runs import agent
+
+        return agent.load(run, which=which, allow_import=allow_import)
+    if which != "best":
+        raise RunError(f"{run}: an exported agent has one model; leave `which` out")
+    from maskteach.export.onnx_agent import OnnxAgent
+
+    return OnnxAgent(folder, allow_import)

@@ -1,0 +1,125 @@
+"""An exported agent: the run's teacher, around a policy that onnxruntime runs."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from maskteach.errors import MaskError, RunError
+from maskteach.export.manifest import CONFIG, LESSON, MANIFEST, POLICY, digest, read_manifest, space_from_data
+from maskteach.files.document import read_text
+from maskteach.lesson.loading import lesson_from_text, names_code
+from maskteach.masks.layout import Array
+from maskteach.rollout.play import Recalled
+from maskteach.runs.acting import BaseAgent
+from maskteach.runs.building import config_lesson, lesson_name, make_env, options_for
+from maskteach.runs.config import Config, load_config
+from maskteach.runs.record import checksum, reading
+from maskteach.runs.snapshot import MAX_BYTES
+from maskteach.teaching.batch import TeacherBatch
+from maskteach.teaching.continuous import Allowed
+
+STATES = ("hidden", "cell")
+_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(int64)": np.int64}
+
+
+class OnnxAgent(BaseAgent):
+    def __init__(self, folder: Path, allow_import: bool) -> None:
+        self._folder, self._allow_import = folder, allow_import
+        self._manifest = manifest = read_manifest(folder)
+        self._text(CONFIG)
+        config = load_config(folder / CONFIG, is_saved=True)
+        is_code = names_code(lesson_name(config, manifest.stage))
+        if is_code or config.teachers:
+            self._check_imports(config)
+        lesson: Any = config_lesson(config, manifest.stage) if is_code else None
+        if LESSON in manifest.checksums:
+            lesson = lesson_from_text(self._text(LESSON), str(folder / LESSON))
+        with reading(folder / MANIFEST, MAX_BYTES):
+            seen, taken = map(space_from_data, (manifest.observation_space, manifest.action_space))
+        options = replace(options_for(config, lesson), links=manifest.links)
+        if manifest.reads_env:
+            with make_env(config) as env:
+                batch = TeacherBatch(lesson, seen, taken, [env], options, False)
+        else:
+            batch = TeacherBatch(lesson, seen, taken, 1, options, False)
+            batch.note_commands([None if each is None else np.array(each) for each in manifest.commands])
+        super().__init__(config, batch, manifest.stage, manifest.needs_env)
+        self.teacher.has_bounds = manifest.has_bounds
+        self._session = self._open_policy()
+        self._inputs = {each.name: each for each in self._session.get_inputs()}
+        self.remembers = STATES[0] in self._inputs
+
+    def _changed(self, name: str) -> RunError:
+        return RunError(
+            f"{self._folder / name}: this file is cut off or changed; copy it again, or export anew"
+        )
+
+    def _text(self, name: str) -> str:
+        with reading(self._folder / name, MAX_BYTES):
+            text = read_text(self._folder / name, RunError)
+        if checksum(text) != self._manifest.checksums.get(name):
+            raise self._changed(name)
+        return text
+
+    def _open_policy(self) -> Any:
+        try:
+            import onnxruntime
+        except ImportError as cause:
+            raise RunError(
+                f"an exported agent needs onnxruntime ({cause}); pip install onnxruntime"
+            ) from None
+        with reading(self._folder / POLICY, MAX_BYTES):
+            data = (self._folder / POLICY).read_bytes()
+        if digest(data) != self._manifest.checksums.get(POLICY):
+            raise self._changed(POLICY)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        return onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
+
+    def _check_imports(self, config: Config) -> None:
+        if config.imports() and not self._allow_import:
+            raise RunError(
+                f"{self._folder / CONFIG}: this agent would import {', '.join(config.imports())}, which runs that "
+                "module's code; if you trust it, pass allow_import=True"
+            )
+
+    def make_env(self, render_mode: str | None = None) -> Any:
+        self._check_imports(self.config)
+        return super().make_env(render_mode)
+
+    @property
+    def mask_sources(self) -> set[str]:
+        return set(self._manifest.mask_sources)
+
+    def choose(self, obs: Any, masks: Any, deterministic: bool = True) -> Array:
+        feed: dict[str, Any] = (
+            {"bounds": masks.ends[:, masks.driven]} if isinstance(masks, Allowed) else {"mask": masks}
+        )
+        if recalled := obs if isinstance(obs, Recalled) else None:
+            obs, blank = recalled.obs, [np.zeros((1, 1, self._inputs[STATES[0]].shape[2]), np.float32)] * 2
+            feed |= dict(zip(STATES, recalled.states(blank), strict=True))
+        parts = (
+            {f"observation.{key}": part for key, part in obs.items()}
+            if isinstance(obs, dict)
+            else {"observation": obs}
+        )
+        feed = {
+            name: np.asarray(value, _TYPES.get(self._inputs[name].type, bool))
+            for name, value in (feed | parts).items()
+            if name in self._inputs
+        }
+        wanted = [
+            "action" if deterministic else "sampled",
+            "is_sound",
+            *(f"next_{name}" for name in STATES if recalled),
+        ]
+        actions, is_sound, *states = self._session.run(wanted, feed)
+        if not is_sound.all():
+            raise MaskError(
+                "the policy cannot choose an allowed action: it overflows; normalise the observations"
+            )
+        if recalled:
+            recalled.keep([feed[name] for name in STATES], states)
+        return masks.choices(actions) if isinstance(masks, Allowed) else np.asarray(actions)

@@ -1,0 +1,118 @@
+"""What every agent does, whatever runs its policy: its teacher follows the episode, and masks each action."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gymnasium.spaces import Discrete
+
+from maskteach.errors import MaskError
+from maskteach.masks.finite import not_finite
+from maskteach.masks.layout import Array
+from maskteach.masks.survey import Env
+from maskteach.rollout.play import Player, for_actor
+from maskteach.runs.building import make_env
+from maskteach.runs.config import Config
+from maskteach.teaching.batch import TeacherBatch
+from maskteach.teaching.env_teacher import EnvTeacher
+from maskteach.teaching.types import Teaching
+from maskteach.teaching.view import stack
+
+
+class BaseAgent:
+    """It takes the env's own observations, and gives the env's own actions. It imports no torch."""
+
+    remembers = False
+    """Whether its policy has a state."""
+
+    def __init__(self, config: Config, batch: TeacherBatch, stage: int, needs_env: bool) -> None:
+        self.config, self.batch, self.stage, self.needs_env = config, batch, stage, needs_env
+        self._env: Env | None = None
+        self.teacher.use_env(None)
+        batch.supervise(strict=True, gives_tables=True)
+        self._last: Sequence[Any] | None = None
+        self._is_reset = False
+
+    def choose(self, obs: Any, masks: Any, deterministic: bool = True) -> Array:
+        """An actor for a Player."""
+        raise NotImplementedError
+
+    @property
+    def mask_sources(self) -> set[str]:
+        """Where the env's observation or info carries a mask, which a caller may then not leave out."""
+        raise NotImplementedError
+
+    @property
+    def lesson(self) -> Teaching:
+        """The lesson that the model was trained under, its Python teacher, or None."""
+        return self.batch.lesson
+
+    @property
+    def teacher(self) -> EnvTeacher:
+        """The teacher that follows the episode, to ask for its phase or for `explain()`."""
+        return self.batch.teachers[0]
+
+    def make_env(self, render_mode: str | None = None) -> Env:
+        """A new env like those that the agent was trained on. It is untaught: the agent has the teacher.
+
+        Args:
+            render_mode: As for `gymnasium.make`.
+        """
+        return make_env(self.config, render_mode, self.stage)
+
+    def reset(self, env: Env | None = None) -> None:
+        """Call at the start of each episode.
+
+        Args:
+            env: The env, if its mask comes from `action_masks()`.
+        """
+        if env is not None and env is not self._env:
+            self.teacher.use_env(env)
+            self._env = env
+        self.teacher.own_mask.seen |= self.mask_sources
+        if self.needs_env and not (self.teacher.own_mask.methods or (self._env and self.teacher.reads_env)):
+            raise MaskError(
+                "this agent needs its env's action_masks(); call agent.reset(env) with an env that has it"
+            )
+        self._last, self._is_reset = None, True
+
+    def act(self, obs: Any, info: Mapping[str, Any], deterministic: bool = True, executed: Any = None) -> Any:
+        """The action for the latest observation and info. Call it once for each step.
+
+        Args:
+            obs: As the env gave it, neither normalised nor mirrored.
+            info: What came with it.
+            deterministic: Take the policy's typical action; else draw one.
+            executed: The action that the env was given, if not the one that the last call returned. The
+                lesson's `last`, `since` and memory then go by it. It may be one that the lesson forbade.
+        """
+        if not self._is_reset:
+            raise MaskError(
+                "the agent's teacher follows the episode; call agent.reset() at the start of each"
+            )
+        if fault := not_finite(obs, "obs"):
+            raise MaskError(f"{fault[1]}, so the agent cannot choose an allowed action")
+        if self._last is None:
+            self.teacher.begin(obs, info)
+        else:
+            self.teacher.follow(
+                self._last if executed is None else self._choices(executed), obs, 0.0, False, dict(info)
+            )
+        batch = self.batch
+        seen = batch.view.batch(stack([obs]), batch.teachers)
+        actions = self.choose(*for_actor(batch, seen, batch.teachers, self.remembers), deterministic)
+        [self._last] = (choices := batch.choices(actions, 1)).tolist()
+        [action] = batch.env_actions(choices)
+        return int(action) if isinstance(batch.codec.env_space, Discrete) else action
+
+    def _choices(self, action: Any) -> Sequence[Any]:
+        assert self._last is not None
+        codec = self.batch.codec
+        own = codec.encode(action)
+        own = own if self.batch.is_exact else own.round().astype(int)
+        return self.teacher.routed([*self._last[: codec.added], *own.tolist()])
+
+    def player(self, envs: Sequence[Env], lesson: Teaching = None, training: bool = False) -> Player:
+        """A Player that puts envs before the policy as its training did."""
+        player = Player(envs, lesson or self.lesson, self.batch.options, training)
+        player.remembers = self.remembers
+        return player

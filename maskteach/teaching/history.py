@@ -1,0 +1,44 @@
+"""The choices made so far in an episode, for `last` and `since`."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from maskteach.masks.layout import Array
+
+KEPT = 1000
+"""How far back a `since` can see that an edit has only just added."""
+
+
+class History:
+    """Choices are in the env's order, and count from 0."""
+
+    def __init__(self, sizes: Sequence[int], starts: Sequence[int]) -> None:
+        self.sizes, self.starts, self.now = sizes, starts, 0
+        self.recent: deque[Sequence[Any]] = deque(maxlen=KEPT)
+        self._made: dict[int, Array] = {}
+
+    def add(self, choices: Sequence[Any]) -> None:
+        self.recent.append(choices)
+        for dimension, made in self._made.items():
+            made[round(choices[dimension])] = self.now
+        self.now += 1
+
+    def last(self, dimension: int) -> float:
+        return float(self.recent[-1][dimension] + self.starts[dimension]) if self.recent else -1.0
+
+    def made(self, dimension: int) -> tuple[int, Array]:
+        """The number of a dimension's first choice, and the decision at which each was last made."""
+        if dimension not in self._made:
+            made = self._made[dimension] = np.full(self.sizes[dimension], -np.inf)
+            for decision, choices in enumerate(self.recent, self.now - len(self.recent)):
+                made[round(choices[dimension])] = decision
+        return self.starts[dimension], self._made[dimension]
+
+
+class Recalling(list[float]):
+    """The values of a lesson that reads `since`. A plain list is quicker to index."""
+
+    history: History

@@ -1,0 +1,34 @@
+"""`maskteach export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from maskteach.ui.commands import options as flags
+from maskteach.ui.commands import playing
+from maskteach.ui.terminal import require, show, show_json
+
+
+def export(
+    run: flags.RunArgument = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")] = Path("agent"),
+    last: playing.LastFlag = False,
+    as_json: flags.JsonFlag = False,
+    allow_import: flags.AllowImportFlag = False,
+) -> None:
+    """Write the exact trained agent, with its lesson, as a folder that acts without torch."""
+    for module in ("onnx", "onnxruntime"):
+        require(module, "onnx")
+    run, agent = playing.open_agent(run, last, allow_import)
+
+    from maskteach.export import exact
+
+    result = {"run": str(run), "out": str(out), "model_steps": agent.snapshot.metadata.steps}
+    result |= (check := exact.export(agent, out))
+    alike = check["decisions_compared"] - check["decisions_unlike"]
+    text = (
+        f"wrote {out}, which chose as the run does in {alike} of {check['decisions_compared']} decisions; "
+        f"load it with maskteach.load({str(out)!r})"
+    )
+    show_json(result) if as_json else show(text)

@@ -1,0 +1,144 @@
+"""What the window works out beside the training: a verdict on each edit, hints for ranges, and tuned params."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from maskteach.evaluation.scores import evaluate
+from maskteach.evaluation.trials import Stretch, Verdict, judge, run_trial, trial_config
+from maskteach.evaluation.tuning import Tuned, search
+from maskteach.files.document import Key
+from maskteach.lesson.fitting import Hint, find_hints
+from maskteach.lesson.schema import Lesson
+from maskteach.runs.agent import Agent
+from maskteach.runs.config import Config
+from maskteach.runs.snapshot import Snapshot
+from maskteach.teaching.widening import unwidened
+from maskteach.ui.window.background import Background, Ended
+from maskteach.ui.window.viewer import FIRST_SEED
+
+SIDES = ("before", "after")
+SETTLING, HINTS_EVERY, HINT_EPISODES = 0.7, 8.0, 6
+FIRST_HINTS, HINTS_AFTER_EDIT = 0.4, 0.1
+"""The shares of a run's steps that a policy needs, in all and since the last edit, until its habits say something."""
+TUNING_STEPS = 50_000
+
+
+@dataclass
+class Trial:
+    config: Config
+    before: Lesson
+    after: Lesson
+    edits: int
+    due: float | None
+    """When it starts, unless another edit comes first; None once it has."""
+    stretches: dict[str, list[Stretch]] = field(default_factory=lambda: {side: [] for side in SIDES})
+    verdict: Verdict | None = None
+    fault: str = ""
+
+
+class Coach:
+    def __init__(self, gives_verdicts: bool) -> None:
+        self._background = Background()
+        self.gives_verdicts = gives_verdicts
+        self.trial: Trial | None = None
+        self.hints: dict[Key, Hint] = {}
+        self.tuning: float | None = None
+        """How far a search of the params has come, from 0 to 1."""
+        self.tuned: Ended | None = None
+        self._hinted, self._hints_due = -1, 0.0
+
+    def close(self) -> None:
+        self._background.close()
+
+    def note_edit(self, config: Config, before: Lesson, after: Lesson) -> None:
+        """Edits that follow each other before a verdict is in are judged together."""
+        old, edits = self.trial, 1
+        before, after = unwidened(before), unwidened(after)
+        if before == after:
+            return
+        if old and not old.fault and not (old.verdict and old.verdict.word) and old.after == before:
+            before, edits = old.before, old.edits + 1
+        self.drop_trial()
+        self._background.cancel("hints")
+        if self.gives_verdicts and before != after:
+            self.trial = Trial(config, before, after, edits, time.monotonic() + SETTLING)
+
+    def drop_trial(self) -> None:
+        self.trial = None
+        for side in SIDES:
+            self._background.cancel(side)
+
+    def toggle_verdicts(self) -> None:
+        self.gives_verdicts = not self.gives_verdicts
+        self.drop_trial()
+
+    def forget_policy(self) -> None:
+        self._background.cancel("hints")
+        self.hints, self._hinted = {}, -1
+
+    def look_for_hints(self, config: Config, snapshot: Snapshot, edited_at: int) -> None:
+        """Has the policy play, if it has learned enough and nothing else is waited for."""
+        steps, now = snapshot.metadata.steps, time.monotonic()
+        is_ripe = steps >= FIRST_HINTS * config.steps and steps - edited_at >= HINTS_AFTER_EDIT * config.steps
+        if (
+            snapshot.lesson
+            and is_ripe
+            and steps != self._hinted
+            and now >= self._hints_due
+            and not self._background.running
+        ):
+            self._hinted = steps
+            if any(span for _, block in snapshot.lesson.limits() for span in block.ranges()):
+                self._background.start("hints", _hints, config, snapshot)
+
+    def toggle_tuning(self, config: Config, snapshot: Snapshot) -> None:
+        if self.tuning is None:
+            self._background.start("tune", _tune, config, snapshot)
+        else:
+            self._background.cancel("tune")
+        self.tuning = 0.0 if self.tuning is None else None
+
+    def poll(self) -> None:
+        if (trial := self.trial) and trial.due is not None and time.monotonic() >= trial.due:
+            trial.due = None
+            for side, lesson in zip(SIDES, (trial.before, trial.after), strict=True):
+                self._background.start(side, _try, trial.config, (trial.before, trial.after), lesson)
+        for name, news in self._background.news():
+            if name == "hints":
+                self.hints = {hint.key: hint for hint in news.result or () if hint.is_written_out}
+                self._hints_due = time.monotonic() + HINTS_EVERY
+            elif name == "tune":
+                self.tuning, self.tuned = (None, news) if isinstance(news, Ended) else (news, None)
+            elif trial:
+                self._weigh(trial, name, news)
+
+    def _weigh(self, trial: Trial, side: str, news: Stretch | Ended) -> None:
+        if isinstance(news, Stretch):
+            trial.stretches[side].append(news)
+            trial.verdict = judge(*trial.stretches.values()) if all(trial.stretches.values()) else None
+        elif news.fault:
+            trial.fault = f"The lesson {side} the edit cannot be tried: {news.fault}"
+        if trial.fault or (trial.verdict and trial.verdict.is_final):
+            for each in SIDES:
+                self._background.cancel(each)
+
+
+def _try(
+    report: Callable[[Stretch], None], config: Config, both: tuple[Lesson, Lesson], lesson: Lesson
+) -> None:
+    run_trial(report, trial_config(config, both), lesson)
+
+
+def _hints(_: object, config: Config, snapshot: Snapshot) -> list[Hint]:
+    if hasattr(os, "nice"):
+        os.nice(5)
+    assert snapshot.lesson is not None
+    return find_hints(snapshot.lesson, evaluate(Agent(config, snapshot), HINT_EPISODES, FIRST_SEED)["ranges"])
+
+
+def _tune(report: Callable[[float], None], config: Config, snapshot: Snapshot) -> Tuned:
+    return search(
+        config, snapshot, TUNING_STEPS, episodes=5, progress=lambda steps, _: report(steps / TUNING_STEPS)
+    )

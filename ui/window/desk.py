@@ -1,0 +1,75 @@
+"""window.json, in a run's folder: what the window takes up again with --resume."""
+
+import os
+import warnings
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from maskteach.errors import InputError
+from maskteach.files.writing import write_file
+from maskteach.lesson.loading import lesson_from_text, lesson_text
+from maskteach.lesson.schema import Lesson
+from maskteach.runs.record import MAX_BYTES, reading
+from maskteach.ui.window.lesson_file import LessonFile
+
+NAME, MOST_KEPT = "window.json", 100
+
+
+class Desk(BaseModel):
+    format: int = 1
+    path: str | None = None
+    """Of the lesson's file, from the run's folder."""
+    text: str = ""
+    """What that file held when it was last opened or saved."""
+    saved: str | None = None
+    widened: float = 0.0
+    past: list[str] = []
+    future: list[str] = []
+
+
+def read_desk(run: Path) -> Desk | None:
+    """A damaged one costs only Undo."""
+    if not (file := run / NAME).exists():
+        return None
+    try:
+        with reading(file, MAX_BYTES, "Undo starts empty"):
+            desk = Desk.model_validate_json(file.read_bytes())
+            lessons([*desk.past, *desk.future, *filter(None, [desk.saved])], "")
+    except InputError as error:
+        warnings.warn(str(error), stacklevel=2)
+        return None
+    return desk
+
+
+def lessons(texts: list[str], name: str) -> list[Lesson]:
+    return [lesson_from_text(text, name or "lesson") for text in texts]
+
+
+class DeskWriter:
+    def __init__(self, run: Path) -> None:
+        self._run = run
+        self._texts: dict[int, tuple[Lesson, str]] = {}
+
+    def texts(self, lessons: list[Lesson]) -> list[str]:
+        for lesson in lessons:
+            if id(lesson) not in self._texts:
+                self._texts[id(lesson)] = lesson, lesson_text(lesson)
+        return [self._texts[id(lesson)][1] for lesson in lessons]
+
+    def write(self, file: LessonFile, past: list[Lesson], future: list[Lesson]) -> None:
+        desk = Desk(
+            path=_from(self._run, file.path) if file.path else None,
+            text=file.text,
+            saved=self.texts([file.saved])[0] if file.saved else None,
+            widened=file.widened,
+            past=self.texts(past[-MOST_KEPT:]),
+            future=self.texts(future[-MOST_KEPT:]),
+        )
+        write_file(self._run / NAME, desk.model_dump_json().encode())
+
+
+def _from(run: Path, path: Path) -> str:
+    """Relative, so that a project can be moved as a whole."""
+    run, path = run.resolve(), path.resolve()
+    return Path(os.path.relpath(path, run) if path.anchor == run.anchor else path).as_posix()

@@ -1,0 +1,61 @@
+"""The person's lesson file: where Save writes, and whether anything else has written there."""
+
+import time
+from pathlib import Path
+
+from maskteach.errors import LessonError
+from maskteach.files.document import read_text
+from maskteach.lesson.loading import SHIPPED, is_same, save_lesson
+from maskteach.lesson.schema import Lesson
+from maskteach.teaching import widening
+
+LOOK_EVERY = 0.25
+
+
+def is_kept(path: Path) -> bool:
+    """A shipped lesson and a run's own copies are never overwritten."""
+    folder = path.resolve().parent
+    return folder.is_relative_to(SHIPPED.resolve()) or (
+        folder.name == "lessons" and (folder.parent / "run.json").exists()
+    )
+
+
+class LessonFile:
+    def __init__(
+        self, lesson: Lesson | None, path: Path | None, widened: float = 0.0, text: str | None = None
+    ) -> None:
+        self.path = path if path and path.is_file() and not is_kept(path) else None
+        self.saved = lesson
+        """The lesson as it was last opened or saved."""
+        self.text = (lesson._source.text if lesson else "") if text is None else text
+        """What the file held then."""
+        self.widened = widened
+        """How wide the file starts. What training adds belongs to the run, and Save leaves it out."""
+        self._seen, self._told, self._due = self.text, self.text, 0.0
+
+    def holds(self, lesson: Lesson | None) -> bool:
+        return is_same(lesson, self.saved)
+
+    def on_disk(self) -> str:
+        """A file that is gone, as while an editor saves it, counts as unchanged."""
+        try:
+            return read_text(self.path, LessonError) if self.path else self.text
+        except LessonError:
+            return self.text
+
+    def has_news(self) -> bool:
+        """True once for each change, when it has stayed the same for a moment."""
+        if time.monotonic() < self._due:
+            return False
+        self._due, before, self._seen = time.monotonic() + LOOK_EVERY, self._seen, self.on_disk()
+        if self._seen != before or self._seen in (self.text, self._told):
+            return False
+        self._told = self._seen
+        return True
+
+    def save(self, lesson: Lesson, path: Path) -> None:
+        if is_kept(path):
+            raise LessonError(f"{path}: this folder belongs to maskteach or to a run; choose another")
+        save_lesson(widening.unwidened(lesson, self.widened), path)
+        self.path, self.saved = path, lesson
+        self.text = self._told = self.on_disk()

@@ -1,0 +1,117 @@
+"""The latest moments as traces: each joint against its range, and what touches the ground."""
+
+from collections.abc import Sequence
+
+from maskteach.envs.protocols import metadata_of
+from maskteach.lesson.editable import words
+from maskteach.ui.window import style as ui
+from maskteach.ui.window.figure import joint_limits
+from maskteach.ui.window.panel import DETAILS, Panel
+from maskteach.ui.window.sheet import Spot
+from maskteach.ui.window.style import PAD, SMALL, cut
+from maskteach.ui.window.viewer import KEPT, Moment
+
+TOP, LABEL, CONTACT, LEAST_ROW = 31, 96, 11, 22
+
+
+class GaitPanel(Panel):
+    _lesson: object = None
+
+    def draw(self) -> None:
+        viewer, right = self.session.view, self.tabs("detail", DETAILS)
+        self.text(
+            "how",
+            (self.width - PAD, 15),
+            cut("blue: the range · drag to go back", self.width - right - PAD, SMALL),
+            ui.MUTED,
+            SMALL,
+            anchor="e",
+        )
+        moments, contacts = list(viewer.moments), metadata_of(viewer.env).get("contacts", ())[:4]
+        self._first_x, self._pitch = PAD + LABEL, (self.width - 2 * PAD - LABEL) / (KEPT - 1)
+        self._xs = [self._first_x + self._pitch * index for index in range(KEPT - len(moments), KEPT)]
+        bottom = self.height - 6 - CONTACT * len(contacts)
+        traced = list(self._traced(moments).items())[: max((bottom - TOP) // LEAST_ROW, 1)]
+        for row, (name, limits) in enumerate(traced):
+            height = (bottom - TOP) / len(traced)
+            self._trace(moments, name, limits, TOP + row * height, TOP + (row + 1) * height - 3)
+        if not traced:
+            self.text("none", (PAD, 50), "The lesson has no signals to trace.", ui.MUTED)
+        for row, name in enumerate(contacts):
+            y = bottom + CONTACT * (row + 1) - 2
+            self.text(("contact", name), (PAD, y - 4), cut(words(name), LABEL - 4, 10), ui.MUTED, 10)
+            heights = [y - 7 * bool(moment.episode.info.get(name)) for moment in moments]
+            self.put(("touch", name), "polygon", self._band([y] * len(moments), heights), fill=ui.MUTED)
+        x = self._xs[-1 - viewer.back]
+        self.put(
+            "cursor", "line", (x, TOP, x, self.height - 5), fill=ui.ORANGE if viewer.back else "", width=2
+        )
+        self.spots["traces"] = Spot(
+            (self._first_x, TOP, self.width, self.height),
+            "",
+            lambda x: self._go_back(x, False),
+            self._go_back,
+        )
+
+    def animate(self) -> None:
+        self.redraw()
+
+    def _traced(self, moments: Sequence[Moment]) -> dict[str, tuple[float, float] | None]:
+        """The joints with their limits, then the goals; if there are neither, the signals."""
+        if (compiled := self.session.view.teacher.compiled) is None:
+            return {}
+        lesson = compiled.lesson
+        if self._lesson is not lesson:
+            self._lesson, self._limits = lesson, joint_limits(lesson)
+        traced: dict[str, tuple[float, float] | None] = dict(self._limits)
+        goals = sorted({each.name for moment in moments for each in moment.readings if each.kind == "goals"})
+        return traced | dict.fromkeys(goals) or dict.fromkeys([*lesson.memory, *lesson.signals])
+
+    def _trace(
+        self,
+        moments: Sequence[Moment],
+        name: str,
+        limits: tuple[float, float] | None,
+        top: float,
+        bottom: float,
+    ) -> None:
+        values, ranges, value = [], [], 0.0
+        for moment in moments:
+            value = moment.decision.signals.get(name, value) if moment.decision else value
+            values.append(value)
+            ranges.append(
+                next(
+                    (
+                        (each.low, each.high)
+                        for each in moment.readings
+                        if each.name == name and each.kind != "commands"
+                    ),
+                    (value, value),
+                )
+            )
+        low, high = limits or (min(*values, *min(ranges)), max(*values, *(end for _, end in ranges)))
+        scale = (bottom - top) / (high - low or 1)
+
+        def ys(numbers: Sequence[float]) -> list[float]:
+            return [min(max(bottom - (number - low) * scale, top), bottom) for number in numbers]
+
+        self.text(("name", name), (PAD, (top + bottom) / 2), cut(words(name), LABEL - 4))
+        self.box(("ground", name), (self._first_x, top, self.width - PAD, bottom), "#f4f6f9")
+        self.put(("band", name), "polygon", self._band(*map(ys, zip(*ranges, strict=True))), fill=ui.MID_BLUE)
+        points = [number for pair in zip(self._xs, ys(values), strict=True) for number in pair]
+        self.put(("trace", name), "line", points + points[-2:], fill=ui.INK)
+
+    def _band(self, lows: Sequence[float], highs: Sequence[float]) -> list[float]:
+        """One polygon, with steps, between two rows of heights."""
+        edges = []
+        for heights in (highs, lows):
+            edge = [(self._xs[0], heights[0])]
+            for x, y in zip(self._xs, heights, strict=True):
+                if y != edge[-1][1]:
+                    edge += [(x - self._pitch / 2, edge[-1][1]), (x - self._pitch / 2, y)]
+            edges.append([*edge, (self._xs[-1], heights[-1])])
+        return [number for point in edges[0] + edges[1][::-1] for number in point]
+
+    def _go_back(self, x: float, _: bool) -> None:
+        self.session.pause(True)
+        self.session.view.rewind(KEPT - 1 - round((x - self._first_x) / self._pitch))
