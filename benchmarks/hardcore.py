@@ -1,6 +1,6 @@
-"""The walker-hardcore lesson against no lesson, at equal steps and with the same stages.
+"""Hardcore under walk-hardcore (advice, SAC) and walker-hardcore (format 1, PPO), each beside the same run with no lesson.
 
-Both are scored on 100 unseen episodes of Gymnasium's own BipedalWalkerHardcore-v3.
+All are scored on 100 unseen episodes of Gymnasium's own BipedalWalkerHardcore-v3.
 """
 
 import argparse
@@ -38,12 +38,12 @@ def measure(config: Config, out: Path) -> dict[str, Any]:
 
 
 def main() -> None:
-    taught = load_config("walker-hardcore")
-    untaught = without_lesson(taught).changed({"policy": {"spread": 0.6}})
-    sides = {"lesson": taught, "no-lesson": untaught}
+    sac, ppo = load_config("walk-hardcore"), load_config("walker-hardcore")
+    sides = {"sac": sac, "sac-no-lesson": without_lesson(sac), "lesson": ppo}
+    sides["no-lesson"] = without_lesson(ppo).changed({"policy": {"spread": 0.6}})
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sides", nargs="+", choices=list(sides), default=list(sides))
-    parser.add_argument("--steps", type=int, default=taught.steps)
+    parser.add_argument("--steps", type=int, help="by default each config's")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument(
         "--out", type=Path, default=Path("runs/hardcore"), help="runs found here are only scored"
@@ -51,7 +51,7 @@ def main() -> None:
     parser.add_argument("--json", action="store_true")
     given = parser.parse_args()
     torch.set_num_threads(1)
-    changes = {"steps": given.steps, "seed": given.seed}
+    changes = {"seed": given.seed} | ({"steps": given.steps} if given.steps else {})
     report(
         {"runs": [measure(sides[side].changed(changes), given.out / side) for side in given.sides]},
         given.json,

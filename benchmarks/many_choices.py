@@ -10,6 +10,7 @@ import resource
 import subprocess
 import sys
 import time
+import timeit
 from typing import Any
 
 import gymnasium as gym
@@ -62,6 +63,34 @@ def checking(size: int) -> Any:
     return lambda: rollout_findings(lesson, Choices([size]), Options(), [0], 200)
 
 
+class Knapsack(gym.Env):
+    def __init__(self, size: int) -> None:
+        self.action_space = gym.spaces.Discrete(size)
+        self.observation_space = gym.spaces.Dict(
+            weight=gym.spaces.Box(0, 1, (size,)), room=gym.spaces.Box(0, 1, (1,))
+        )
+        self.obs = {"weight": np.linspace(0, 1, size, dtype=np.float32), "room": np.float32([0.5])}
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict]:
+        return self.obs, {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
+        return self.obs, 0.0, False, False, {}
+
+
+def only_against_numpy(size: int) -> list[float]:
+    """Microseconds for a step and its mask, under an `only` and under a numpy function."""
+    from maskteach import teach
+
+    lesson = {"actions": ["item"], "rules": [{"only": {"item": 'obs["weight"][choice] <= obs["room"][0]'}}]}
+    times = []
+    for teacher in (lesson, lambda obs, info: obs["weight"] <= obs["room"][0]):
+        (env := teach(Knapsack(size), teacher)).reset()
+        rounds = timeit.repeat(lambda env=env: (env.action_masks(), env.step(0)), number=1000, repeat=7)
+        times.append(1000 * min(rounds))
+    return times
+
+
 def main() -> None:
     if len(sys.argv) == 3:
         case, side = sys.argv[1:]
@@ -76,6 +105,12 @@ def main() -> None:
     for case, side in cases + [("check", str(size)) for size in (1000, 10_000, 100_000)]:
         seconds, memory = json.loads(subprocess.check_output([sys.executable, __file__, case, side]))
         print(f"| {case} | {side} | {seconds:.2f} | {memory:.0f} |")
+    for size in (300, 3000):
+        print(
+            "{} choices: `only` {:.0f} microseconds a step, numpy {:.0f}".format(
+                size, *only_against_numpy(size)
+            )
+        )
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
     python benchmarks/sac_speed.py [--json]
 
-All learn the walker with the networks, minibatch, envs and updates per decision of the config walk-sac. All update the
+All learn the walker with the networks, minibatch and envs of the config walk-sac, at its updates per decision and at SB3's
+default of 1. All update the
 actor as often as the critics, since SB3 has no other way. Collecting counts towards the time; a first stretch, in which
 SBX compiles, does not. The sides take turns, so that a change in the machine's speed meets them alike.
 """
@@ -26,14 +27,14 @@ from maskteach.runs.config import Config, load_config
 from maskteach.runs.snapshot import Metadata
 from maskteach.training.learner import Learner, Stop
 
-DECISIONS = 2048
+UPDATES = 384
 
 
 def ours(config: Config) -> Callable[[], None]:
     learner = Learner(config, config_lesson(config), Metadata())
 
     def after_step(_: bool) -> None:
-        if learner.model.num_timesteps > DECISIONS:
+        if learner.model.num_timesteps > UPDATES / config.sac.updates:
             raise Stop
 
     return lambda: learner.learn(after_step, lambda _: None)
@@ -57,7 +58,31 @@ def peer(kind: Any, config: Config) -> Callable[[], None]:
         seed=0,
         device="cpu",
     )
-    return lambda: model.learn(DECISIONS)
+    return lambda: model.learn(round(UPDATES / config.sac.updates))
+
+
+def race(shipped: Config, rounds: int) -> list[dict[str, Any]]:
+    config = shipped.changed({"sac": {"actor_every": 1}})
+    sides = {"maskteach": ours(config), "maskteach, as shipped": ours(shipped), "SB3": peer(SAC, config)}
+    if find_spec("sbx"):
+        import sbx
+
+        sides["SBX"] = peer(sbx.SAC, config)
+    speeds: dict[str, list[int]] = {name: [] for name in sides}
+    for _ in range(rounds + 1):
+        for name, learn in sides.items():
+            began = time.perf_counter()
+            learn()
+            speeds[name].append(round(UPDATES / (time.perf_counter() - began)))
+    return [
+        {
+            "updates": config.sac.updates,
+            "side": name,
+            "updates_per_second": median(each[1:]),
+            "rounds": each[1:],
+        }
+        for name, each in speeds.items()
+    ]
 
 
 def main() -> None:
@@ -67,26 +92,10 @@ def main() -> None:
     args = parser.parse_args()
     torch.set_num_threads(1)
     shipped = load_config("walk-sac")
-    shipped = shipped.changed(
-        {"sac": {"learning_starts": 0, "updates": round(shipped.sac.updates * shipped.envs) / shipped.envs}}
-    )
-    config = shipped.changed({"sac": {"actor_every": 1}})
-    sides = {"maskteach": ours(config), "maskteach, as shipped": ours(shipped), "SB3": peer(SAC, config)}
-    if find_spec("sbx"):
-        import sbx
-
-        sides["SBX"] = peer(sbx.SAC, config)
-    speeds: dict[str, list[int]] = {name: [] for name in sides}
-    for _ in range(args.rounds + 1):
-        for name, learn in sides.items():
-            began = time.perf_counter()
-            learn()
-            speeds[name].append(round(DECISIONS * config.sac.updates / (time.perf_counter() - began)))
-    rows = [
-        {"side": name, "updates_per_second": median(each[1:]), "rounds": each[1:]}
-        for name, each in speeds.items()
+    configs = [
+        shipped.changed({"sac": {"learning_starts": 0, "updates": each}}) for each in (shipped.sac.updates, 1)
     ]
-    report({"sides": rows}, args.json)
+    report({"sides": [row for config in configs for row in race(config, args.rounds)]}, args.json)
 
 
 if __name__ == "__main__":

@@ -78,7 +78,7 @@ class _PlayingCallback(BaseCallback):
         takes_masks = "action_masks" in inspect.signature(self.model.policy.predict).parameters
         more = {"action_masks": limits} if takes_masks else {}
         return predict(
-            self.model.policy,
+            self.model,
             obs,
             limits,
             normalizer.normalize_obs if normalizer else lambda obs: obs,

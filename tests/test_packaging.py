@@ -163,7 +163,7 @@ def test_every_public_name_describes_its_arguments(package):
         public = getattr(module, name)
         assert public.__doc__, name
         if name != "Lesson" and not name.endswith("Error"):
-            arguments = set(inspect.signature(public).parameters) - {"kwargs"}
+            arguments = set(inspect.signature(public).parameters) - {"kwargs", "_init_setup_model"}
             assert arguments <= set(re.findall(r"(\w+): ", public.__doc__)), name
 
 

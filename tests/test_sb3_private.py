@@ -47,8 +47,10 @@ def test_seeds_are_taken_once_and_indices_become_lists():
 
 def test_no_other_module_touches_these():
     def private(path):
-        nodes = ast.walk(ast.parse(path.read_text(encoding="utf-8")))
-        return {node.attr for node in nodes if isinstance(node, ast.Attribute) and node.attr.startswith("_")}
+        """But for the methods that it overrides."""
+        nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+        used = {node.attr for node in nodes if isinstance(node, ast.Attribute) and node.attr.startswith("_")}
+        return used - {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
 
     root = Path(__file__).parent.parent
     theirs = private(root / "maskteach" / "sb3_private.py") - {

@@ -27,6 +27,9 @@ Key = Sequence[str | int]
 ModelT = TypeVar("ModelT", bound=BaseModel)
 ErrorT = TypeVar("ErrorT", bound=InputError)
 _SURROGATES = re.compile(r"\\\\|(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})")
+_LOOKUP = re.compile(r"\b(?:obs|info)(?:\[(?:[^][\n]|\[(?:[^][\n]|\[[^][\n]*+\])*+\])*+\])++", re.IGNORECASE)
+_STAND_INS = "\ue0f0\ue0f1\ue0f2\ue0f3"
+_HIDE, _SHOW = str.maketrans("[],:", _STAND_INS), str.maketrans(_STAND_INS, "[],:")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
 
@@ -96,8 +99,13 @@ def _one_escape(pair: re.Match[str]) -> str:
 
 
 def read_events(text: str) -> Iterator[Any]:
-    stream: Iterator[Any] = YAML(typ="safe").parse(text)
-    return stream
+    """Inside { } or [ ], YAML would end an expression at `obs[`. So while it parses, other characters stand in there."""
+    hides = not any(mark in text for mark in _STAND_INS)
+    hidden = _LOOKUP.sub(lambda found: found[0].translate(_HIDE), text) if hides else text
+    for event in YAML(typ="safe").parse(hidden):
+        if hides and isinstance(event, events.ScalarEvent) and not event.value.isascii():
+            event.value = event.value.translate(_SHOW)
+        yield event
 
 
 def too_new(number: int, newest: int) -> str:

@@ -22,15 +22,23 @@ _NO_TEXT = re.compile(
 def portable(text: str, data: Any) -> str:
     """The text, with each value spelled otherwise that 1.1 would misread. `data` is what it stands for."""
     names = set(_names(data))
-    pieces, done = [], 0
+    pieces, done, flows = [], 0, [False]
     for event in read_events(text):
-        if (
-            isinstance(event, events.ScalarEvent)
-            and not event.style
-            and (spelling := _respelled(event.value, names))
-        ):
-            pieces += [text[done : event.end_mark.index - len(event.value)], spelling]
-            done = event.end_mark.index
+        if isinstance(event, events.CollectionStartEvent):
+            flows.append(bool(event.flow_style))
+        elif isinstance(event, events.CollectionEndEvent):
+            flows.pop()
+        elif isinstance(event, events.ScalarEvent) and not event.style:
+            # Other tools need quotes around `obs[0]` inside brackets, and around a colon and a space.
+            is_bare = "[" in event.value and (flows[-1] or ": " in event.value)
+            if (
+                spelling := "'" + event.value.replace("'", "''") + "'"
+                if is_bare
+                else _respelled(event.value, names)
+            ):
+                start = event.end_mark.index - len(event.value) if event.anchor else event.start_mark.index
+                pieces += [text[done:start], spelling]
+                done = event.end_mark.index
     return "".join([*pieces, text[done:]])
 
 

@@ -18,6 +18,7 @@ from maskteach.learners.horizon import CountsRows, cut_episodes, draw_spans
 from maskteach.learners.masked import current_masks, with_teachers
 from maskteach.masks.actions import ActionCodec
 from maskteach.masks.layout import Array
+from maskteach.sb3_private import last_observation
 from maskteach.teaching.env_teacher import FINAL_MASK
 from maskteach.teaching.wrappers.vec_env import CALL
 
@@ -113,12 +114,12 @@ class MaskableDQN(DQN):
         self.n_steps = horizon
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
-        before = self._last_obs
+        before = last_observation(self)
         total, callback = super()._setup_learn(*args, **kwargs)
         callback = with_teachers(self, callback)
         assert self.env is not None
         self.env.env_method(CALL, "give_final_masks")
-        if self._last_obs is not before:
+        if last_observation(self) is not before:
             cut_episodes(self.replay_buffer)
         return total, callback
 
@@ -127,7 +128,7 @@ class MaskableDQN(DQN):
     ) -> tuple[Array, Array]:
         self._masks = current_masks(self)
         rate = 1.0 if self.num_timesteps < learning_starts else self.exploration_rate
-        actions, _ = self.policy.predict(self._last_obs, action_masks=self._masks, exploration=rate)
+        actions, _ = self.policy.predict(last_observation(self), action_masks=self._masks, exploration=rate)
         return actions, actions
 
     def _store_transition(

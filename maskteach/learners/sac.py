@@ -12,6 +12,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from maskteach.learners.replay import LessonReplay
 from maskteach.learners.sac_policy import IntervalSACPolicy
 from maskteach.masks.layout import Array
+from maskteach.sb3_private import last_observation
 from maskteach.teaching.batch import TeacherBatch
 
 
@@ -61,7 +62,7 @@ class LessonSAC(SAC):
         """The untrained actor explores around the lesson's pull, so there is no phase of uniform actions."""
         batch = self.source.batch
         with torch.no_grad():
-            actions = self.policy(torch.as_tensor(self._last_obs)).numpy()
+            actions = self.policy(torch.as_tensor(last_observation(self))).numpy()
         self._allowed, self._lesson = batch.allowed(), batch.lesson
         return actions, self._allowed.commands(actions)[:, batch.driven]
 

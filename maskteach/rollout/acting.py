@@ -26,14 +26,16 @@ def has_memory(policy: BasePolicy) -> bool:
     return hasattr(policy, "lstm_actor")
 
 
-def predict(policy: Any, obs: Any, limits: Any, normalize: Any, deterministic: bool, **more: Any) -> Array:
-    """The choices, for what `Player.inputs` gives. `more` goes to the policy's `predict`."""
+def predict(model: Any, obs: Any, limits: Any, normalize: Any, deterministic: bool, **more: Any) -> Array:
+    """The choices, for what `Player.inputs` gives. `more` goes to the `predict` of the model, or of a policy."""
     if isinstance(obs, Recalled):
-        before = obs.states((np.zeros(policy.lstm_hidden_state_shape, np.float32),) * 2)
-        actions, after = policy.predict(normalize(obs.obs), before, None, deterministic, **more)
+        before = obs.states(
+            (np.zeros(getattr(model, "policy", model).lstm_hidden_state_shape, np.float32),) * 2
+        )
+        actions, after = model.predict(normalize(obs.obs), before, None, deterministic, **more)
         obs.keep(before, after)
     else:
-        actions, _ = policy.predict(normalize(obs), deterministic=deterministic, **more)
+        actions, _ = model.predict(normalize(obs), deterministic=deterministic, **more)
     return limits.choices(actions) if isinstance(limits, Allowed) else np.asarray(actions)
 
 

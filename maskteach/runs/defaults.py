@@ -71,8 +71,9 @@ def _shipped_for(lesson: Lesson) -> Config:
     fitting = [
         name
         for name, each in _shipped().items()
-        if (each.env, each.learner) == (lesson.env, "ppo")
+        if each.env == lesson.env
         and each.lesson
+        and (each.learner == "ppo" or name == lesson.name.replace("_", "-"))
         # Arguments may change the observation, for which only that lesson was written.
         and (not each.env_kwargs or name in FOR_DRAFTS or load_lesson(each.lesson).name == lesson.name)
     ]

@@ -127,7 +127,16 @@ def _normalized(env: VecEnv) -> VecEnv:
     if not keys:
         return env
     named = keys if isinstance(space, spaces.Dict) else None
-    return VecNormalize(env, norm_reward=False, clip_obs=CLIP, epsilon=EPSILON, norm_obs_keys=named)
+    normalizer = VecNormalize(env, norm_reward=False, clip_obs=CLIP, epsilon=EPSILON, norm_obs_keys=named)
+    # A rollout is stored in its space's type, and whole numbers would lose what normalising has made of them.
+    floats = {
+        key: spaces.Box(-CLIP, CLIP, part.shape)
+        if key in keys and not np.issubdtype(part.dtype, np.floating)
+        else part
+        for key, part in parts.items()
+    }
+    normalizer.observation_space = spaces.Dict(list(floats.items())) if named else floats[""]
+    return normalizer
 
 
 def _statistics(model: BaseAlgorithm) -> dict[str, Any]:

@@ -59,8 +59,12 @@ def test_by_default_the_lesson_meets_no_lesson(compare):
 
 def test_the_table_tells_lessons_apart(compare):
     rows = compare(*QUICK, "--lesson", "hop.yaml", "--lesson", "slip.yaml", "--mark", "5").splitlines()
-    assert " ".join(rows[2].split()).startswith("hop 120 10.0 10.0 to 10.0 10 10 0 (2/2) 0.0 0.0 10.0 10.0")
-    assert " ".join(rows[3].split()).startswith("slip 120 0.0 0.0 to 0.0 0 0 never (0/2) 120.0 30.0 0.0 0.0")
+    assert " ".join(rows[2].split()).startswith(
+        "hop 120 10.0 10.0 to 10.0 10 10 10 0 (2/2) 0.0 0.0 10.0 10.0"
+    )
+    assert " ".join(rows[3].split()).startswith(
+        "slip 120 0.0 0.0 to 0.0 0 0 1 never (0/2) 120.0 30.0 0.0 0.0"
+    )
 
 
 def test_workers_change_no_figure(compare):

@@ -119,7 +119,7 @@ def test_however_it_is_spelled_it_is_the_same_lesson(old, new):
         (">= -5", ">= 1 AND true", "15: phases.lift_up.next.rest.must", "lower case"),
         ("left_arm >= -5", "left_am >= 1", "15: phases.lift_up.next.rest.must", "did you mean 'left_arm'?"),
         ("left_arm >= -5", "min(1, steps)", "15: phases.lift_up.next.rest.steps)", "put quotes around"),
-        ("left_arm >= -5", "obs[0] > 1", "15", "quote an expression"),
+        ("left_arm >= -5", "steps[0] > 1", "15", "quote an expression"),
         ("rest: {must", "rset: {must", "15: phases.lift_up.next.rset", "did you mean 'rest'?"),
         ("{must", "{may", "15: phases.lift_up.next.rest.may", "add `selector`"),
         ("  rest: {final: true}", "  rest:\n  '*':", "17: phases.*", "cannot have this name"),

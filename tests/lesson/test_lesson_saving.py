@@ -4,6 +4,7 @@ import json
 import os
 
 import pytest
+import yaml
 from lesson_kit import WALKER
 
 from maskteach import LessonError, load_lesson, save_lesson
@@ -85,3 +86,19 @@ def test_no_lesson_is_saved_that_could_not_be_loaded(tmp_path):
     with pytest.raises(LessonError, match="larger than the limit"):
         save_lesson(lesson_from_data({"actions": ["a"], "signals": signals}), tmp_path / "a.yaml")
     assert not os.listdir(tmp_path)
+
+
+def test_a_lookup_needs_no_quotes_inside_braces_and_is_saved_with_them(tmp_path):
+    typed = """actions: [item]  # see obs[0]
+memory: {keys: {start: 0, next: keys + info["found"]}}
+rules: [{only: {item: obs["w"][obs['at'][choice]] <= min(obs["room"][:, 0])}, commands: {item: [obs[0], obs[1]]}}]
+"""
+    lesson = lesson_from_text(typed)
+    assert lesson.rules[0].commands["item"].range == ("obs[0]", "obs[1]")
+    save_lesson(edit_lesson(lesson, ("memory", "keys", "start"), 1), tmp_path / "a.yaml")
+    data = yaml.safe_load(saved := (tmp_path / "a.yaml").read_text())
+    assert (data["memory"], "# see obs[0]" in saved) == (
+        {"keys": {"start": 1, "next": 'keys + info["found"]'}},
+        True,
+    )
+    assert data["rules"][0]["only"] == lesson.rules[0].only

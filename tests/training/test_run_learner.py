@@ -1,10 +1,14 @@
 """What the learner is paid, and how fast it learns."""
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from run_kit import At, last, train
 
+from maskteach.runs.config import Config
 from maskteach.runs.folder import RunFolder
+from maskteach.runs.snapshot import Metadata
+from maskteach.training.learner import Learner, Stop
 
 
 def test_effort_is_charged_in_training_and_left_out_of_returns(tmp_path):
@@ -47,3 +51,29 @@ def test_schedules_run_from_their_first_value_to_their_final_one(tmp_path):
 def test_the_spread_stays_above_its_floor(tmp_path, least, is_held):
     run = train(tmp_path, policy={"min_spread": least}, ppo={"ent_coef": -10, "learning_rate": 0.02})
     assert (np.exp(last(run).weights["log_spread"]) > 0.2999).all() == is_held
+
+
+class Counting(gym.Env):
+    observation_space, action_space = gym.spaces.Box(0, 9, (2,), np.int8), gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.step(0)[0], {}
+
+    def step(self, action):
+        return self.np_random.integers(10, size=2, dtype=np.int8), 0.0, False, False, {}
+
+
+gym.register("LearnerCounting-v0", Counting, max_episode_steps=5)
+
+
+def test_whole_number_observations_are_learned_from_as_the_policy_saw_them():
+    learner = Learner(Config(env="LearnerCounting-v0", envs=1), None, Metadata())
+
+    def after_step(_):
+        if learner.steps == 20:
+            raise Stop
+
+    learner.learn(after_step, lambda _: None)
+    stored = learner.model.rollout_buffer.observations[5:19]
+    assert np.mean(stored != stored.round()) > 0.9

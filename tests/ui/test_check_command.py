@@ -88,4 +88,6 @@ for arguments in (["my.yaml"], ["taxi", "--env", "Taxi-v4", "--episodes", "1"]):
         print(exit.code, sorted({"gymnasium", "torch", "stranger"} & set(sys.modules)))
 """
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
-    assert result.stdout.splitlines()[1::2] == ["0 []", "0 ['gymnasium']"], result.stderr
+    assert [line for line in result.stdout.splitlines() if line[0] == "0"] == ["0 []", "0 ['gymnasium']"], (
+        result.stderr
+    )

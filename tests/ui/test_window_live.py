@@ -92,6 +92,8 @@ def test_narrowing_a_firm_range_narrows_the_motion(screen, folder):
         window.key("space")
         window.wait("session.is_paused")
         wide = motion()
+        window.key("Next", "Next")
+        window.wait("form.scrolled")
         window.drag(knee, -92, -55)
         window.wait("len(session.past) == 1")
         window.drag(knee, -6, -40)

@@ -9,6 +9,8 @@ STATES = {"ready": "not started", "gone": "training died", "failed": "training f
 
 
 class StatusPanel(Panel):
+    _note = _covered = ""
+
     def draw(self) -> None:
         session, y = self.session, self.height / 2
         state = session.progress.state
@@ -27,7 +29,11 @@ class StatusPanel(Panel):
         name = cut(name, 200) + ("" if session.is_saved else " (not saved)")
         self.text("file", (self.width - 14, y), name, ui.MUTED, anchor="e")
         right = self.width - text_width(name) - 34
-        line = " ".join((session.tip if session.tip and not session.refusal else session.note).split())
+        if session.note != self._note:  # news comes before the tip that the pointer rests on
+            self._note, self._covered = session.note, session.tip
+        self._covered *= self._covered == session.tip
+        is_tip = session.tip and not (self._covered or session.refusal)
+        line = " ".join((session.tip if is_tip else session.note).split())
         note = cut(line, right - left - 10)
         self.text("note", (left + 10, y), note, ui.BROWN if line.startswith("Refused") else ui.INK)
         if note != line:

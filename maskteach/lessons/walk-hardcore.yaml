@@ -1,6 +1,6 @@
 # The walk lesson, taken loosely, so that the walker may leave its gait for an obstacle.
 format: 2
-name: walk_loosely
+name: walk_hardcore
 env: maskteach/Walker-v0
 advice: loose
 signals:

@@ -1,8 +1,8 @@
-# Hardcore with advice, learned by SAC.
+# Hardcore with advice, learned by SAC. About a quarter of an hour.
 format: 1
 env: maskteach/Walker-v0
 env_kwargs: {frame_skip: 2, hardcore: true}
-lesson: lesson.yaml
+lesson: walk-hardcore
 show: [phase, steps]
 steps: 2_000_000
 envs: 32

@@ -1,0 +1,40 @@
+"""The commands and scripts of these pages run as they are written, but with fewer steps."""
+
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from run_kit import command
+
+ROOT = Path(__file__).parent.parent
+SHORTER = {
+    "train": ["--steps", "64"],
+    "evaluate": ["--episodes", "1"],
+    "tune": ["--steps", "600", "--episodes", "1"],
+}
+FEWER_ENVS = {"envs: 32": "envs: 2", "episodes: 200": "episodes: 2", "episodes: 20,": "episodes: 1,"}
+
+
+@pytest.mark.parametrize("page", ["examples.md", "bodies.md", "deploying.md"])
+def test_a_page_runs(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for config in shutil.copytree(ROOT / "examples", tmp_path / "examples").glob("*/config.yaml"):
+        config.write_text(
+            re.sub("|".join(FEWER_ENVS), lambda found: FEWER_ENVS[found[0]], config.read_text())
+        )
+    blocks, scope = (
+        re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL),
+        {},
+    )
+    assert len(blocks) >= 3
+    for kind, code in blocks:
+        if kind == "python":
+            exec(code, scope)
+        for line in code.splitlines() if kind == "sh" else ():
+            words = shlex.split(line.partition("maskteach ")[2])
+            status, _, err = command(capsys, *words, *SHORTER.get(words[0], ()))
+            assert not status, f"{line}: {err}"
