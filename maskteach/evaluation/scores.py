@@ -2,6 +2,7 @@
 
 import math
 import operator
+import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -13,7 +14,7 @@ from typing import Any
 import torch
 
 from maskteach.envs.protocols import Task, has_time_limit, metadata_of
-from maskteach.errors import RunError, suggest
+from maskteach.errors import InputError, RunError, suggest
 from maskteach.evaluation.episodes import (
     NO_VERDICT,
     EpisodeSpec,
@@ -77,7 +78,12 @@ def with_other_mode(agent: Agent, scores: dict[str, Any]) -> dict[str, Any]:
             range(scores["seed"], scores["seed"] + len(own)),
         )
         limit = None if has_time_limit(envs[0]) else UNTRAINED_DECISIONS
-        other = [episode.total for episode in agent.player(envs).play(seeds, act, limit=limit, ranges=False)]
+        try:
+            played = agent.player(envs).play(seeds, act, limit=limit, ranges=False)
+        except InputError as error:  # the scores that were asked for stand
+            warnings.warn(f"with {MODES[sample]} actions, an episode fails: {error}", stacklevel=2)
+            return scores
+    other = [episode.total for episode in played]
     gap, size = abs(fmean(other) - fmean(own)), max(abs(fmean(other)), abs(fmean(own)))
     noise = stdev(map(operator.sub, other, own)) / math.sqrt(len(own)) if len(own) > 1 else math.inf
     figures = {

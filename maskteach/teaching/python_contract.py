@@ -83,8 +83,8 @@ def idle_methods(model: Any, teacher: str) -> Iterator[str]:
             is_near = name.lstrip("_") in others or get_close_matches(name, [hook], cutoff=0.75)
             if is_near and not hasattr(model, hook):
                 yield f"{teacher}: {name}() is never called, so its masks may be stale; name it {hook}"
-        if name == "show" and takes(getattr(model, name), 2):
-            yield f"{teacher}: show(obs, info) is never called; keep each value as an attribute, and name that in `show`"
+        if name == "show":
+            yield f"{teacher}: show() is never called; keep each value as an attribute, and name that in `show`"
         elif name in _FOR_LESSONS:
             yield f"{teacher}: {name}() is never called; a Python teacher only masks, so write a lesson for that"
         elif name == "action_masks":

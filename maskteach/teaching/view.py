@@ -70,7 +70,9 @@ class View:
             for each, others in ((phases, self.phases), (self.phases, phases))
         ]
         if self.phases and kept[0] != kept[1]:  # a phase may have been renamed
-            raise LessonError(f"the policy is shown the phases {self.phases}; a new lesson must keep them")
+            raise LessonError(
+                f"the policy is shown the phases {', '.join(self.phases)}; a new lesson must keep them"
+            )
         for name, (index, _) in self._places.items():
             if isinstance(lesson, Lesson) and not (index or can_show(lesson, name)):
                 raise _unknown(lesson, name)

@@ -14,7 +14,7 @@ from maskteach.ui.window.sheet import Spot
 from maskteach.ui.window.shelf import Item, Rows
 from maskteach.ui.window.style import PAD, SMALL, cut, text_width
 
-FIGURES, FINE, MOST_POINTS, LATELY = 170, 2, 400, 40
+FIGURES, FINE, MOST_POINTS, LATELY = 170, 2, 400, 20
 OVERLAYS = ("#8a5cc2", "#00897b", "#a0522d", "#5a6777")
 NOISE = "Training adds noise to explore, so it does worse than the view and validation, which play without."
 Points = list[tuple[float, float]]

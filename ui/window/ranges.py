@@ -58,6 +58,13 @@ class RangeRow(Row[RangeField]):
         inside, right = panel.session.viewer.gauges[key], right - MENU
         if field.is_angle:
             self.tick((key, "firm"), end + FIRM / 2 + 4, y, field.firm, FIRM_TIP, self._toggle)
+        if hint := self._hint():
+            low, high = map(spelled, hint.fitted)
+            tip = f"The policy is {hint.side} this range {hint.share:.0%} of the time. Click to move it to the orange frame, {low} to {high}."
+            panel.chip(
+                (key, "hint"), (right - SHARE + 1, y), "move", partial(self._write, list(hint.fitted)), tip
+            )
+        elif field.is_angle:
             text = "free" if field.span is None else f"{sum(inside) / len(inside):.0%}" if inside else ""
             panel.text((key, "share"), (right, y), text, ui.MUTED, anchor="e")
             panel.spots[key, "share"] = Spot((right - SHARE + 8, top, right, top + HEIGHT), SHARE_TIP)
@@ -67,19 +74,7 @@ class RangeRow(Row[RangeField]):
             )
         if field.span:
             self.menu(right + MENU, y)
-        height = HEIGHT + is_wordy * (HEIGHT - 2)
-        if hint := self._hint():
-            low, high = map(spelled, hint.fitted)
-            tip = f"The policy is {hint.side} this range {hint.share:.0%} of the time. Click to move the range to where it goes."
-            panel.chip(
-                (key, "hint"),
-                (scale.left, top + height + 9),
-                f"move to {low} … {high}",
-                partial(self._write, list(hint.fitted)),
-                tip,
-            )
-            height += 22
-        return height
+        return HEIGHT + is_wordy * (HEIGHT - 2)
 
     def _hint(self) -> Hint | None:
         hint = self.panel.session.coach.hints.get(self.key)
@@ -93,7 +88,6 @@ class RangeRow(Row[RangeField]):
                 "rectangle",
                 (low, self.y - 10, high, self.y + 10),
                 outline=ui.ORANGE,
-                dash=(3, 2),
                 width=2,
             )
 
@@ -133,7 +127,7 @@ class RangeRow(Row[RangeField]):
         if self._angle is not None:
             lines.append(f"The needle is where the view is: {self._angle:.3g}{'°' * self.field.is_angle}.")
         if self._hint():
-            lines.append("The dashed range is where the policy goes.")
+            lines.append("The orange frame is where the policy goes.")
         return " ".join(lines)
 
     def _write(self, ends: list[End], is_final: bool = True) -> None:

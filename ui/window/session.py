@@ -173,10 +173,11 @@ class Session:
             self._key, self._is_desk_stale = tuple(key), True
             if restart_under:
                 self.start_again(lesson, restart_under)
-            elif lesson != before:
-                self._number += 1
-                self._link.send(Edit(self._number, lesson))
-            self.lesson = self.shown = lesson
+            else:
+                self.lesson = self.shown = lesson
+                if lesson != before:
+                    self._number += 1
+                    self._link.send(Edit(self._number, lesson))
             done()
 
         try:

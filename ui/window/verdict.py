@@ -70,7 +70,9 @@ class VerdictPanel(SidePanel):
             values = getattr(verdict.before, name), getattr(verdict.after, name)
             if values != (None, None):
                 title = {"merit": "reward a step", "degrees_off": "degrees off"}.get(name, name)
-                text = " to ".join("\u2013" if value is None else format(value, shape) for value in values)
+                text = " \u2192 ".join(
+                    "\u2013" if value is None else format(value, shape) for value in values
+                )
                 self.text(("name", name), (x, 44), title, ui.MUTED, SMALL)
                 self.text(
                     ("figure", name), (x := x + text_width(title, SMALL) + 5, 44), text, size=SMALL, bold=True
