@@ -61,24 +61,24 @@ def with_window(plan: Plan, edits: int = 0) -> dict[str, Any]:
         """The view rests for a moment at the end of each episode, which is no slow frame."""
         nonlocal painted
         paint()
-        if painted is not None and session.progress.state == "training":
+        if painted is not None and session.run.progress.state == "training":
             gaps.append(time.monotonic() - painted)
         painted = None if session.viewer.is_over else time.monotonic()
 
     def look() -> None:
         nonlocal sent
-        is_done = any(row["steps"] >= plan.config.steps / LONGER for row in session.rows)
+        is_done = any(row["steps"] >= plan.config.steps / LONGER for row in session.run.rows)
         if (
             is_done
             or (edits and len(latencies) >= edits)
-            or session.progress.state not in ("ready", "training")
+            or session.run.progress.state not in ("ready", "training")
         ):
             app.close()
             return
-        if sent is not None and session.taken and session.taken.time > sent:
-            latencies.append((session.taken.steps, session.taken.time - sent))
+        if sent is not None and session.run.taken and session.run.taken.time > sent:
+            latencies.append((session.run.taken.steps, session.run.taken.time - sent))
             sent = None
-        if edits and sent is None and session.rows:
+        if edits and sent is None and session.run.rows:
             field = next(row.field for row in app.form.rows.values() if isinstance(row.field, RangeField))
             low, high = field.ends
             sent = time.monotonic()
@@ -92,7 +92,7 @@ def with_window(plan: Plan, edits: int = 0) -> dict[str, Any]:
     app.run()
     load = (time.process_time() - began[0]) / (time.monotonic() - began[1])
     session.close()
-    updates = {row["steps"] for row in session.rows if "validation" not in row}
+    updates = {row["steps"] for row in session.run.rows if "validation" not in row}
     return {
         "speed": None if edits else speed(plan),
         "fps": len(gaps) / sum(gaps),

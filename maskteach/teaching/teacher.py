@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 from gymnasium import spaces
 
 from maskteach.envs.observations import RAW_OBS
@@ -14,10 +13,10 @@ from maskteach.errors import LessonError, MaskError
 from maskteach.lesson.schema import Lesson
 from maskteach.masks import provenance
 from maskteach.masks.actions import DEFAULT_BINS, ActionCodec
-from maskteach.masks.layout import Array, Layout, Link, choices_in, reversed_bits
+from maskteach.masks.layout import Array, Layout, Link, reversed_bits
 from maskteach.masks.survey import Env
 from maskteach.teaching.compiler.compiled import CompiledLesson, bind
-from maskteach.teaching.history import Recalling
+from maskteach.teaching.explaining import Explaining
 from maskteach.teaching.lesson_masker import LessonMasker
 from maskteach.teaching.masker import OWN_MASK, Info, Masker, RangeReading, Tally, Verdict
 from maskteach.teaching.python_masker import PythonMasker
@@ -40,7 +39,7 @@ def _sides(lesson: Lesson) -> tuple[object, ...]:
     return lesson.mirror, lesson.roles, lesson.actions
 
 
-class Teacher:
+class Teacher(Explaining):
     """Runs a lesson, or a Python teacher, for one env.
 
     `teach` and `ActionMaskCallback` make these. Masks and actions are the policy's: choices count
@@ -123,11 +122,6 @@ class Teacher:
         return self.masker.recalled()
 
     @property
-    def phase(self) -> str:
-        """The phase that the episode is in; empty if there are none."""
-        return self.masker.phase
-
-    @property
     def roles(self) -> dict[str, str]:
         """The side that each role stands for now. Several are joined by commas."""
         sides = self.compiled.names[self.masker.swapped].sides if self.compiled else {}
@@ -139,10 +133,6 @@ class Teacher:
         provenance.latest = partial(mark_of, self.lesson)
         flags: Array = self.layout.to_array([self.bits()])[0]
         return flags
-
-    @property
-    def is_mirrored(self) -> bool:
-        return self.mirror and self.masker.swapped
 
     def reset(self, obs: Any, info: Info) -> None:
         """Starts an episode at its first observation."""
@@ -285,17 +275,6 @@ class Teacher:
             self._mirrored([action.name for action in self.compiled.lesson.actions], lambda name, _: name)
         )
 
-    def choice_name(self, dimension: int, choice: int) -> str:
-        return "/".join(
-            self.compiled.choice_names[dimension].get(choice, ()) if self.compiled else ()
-        ) or str(choice)
-
-    def forbidders(self, dimension: int, choice: int, earlier: Sequence[int] = ()) -> list[str]:
-        """The rules that forbid a choice now, given the choices of earlier dimensions."""
-        if not 0 <= choice < self.layout.sizes[dimension]:
-            return [f"the action space, which runs from 0 to {self.layout.sizes[dimension] - 1}"]
-        return self._forbidden(dimension, earlier).get(choice, [])
-
     def verdicts(self, dimension: int, earlier: Sequence[int] = ()) -> list[Verdict]:
         """What each thing that can forbid allows a dimension now."""
         self.bits()
@@ -304,59 +283,3 @@ class Teacher:
             Verdict(each.name, self.routed_bits([*added, *each.allowed])[dimension]) for each in self.beside
         ]
         return [Verdict(OWN_MASK, self._own[dimension]), *beside, *self.masker.verdicts(dimension, earlier)]
-
-    def _forbidden(self, dimension: int, earlier: Sequence[int]) -> dict[int, list[str]]:
-        """Each forbidden choice, with what forbids it."""
-        everything = self.layout.everything[dimension]
-        forbidden = everything & ~self.layout.options(self.bits(), dimension, earlier)
-        found: dict[int, list[str]] = {choice: [] for choice in choices_in(forbidden)}
-        for label, bits, _ in self.verdicts(dimension, earlier):
-            for choice in choices_in(forbidden & ~bits):
-                found[choice].append(label)
-        others = [each.label for each in self.masker.advice(dimension, earlier)]
-        others = others or ["the rules that depend on it, which would leave a later action no choice"]
-        return {choice: labels or others for choice, labels in found.items()}
-
-    def explain(self, action: Any = None) -> str:
-        """Which rule forbids an action now; with no action, why each forbidden choice is."""
-        names = self.action_names()
-        place = f"in phase {self.phase}, " if self.phase else ""
-        recalled = ", ".join(f"{name} = {value:g}" for name, value in self.masker.recalled().items())
-        if action is not None:
-            choices = np.round(action).astype(int).ravel().tolist()
-            if len(choices) != len(names):
-                raise MaskError(f"an action has {len(names)} choice(s), not {len(choices)}")
-            for dimension, choice in enumerate(choices):
-                if labels := self.forbidders(dimension, choice, choices[:dimension]):
-                    chosen = f"{names[dimension]} = {self.choice_name(dimension, choice)}"
-                    because = ", ".join(
-                        filter(None, [recalled, *self._ages(names[dimension], dimension, [choice])])
-                    )
-                    return (
-                        f"{place}{chosen} is forbidden by {' and '.join(labels)}{because and f' ({because})'}"
-                    )
-            return f"{place}{choices} is allowed"
-        lines = [f"phase {self.phase}"] if self.phase else []
-        lines += [f"memory: {recalled}"] if recalled else []
-        for dimension, name in enumerate(names):
-            allowed = choices_in(self.layout.options(self.bits(), dimension))
-            lines.append(f"{name}: allowed {', '.join(self.choice_name(dimension, c) for c in allowed)}")
-            reasons: dict[str, list[str]] = {}
-            for choice, labels in self._forbidden(dimension, ()).items():
-                for label in labels:
-                    reasons.setdefault(label, []).append(self.choice_name(dimension, choice))
-            lines += [f"  {label} forbids {', '.join(choices)}" for label, choices in reasons.items()]
-            lines += [f"  {age}" for age in self._ages(name, dimension, list(self._forbidden(dimension, ())))]
-        return "\n".join(lines)
-
-    def _ages(self, action: str, dimension: int, choices: Sequence[int]) -> list[str]:
-        """If the lesson reads a `since`, its value for each of these choices that has been made."""
-        if not (isinstance(self.masker, LessonMasker) and isinstance(self.masker.values, Recalling)):
-            return []
-        history, own = self.masker.history, self.masker.compiled.names[0].dimensions[action]
-        made = history.made(own)[1][:: -1 if self.is_mirrored and own in self.masker.compiled.flips else 1]
-        return [
-            f"since({action}, {self.choice_name(dimension, choice)}) = {history.now - made[choice]:g}"
-            for choice in choices
-            if 0 <= choice < len(made) and made[choice] >= 0
-        ]

@@ -6,7 +6,7 @@ import signal
 import numpy as np
 import pytest
 from PIL import Image
-from window_rig import Window, virtual_screen
+from window_rig import Window
 from window_runs import LESSON, command, same_weights, small_run, verdicts
 
 from maskteach import load_lesson
@@ -16,21 +16,9 @@ HIP = ("phases", "lift_leg", "angles", "planted_hip")
 HIP_RANGE = "session.lesson.phases['lift_leg'].angles['planted_hip'].range"
 
 
-@pytest.fixture(scope="module")
-def screen():
-    with virtual_screen() as display:
-        yield display
-
-
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
-
-
 def train_on(window, steps=600):
     window.wait(
-        f"session.progress.steps > {window.ask('max([session.progress.steps, *session.edits])') + steps}"
+        f"session.run.progress.steps > {window.ask('max([session.run.progress.steps, *session.run.edits])') + steps}"
     )
 
 
@@ -40,14 +28,14 @@ def test_drag_while_training_then_undo_save_close_and_replay(screen, folder):
         window.press("start")
         train_on(window)
         window.drag(HIP, 25, -20)
-        dragged = window.wait("session.taken").steps
+        dragged = window.wait("session.run.taken").steps
         assert window.ask(HIP_RANGE) == (-46, -20)
         assert window.ask("len(session.past)") == 1
         train_on(window)
         window.key("ctrl+s")
         window.wait_for_text("status", "Saved")
         window.key("ctrl+z")
-        undone = window.wait("session.taken.number == 2 and session.taken").steps
+        undone = window.wait("session.run.taken.number == 2 and session.run.taken").steps
         assert window.ask(HIP_RANGE) == (-46, 25)
         train_on(window)
         assert window.ask("viewer.agent.snapshot.metadata.updates") > 0
@@ -176,7 +164,7 @@ def test_editing_and_playing_before_start(screen, folder):
         window.press("open")
         window.answer_dialog("mine.yaml")
         window.wait(f"{HIP_RANGE} == (-46, 25)")
-        assert window.ask("session.progress.steps") == 0
+        assert window.ask("session.run.progress.steps") == 0
 
 
 def test_pause_stop_and_start_again_replay_alike(screen, folder):
@@ -186,12 +174,12 @@ def test_pause_stop_and_start_again_replay_alike(screen, folder):
         window.key("space")
         for number, value in enumerate(("-30", "-20"), 1):
             window.type_into(HIP, 0, value)
-            window.wait(f"len(session.edits) == {number}")
-        first, second = window.ask("session.edits")
+            window.wait(f"len(session.run.edits) == {number}")
+        first, second = window.ask("session.run.edits")
         assert first == second > 0
         window.press("stop")
-        window.wait("session.progress.state == 'stopped'")
-        assert window.ask("session.progress.steps") == first
+        window.wait("session.run.progress.state == 'stopped'")
+        assert window.ask("session.run.progress.steps") == first
         window.wait_for_text("status", "Saved in run")
         assert RunFolder.open("run").snapshot("best").lesson == window.ask("session.lesson")
         window.press("start")
@@ -207,7 +195,7 @@ def test_an_edit_that_fails_later_is_taken_back(screen, folder):
         window.key("space", "r")
         window.wait("session.is_paused and viewer.slot.episode.decisions == 0")
         window.type_into(HIP, 0, "-46 + 40 * (episode_steps - 1)")
-        window.wait("session.taken")
+        window.wait("session.run.taken")
         window.press("start")
         assert "is empty" in window.wait_for_text("form", "Refused")[0]
         assert window.ask(HIP_RANGE) == (-46, 25)
@@ -221,7 +209,8 @@ def test_choices_of_another_env(screen, folder):
     )
     key = ("phases", "cross", "allow", "move")
     with Window(screen, folder, "--no-verdicts", "--lesson", "lake.yaml") as window:
-        assert window.ask("viewer.now.allowed") == [0b0110]
+        window.key("space", "r")
+        assert window.wait("session.is_paused and viewer.now.allowed") == [0b0110]
         window.click_spot("form", (key, 1))
         window.wait("viewer.now.allowed == [0b0100] and viewer.now.probabilities == [[0, 0, 1, 0]]")
         window.click_spot("form", (key, 2))
@@ -240,7 +229,7 @@ def test_a_sudden_end_leaves_a_run_to_resume(screen, folder, kill, number, code)
         train_on(window, 100)
         window.key("ctrl+o")
         window.wait_for_dialog()
-        seen = window.ask("session.progress.steps")
+        seen = window.ask("session.run.progress.steps")
         assert len(window.processes()) >= 3
         kill(window.process.pid, number)
         assert window.ended() == code
@@ -255,7 +244,7 @@ def test_the_lesson_can_be_saved_after_training_died(screen, folder):
     with Window(screen, folder, "--no-verdicts", *small_run(folder)) as window:
         window.key("F5")
         train_on(window, 100)
-        os.kill(window.ask("session.process.pid"), signal.SIGKILL)
+        os.kill(window.ask("session.run.process.pid"), signal.SIGKILL)
         window.wait_for_text("curve", "killed by signal 9")
         window.drag(HIP, 25, 10)
         window.wait("session.past")
@@ -289,7 +278,7 @@ def test_another_learner_trains_in_the_window_and_follows_an_edit(screen, folder
         window.press("start")
         train_on(window, 300)
         window.drag(HIP, 25, -20)
-        dragged = window.wait("session.taken").steps
+        dragged = window.wait("session.run.taken").steps
         train_on(window, 300)
         window.wait("viewer.agent.snapshot.metadata.updates > 0")
         assert window.ask("viewer.fault") == "" and window.ask("viewer.agent.config.learner") == learner

@@ -5,8 +5,7 @@ import shutil
 import subprocess
 import time
 
-import pytest
-from window_rig import Window, virtual_screen
+from window_rig import Window
 from window_runs import LESSON, command, same_weights, small_run
 
 import maskteach
@@ -16,18 +15,6 @@ from maskteach.runs.folder import TRAINED, RunFolder
 HIP = ("phases", "lift_leg", "angles", "planted_hip")
 HIP_RANGE = "session.lesson.phases['lift_leg'].angles['planted_hip'].range"
 SHORT = "base: blank\nsteps: 3000\nenvs: 4\nppo: {batch_size: 64}\nvalidation: {every: 1500, episodes: 2, playoff: 0}\n"
-
-
-@pytest.fixture(scope="module")
-def screen():
-    with virtual_screen() as display:
-        yield display
-
-
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
 
 
 def add_phase(window, name):
@@ -55,7 +42,7 @@ def test_from_the_blank_lesson_to_a_verdict_a_restored_snapshot_and_a_file(scree
         word = window.wait("(t := session.coach.trial) and t.verdict and t.verdict.word")
         assert word in ("better", "worse", "too close to tell") and window.wait_for_text("verdict", "falls")
         window.click_spot("verdict", "switch")
-        window.wait("session.progress.state == 'finished'")
+        window.wait("session.run.progress.state == 'finished'")
         trained = window.ask("session.lesson")
 
         window.click_spot("bar", ("tab", "history"))
@@ -65,8 +52,8 @@ def test_from_the_blank_lesson_to_a_verdict_a_restored_snapshot_and_a_file(scree
         window.click_spot("bar", ("tab", "form"))
         add_phase(window, "rest")
         window.answer("Start a fresh policy")
-        window.wait("session.progress.state == 'ready' and len(session.shelf.snapshots) == 2")
-        assert window.ask("list(session.lesson.phases), session.progress.steps") == (
+        window.wait("session.run.progress.state == 'ready' and len(session.shelf.snapshots) == 2")
+        assert window.ask("list(session.lesson.phases), session.run.progress.steps") == (
             ["lift", "plant", "rest"],
             0,
         )
@@ -78,7 +65,7 @@ def test_from_the_blank_lesson_to_a_verdict_a_restored_snapshot_and_a_file(scree
         window.click_spot("history", (1, "overlay"))
         window.wait_for_text("curve", "good")
         window.click_spot("history", (1, "restore"))
-        window.wait("session.progress.state == 'finished' and session.rows")
+        window.wait("session.run.progress.state == 'finished' and session.run.rows")
         assert window.ask("session.lesson") == trained
         assert same_weights("run", "run/history/1")
 

@@ -61,11 +61,11 @@ def teach(
     folder = RunFolder.open(plan.out)
     saved = folder.snapshot("last").metadata.steps
     show(f"saved {plan.out}: {saved:,} steps; go on with: maskteach teach --resume --out {plan.out}")
-    if not session.is_saved and session.progress.state != "gone":
+    if not session.is_saved and session.run.progress.state != "gone":
         show(f"your edited lesson is {plan.out / 'lessons' / f'{folder.record.lessons[-1].number:03d}.yaml'}")
-    if session.progress.reason:
-        say(f"error: {session.progress.reason}")
-    if app.signal or session.progress.reason:
+    if session.run.progress.reason:
+        say(f"error: {session.run.progress.reason}")
+    if app.signal or session.run.progress.reason:
         raise typer.Exit(128 + app.signal if app.signal else 1)
 
 

@@ -79,7 +79,7 @@ class App:
         self._actions: dict[str, Callable[[], None]] = {
             "start": session.start,
             "pause": lambda: session.pause(not session.is_paused),
-            "stop": session.stop,
+            "stop": partial(session.run.order, "stop"),
             "back": self._step_back,
             "step": self._single_step,
             "slow": lambda: setattr(self, "is_slow", not self.is_slow),
@@ -268,7 +268,7 @@ class App:
 
     def _controls(self) -> dict[str, tuple[bool, str]]:
         """For each button, whether it can be pressed, and its label."""
-        session, state = self.session, self.session.progress.state
+        session, state = self.session, self.session.run.progress.state
         can = dict.fromkeys(("open", "save", "save_as"), session.lesson is not None) | {
             "start": state not in ("training", "stopping", "gone"),
             "stop": state == "training",

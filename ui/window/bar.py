@@ -18,7 +18,7 @@ class BarPanel(SidePanel):
         session, y = self.session, 15
         x = self.tabs("side", {"form": "Lesson", "history": "History"})
         if session.tabs["side"] == "history":
-            if session.progress.state != "gone":
+            if session.run.progress.state != "gone":
                 x = self.chip(
                     "keep",
                     (x, y),
@@ -77,5 +77,5 @@ class BarPanel(SidePanel):
                     )
 
     def _ask_name(self) -> None:
-        offered = f"step {self.session.progress.steps:,}"
-        self.session.question = Question("A name for the snapshot:", {"OK": self.session.keep}, offered)
+        offered = f"step {self.session.run.progress.steps:,}"
+        self.session.question = Question("A name for the snapshot:", {"OK": self.session.run.keep}, offered)

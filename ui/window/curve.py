@@ -38,7 +38,7 @@ class CurvePanel(Panel):
 
     def draw(self) -> None:
         self.heading("Learning")
-        progress = self.session.progress
+        progress = self.session.run.progress
         if progress.reason:
             self.box("alarm", (PAD, 30, self.width - PAD, self.height - 8), ui.PALE_ORANGE, ui.ORANGE)
             self.text(
@@ -48,25 +48,25 @@ class CurvePanel(Panel):
             self._drawn = None
             return
         shelf = self.session.shelf
-        self._trained, self._scored = _points(self.session.rows)
+        self._trained, self._scored = _points(self.session.run.rows)
         self._figures()
         box = PAD + 30, 34, max(self.width - FIGURES - 2 * PAD, 60), max(self.height - 22, 50)
-        self._plot(box, [item for item in shelf.items(self.session.rows) if item.path in shelf.overlaid])
+        self._plot(box, [item for item in shelf.items(self.session.run.rows) if item.path in shelf.overlaid])
 
     def _figures(self) -> None:
         session = self.session
         scores = [
             (row.get("stage", 0), row["validation"]["mean_return"])
-            for row in session.rows
+            for row in session.run.rows
             if "validation" in row
         ]
         figures = {
-            "steps": f"{session.progress.steps:,}",
-            "steps a second": f"{session.speed:,.0f}" if session.speed else "",
+            "steps": f"{session.run.progress.steps:,}",
+            "steps a second": f"{session.run.speed:,.0f}" if session.run.speed else "",
             "best validation": f"{max(scores)[1]:.0f}" if scores else "",
         }
         lately = {"return": f"{self._trained[-1][1]:.0f}" if self._trained else ""}
-        counts = [row for row in session.rows if "episodes" in row] or [{"episodes": 0}]
+        counts = [row for row in session.run.rows if "episodes" in row] or [{"episodes": 0}]
         first: dict[str, float] = next(
             (row for row in reversed(counts) if row["episodes"] <= counts[-1]["episodes"] - LATELY), {}
         )
@@ -88,7 +88,7 @@ class CurvePanel(Panel):
                 self.text(("figure", name), (self.width - PAD, y), figure or "\u2013", bold=True, anchor="e")
 
     def _plot(self, box: ui.Box, overlays: list[Item]) -> None:
-        (left, top, right, bottom), progress = box, self.session.progress
+        (left, top, right, bottom), progress = box, self.session.run.progress
         curves = [(self._trained, ui.MID_BLUE, False), (self._scored, ui.NAVY, True)]
         for item, colour in zip(overlays, cycle(OVERLAYS)):
             own = (
@@ -111,7 +111,7 @@ class CurvePanel(Panel):
             ) + 4
 
         image = None
-        if self._drawn != (state := (box, total, len(values), id(self.session.rows), values[-1:])):
+        if self._drawn != (state := (box, total, len(values), id(self.session.run.rows), values[-1:])):
             self._drawn = state
             placed = [
                 ([place(*point) for point in points], colour, has_dots) for points, colour, has_dots in curves
@@ -133,7 +133,7 @@ class CurvePanel(Panel):
         for index in range(int(total / stride) + 1):
             at = left + place(index * stride, 0)[0], bottom + 9
             self.text(("x", index), at, _short(index * stride), ui.MUTED, SMALL, anchor="center")
-        for x in {round(left + place(steps, 0)[0]) for steps in self.session.edits}:
+        for x in {round(left + place(steps, 0)[0]) for steps in self.session.run.edits}:
             self.put(("edit", x), "line", (x, top, x, bottom - 4), fill=ui.ORANGE, dash=(2, 3))
             self.put(("flag", x), "polygon", (x - 4, top - 3, x + 5, top - 3, x, top + 4), fill=ui.ORANGE)
         if not values:

@@ -13,7 +13,7 @@ EMPTY = "A snapshot keeps the lesson and the policy, so that you can watch it, c
 class HistoryPanel(ScrollingPanel):
     def draw(self) -> None:
         session, shelf, right = self.session, self.session.shelf, self.width - self.BAR
-        items = shelf.items(session.rows)
+        items = shelf.items(session.run.rows)
         if not items:
             self.text("none", (PAD, 16), EMPTY, ui.MUTED, anchor="nw", wrap=right - 2 * PAD)
         for index, item in enumerate(items):
@@ -38,7 +38,7 @@ class HistoryPanel(ScrollingPanel):
                 ),
             }
             for label, (action, tip, is_on) in buttons.items():
-                if label != "restore" or session.progress.state != "gone":
+                if label != "restore" or session.run.progress.state != "gone":
                     x = self.chip(
                         (index, label),
                         (x + 4, top + ROW / 2),

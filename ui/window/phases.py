@@ -51,7 +51,7 @@ class PhasePanel(Panel):
         """Time per phase: in the latest rollout, or before there is one, in the view."""
         prefix = "teacher/phase/"
         row: dict[str, float] = next(
-            (row for row in reversed(self.session.rows) if "validation" not in row), {}
+            (row for row in reversed(self.session.run.rows) if "validation" not in row), {}
         )
         counts = {key.removeprefix(prefix): share for key, share in row.items() if key.startswith(prefix)}
         tally = self.session.view.teacher.tally

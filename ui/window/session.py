@@ -1,9 +1,7 @@
 """What the window shows and what its controls do: the lesson with its edits, the view and the trainer."""
 
 import os
-import time
 import warnings
-from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -24,24 +22,31 @@ from maskteach.training.observers import looks_cut
 from maskteach.ui.window.coach import Coach
 from maskteach.ui.window.desk import DeskWriter, lessons, read_desk
 from maskteach.ui.window.lesson_file import LessonFile
-from maskteach.ui.window.link import Edit, Keep, Kept, Opened, Overruled, Progress, Restart, Taken
+from maskteach.ui.window.link import Kept, Opened, Overruled, Progress, Restart, Taken
 from maskteach.ui.window.question import Question
+from maskteach.ui.window.run import Run
 from maskteach.ui.window.shelf import Item, Shelf
-from maskteach.ui.window.training import start_training
 from maskteach.ui.window.viewer import MisfitError, Viewer
 
 WELCOME = "Drag or click on the right, and watch what it does. Press Start to train; you can go on editing while it learns."
-TRAINING = "Training. The view plays the newest policy, and edits take effect at once."
+NOTES = {
+    "training": "Training. The view plays the newest policy, and edits take effect at once.",
+    "stopping": "Scoring and saving the last model.",
+    "stopped": "Saved in {out}. Start goes on from here.",
+    "finished": "Saved in {out}. Start trains for {steps:,} steps more.",
+    "failed": "Training stopped on a fault in the lesson.",
+    "gone": "You can still save the lesson. Go on with: maskteach teach --resume --out {out}",
+}
 
 
 class Session:
     def __init__(self, plan: Plan, gives_verdicts: bool = True) -> None:
         self.out = plan.out
-        self.process, self._link, opened = start_training(plan)
+        self.run = Run(plan)
         self.coach = Coach(gives_verdicts)
         torch.set_num_threads(1)
-        self.config, self.rows, self.edits = opened.config, opened.rows, opened.edits
-        self.progress = Progress("ready", opened.snapshot.metadata.steps, self.config.steps)
+        opened = self.run.opened
+        self.config = opened.config
         self.lesson = self.shown = opened.snapshot.lesson
         """`shown` differs from `lesson` during a drag, which only the view follows. None without a lesson file."""
         self.past: list[Lesson] = []
@@ -55,16 +60,12 @@ class Session:
             "side": "form",
             "detail": "gait" if has_angles or (self.lesson and self.lesson.joints) else "mask",
         }
-        self.taken: Taken | None = None
-        self._number, self._key = 0, tuple[str | int, ...]()
-        self._restarts = 0
-        """Those that the trainer has yet to make. Until then, its news is of a run that is over."""
-        self._clock: deque[tuple[float, int]] = deque(maxlen=10)
+        self._key: Key = ()
         self._desk, self._is_desk_stale = DeskWriter(self.out), True
         self.file = LessonFile(
             self.lesson,
             Path(self.lesson._source.name) if self.lesson else None,
-            0.0 if self.progress.steps else widening.progress(self.lesson),
+            0.0 if self.run.progress.steps else widening.progress(self.lesson),
         )
         try:
             self._take_up_desk(plan)
@@ -85,15 +86,9 @@ class Session:
                 )
 
     def close(self) -> None:
-        """Returns when the run is saved and the trainer has ended."""
-        self._link.close()
         self.coach.close()
         self._write_desk()
-        try:
-            self.process.join()
-        except KeyboardInterrupt:  # it hangs, so the last checkpoint must do
-            self.process.kill()
-            raise
+        self.run.close()
 
     def _write_desk(self) -> None:
         if self._is_desk_stale and self.lesson:
@@ -114,28 +109,18 @@ class Session:
 
     def start(self) -> None:
         self.pause(False)
-        self._link.send("start")
+        self.run.order("start")
 
     def pause(self, is_paused: bool) -> None:
         if is_paused != self.is_paused:
             self.is_paused = is_paused
-            self._clock.clear()
-            if self.progress.state == "training":
+            if self.run.progress.state == "training":
                 self.note = (
-                    "Paused. Resume goes on with the training and the view." if is_paused else TRAINING
+                    "Paused. Resume goes on with the training and the view."
+                    if is_paused
+                    else NOTES["training"]
                 )
-            self._link.send("pause" if is_paused else "resume")
-
-    def stop(self) -> None:
-        self._link.send("stop")
-
-    @property
-    def speed(self) -> float:
-        """Steps a second, over the last few seconds."""
-        if len(self._clock) < 2:
-            return 0.0
-        (began, first), (ended, last) = self._clock[0], self._clock[-1]
-        return (last - first) / (ended - began) if ended - began > 0.2 else 0.0
+            self.run.order("pause" if is_paused else "resume")
 
     def edit(self, key: Key, value: Any, is_final: bool = True) -> None:
         self.change(lambda lesson: edit_lesson(lesson, key, value), key, is_final)
@@ -176,14 +161,13 @@ class Session:
             else:
                 self.lesson = self.shown = lesson
                 if lesson != before:
-                    self._number += 1
-                    self._link.send(Edit(self._number, lesson))
+                    self.run.edit(lesson)
             done()
 
         try:
             self._show(lesson)
         except MisfitError as misfit:
-            if not self.progress.steps:
+            if not self.run.progress.steps:
                 return commit(misfit.config)
             text = f"The policy that is training cannot take this edit: {misfit}.\n\nA fresh one can. The present one stays in History."
             self.question = Question(text, {"Start a fresh policy": partial(commit, misfit.config)})
@@ -271,13 +255,10 @@ class Session:
         text = f"{path} has been changed outside the window. {why}.\n\nIf you take the file's lesson, Undo brings yours back."
         self.question = Question(text, {"Take the file's": take_up, "Keep mine": lambda: None})
 
-    def keep(self, name: str) -> None:
-        self._link.send(Keep(name or f"step {self.progress.steps:,}"))
-
     def start_again(self, lesson: Lesson | None = None, config: Config | None = None) -> None:
         """With a fresh policy."""
         lesson = widening.unwidened(lesson or self.lesson, self.file.widened)
-        config, was_trained = config or self.config, bool(self.progress.steps)
+        config, was_trained = config or self.config, bool(self.run.progress.steps)
         self._restart(
             config, Snapshot(Metadata(), lesson, {}), Restart(0, "before the fresh start", lesson, config)
         )
@@ -300,17 +281,11 @@ class Session:
         self.coach.forget_policy()
         self.config, self.lesson, self.shown, self.refusal = config, snapshot.lesson, snapshot.lesson, None
         self._renew_viewer(snapshot)
-        self.rows, self.edits, self._is_desk_stale = [], [], True
-        self.progress = replace(self.progress, steps=snapshot.metadata.steps, reason="")
-        self._number, self._restarts = self._number + 1, self._restarts + 1
-        self._link.send(replace(order, number=self._number))
+        self._is_desk_stale = True
+        self.run.restart(order, snapshot.metadata.steps)
 
     def _reopen(self, opened: Opened) -> None:
-        self._restarts -= 1
-        if self._restarts:
-            return
-        self.config, self.rows, self.edits = opened.config, opened.rows, opened.edits
-        self._clock.clear()
+        self.config = opened.config
         self.shelf.refresh()
         if opened.fault:
             self.lesson = self.shown = opened.snapshot.lesson
@@ -337,63 +312,36 @@ class Session:
 
     def poll(self) -> None:
         """Takes in the news of the trainer, the coach and the lesson's file."""
-        self._hear_trainer()
+        for news in self.run.news():
+            self._hear(news)
         self.coach.poll()
         if self.shown is self.lesson and not self.question:
             if self.coach.tuned:
                 self._offer_tuned()
             elif self.file.has_news():
                 self.attempt(self._take_up_file)
-            if not self._restarts:
+            if not self.run.restarts:
                 snapshot = replace(self.viewer.agent.snapshot, lesson=self.lesson)
-                self.coach.look_for_hints(self.config, snapshot, max(self.edits, default=0))
+                self.coach.look_for_hints(self.config, snapshot, max(self.run.edits, default=0))
             self._write_desk()
 
-    def _hear_trainer(self) -> None:
-        while not self._link.inbox.empty():
-            match news := self._link.inbox.get():
-                case Opened():
-                    self._reopen(news)
-                case Kept():
-                    self.shelf.refresh()
-                    self.note = news.fault or "The snapshot is in History."
-                case _ if self._restarts and news is not None and getattr(news, "state", "") != "gone":
-                    pass
-                case dict():
-                    self.rows.append(news)
-                case Progress():
-                    self._advance(news)
-                case Snapshot():
-                    self._take_policy(news)
-                case Taken():
-                    self.taken = news
-                    self.edits.append(news.steps)
-                    if self.refusal is None and news.steps:
-                        self.note = f"Training follows your edit from step {news.steps:,}."
-                case Overruled() if news.number == self._number:
-                    self._overrule(news)
-                case None if self.progress.state != "gone":
-                    self.process.join(0.2)
-                    code = self.process.exitcode or 0
-                    how = f"was killed by signal {-code}" if code < 0 else f"ended with exit code {code}"
-                    self._advance(replace(self.progress, state="gone", reason=f"The trainer {how}."))
-
-    def _advance(self, progress: Progress) -> None:
-        if progress.state != self.progress.state:
-            self._clock.clear()
-            self.note = {
-                "training": TRAINING,
-                "stopping": "Scoring and saving the last model.",
-                "stopped": f"Saved in {self.out}. Start goes on from here.",
-                "finished": f"Saved in {self.out}. Start trains for {self.config.steps:,} steps more.",
-                "failed": "Training stopped on a fault in the lesson.",
-                "gone": f"You can still save the lesson. Go on with: maskteach teach --resume --out {self.out}",
-            }.get(progress.state, self.note)
-        elif progress.state == "failed":
-            return
-        self.progress = progress
-        if progress.state == "training" and not self.is_paused:
-            self._clock.append((time.monotonic(), progress.steps))
+    def _hear(self, news: object) -> None:
+        match news:
+            case Opened():
+                self._reopen(news)
+            case Kept():
+                self.shelf.refresh()
+                self.note = news.fault or "The snapshot is in History."
+            case Progress():
+                self.note = NOTES.get(news.state, "{note}").format(
+                    note=self.note, out=self.out, steps=self.config.steps
+                )
+            case Snapshot():
+                self._take_policy(news)
+            case Taken() if self.refusal is None and news.steps:
+                self.note = f"Training follows your edit from step {news.steps:,}."
+            case Overruled():
+                self._overrule(news)
 
     def _take_policy(self, snapshot: Snapshot) -> None:
         if snapshot.metadata.stage == self.viewer.agent.snapshot.metadata.stage:

@@ -13,7 +13,7 @@ class StatusPanel(Panel):
 
     def draw(self) -> None:
         session, y = self.session, self.height / 2
-        state = session.progress.state
+        state = session.run.progress.state
         word = "paused" if session.is_paused and state == "training" else STATES.get(state, state)
         colour = ui.BROWN if state in ("gone", "failed") else ui.BLUE if word == "training" else ui.MUTED
         left = 8 + text_width(word, ui.SMALL, True) + 16
