@@ -1,6 +1,6 @@
-"""Graduates a walker with and without the valid-action loss, and plays each ONNX file on BipedalWalker-v3.
+"""Graduates a walker, and plays the student's ONNX file on BipedalWalker-v3.
 
-    python benchmarks/graduate.py [--run RUN] [--seeds N] [--json]
+    python benchmarks/graduate.py [--run RUN] [--seeds N] [--ablate] [--json]
 
 This process never imports maskteach: `maskteach graduate` runs in a child, which also counts how often
 the student breaks the lesson. Other flags are passed on to it.
@@ -56,12 +56,13 @@ def main() -> None:
     parser.add_argument("--run", type=Path, default=SHIPPED, help="default: the shipped walker")
     parser.add_argument("--seeds", type=int, default=1, help="students to make of each kind")
     parser.add_argument("--test-episodes", type=int, default=100, help="episodes on BipedalWalker-v3")
+    parser.add_argument("--ablate", action="store_true", help="also without the valid-action loss")
     parser.add_argument("--json", action="store_true")
     arguments, flags = parser.parse_known_args()
     students = [
         {"valid_action_loss": has_loss, "seed": seed}
         | measure(arguments.run, [*flags, *more, "--seed", str(seed)], arguments.test_episodes)
-        for has_loss, more in [(True, []), (False, ["--valid-weight", "0"])]
+        for has_loss, more in [(True, []), (False, ["--valid-weight", "0"])][: 1 + arguments.ablate]
         for seed in range(arguments.seeds)
     ]
     if loaded := {"maskteach", "walker_env"} & sys.modules.keys():

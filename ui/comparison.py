@@ -5,12 +5,13 @@ from typing import Any
 
 from maskteach.ui.plotting import new_figure
 from maskteach.ui.ranges import range_table
-from maskteach.ui.scores import info_cells, mode_note
+from maskteach.ui.scores import decimals, info_cells, mode_note
 from maskteach.ui.tables import one_line, table
 
 
 def report(result: dict[str, Any]) -> str:
-    variants = [_cells(variant, result["mark"]) for variant in result["variants"]]
+    places = decimals(*(score for variant in result["variants"] for score in variant["scores"]))
+    variants = [_cells(variant, result["mark"], places) for variant in result["variants"]]
     columns = list(dict.fromkeys(title for cells in variants for title in cells))
     header = ["\n".join(map(one_line, title)) for title in columns]
     scores = table(header, ([cells.get(title, "-") for title in columns] for cells in variants))
@@ -31,15 +32,15 @@ def report(result: dict[str, Any]) -> str:
     return "\n\n".join([scores, note, *modes, *ranges])
 
 
-def _cells(variant: dict[str, Any], mark: float | None) -> dict[tuple[str, str], str]:
+def _cells(variant: dict[str, Any], mark: float | None, places: int) -> dict[tuple[str, str], str]:
     """Each cell of a variant's row, under the two lines of its column's title."""
     ends, steps = variant["interval"], variant["steps_to_mark"]
     cells = {
         ("", "variant"): variant["name"],
         ("", "steps"): f"{variant['steps']:,}",
-        ("", "score"): f"{variant['mean_return']:.1f}",
-        ("95%", "interval"): f"{ends[0]:.1f} to {ends[1]:.1f}" if ends else "-",
-        ("scores", "by seed"): " ".join(f"{score:.0f}" for score in variant["scores"]),
+        ("", "score"): f"{variant['mean_return']:.{places}f}",
+        ("95%", "interval"): f"{ends[0]:.{places}f} to {ends[1]:.{places}f}" if ends else "-",
+        ("scores", "by seed"): " ".join(f"{score:.{places - 1}f}" for score in variant["scores"]),
         ("episode", "length"): f"{variant['mean_steps']:,.0f}",
     }
     if mark is not None:

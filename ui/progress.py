@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from maskteach.training.trainer import Observer, Trainer
+from maskteach.ui.scores import decimals
 from maskteach.ui.terminal import say
 
 
@@ -43,13 +44,14 @@ class ProgressBar(Observer):
         if "validation" in row:
             self.scores["validation"] = row["validation"]["mean_return"]
             if not self.bar.console.is_terminal:
-                say(f"step {row['steps']:,}: validation return {self.scores['validation']:.1f}")
+                score = self.scores["validation"]
+                say(f"step {row['steps']:,}: validation return {score:.{decimals(score)}f}")
         elif "return" in row:
             self.scores["return"] = row["return"]
         self._draw(trainer, refresh=False)
 
     def _draw(self, trainer: Trainer, refresh: bool) -> None:
-        text = "  ".join(f"{name} {value:.0f}" for name, value in self.scores.items())
+        text = "  ".join(f"{name} {value:.{decimals(value) - 1}f}" for name, value in self.scores.items())
         self.bar.update(self.task, completed=trainer.steps, total=trainer.learner.total, description=text)
         if refresh:
             self._drawn = time.monotonic()

@@ -20,12 +20,21 @@ def listing(result: Mapping[str, Any]) -> str:
         if name == "time_in_range" and value is not None:
             value = f"{value:.0%} (angle ranges are targets, not walls)"
         if not isinstance(value, list | dict | None):
-            lines.append(f"{name.replace('_', ' '):16} {_figure(value)}")
+            lines.append(f"{name.replace('_', ' '):16} {_figure(value, name)}")
     return "\n".join(lines)
 
 
-def _figure(value: Any) -> str:
-    return f"{value:.1f}" if isinstance(value, float) else str(value)
+def decimals(*returns: float) -> int:
+    """Returns of about 1, as in games, differ only further behind the point."""
+    return 3 if 0 < max(map(abs, returns)) < 2 else 1
+
+
+def _figure(value: Any, name: str = "") -> str:
+    return (
+        f"{value:.{decimals(value) if name.endswith('return') else 1}f}"
+        if isinstance(value, float)
+        else str(value)
+    )
 
 
 def info_cells(figures: Mapping[str, Any]) -> tuple[str, str]:
@@ -53,7 +62,7 @@ def side_by_side(untrained: Mapping[str, Any] | None, trained: Mapping[str, Any]
     """A row for each figure that the env or the lesson gives, before training and after."""
     hidden = ("episodes", "std_return", "time_in_range", "mask_violations", "steps")
     rows = [
-        [name.replace("_", " "), _figure(untrained[name]) if untrained else "-", _figure(value)]
+        [name.replace("_", " "), _figure(untrained[name], name) if untrained else "-", _figure(value, name)]
         for name, value in trained.items()
         if isinstance(value, int | float) and name not in hidden
     ]
@@ -76,7 +85,7 @@ def suite_table(result: Mapping[str, Any]) -> str:
             [
                 describe_task(scores["task"]) if "task" in scores else "all",
                 f"{scores['success_rate']:.0%}",
-                *(_figure(scores[name]) for name in ("mean_return", "std_return", *metrics)),
+                *(_figure(scores[name], name) for name in ("mean_return", "std_return", *metrics)),
                 *(", ".join(f"{value} {count}" for value, count in each.items()) or "-" for each in counts),
             ]
         )

@@ -14,6 +14,7 @@ from maskteach.export.interface import Interface, read_interface
 from maskteach.export.onnx_file import write_onnx
 from maskteach.export.practice import Practice, dataset_examples, practise
 from maskteach.export.student import Examples, Student, fit
+from maskteach.rollout.play import Episode
 from maskteach.runs.agent import Agent
 from maskteach.runs.model import settled
 from maskteach.training.learner import TRAINING_SEEDS
@@ -49,13 +50,17 @@ def graduate(
         )
     known = settled(agent.config, batch).policy.ordered or ()
     ordered = [dimension + batch.codec.added in known for dimension in interface.commands]
+    has_own_mask = agent.needs_env or agent.mask_sources
+    shaken = [is_ordered and not has_own_mask for is_ordered in ordered]
     seeds = count(TRAINING_SEEDS + int(np.random.default_rng(settings.seed).integers(2**30)))
     updates = max(settings.samples // SAMPLES_PER_UPDATE, 1)
 
     def play(student: Student | None, who: str) -> None:
-        played = _gather(_batches(agent, interface, student, seeds), settings.samples)
+        played = _gather(_batches(agent, interface, student, seeds, shaken), settings.samples)
         parts.extend(practice.examples for practice in played)
-        scores = _scores(played)
+        episodes = [each for practice in played for each in practice.episodes]
+        calm = [each for each in episodes if not (student and any(shaken) and each.seed % 2)]
+        scores = _scores(calm or episodes)
         progress(
             f"{who}: return {scores['mean_return']:.1f}, {scores['lesson_breaks']:.1%} outside the lesson"
         )
@@ -76,16 +81,21 @@ def graduate(
         "frame_skip": interface.frame_skip,
         "wrappers": list(interface.wrappers),
         "seed": SCORING_SEED,
-        **_scores(test),
+        **_scores([episode for practice in test for episode in practice.episodes]),
+        "env_faults": [fault for practice in test for fault in practice.faults],
     }
 
 
 def _batches(
-    agent: Agent, interface: Interface, student: Student | None, seeds: Iterable[int]
+    agent: Agent,
+    interface: Interface,
+    student: Student | None,
+    seeds: Iterable[int],
+    shaken: Sequence[bool] = (),
 ) -> Iterator[Practice]:
     waiting = iter(seeds)
     while batch := list(islice(waiting, min(BATCH, 2 * agent.config.envs))):
-        yield practise(agent, interface, student, batch)
+        yield practise(agent, interface, student, batch, shaken)
 
 
 def _gather(batches: Iterator[Practice], samples: int) -> list[Practice]:
@@ -96,8 +106,7 @@ def _gather(batches: Iterator[Practice], samples: int) -> list[Practice]:
     return played
 
 
-def _scores(played: Sequence[Practice]) -> dict[str, Any]:
-    episodes = [episode for practice in played for episode in practice.episodes]
+def _scores(episodes: Sequence[Episode]) -> dict[str, Any]:
     returns = [episode.total for episode in episodes]
     decisions = sum(episode.decisions for episode in episodes)
     return {
@@ -105,6 +114,5 @@ def _scores(played: Sequence[Practice]) -> dict[str, Any]:
         "mean_return": float(np.mean(returns)),
         "std_return": float(np.std(returns)),
         "lesson_breaks": sum(episode.violations for episode in episodes) / decisions,
-        "env_faults": [fault for practice in played for fault in practice.faults],
         "returns": returns,
     }

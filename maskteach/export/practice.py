@@ -20,6 +20,9 @@ from maskteach.rollout.play import Episode
 from maskteach.runs.agent import Agent
 from maskteach.teaching.unmirror import env_mask
 
+SHAKE = 0.5
+"""The standard deviation of the noise, in commands."""
+
 
 @dataclass
 class Practice:
@@ -29,13 +32,21 @@ class Practice:
     """An env may refuse a forbidden action, which then ends that episode."""
 
 
-def practise(agent: Agent, interface: Interface, student: Student | None, seeds: Sequence[int]) -> Practice:
+def practise(
+    agent: Agent,
+    interface: Interface,
+    student: Student | None,
+    seeds: Sequence[int],
+    shaken: Sequence[bool] = (),
+) -> Practice:
     """One episode for each seed, played by the student, or if there is none by the agent.
 
-    The teacher follows either, and the agent works the selector, which no env heeds.
+    The teacher follows either, and the agent works the selector, which no env heeds. In the episodes with odd
+    seeds, the student's `shaken` dimensions get noise, so that it learns to recover from stumbles.
     """
     observations, labels, bits = [], [], []
-    dimensions = list(interface.commands)
+    dimensions, rng = list(interface.commands), np.random.default_rng(seeds[0])
+    highest = interface.valid.sum(1) - 1
     with envs_for(agent, [EpisodeSpec({}, seed) for seed in seeds]) as envs, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "the mask was ignored")  # the episodes count these
         catchers = [FaultCatcher(env, seed, agent.config.bins) for env, seed in zip(envs, seeds, strict=True)]
@@ -57,7 +68,12 @@ def practise(agent: Agent, interface: Interface, student: Student | None, seeds:
                 bits.append(layout.pack(env_mask(slot.teacher, choices)))
             if student is None:
                 return actions
-            routed[:, added:][:, dimensions] = student.choose(observations[-1])
+            chosen = student.choose(observations[-1])
+            if any(shaken):
+                odd = np.array([[slot.episode.seed % 2] for slot in busy])
+                noise = rng.normal(0, SHAKE, chosen.shape) * highest / 2 * shaken * odd
+                chosen = (chosen + noise).round().clip(0, highest)
+            routed[:, added:][:, dimensions] = chosen
             return np.array(
                 [slot.teacher.routed(row) for slot, row in zip(busy, routed.tolist(), strict=True)]
             )

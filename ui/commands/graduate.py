@@ -18,7 +18,7 @@ def graduate(
     dataset: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Start from this dataset of `maskteach collect`.")
     ] = None,
-    rounds: Annotated[int, flags.whole("How often the student plays, and is corrected.", 0)] = 6,
+    rounds: Annotated[int, flags.whole("How often the student plays, and is corrected.", 0)] = 10,
     samples: Annotated[int, flags.whole("The least number of decisions that each round adds.", 1)] = 10_000,
     valid_weight: Annotated[
         float, typer.Option(metavar="X", help="The weight of the valid-action loss; 0 for none.")

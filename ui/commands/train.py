@@ -62,6 +62,7 @@ def train(
     from maskteach.training.review import review
     from maskteach.training.trainer import Observer, Trainer
     from maskteach.ui.progress import ProgressBar
+    from maskteach.ui.scores import decimals
 
     make_learner = _learner_kind(ray, plan.config.envs, actors)
     following: list[Observer] = [observers.Watch(watched, say)] if watched else []
@@ -83,7 +84,11 @@ def train(
         if not signals and (found := review(trainer)):
             show(_review_text(found))
         best = trainer.best
-        scored = f"; best model: step {best.steps:,}, validation return {best.score:.1f}" if best else ""
+        scored = (
+            f"; best model: step {best.steps:,}, validation return {best.score:.{decimals(best.score or 0)}f}"
+            if best
+            else ""
+        )
         show(f"saved {plan.out}: {trainer.steps:,} steps in {trainer.seconds:.0f} s{scored}")
     if signals:
         cluster = f" --ray {ray}" if ray else ""
