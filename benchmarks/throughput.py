@@ -26,6 +26,7 @@ from maskteach.runs.snapshot import Metadata
 from maskteach.training.learner import Learner, Stop
 
 SIZES = [3, 21, 21, 21, 21]
+ROLLOUTS = 10
 
 
 class Binned(gym.Wrapper[Any, Any, Any, Any]):
@@ -154,9 +155,13 @@ def main() -> None:
         rows.append(ours(config, tenfold(lesson), 10) | {"lesson": "ten times the size"})
         report({"scaling": rows}, arguments.json)
         return
-    own = [ours(config.changed({"num_workers": workers}), lesson, 10) for workers in (0, 2)]
+    own = [ours(config.changed({"num_workers": workers}), lesson, ROLLOUTS) for workers in (0, 2)]
     peers = [
-        {"threads": threads, "processes": many, "steps_per_second": round(stock(config, threads, many, 2))}
+        {
+            "threads": threads,
+            "processes": many,
+            "steps_per_second": round(stock(config, threads, many, ROLLOUTS)),
+        }
         for many in (True, False)
         for threads in (1, 2)
     ]
