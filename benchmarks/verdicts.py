@@ -2,7 +2,7 @@
 
     xvfb-run -a -s "-screen 0 1366x768x24" python benchmarks/verdicts.py [--seeds N ...]
 
-Each try is a process of its own. The edit is made two seconds after Start, and the verdict is watched for 30 s.
+Each try is a process of its own. The edit is made two seconds after Start, and the verdict is watched until it is final.
 """
 
 import argparse
@@ -24,7 +24,6 @@ EDITS = {
     "spoiling walk": ("walk", "lift", {"swinging_hip": [-40, -20]}),
     "moving an end by 1 degree": ("walk", "plant", {"planted_hip": [-30, 21]}),
 }
-SECONDS = 30
 
 
 def watch(name: str, seed: int, out: Path) -> dict[str, Any]:
@@ -52,7 +51,8 @@ def watch(name: str, seed: int, out: Path) -> dict[str, Any]:
         verdict, seconds = session.coach.trial.verdict, time.monotonic() - began
         if verdict and verdict.word:
             said.setdefault(verdict.word, round(seconds, 1))
-        if seconds >= SECONDS or (verdict and verdict.is_final):
+        if session.coach.trial.fault or (verdict and verdict.is_final):
+            said["final"] = round(seconds, 1)
             app.close()
         else:
             app.root.after(100, look, began)

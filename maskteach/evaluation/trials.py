@@ -6,7 +6,7 @@ Given time, a learner overcomes poor advice. So a trial holds it to the lesson m
 import math
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean, stdev
 from typing import Any, Literal
 
@@ -21,9 +21,9 @@ from maskteach.teaching.rewards import shaping
 from maskteach.training.learner import Learner, Stop
 
 MOST_STEPS, STRETCHES, TRIES = 25_000, 25, 3
-EARLIEST, JUDGED = 15, 0.4
+EARLIEST, JUDGED = 22, 0.4
 """The stretches of a try before it can be judged, and the share of them, from its end, that count."""
-MARGIN, LEAST_MARGIN = 0.3, 0.2
+MARGIN, LEAST_MARGIN = 0.3, 0.25
 """What a difference must exceed after one try, and after many, as a share of what the better lesson has learned."""
 STRICTNESS, FALL_COST = 3.0, 6.0
 _SAC = {"learner": "sac", "policy": {"kind": "taught", "layers": [64, 64], "critic_layers": [128, 128]}}
@@ -164,6 +164,20 @@ def judge(before: Sequence[Stretch], after: Sequence[Stretch]) -> Verdict:
                 word = "better" if gap > 0 else "worse"
     is_clear = word in ("better", "worse") and count % STRETCHES == 0
     return Verdict(word, old, new, count, is_clear or count == TRIES * STRETCHES)
+
+
+def judge_nudge(before: Sequence[Stretch], after: Sequence[Stretch]) -> Verdict:
+    """As `judge`, but every try must say the same by itself.
+
+    Even the least change sends training down another path, so after a nudge a gap is most often chance.
+    """
+    verdict = judge(before, after)
+    ends = range(STRETCHES, verdict.stretches + 1, STRETCHES)
+    words = {judge(before[end - STRETCHES : end], after[end - STRETCHES : end]).word for end in ends}
+    is_unsure = len(words) > 1 or "too close to tell" in words
+    if len(ends) == TRIES and not is_unsure:
+        return replace(verdict, word=words.pop(), is_final=True)
+    return replace(verdict, word=verdict.word and "too close to tell", is_final=is_unsure)
 
 
 def _noise(before: Sequence[Stretch], after: Sequence[Stretch], late: Sequence[int]) -> float:

@@ -6,7 +6,15 @@ import pytest
 from run_kit import LESSON, write_config
 
 from maskteach import load_lesson
-from maskteach.evaluation.trials import EARLIEST, STRETCHES, Stretch, judge, run_trial, trial_config
+from maskteach.evaluation.trials import (
+    EARLIEST,
+    STRETCHES,
+    Stretch,
+    judge,
+    judge_nudge,
+    run_trial,
+    trial_config,
+)
 from maskteach.lesson.loading import lesson_from_text
 from maskteach.runs.config import load_config
 
@@ -28,8 +36,8 @@ def evidence(level, count, seed):
         (0.5, STRETCHES, "better", True),
         (-0.1, STRETCHES, "worse", True),
         (0.25, STRETCHES, "too close to tell", False),
-        (0.355, STRETCHES, "too close to tell", False),
-        (0.355, 2 * STRETCHES, "better", True),
+        (0.38, STRETCHES, "too close to tell", False),
+        (0.38, 2 * STRETCHES, "better", True),
         (0.25, 3 * STRETCHES, "too close to tell", True),
     ],
 )
@@ -37,6 +45,24 @@ def test_a_verdict_waits_for_evidence_and_asks_less_of_more(level, count, word, 
     verdict = judge(evidence(0.2, 99, 0), evidence(level, count, 1))
     assert (verdict.word, verdict.is_final) == (word, is_final)
     assert (verdict.after.score, verdict.after.falls, verdict.after.degrees_off) == (-25, 0.5, 2)
+
+
+@pytest.mark.parametrize(
+    ("levels", "word", "is_final"),
+    [
+        ([0.2], "too close to tell", True),
+        ([0.6], "too close to tell", False),
+        ([0.6, 0.6], "too close to tell", False),
+        ([0.6, -0.1], "too close to tell", True),
+        ([0.6, 0.6, 0.2], "too close to tell", True),
+        ([0.6, 0.6, 0.6], "better", True),
+        ([-0.1, -0.1, -0.1], "worse", True),
+    ],
+)
+def test_a_nudge_gets_a_word_only_if_every_try_gives_it(levels, word, is_final):
+    after = [each for seed, level in enumerate(levels) for each in evidence(level, STRETCHES, seed + 1)]
+    verdict = judge_nudge(evidence(0.2, 99, 0), after)
+    assert (verdict.word, verdict.is_final) == (word, is_final)
 
 
 def test_trials_take_sac_where_it_can_learn():

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from maskteach.evaluation.scores import evaluate
-from maskteach.evaluation.trials import Stretch, Verdict, judge, run_trial, trial_config
+from maskteach.evaluation.trials import Stretch, Verdict, judge, judge_nudge, run_trial, trial_config
 from maskteach.evaluation.tuning import Tuned, search
 from maskteach.files.document import Key
 from maskteach.lesson.fitting import Hint, find_hints
+from maskteach.lesson.nudges import is_nudge
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.agent import Agent
 from maskteach.runs.config import Config
@@ -117,7 +118,8 @@ class Coach:
     def _weigh(self, trial: Trial, side: str, news: Stretch | Ended) -> None:
         if isinstance(news, Stretch):
             trial.stretches[side].append(news)
-            trial.verdict = judge(*trial.stretches.values()) if all(trial.stretches.values()) else None
+            weigh = judge_nudge if is_nudge(trial.before, trial.after) else judge
+            trial.verdict = weigh(*trial.stretches.values()) if all(trial.stretches.values()) else None
         elif news.fault:
             trial.fault = f"The lesson {side} the edit cannot be tried: {news.fault}"
         if trial.fault or (trial.verdict and trial.verdict.is_final):
