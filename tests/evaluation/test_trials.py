@@ -36,8 +36,8 @@ def evidence(level, count, seed):
         (0.5, STRETCHES, "better", True),
         (-0.1, STRETCHES, "worse", True),
         (0.25, STRETCHES, "too close to tell", False),
-        (0.38, STRETCHES, "too close to tell", False),
-        (0.38, 2 * STRETCHES, "better", True),
+        (0.37, STRETCHES, "too close to tell", False),
+        (0.37, 2 * STRETCHES, "better", True),
         (0.25, 3 * STRETCHES, "too close to tell", True),
     ],
 )
