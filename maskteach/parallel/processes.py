@@ -50,6 +50,12 @@ def _send(pipe: Connection, message: Any) -> None:
     pipe.send_bytes(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
 
 
+def give_way() -> None:
+    """Lowers this process's priority, where the system has that. It loses nothing while a core is free."""
+    if hasattr(os, "nice"):
+        os.nice(5)
+
+
 def handle_here(number: int, handler: Callable[[int], None]) -> Any:
     """Handles a signal in this process alone, and gives the handler before.
 

@@ -1,6 +1,5 @@
 """Scoring snapshots in a second process, so that training need not stop for it."""
 
-import os
 import time
 import warnings
 from collections import deque
@@ -17,7 +16,7 @@ from maskteach.masks.layout import Array
 from maskteach.masks.own import UNUSED
 from maskteach.masks.survey import Env
 from maskteach.parallel.env_workers import START_TIMEOUT
-from maskteach.parallel.processes import CONTEXT, Worker
+from maskteach.parallel.processes import CONTEXT, Worker, give_way
 from maskteach.rollout.acting import drawing_from
 from maskteach.rollout.play import summarize
 from maskteach.runs.agent import Agent
@@ -47,8 +46,7 @@ class _Scorer:
     """Lives in the worker, with the envs that it keeps from one request to the next."""
 
     def __init__(self, config: Config, beats: Any) -> None:
-        if hasattr(os, "nice"):
-            os.nice(5)  # training comes first
+        give_way()  # training comes first
         torch.set_num_threads(1)
         warnings.filterwarnings("ignore", UNUSED)  # the trainer has said so
         self.config, self.beats = config, beats

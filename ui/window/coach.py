@@ -1,6 +1,5 @@
 """What the window works out beside the training: a verdict on each edit, hints for ranges, and tuned params."""
 
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from maskteach.files.document import Key
 from maskteach.lesson.fitting import Hint, find_hints
 from maskteach.lesson.nudges import is_nudge
 from maskteach.lesson.schema import Lesson
+from maskteach.parallel.processes import give_way
 from maskteach.runs.agent import Agent
 from maskteach.runs.config import Config
 from maskteach.runs.snapshot import Snapshot
@@ -134,8 +134,7 @@ def _try(
 
 
 def _hints(_: object, config: Config, snapshot: Snapshot) -> list[Hint]:
-    if hasattr(os, "nice"):
-        os.nice(5)
+    give_way()
     assert snapshot.lesson is not None
     return find_hints(snapshot.lesson, evaluate(Agent(config, snapshot), HINT_EPISODES, FIRST_SEED)["ranges"])
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from maskteach.errors import InputError, LessonError, MaskError, RunError
 from maskteach.lesson.schema import Lesson
-from maskteach.parallel.processes import Child, handle_here
+from maskteach.parallel.processes import Child, give_way, handle_here
 from maskteach.runs import history
 from maskteach.runs.plan import Plan
 from maskteach.training.observers import Editor, run_with_edits
@@ -46,6 +46,7 @@ def start_training(plan: Plan) -> tuple[Any, Link, Opened]:
 
 
 def _serve(pipe: Connection, plan: Plan) -> None:
+    give_way()  # to the view, and to the trials of a verdict, which a person waits for
     if hasattr(signal, "SIGHUP"):  # the window gets it too, and then closes the link
         handle_here(signal.SIGHUP, lambda _: None)
     try:
