@@ -15,12 +15,12 @@ MOST_PLOTTED = 100
 
 def listing(result: Mapping[str, Any]) -> str:
     """One line for each value that is not a list or a dict."""
-    lines = []
+    lines, places = [], decimals(result.get("mean_return", 0))
     for name, value in result.items():
         if name == "time_in_range" and value is not None:
             value = f"{value:.0%} (angle ranges are targets, not walls)"
         if not isinstance(value, list | dict | None):
-            lines.append(f"{name.replace('_', ' '):16} {_figure(value, name)}")
+            lines.append(f"{name.replace('_', ' '):16} {_figure(value, name, places)}")
     return "\n".join(lines)
 
 
@@ -29,12 +29,9 @@ def decimals(*returns: float) -> int:
     return 3 if 0 < max(map(abs, returns)) < 2 else 1
 
 
-def _figure(value: Any, name: str = "") -> str:
-    return (
-        f"{value:.{decimals(value) if name.endswith('return') else 1}f}"
-        if isinstance(value, float)
-        else str(value)
-    )
+def _figure(value: Any, name: str, places: int) -> str:
+    """`places` is for returns, which share it so that they can be compared."""
+    return f"{value:.{places if name.endswith('return') else 1}f}" if isinstance(value, float) else str(value)
 
 
 def info_cells(figures: Mapping[str, Any]) -> tuple[str, str]:
@@ -61,8 +58,13 @@ def mode_note(other: Mapping[str, Any]) -> str:
 def side_by_side(untrained: Mapping[str, Any] | None, trained: Mapping[str, Any]) -> str:
     """A row for each figure that the env or the lesson gives, before training and after."""
     hidden = ("episodes", "std_return", "time_in_range", "mask_violations", "steps")
+    places = decimals(*(scores["mean_return"] for scores in (untrained, trained) if scores))
     rows = [
-        [name.replace("_", " "), _figure(untrained[name], name) if untrained else "-", _figure(value, name)]
+        [
+            name.replace("_", " "),
+            _figure(untrained[name], name, places) if untrained else "-",
+            _figure(value, name, places),
+        ]
         for name, value in trained.items()
         if isinstance(value, int | float) and name not in hidden
     ]
@@ -79,13 +81,14 @@ def suite_table(result: Mapping[str, Any]) -> str:
     metrics = _metrics(result)
     header = ["setting", "success", "return", "std", *(name.replace("_", " ") for name in metrics)]
     rows = [[*header, *result["endings"]]]
+    places = decimals(*(scores["mean_return"] for scores in result["settings"]))
     for scores in [*result["settings"], result]:
         counts = scores["endings"].values()
         rows.append(
             [
                 describe_task(scores["task"]) if "task" in scores else "all",
                 f"{scores['success_rate']:.0%}",
-                *(_figure(scores[name], name) for name in ("mean_return", "std_return", *metrics)),
+                *(_figure(scores[name], name, places) for name in ("mean_return", "std_return", *metrics)),
                 *(", ".join(f"{value} {count}" for value, count in each.items()) or "-" for each in counts),
             ]
         )

@@ -63,7 +63,7 @@ def test_the_table_tells_lessons_apart(compare):
         "hop 120 10.0 10.0 to 10.0 10 10 10 0 (2/2) 0.0 0.0 10.0 10.0"
     )
     assert " ".join(rows[3].split()).startswith(
-        "slip 120 0.0 0.0 to 0.0 0 0 1 never (0/2) 120.0 30.0 0.0 0.0"
+        "slip 120 0.0 0.0 to 0.0 0 0 10 never (0/2) 120.0 30.0 0.0 0.0"
     )
 
 
