@@ -59,8 +59,7 @@ def _are_flags(left: Any, right: Any) -> bool:
 
 
 def _clip(value: Any, low: Any, high: Any) -> Any:
-    inside = np.where((low <= value) & (value <= high), value, np.nan)
-    return np.where(value < low, low, np.where(value > high, high, inside))
+    return _unless_nan(np.where(value < low, low, np.minimum(value, high)), low, high)
 
 
 def whole(number: float) -> int:

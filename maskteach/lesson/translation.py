@@ -87,10 +87,12 @@ class Translator:
                 name, parts = self._function(fold(name), len(arguments)), each(*arguments)
                 return (
                     _call(f"each_{name}", parts)
-                    if _has_array(parts)
+                    if is_summed or _has_array(parts)
                     else Source([name, *_joined(parts, ", ")])
                 )
             case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
+                if is_summed:  # a fault must be a NaN here, since no entry may take its branch
+                    return _call(f"each_{_OPERATORS[type(op)][1]}", each(left, right))
                 return _operation(op, each(left, right))
             case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
                 self.is_float &= not isinstance(op, ast.Not)

@@ -50,9 +50,8 @@ def array_case(seed):
     """Gives whether a mask came of it."""
     rng = Random(seed)
     name, (array, entry) = rng.choice(["sum", "any", "all", "min", "max"]), rng.choice(list(SUMMED.items()))
-    inner = f"(E + 0) * ({ast.unparse(random_tree(rng, rng.randint(0, 3), ['E', 'E', *OTHERS]))})".replace(
-        "1e+200", "3.0"
-    )
+    factor = ast.unparse(random_tree(rng, rng.randint(0, 3), ["E", "E", *OTHERS])).replace("1e+200", "3.0")
+    inner = f"E * ({factor}) + 0"  # with no -0.0, which min and max may or may not prefer to 0.0
     outer = ast.unparse(random_tree(rng, rng.randint(1, 4), [*EACH, "S", "S"])).replace("1e+200", "3.0")
     text = outer.replace("S", f"{name}({inner.replace('E', array)})")
     if len(text) > 900:

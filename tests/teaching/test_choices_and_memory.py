@@ -58,6 +58,7 @@ def test_choice_is_the_envs_own_number():
     ("condition", "message"),
     [
         ('obs["w"][choice + 1] > 0', r"my.yaml:4: .*for the choice 3: an index is out of range"),
+        ('clip(0, 1, obs["w"][choice + 1])', "for the choice 3: an index is out of range"),
         ('obs["w"][choice / 2] > 0', "for the choice 1: the index 0.5 is no whole number"),
         ('1 / obs["w"][choice] > 0', "for the choice 3: division by zero"),
         ('obs["w"] > 0', r"holds 4 value\(s\); pick one"),
@@ -86,6 +87,7 @@ def test_a_nan_in_an_array_never_switches_a_rule_off(condition):
         ('any(obs["w"] > 3) + 2 * all(obs["w"] > 0) + sum(obs["need"][:, 0] > 0)', 4),
         ('obs["w"][info["at"]] + obs["need"][info["at"] + 1][steps]', 13),
         ('sum(6 / obs["w"] if obs["w"] else 0)', 9.5),
+        ('sum(1 / steps + sqrt(steps - 1) if obs["w"] > 9 else 2)', 8),
     ],
 )
 def test_arrays_in_a_signal(text, value):
