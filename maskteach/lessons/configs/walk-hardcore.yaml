@@ -1,4 +1,4 @@
-# Hardcore with advice, learned by SAC. About a quarter of an hour.
+# Hardcore with advice, learned by SAC. It takes 15 to 30 minutes.
 format: 1
 env: maskteach/Walker-v0
 env_kwargs: {frame_skip: 2, hardcore: true}
@@ -21,5 +21,5 @@ sac:
   gamma: 0.98
   final_gamma: 0.99
 reward: {fall_cost: 3, final_fall_cost: 30}
-validation: {every: 250_000, episodes: 20}
+validation: {every: 250_000, episodes: 20, playoff: 100}
 checkpoint_seconds: 30
