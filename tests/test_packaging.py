@@ -26,6 +26,7 @@ ORDER = [
         "files",
         "masks",
         "sb3_private",
+        "bodies",
         "envs",
         "policy",
         "lesson",

@@ -30,6 +30,7 @@ class Gauges:
         self._joints = [joint.this for joint in walker.joints]
         self._leader = 0  # +1 for the left leg, -1 for the right, 0 until either has led
         self._lead_swaps = 0
+        self._start = _x(self._positions[0])
 
     def read(
         self, left_contact: bool, right_contact: bool, steps: int, fell: bool, finished: bool, truncated: bool
@@ -71,5 +72,6 @@ class Gauges:
             "is_success": finished,
             "falls": 1 if fell else 0,
             "lead_swaps": self._lead_swaps,
+            "distance": hull_x - self._start,
             "obstacle": self._terrain.obstacle_near(hull_x) if failed else "",
         }

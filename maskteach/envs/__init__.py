@@ -1,5 +1,6 @@
 """Wrappers for any env."""
 
+from maskteach.bodies.body import Body
 from maskteach.envs.actions import ActionDtype, ActionRepeat, AddSelector, BinActions
 from maskteach.envs.masks import MaskFrom
 from maskteach.envs.observations import flat_observations, pixel_frames
@@ -10,6 +11,7 @@ __all__ = [
     "ActionRepeat",
     "AddSelector",
     "BinActions",
+    "Body",
     "MaskFrom",
     "TaskFamily",
     "flat_observations",

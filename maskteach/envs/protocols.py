@@ -5,7 +5,8 @@ An env need not inherit from these: having the methods or keys is enough.
 
 from collections.abc import Callable, Mapping, Sequence
 from math import prod
-from typing import Any, Literal, Protocol, TypedDict, TypeVar, cast, runtime_checkable
+from numbers import Real
+from typing import Any, Literal, NamedTuple, Protocol, TypedDict, TypeVar, cast, runtime_checkable
 
 import gymnasium as gym
 import numpy as np
@@ -18,6 +19,20 @@ Step = tuple[Any, Any, bool, bool, dict[str, Any]]
 Colour = tuple[int, int, int]
 Outline = tuple[Sequence[tuple[float, float]], Colour, Colour | None]
 Offer = TypeVar("Offer")
+
+
+class JointPose(NamedTuple):
+    """A joint's pivot, in the frame's pixels."""
+
+    x: float
+    y: float
+    zero: float
+    """Its limb's direction at angle 0, in degrees counter-clockwise from the right."""
+    way: float = 1
+    """-1 if its angle rises clockwise."""
+
+    def direction(self, angle: float) -> float:
+        return self.zero + self.way * angle
 
 
 @runtime_checkable
@@ -34,8 +49,8 @@ class SamplesTasks(Protocol):
 
 @runtime_checkable
 class PosesJoints(Protocol):
-    def joint_poses(self) -> Mapping[str, tuple[float, float, float]]:
-        """For each joint: its pivot in the frame's pixels, and its limb's direction at angle 0, in degrees."""
+    def joint_poses(self) -> Mapping[str, tuple[float, ...]]:
+        """For each joint, the fields of a JointPose."""
 
 
 @runtime_checkable
@@ -76,6 +91,8 @@ class EnvMetadata(TypedDict, total=False):
     """The env that `evaluate --stock` plays."""
     contacts: Sequence[str]
     """Keys of the info that say what touches the ground."""
+    close_up: float
+    """How many of the frame's pixels in height the window shows around the joints, where there are outlines."""
     figure: Mapping[str, Mapping[str, Any]]
     """For a stick figure: each joint's `parent`, its limb's `length`, and `zero` in degrees."""
 
@@ -105,17 +122,28 @@ def can_render(env: Env) -> bool:
     return "rgb_array" in metadata_of(env).get("render_modes", ())
 
 
-def joint_poses(env: Env) -> Mapping[str, tuple[float, float, float]]:
+def joint_poses(env: Env) -> Mapping[str, JointPose]:
     body = offered(env, PosesJoints)
-    return {} if body is None else body.joint_poses()
+    return {} if body is None else {name: JointPose(*pose) for name, pose in body.joint_poses().items()}
+
+
+def _frames_held(env: Env) -> int:
+    """A wrapper that holds an action makes a decision last several of the env's steps."""
+    holders = ("ActionRepeat", "Body", "RepeatAction", "MaxAndSkipObservation", "MaxAndSkipEnv")
+    held = [vars(layer) for layer in layers(env) if type(layer).__name__ in holders]
+    return prod(each.get("repeat") or each.get("num_repeats") or each.get("_skip", 1) for each in held)
 
 
 def decisions_per_second(env: Env) -> float:
-    """At natural speed. A wrapper that holds an action makes a decision last several frames."""
-    holders = ("ActionRepeat", "RepeatAction", "MaxAndSkipObservation", "MaxAndSkipEnv")
-    held = [vars(layer) for layer in layers(env) if type(layer).__name__ in holders]
-    frames = prod(each.get("repeat") or each.get("num_repeats") or each["_skip"] for each in held)
-    return float((metadata_of(env).get("render_fps") or 25) / frames)
+    """At the speed that the env is shown at."""
+    return float((metadata_of(env).get("render_fps") or 25) / _frames_held(env))
+
+
+def decision_seconds(env: Env) -> float | None:
+    """The simulated time of one decision: by the env's `dt`, or else by its frame rate."""
+    step, rate = getattr(env.unwrapped, "dt", None), metadata_of(env).get("render_fps")
+    step = step if isinstance(step, Real) else rate and 1 / rate
+    return float(step) * _frames_held(env) if step else None
 
 
 def command_dimensions(underlying: Sequence[Array | None], sizes: Sequence[int]) -> set[int]:

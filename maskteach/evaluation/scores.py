@@ -32,6 +32,7 @@ from maskteach.masks.survey import Env
 from maskteach.parallel.jobs import run_jobs
 from maskteach.rollout.acting import drawing_from
 from maskteach.rollout.cycles import Cycle, trace, usual_cycles
+from maskteach.rollout.diagnosis import diagnose
 from maskteach.rollout.drawing import record_gif
 from maskteach.rollout.play import Episode, summarize
 from maskteach.runs.agent import Agent
@@ -61,8 +62,10 @@ def evaluate(
         count = min(episodes, MOST_ENVS, 2 * agent.config.envs)
         envs = [stack.enter_context(agent.make_env()) for _ in range(count)]
         act = partial(agent.choose, deterministic=not sample)
-        played = agent.player(envs).play(range(seed, seed + episodes), act, log.see if info else None)
-        how = {"seed": seed, "env": agent.config.env, "actions": MODES[sample]}
+        player = agent.player(envs)
+        played = player.play(range(seed, seed + episodes), act, log.see if info else None)
+        how: dict[str, Any] = {"seed": seed, "env": agent.config.env, "actions": MODES[sample]}
+        how["diagnosis"] = diagnose(player, played, player.take_tally())
         return summarize(played, envs[0]) | how | ({"info": log.figures()} if info else {})
 
 

@@ -1,8 +1,10 @@
 """Static findings about a lesson that loads, but may not do what its author means."""
 
 import math
+import re
 from dataclasses import dataclass
 
+from maskteach.files.fields import fold
 from maskteach.lesson.names import Names
 from maskteach.lesson.schema import Lesson
 from maskteach.lesson.validate import looks_like_radians
@@ -15,7 +17,12 @@ class Finding:
 
 
 def static_findings(lesson: Lesson) -> list[Finding]:
-    return [*_unreachable(lesson), *_dead_ends(lesson), *radian_ranges(lesson)]
+    return [*_unreachable(lesson), *_dead_ends(lesson), *slips(lesson), *_out_of_reach(lesson)]
+
+
+def slips(lesson: Lesson) -> list[Finding]:
+    """What hardly anyone means to write, so that loading warns of it."""
+    return [*_radian_ranges(lesson), *_idle_rules(lesson)]
 
 
 def _unreachable(lesson: Lesson) -> list[Finding]:
@@ -39,7 +46,28 @@ def _dead_ends(lesson: Lesson) -> list[Finding]:
     ]
 
 
-def radian_ranges(lesson: Lesson) -> list[Finding]:
+def _idle_rules(lesson: Lesson) -> list[Finding]:
+    names, findings = Names(lesson), []
+    for key, block in lesson.limits():
+        for name in (name for name, choices in block.forbid.items() if not choices):
+            message = "it forbids nothing; list the choices, or remove it"
+            findings.append(Finding(lesson.locate((*key, "forbid", name), message)))
+        for name, value in block.only.items():
+            is_bare = names.bare_choice(names.dimension(name, key), value) is not None
+            if not is_bare and (
+                tested := _choices_tested(str(value)) & names.choices.keys() - names.slots.keys()
+            ):
+                message = f"{min(tested)} alone is no condition on the choice; write choice == {min(tested)}"
+                findings.append(Finding(lesson.locate((*key, "only", name), message)))
+    return findings
+
+
+def _choices_tested(text: str) -> set[str]:
+    """The names that stand alone between and, or and not."""
+    return {fold(part.strip(" ()")) for part in re.split(r"\b(?:and|or|not)\b", text)}
+
+
+def _radian_ranges(lesson: Lesson) -> list[Finding]:
     names = Names(lesson)
     findings = []
     for key, block in lesson.limits():
@@ -47,6 +75,20 @@ def radian_ranges(lesson: Lesson) -> list[Finding]:
             if looks_like_radians(span, names.joint(name, key)):
                 low, high = (round(math.degrees(end)) for end in span.range)
                 message = f"{list(span.range)} looks like radians; angles are in degrees: [{low}, {high}]"
+                findings.append(Finding(lesson.locate((*key, "angles", name), message)))
+    return findings
+
+
+def _out_of_reach(lesson: Lesson) -> list[Finding]:
+    names, findings = Names(lesson), []
+    for key, block in lesson.limits():
+        for name, span in block.angles.items():
+            (low, high), targets = span.range, names.joint(name, key).targets
+            if targets and (
+                (isinstance(low, float) and low > targets[1])
+                or (isinstance(high, float) and high < targets[0])
+            ):
+                message = f"no command reaches this range; the joint's targets span [{targets[0]:g}, {targets[1]:g}]"
                 findings.append(Finding(lesson.locate((*key, "angles", name), message)))
     return findings
 

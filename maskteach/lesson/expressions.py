@@ -125,7 +125,7 @@ def _quietly(compute: Callable[[], Any]) -> Any:
 
 
 @lru_cache(maxsize=4096)
-def parse_expression(text: str, choices: str = "") -> Expression:
+def parse_expression(text: str, choices: str = "", is_condition: bool = False) -> Expression:
     """Raises ValueError, with the fix, for anything outside the subset.
 
     The condition of an `only` is parsed for "one" choice at a time, or for "all" at once.
@@ -140,7 +140,7 @@ def parse_expression(text: str, choices: str = "") -> Expression:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise ValueError(f"cannot read {text!r:.120}; {_syntax_hint(code)}") from None
     try:
-        made = Translator(tree, _ARITIES, choices)
+        made = Translator(tree, _ARITIES, choices, is_condition)
     except ValueError as cause:
         raise ValueError(f"in {text!r:.120}: {cause}") from None
     if made.has_arrays and _nesting(made.parts) > MAX_BRACKETS:

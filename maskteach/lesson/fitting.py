@@ -36,7 +36,7 @@ def find_hints(lesson: Lesson, ranges: Iterable[Mapping[str, Any]]) -> list[Hint
     for figures in ranges:
         key, settled = tuple(figures["key"]), figures["settled"]
         side = "above" if settled["above"] > settled["below"] else "below"
-        if settled[side] <= OFTEN or spans[key].firm:
+        if settled[side] <= OFTEN or spans[key].firm or spans[key].flag is not None:
             continue
         low, high = figures["asked"]
         limits, step = _scale(lesson, key, high - low)

@@ -22,15 +22,20 @@ def constant(value: float) -> Term:
     return Term(f"({value!r})", lambda values, obs, info: value, is_constant=True)
 
 
-def formula(names: Names, key: Key, value: float | str) -> Term:
+def formula(names: Names, key: Key, value: float | str, is_condition: bool = False) -> Term:
     """Compiled once, although a lesson-wide rule is asked for in every phase."""
     if isinstance(value, float):
         return constant(value)
-    if (place := (*key, value)) not in names.compiled:
-        expression = expression_of(value)
+    if (place := (*key, value, is_condition)) not in names.compiled:
+        expression = parse_expression(value, "", is_condition)
         run = _compile(names, [("return ", key, expression)])
         names.compiled[place] = Term(_source(names, key, expression), run)
     return names.compiled[place]
+
+
+def condition(names: Names, key: Key, value: float | str) -> Term:
+    """One that fails on a NaN, which would count as true."""
+    return formula(names, key, value, is_condition=True)
 
 
 def signal_reader(names: Names, starting: Collection[str] = ()) -> Formula:
@@ -42,6 +47,8 @@ def signal_reader(names: Names, starting: Collection[str] = ()) -> Formula:
         expression = expression_of(lesson.signals[name] if is_signal else lesson.memory[name].start)
         start = f"v[{names.slots[name]}] = {'' if expression.is_float else 'float'}"
         lines.append((start, ("signals", name) if is_signal else ("memory", name, "start"), expression))
+        if name in names.opposites:
+            lines.append((f"v[{names.hidden[f'-{name}']}] = -", ("signals", name), expression_of(name)))
     return _compile(names, lines)
 
 

@@ -15,7 +15,7 @@ from maskteach.files.editing import edited_yaml
 from maskteach.files.fields import fold
 from maskteach.files.portable import portable
 from maskteach.files.writing import plain_yaml, write_atomic, writing
-from maskteach.lesson.check import radian_ranges
+from maskteach.lesson.check import slips
 from maskteach.lesson.schema import FORMAT, Lesson
 from maskteach.lesson.validate import validate_lesson
 
@@ -62,7 +62,7 @@ def load_lesson(
     else:
         path = find_file(lesson, SHIPPED, "lesson", LessonError)
         loaded = lesson_from_text(read_text(path, LessonError), str(path))
-    for finding in radian_ranges(loaded):
+    for finding in slips(loaded):
         warnings.warn(finding.message, stacklevel=2)
     return loaded
 

@@ -8,11 +8,14 @@ from graphlib import CycleError, TopologicalSorter
 
 from maskteach.errors import suggest
 from maskteach.files.document import Key
+from maskteach.files.fields import fold
 from maskteach.lesson.expressions import Expression, Term, parse_expression
 from maskteach.lesson.schema import Joint, Lesson
 from maskteach.lesson.translation import CHOICE, RECALLS
 
 COUNTERS = ("steps", "episode_steps")
+SECONDS = "seconds"
+"""Like a counter, unless the lesson has its own use for the name."""
 
 
 def expression_of(value: float | str) -> Expression:
@@ -54,16 +57,28 @@ class Names:
         self.roles = self._pairs[0]
         self.dimensions = {action.name: index for index, action in enumerate(lesson.actions)}
         declared = [*COUNTERS, *lesson.params, *lesson.signals, *lesson.memory]
+        self.has_clock = SECONDS not in declared and SECONDS not in self.choices
+        declared += [SECONDS] * self.has_clock
         self.slots = {name: slot for slot, name in enumerate(declared)}
         self.compiled: dict[tuple[str | int, ...], Term] = {}
 
     @cached_property
+    def opposites(self) -> list[str]:
+        """The angles and speeds whose sign changes when they are named by a role."""
+        joints = [name for name, joint in self.lesson.joints.items() if joint.opposite]
+        return [each for name in joints for each in (name, f"{name}_speed") if each in self.lesson.signals]
+
+    def is_negated(self, name: str) -> bool:
+        return name not in self.slots and self.resolve(name) in self.opposites
+
+    @cached_property
     def hidden(self) -> dict[str, int]:
-        """The slots after the declared ones: of `last` and `since`, and of the names of choices that are read."""
+        """The slots after the declared ones: of `last` and `since`, the choices that are read, and the opposites."""
         read = {name for _, expression in expressions(self.lesson) for name in expression.names}
         kinds = [kind for kind in RECALLS if any(recall(name)[0] == kind for name in read)]
         names = [f"{kind}({action})" for kind in kinds for action in self.dimensions]
         names += [name for name in self.choices if name in read and name not in self.slots]
+        names += [f"-{name}" for name in self.opposites]
         return {name: slot for slot, name in enumerate(names, len(self.slots))}
 
     @cached_property
@@ -106,7 +121,10 @@ class Names:
                 return self.hidden[name]
         if name == CHOICE and name not in self.slots:
             raise self.lesson.error(key, "`choice` has a meaning only inside `only`")
-        return self._find(name, self.slots, "name", key)
+        return self._negative_slot(name) or self._find(name, self.slots, "name", key)
+
+    def _negative_slot(self, name: str) -> int | None:
+        return self.hidden[f"-{self.resolve(name)}"] if self.is_negated(name) else None
 
     def slots_of(self, name: str, key: Key) -> list[int]:
         """One, unless it names a role that has several sides."""
@@ -117,7 +135,7 @@ class Names:
 
     def signal_slot(self, name: str, key: Key) -> int:
         known = {signal: self.slots[signal] for signal in (*self.lesson.signals, *self.lesson.memory)}
-        return self._find(name, known, "signal", key)
+        return self._negative_slot(name) or self._find(name, known, "signal", key)
 
     def dimension(self, name: str, key: Key) -> int:
         return self._find(name, self.dimensions, "action", key)
@@ -142,7 +160,7 @@ class Names:
             raise self.lesson.error(
                 key, f"an angle range needs its joint; add `joints: {{{entry}: {{limits: ...}}}}`"
             )
-        joint = self.lesson.joints[entry]
+        joint = self.lesson.joints[entry].negated() if self.is_negated(name) else self.lesson.joints[entry]
         named = {
             field: value for field in ("gain", "damping") if isinstance(value := getattr(joint, field), str)
         }
@@ -162,7 +180,7 @@ class Names:
     def speed_name(self, name: str, key: Key) -> str:
         if (speed := f"{self.action_name(name, key)}_speed") not in self.lesson.signals:
             raise self.lesson.error(key, f"damping needs the joint's speed; add a signal {speed!r}")
-        return speed
+        return f"{name}_speed"
 
     def angle_slot(self, name: str, key: Key) -> int:
         action = self.action_name(name, key)
@@ -170,16 +188,23 @@ class Names:
             raise self.lesson.error(
                 key, f"an angle range needs the angle; add a signal {action!r}, in degrees"
             )
-        return self.slots[action]
+        return self._negative_slot(name) or self.slots[action]
 
     def choice_names(self, dimension: int, size: int | None = None) -> dict[str, int]:
         action = self.lesson.actions[dimension]
         phases = self.lesson.phase_choices(size) if action.name == self.lesson.selector else {}
         return phases | {name: index for index, name in enumerate(action.choices)}
 
+    def bare_choice(self, dimension: int, value: float | str) -> int | str | None:
+        """The choice that an `only` names in place of a condition, if it does."""
+        if isinstance(value, float):
+            return int(value) if value.is_integer() else None
+        name = fold(value)
+        return name if name in self.lesson.actions[dimension].choices and name not in self.slots else None
+
     def signal_order(self, at_start: bool = False) -> list[str]:
         """The signals, each after those that it reads. At the start of an episode, the memory is among them."""
-        names = [*self.slots, *self.hidden]
+        names = [*self.slots, *(name.removeprefix("-") for name in self.hidden)]
         formulas = {name: (("signals", name), value) for name, value in self.lesson.signals.items()}
         if at_start:
             formulas |= {name: (("memory", name), each.start) for name, each in self.lesson.memory.items()}
@@ -204,6 +229,7 @@ def expressions(lesson: Lesson) -> Iterator[tuple[Key, Expression]]:
     """Every expression of a lesson that is more than a number, with its key."""
     found: list[tuple[Key, object]] = [(("signals", name), value) for name, value in lesson.signals.items()]
     found += [(("reflexes", name), value) for name, value in lesson.reflexes.items()]
+    found.append((("end",), lesson.end))
     for name, memory in lesson.memory.items():
         found += [(("memory", name, "start"), memory.start), (("memory", name, "next"), memory.next)]
     for key, block in lesson.limits():

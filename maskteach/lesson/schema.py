@@ -30,6 +30,7 @@ from maskteach.lesson.expressions import parse_expression
 
 FORMAT = 2
 MAX_PHASES = 200
+_FLAGS = {"true": "true", "yes": "true", "false": "false", "no": "false"}
 _SPAN = re.compile(r"[0-9]{1,6}(:[0-9]{1,6})?")
 
 
@@ -73,6 +74,17 @@ def _bounds(value: Any) -> Any:
     if isinstance(low, float) and isinstance(high, float) and low > high:
         raise ValueError(f"[{low:g}, {high:g}] runs from high to low; write [{high:g}, {low:g}]")
     return low, high
+
+
+def _goals(value: Any) -> Any:
+    """`true` and `false` as the ranges that hold nothing else."""
+
+    def spread(goal: Any) -> Any:
+        if isinstance(goal, Mapping):
+            return {key: spread(item) if fold(key) == "range" else item for key, item in goal.items()}
+        return [_FLAGS[fold(goal)]] * 2 if isinstance(goal, bool | str) and fold(goal) in _FLAGS else goal
+
+    return {name: spread(goal) for name, goal in value.items()} if isinstance(value, Mapping) else value
 
 
 def _is_numbered(choice: Any) -> bool:
@@ -165,20 +177,47 @@ class Range(Model):
     def expand(cls, value: Any) -> Any:
         return value if isinstance(value, Mapping) else {"range": _bounds(value)}
 
+    @property
+    def flag(self) -> bool | None:
+        """What a goal that is written `true` or `false` asks for."""
+        return {("true", "true"): True, ("false", "false"): False}.get(self.range)
+
     @model_serializer
     def _short(self) -> Any:
+        ends = list(self.range) if self.flag is None else self.flag
         given = {"firm": self.firm or None, "advice": self.advice, "when": self.when}
         more = {key: value for key, value in given.items() if value is not None}
-        return {"range": list(self.range), **more} if more else list(self.range)
+        return {"range": ends, **more} if more else ends
 
 
 class Joint(Model):
     limits: Bounds
+    targets: Bounds | None = None
+    """The angles that the commands -1 and 1 stand for, where a command is a target angle."""
+    opposite: bool = False
+    """Whether its angle is the negative of its twins' in the same pose."""
     gain: Setting = 1.0
     damping: Setting = 0.0
     sign: Annotated[Literal[1, -1], BeforeValidator(parse_whole)] = 1
     cap: Annotated[Number, Field(ge=0, le=1)] = 1.0
     firm_command: Annotated[Number, Field(gt=0, le=1)] = 0.6
+
+    @model_validator(mode="after")
+    def _one_kind_of_command(self) -> Self:
+        if self.targets and self.targets[0] == self.targets[1]:
+            raise KeyFault("targets", "the commands -1 and 1 must stand for two angles; move the ends apart")
+        for name in ("gain", "damping", "cap", "firm_command") if self.targets else ():
+            if getattr(self, name) != Joint.model_fields[name].default:
+                raise KeyFault(name, "this joint's command is a target angle, which needs none; remove it")
+        return self
+
+    def negated(self) -> "Joint":
+        """The same joint, with its angle counted the other way."""
+        ends = {
+            name: each and (-each[1], -each[0])
+            for name, each in (("limits", self.limits), ("targets", self.targets))
+        }
+        return self.model_copy(update=ends | {"sign": -self.sign})
 
 
 class Memory(Model):
@@ -194,7 +233,7 @@ class Limits(Model):
 
     angles: Annotated[dict[Name, Range], Keys] = Field(default_factory=dict)
     commands: Annotated[dict[Name, Range], Keys] = Field(default_factory=dict)
-    goals: Annotated[dict[Name, Range], Keys] = Field(default_factory=dict)
+    goals: Annotated[dict[Name, Range], Keys, BeforeValidator(_goals)] = Field(default_factory=dict)
     allow: Choices = Field(default_factory=dict)
     forbid: Choices = Field(default_factory=dict)
     only: Annotated[dict[Name, Annotated[Any, PlainValidator(_per_choice)]], Keys] = Field(
@@ -292,6 +331,7 @@ class Lesson(Model):
     format: Annotated[Whole, Field(ge=1, le=FORMAT)] = 1
     name: Name = "lesson"
     env: str = ""
+    config: str = ""
     advice: Annotated[Strictness, BeforeValidator(_strictness)] = "normal"
     params: Annotated[dict[Name, Param], Keys] = Field(default_factory=dict)
     signals: Formulas = Field(default_factory=dict)
@@ -305,6 +345,7 @@ class Lesson(Model):
     phases: Annotated[dict[Name, Phase], Keys] = Field(default_factory=dict)
     rules: Annotated[tuple[Rule, ...], Listed] = ()
     reflexes: Formulas = Field(default_factory=dict)
+    end: Expr = None
     widen: Widen | None = None
     on_empty: Annotated[Literal["error", "skip"], BeforeValidator(fold)] = "error"
 

@@ -41,15 +41,23 @@ class Source(NamedTuple):
 class Translator:
     """`choices` is "one" or "all" inside `only`, where the variable `c` is then a choice, or the array of them."""
 
-    def __init__(self, tree: ast.expr, arities: Mapping[str, tuple[int, int]], choices: str = "") -> None:
+    def __init__(
+        self,
+        tree: ast.expr,
+        arities: Mapping[str, tuple[int, int]],
+        choices: str = "",
+        is_condition: bool = False,
+    ) -> None:
         self.arities, self.choices = arities, choices
-        self.has_conditions = bool(choices) or any(isinstance(node, _CONDITIONS) for node in ast.walk(tree))
+        self.has_conditions = (
+            bool(choices) or is_condition or any(isinstance(node, _CONDITIONS) for node in ast.walk(tree))
+        )
         self.names: list[str] = []
         self.obs_reads: list[tuple[Index, ...]] = []
         """The paths, written out in full, that must each lead to one number."""
         self.is_float, self.has_arrays = True, False
         self._depth = 0
-        self.parts = self.write(tree, False).parts
+        self.parts = (self._tested(tree, False) if is_condition else self.write(tree, False)).parts
 
     def write(self, node: ast.expr, is_summed: bool) -> Source:
         """`is_summed` holds inside `sum` and its like."""
@@ -61,9 +69,20 @@ class Translator:
         self.has_arrays |= source.is_array
         return source
 
+    def _tested(self, node: ast.expr, is_summed: bool) -> Source:
+        """For what a condition goes by. Arithmetic can make a NaN of infinite entries, which it would hide."""
+        source = self.write(node, is_summed)
+        is_computed = any(isinstance(part, ast.BinOp | ast.Call) for part in ast.walk(node))
+        if source.is_array or not is_computed or isinstance(node, ast.Compare | ast.BoolOp):
+            return source
+        return Source(["(x if (x := ", *source.parts, ") == x else refuse_nan('a value that it tests'))"])
+
     def _source(self, node: ast.expr, is_summed: bool) -> Source:
         def each(*nodes: ast.expr) -> list[Source]:
             return [self.write(part, is_summed) for part in nodes]
+
+        def tested(*nodes: ast.expr) -> list[Source]:
+            return [self._tested(part, is_summed) for part in nodes]
 
         match node:
             case ast.Constant(value=bool() | int() | float() as value):
@@ -96,17 +115,18 @@ class Translator:
                 return _operation(op, each(left, right))
             case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
                 self.is_float &= not isinstance(op, ast.Not)
-                [part], (sign, name) = each(operand), _OPERATORS[type(op)]
+                [part] = (tested if isinstance(op, ast.Not) else each)(operand)
+                sign, name = _OPERATORS[type(op)]
                 return (
                     _call(f"each_{name}", [part]) if part.is_array else Source([f"({sign}", *part.parts, ")"])
                 )
             case ast.BoolOp(op, values):
-                return _operation(op, each(*values))
+                return _operation(op, tested(*values))
             case ast.Compare(left, ops, rights) if all(type(op) in _OPERATORS for op in ops):
                 self.is_float = False
-                return _comparison(ops, each(left, *rights))
+                return _comparison(ops, tested(left, *rights))
             case ast.IfExp(test, yes, no):
-                return _choose(*each(test, yes, no))
+                return _choose(*tested(test), *each(yes, no))
             case ast.BinOp(op=ast.Pow() | ast.BitXor()):
                 raise ValueError("powers are not allowed; multiply instead (x * x)")
             case ast.BinOp(op=ast.BitAnd() | ast.BitOr()) | ast.UnaryOp(op=ast.Invert()):

@@ -42,6 +42,10 @@ def validate_lesson(lesson: Lesson) -> None:
 
 def _joints(lesson: Lesson) -> None:
     for name, joint in lesson.joints.items():
+        if joint.opposite and not (name in lesson.signals and Names(lesson).twin(name) != name):
+            raise lesson.error(
+                ("joints", name, "opposite"), "only the joint of one side can be opposite; write SIDE_PART"
+            )
         for field, least in (("gain", "above 0"), ("damping", "0 or more")):
             key, value = ("joints", name, field), getattr(joint, field)
             if isinstance(value, str):
@@ -192,8 +196,11 @@ def _limits(names: Names, key: Key, block: Limits) -> None:
         here = (*key, "goals", name)
         for each in names.members(name):
             each.signal_slot(name, here)
-        if span.range[0] == span.range[1]:
-            raise lesson.error(here, "straying is measured in widths of the range; move its ends apart")
+        if span.range[0] == span.range[1] and span.flag is None:
+            raise lesson.error(
+                here,
+                "straying is measured in widths of the range; move its ends apart, or write true or false",
+            )
         if given:
             raise lesson.error(here, "a goal cannot depend on an action; give it a rule without `given`")
     for kind, table in (("allow", block.allow), ("forbid", block.forbid), ("given", given)):

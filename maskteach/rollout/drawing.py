@@ -10,7 +10,7 @@ from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 
-from maskteach.envs.protocols import decisions_per_second, joint_poses
+from maskteach.envs.protocols import JointPose, decisions_per_second, joint_poses
 from maskteach.errors import RunError
 from maskteach.files.writing import write_file
 from maskteach.masks.survey import Env
@@ -55,12 +55,19 @@ def render(env: Env, teacher: Teacher, caption: str = "", panel: bool = True) ->
     return image
 
 
-def _arc(draw: ImageDraw.ImageDraw, pose: tuple[float, float, float], reading: RangeReading) -> None:
-    (x, y, zero), radius = pose, 20
+def arc_ends(pose: JointPose, reading: RangeReading) -> tuple[float, float]:
+    """Those of a range, as Pillow's `arc` takes them."""
+    ends = (reading.low, max(reading.low, reading.high))
+    start, stop = sorted(-pose.direction(reading.sign * end) for end in ends)
+    return start, stop
+
+
+def _arc(draw: ImageDraw.ImageDraw, pose: JointPose, reading: RangeReading) -> None:
+    x, y, radius = pose.x, pose.y, 20
     colour = INSIDE if reading.inside else OUTSIDE
     box = (x - radius, y - radius, x + radius, y + radius)
-    draw.arc(box, -(zero + reading.high), -(zero + reading.low), colour, 5 if reading.firm else 3)
-    angle = math.radians(zero + reading.value)
+    draw.arc(box, *arc_ends(pose, reading), colour, 5 if reading.firm else 3)
+    angle = math.radians(pose.direction(reading.sign * reading.value))
     draw.line((x, y, x + radius * math.cos(angle), y - radius * math.sin(angle)), INK, 1)
 
 
@@ -74,11 +81,12 @@ def _panel(
         )
     if not readings or teacher.compiled is None:
         return
+    readings = list({reading.key: reading for reading in reversed(readings)}.values())[::-1]  # one for a role
     left, start, stop = width - 290, width - 180, width - 52
     draw.rounded_rectangle((left, 6, width - 6, 30 + 18 * len(readings)), 5, PAPER)
     for row, reading in enumerate(readings):
         y = 19 + 18 * row
-        low, high = teacher.compiled.names[0].joint(reading.name, reading.key).limits
+        low, high = teacher.compiled.names[0].joint(str(reading.key[-1]), reading.key).limits
         lo, hi, at = (
             start + (stop - start) * min(max((angle - low) / (high - low or 1), 0), 1)
             for angle in (reading.low, reading.high, reading.value)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from maskteach.bodies.footfalls import Footfalls
 from maskteach.envs.actions import bounded_actions
 from maskteach.envs.protocols import metadata_of
 from maskteach.envs.stepping import stepper
@@ -71,6 +72,14 @@ class Episode:
     info: dict[str, Any] = field(default_factory=dict)
     adherence: Adherence = field(default_factory=Adherence, compare=False)
     violations: int = 0
+    phase: str = ""
+    """That of its latest decision."""
+    footfalls: Footfalls = field(default_factory=Footfalls)
+
+    @property
+    def cause(self) -> str:
+        """Its ending, or "fell"."""
+        return "fell" if self.info.get("fell") else self.ending
 
     def error(self, fault: str) -> RunError:
         return RunError(f"{fault} after {self.decisions} decision(s) of the episode with seed {self.seed}")
@@ -105,6 +114,7 @@ class Player:
             EnvSlot(env, teacher, Episode(0)) for env, teacher in zip(envs, self.batch.teachers, strict=True)
         ]
         self._step = stepper(envs[0])
+        self._feet = metadata_of(envs[0]).get("contacts", ())
 
     def start(self, slot: EnvSlot, seed: int) -> None:
         slot.obs, info = slot.env.reset(seed=seed)
@@ -127,7 +137,7 @@ class Player:
             rows = zip(slots, choices.tolist(), strict=True)
             choices = np.array([self.batch.layout.nearest(slot.teacher.bits(), row) for slot, row in rows])
         for slot, action in zip(slots, choices.tolist(), strict=True):
-            slot.choices = action
+            slot.choices, slot.episode.phase = action, slot.teacher.phase
             slot.episode.violations += not slot.teacher.allows(action)
             if ranges:
                 slot.episode.adherence.add(slot.teacher.masker.ranges(action))
@@ -144,6 +154,8 @@ class Player:
             episode.steps += info.get("physics_steps", 1)
             episode.decisions += 1
             episode.info = info
+            if self._feet:
+                episode.footfalls[tuple(bool(info.get(foot)) for foot in self._feet)] += 1
             if terminated or truncated or ends:
                 episode.ending = "terminated" if terminated else "truncated" if truncated else "lesson"
                 if "episode" in info:  # recorded beneath any wrapper that reshapes rewards

@@ -1,6 +1,6 @@
 """Finding a body's joints by moving them: which observations are each action's angle and speed.
 
-A speed is an observation whose integral is another, the angle. Each command is matched with the speed that it changes most.
+A MuJoCo model says so itself. On other simulators, a speed is an observation whose integral is another, the angle. Each command is matched with the speed that it changes most.
 """
 
 import math
@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations, count
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from scipy.optimize import linear_sum_assignment
 
+from maskteach.bodies.simulation import find_simulation
+from maskteach.bodies.wiring import find_wiring
 from maskteach.envs.actions import bounded_actions
 from maskteach.masks.layout import Array
 from maskteach.masks.survey import Env
@@ -38,6 +39,8 @@ class FoundJoint:
     limits: tuple[int, int]
     gain: float
     damping: float
+    targets: tuple[float, float] | None = None
+    """For a position servo, the angles that its lowest and highest command ask for. It needs no gain."""
 
 
 def find_joints(env: Env) -> dict[int, FoundJoint]:
@@ -48,6 +51,8 @@ def find_joints(env: Env) -> dict[int, FoundJoint]:
     body = _Body(env)
     if not body.dimensions:
         return {}
+    if (known := _from_model(env)) is not None:
+        return known
     before, commands, after = body.wiggle()
     readings = list(_readings(before))
     turns = np.array([read(after) - read(before) for _, read in readings]).T
@@ -63,18 +68,17 @@ def find_joints(env: Env) -> dict[int, FoundJoint]:
         for row, at in zip(*linear_sum_assignment(-strength), strict=True)
         if evidence[row, at] >= LEAST_EVIDENCE
     ]
-    known, found = _from_mujoco(env), {}
+    found = {}
     for row, at in matched:
         dimension, (text, read), period = body.dimensions[row], readings[angles[at]], abs(periods[at])
-        name, limits = known.get(dimension, ("", None))
-        limits = limits or ((-math.pi, math.pi) if angles[at] >= space.shape[0] else body.reach(row, read))
+        limits = (-math.pi, math.pi) if angles[at] >= space.shape[0] else body.reach(row, read)
         # All the joints may push on this one at once.
         push = sum(abs(effects[other, at]) for other, _ in matched if evidence[other, at] >= LEAST_EVIDENCE)
         stiffness = min(0.25 / (push * period), STIFFEST)
         damping = min(1.6 * math.sqrt(stiffness * period / push), 0.6 / push)
         low, high = (round(math.degrees(end)) for end in limits)
         found[dimension] = FoundJoint(
-            name,
+            "",
             f"degrees({text})",
             f"degrees({'-' * bool(periods[at] < 0)}obs[{speeds[at]}])",
             1 if effects[row, at] * periods[at] > 0 else -1,
@@ -82,6 +86,37 @@ def find_joints(env: Env) -> dict[int, FoundJoint]:
             float(f"{stiffness / PULL:.2g}"),
             float(f"{damping:.2g}"),
         )
+    return found
+
+
+def _from_model(env: Env) -> dict[int, FoundJoint] | None:
+    """The hinges whose angles are observed. None unless the env's actions are a MuJoCo model's controls."""
+    if not isinstance(env.action_space, spaces.Box) or (simulation := find_simulation(env)) is None:
+        return None
+    if (wiring := find_wiring(env, simulation)).ends is None:
+        return None
+    from maskteach.bodies.anatomy import Anatomy  # these import MuJoCo, which is an extra
+    from maskteach.bodies.springs import response
+
+    model, found = simulation().model, {}
+    anatomy = Anatomy(model)
+    for index, (name, control) in enumerate(zip(anatomy.names, anatomy.controls, strict=True)):
+        if control.is_angle and control.kind != "actuator":
+            angle = wiring.positions.get(model.jnt_qposadr[control.joint])
+            speed = wiring.speeds.get(model.jnt_dofadr[control.joint])
+            low, high = (round(math.degrees(end)) for end in control.limits or (-math.pi, math.pi))
+            how = response(model, control, wiring.ends[index], wiring.step_seconds)
+            if angle:
+                found[index] = FoundJoint(
+                    name,
+                    f"degrees({angle})",
+                    f"degrees({speed})" if speed else "",
+                    how.sign,
+                    (low, high),
+                    float(f"{how.stiffness / PULL:.2g}"),
+                    float(f"{how.damping:.2g}") if speed else 0.0,
+                    how.targets,
+                )
     return found
 
 
@@ -167,19 +202,3 @@ def _effects(before: Array, commands: Array, after: Array, speeds: Array) -> tup
     effects = weights[: commands.shape[1]]
     evidence = np.abs(effects) * commands.std(0)[:, None] * math.sqrt(len(before)) / noise
     return effects, evidence
-
-
-def _from_mujoco(env: Env) -> dict[int, tuple[str, tuple[float, float] | None]]:
-    """A MuJoCo model knows its joints' names, and their limits exactly."""
-    model: Any = getattr(env.unwrapped, "model", None)
-    if not type(model).__module__.startswith("mujoco") or (model.nu,) != env.action_space.shape:
-        return {}
-    driven = {
-        index: model.joint(model.actuator_trnid[index, 0])
-        for index in range(model.nu)
-        if model.actuator_trntype[index] == 0
-    }
-    return {
-        index: (joint.name, tuple(joint.range) if joint.limited[0] else None)
-        for index, joint in driven.items()
-    }

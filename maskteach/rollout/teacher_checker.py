@@ -4,6 +4,7 @@ from copy import deepcopy
 from typing import Any
 
 from maskteach.envs.actions import bounded_actions
+from maskteach.envs.protocols import decision_seconds
 from maskteach.errors import LessonError, MaskError
 from maskteach.masks.survey import Env
 from maskteach.rollout.play import Player
@@ -52,7 +53,10 @@ def check_teacher(
         return
 
     alone, *together = (
-        Teacher([lesson, *beside], bounded_actions(env), training=False) for _ in range(episodes + 1)
+        Teacher(
+            [lesson, *beside], bounded_actions(env), training=False, decision_seconds=decision_seconds(env)
+        )
+        for _ in range(episodes + 1)
     )
     for record in reversed(records):
         for index in range(len(record)):

@@ -6,11 +6,11 @@ from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr, model_serializer, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, PrivateAttr, model_serializer, model_validator
 
 from maskteach.errors import RunError, suggest
 from maskteach.files.document import Key, Source, parse, read_text, validate
-from maskteach.files.fields import KeyFault, Listed, Model, Name, Number, Whole, fold
+from maskteach.files.fields import KeyFault, Listed, Model, Name, Number, Whole, fold, parse_number
 from maskteach.lesson.loading import SHIPPED, find_file, names_code
 from maskteach.masks.actions import DEFAULT_BINS, MAX_BINS
 
@@ -103,8 +103,16 @@ class DQN(OffPolicy):
     exploration_final_eps: Share = 0.05
 
 
+def _scale(value: object) -> Literal["auto"] | float:
+    if fold(value) == "auto":
+        return "auto"
+    if not 0 < (scale := parse_number(value)) <= 1e6:
+        raise ValueError(f"it is {scale:g}; write auto, or a number above 0 and up to a million")
+    return scale
+
+
 class Reward(Model):
-    scale: Positive = 1.0
+    scale: Annotated[Literal["auto"] | float, PlainValidator(_scale)] = 1.0
     fall_cost: Annotated[Number, Field(ge=0)] | None = None
     final_fall_cost: Annotated[Number, Field(ge=0)] | None = None
     effort_cost: Annotated[Number, Field(ge=0)] = 0.0

@@ -2,7 +2,9 @@
 
 import warnings
 from functools import cache
+from pathlib import Path
 
+from maskteach.files.fields import fold
 from maskteach.lesson.loading import SHIPPED, load_lesson, names_code
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.config import Config, load_config
@@ -36,7 +38,7 @@ def _config_for(config: str | None, lesson: str | None) -> Config:
     if config is None and lesson is not None and is_file:
         with warnings.catch_warnings(action="ignore"):  # it is loaded again, and warns then
             loaded = load_lesson(lesson)
-        if loaded.env:
+        if loaded.env or loaded.config:
             return config_for_lesson(loaded).changed({"lesson": lesson})
     base = load_config(config or DEFAULT)
     if lesson is None:
@@ -45,12 +47,29 @@ def _config_for(config: str | None, lesson: str | None) -> Config:
 
 
 def config_for_lesson(lesson: Lesson) -> Config:
-    """The settings for a lesson that comes without a config."""
+    """The settings for a lesson that comes without a config: those that it names, or shipped ones that suit it."""
+    if lesson.config:
+        return _named_by(lesson)
     if ":" in lesson.env:
         raise lesson.error(
             ("env",), "a lesson cannot import a module; name this env in a config or with --env"
         )
     return _shipped_for(lesson) if lesson.env else load_config(DEFAULT)
+
+
+def _named_by(lesson: Lesson) -> Config:
+    """A shipped config, or a file beside the lesson's."""
+    shipped = _shipped().get(fold(lesson.config).replace("_", "-"))
+    path = Path(lesson._source.name).parent / lesson.config.replace("\\", "/")
+    if not (shipped or path.is_file()):
+        hint = f"there is no {path}, and no shipped config of that name; correct it, or give --config"
+        raise lesson.error(("config",), hint)
+    config = shipped or load_config(path)
+    if imports := config.imports():
+        raise lesson.error(
+            ("config",), f"it would import {imports[0]}; if you trust that, give --config {path}"
+        )
+    return config
 
 
 def with_lesson(config: Config, lesson: str) -> Config:

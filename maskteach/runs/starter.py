@@ -1,26 +1,31 @@
-"""A first config and lesson for an env, written from its spaces and from probing its joints."""
+"""A first config and lesson for an env, written from its spaces and from what can be read of its joints."""
 
 import json
 import keyword
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
+from maskteach.bodies.body import Body
 from maskteach.envs.observations import KeepState
 from maskteach.envs.protocols import has_time_limit, metadata_of
 from maskteach.lesson.expressions import RESERVED
 from maskteach.masks.actions import ActionCodec
-from maskteach.masks.survey import KEY, layers, near_keys
+from maskteach.masks.survey import KEY, Env, layers, near_keys
 from maskteach.rollout.probing import FoundJoint, find_joints
+from maskteach.runs.body_starter import body_starter, lean_kwargs, why_no_body
 from maskteach.runs.building import make_env
-from maskteach.runs.config import Config
+from maskteach.runs.config import Config, Wrapper
 
 MOST_SIGNALS = 12
 TIME_LIMIT = 1000
+STEPS_PER_JOINT = 66_000
+BODY_BINS = 41
+"""So that targets lie less than 5 degrees apart."""
 
 _CONFIG = """\
 # Train with: maskteach train --config config.yaml
@@ -29,28 +34,63 @@ env: {env}
 {kwargs}
 {wrappers}
 lesson: lesson.yaml            # beside this file; `none` trains without one
-{bins}
-steps: 100_000                 # of the env, summed over all its copies
-envs: 8                        # the copies that collect experience
-num_workers: 0                 # processes that step them; 0 is the trainer's own
+{more}\
+steps: {steps:<23_}# of the env, summed over all its copies
+num_workers: 0                 # processes that step those; 0 is the trainer's own
 # timeout: 60                  # seconds until a reset or step that hangs is an error
 
+# The rest suits most {kind}. docs/runs.md describes each key.
+reward: {{scale: auto}}          # so the size of the env's rewards does not matter
+{learning}"""
+
+_FOR_BODIES = """\
+envs: 32
+policy: {layers: [64, 64], critic_layers: [128, 128], layer_norm: true, spread: 0.2}
 ppo:
-  n_steps: 128                 # decisions of each copy between two updates
+  n_steps: 32
   batch_size: 256
-  n_epochs: 10
-  learning_rate: 1e-3
-  gamma: 0.99
-reward: {{scale: 1}}             # in training only; aim for returns of about 1 to 30
-validation: {{every: 20_000, episodes: 20}}     # the best model is kept; `stop_at` ends at a score
+  n_epochs: 4
+  optimizer: soap
+  learning_rate: 3e-3
+  final_learning_rate: 1e-4
+  gamma: 0.98
+  gae_lambda: 0.8
+  clip_range: 0.3
+validation: {every: 50_000, episodes: 5, playoff: 20}
+"""
+
+_FOR_OTHERS = """\
+envs: 16
+policy: {layers: [64, 64], layer_norm: true, spread: 0.5}
+ppo:
+  n_steps: 64
+  batch_size: 256
+  n_epochs: 8
+  optimizer: soap
+  learning_rate: 3e-3
+  final_learning_rate: 1e-4
+  gamma: 0.98
+  gae_lambda: 0.9
+  ent_coef: 0.01
+validation: {every: 20_000, episodes: 20}
+"""
+
+_BODY_LESSON = """\
+# Write your gait under `phases`, at the end. Watch it untrained with: maskteach preview lesson.yaml
+format: 2
+name: starter
+{env}\
+config: config.yaml
 """
 
 _LESSON = """\
 # This lesson allows everything so far. The commented lines show how to narrow that.
-# Check it with: maskteach check lesson.yaml --config config.yaml
+# Check it with: maskteach check lesson.yaml
 format: 2
 name: starter
-{env}
+{env}\
+config: config.yaml
+
 signals:                       # what rules can read, from obs[...] and info["..."]; rename them
 {signals}
 
@@ -70,28 +110,72 @@ phases:
 """
 
 _JOINTS = """
-joints:                        # found by moving them, so remove any that is no joint. `angles` need these
+joints:                        # `angles` need these. Remove any that is no joint
 """
 
 
-def starter_files(env_id: str) -> dict[str, str]:
+class Starter(NamedTuple):
+    files: dict[str, str]
     """The text of config.yaml and of lesson.yaml."""
+    notes: list[str]
+    """What was read of a body, and what could not be."""
+
+
+def starter(env_id: str, torques: bool = False) -> Starter:
+    """With `torques`, a MuJoCo body keeps the env's own actions."""
     with make_env(Config(env=env_id)) as env:
-        read = next((layer for layer in layers(env) if isinstance(layer, KeepState)), env)
-        observations, codec = read.observation_space, ActionCodec(env.action_space)
-        has_limit, joints = has_time_limit(env), find_joints(env)
-        names = _action_names(len(codec.sizes), joints, list(metadata_of(env).get("figure", ())))
-    nested = [path for path in near_keys(observations, "obs") if path.endswith(f'"]["{KEY}"]')]
-    quoted, is_box = json.dumps(env_id), codec.values is not None
+        reason, kwargs = why_no_body(env), {} if has_time_limit(env) else {"max_episode_steps": TIME_LIMIT}
+        if reason is not None or torques:
+            files, notes = _plain_starter(env_id, env, kwargs)
+            return Starter(files, [f"its MuJoCo model could not be used: {reason}"] * bool(reason) + notes)
+        kwargs |= lean_kwargs(env)
+    with make_env(Config(env=env_id, env_kwargs=kwargs, wrappers=(Wrapper.model_validate("Body"),))) as env:
+        found = body_starter(next(layer for layer in layers(env) if isinstance(layer, Body)))
     config = _CONFIG.format(
-        env=quoted,
-        kwargs="env_kwargs: {}                 # passed to gymnasium.make"
-        if has_limit
-        else f"env_kwargs: {{max_episode_steps: {TIME_LIMIT}}}     # the env is registered without a time limit",
+        env=json.dumps(env_id),
+        kwargs=_kwargs_line(kwargs),
+        wrappers="wrappers: [Body]               # target angles for commands; contacts and the trunk in `info`",
+        more=f"show: [{', '.join(['phase', 'steps', *found.show])}]\nbins: {BODY_BINS}\n",
+        steps=max(round(found.joints * STEPS_PER_JOINT, -5), 300_000),
+        kind="bodies",
+        learning=_FOR_BODIES,
+    )
+    lesson = _BODY_LESSON.format(env=_env_line(env_id)) + found.head + found.phases
+    return Starter({"config.yaml": config, "lesson.yaml": lesson}, found.notes)
+
+
+def starter_files(env_id: str) -> dict[str, str]:
+    return starter(env_id).files
+
+
+def _env_line(env_id: str) -> str:
+    """A lesson may name no module to import."""
+    return "" if ":" in env_id else f"env: {json.dumps(env_id)}\n"
+
+
+def _kwargs_line(kwargs: Mapping[str, int]) -> str:
+    pairs = [f"{name}: {json.dumps(value)}" for name, value in kwargs.items()]
+    if len(pairs) > 1:
+        return "env_kwargs:                    # passed to gymnasium.make\n  " + "\n  ".join(pairs)
+    return f"env_kwargs: {{{''.join(pairs)}}}".ljust(30) + " # passed to gymnasium.make"
+
+
+def _plain_starter(env_id: str, env: Env, kwargs: Mapping[str, int]) -> Starter:
+    read = next((layer for layer in layers(env) if isinstance(layer, KeepState)), env)
+    observations, codec, joints = read.observation_space, ActionCodec(env.action_space), find_joints(env)
+    names = _action_names(len(codec.sizes), joints, list(metadata_of(env).get("figure", ())))
+    nested = [path for path in near_keys(observations, "obs") if path.endswith(f'"]["{KEY}"]')]
+    is_box = codec.values is not None
+    config = _CONFIG.format(
+        env=json.dumps(env_id),
+        kwargs=_kwargs_line(kwargs),
         wrappers=f"wrappers: [{{MaskFrom: {{source: {nested[0]!r}}}}}]     # where the env keeps its own mask"
         if nested
         else "wrappers: []                   # such as [{ActionRepeat: {repeat: 4}}], or module:Name",
-        bins=f"bins: {codec.sizes[0]}                       # choices for each continuous action\n" * is_box,
+        more=f"bins: {codec.sizes[0]}                       # choices for each continuous action\n" * is_box,
+        steps=100_000,
+        kind="small envs",
+        learning=_FOR_OTHERS,
     )
     taken = " ".join(joint.angle + joint.speed for joint in joints.values())
     reads = list(islice((read for read in _reads(observations, "obs") if read not in taken), MOST_SIGNALS))
@@ -99,10 +183,11 @@ def starter_files(env_id: str) -> dict[str, str]:
         line
         for index, joint in sorted(joints.items())
         for line in (f"  {names[index]}: {joint.angle}", f"  {names[index]}_speed: {joint.speed}")
+        if not line.endswith(" ")
     ]
     signals += [f"  signal_{index}: {read}" for index, read in enumerate(reads)]
     lesson = _LESSON.format(
-        env="" if ":" in env_id else f"env: {quoted}\n",
+        env=_env_line(env_id),
         signals="\n".join(signals),
         actions="\n".join(_actions(codec, names)),
         joints=_JOINTS + "".join(_joint(names[index], joint) for index, joint in sorted(joints.items()))
@@ -117,7 +202,8 @@ def starter_files(env_id: str) -> dict[str, str]:
         if is_box
         else f"forbid: {{{names[0]}: [{codec.starts[0]}]}}",
     )
-    return {"config.yaml": config, "lesson.yaml": lesson}
+    notes = [f"found {len(joints)} joint(s), whose commands are the env's own actions"] * bool(joints)
+    return Starter({"config.yaml": config, "lesson.yaml": lesson}, notes)
 
 
 def _reads(space: spaces.Space[Any], path: str) -> Iterator[str]:
@@ -143,8 +229,12 @@ def _action_names(count: int, joints: Mapping[int, FoundJoint], drawn: Sequence[
 
 
 def _joint(name: str, joint: FoundJoint) -> str:
-    more = f", damping: {joint.damping:g}" + ", sign: -1" * (joint.sign < 0)
-    return f"  {name}: {{limits: {list(joint.limits)}, gain: {joint.gain:g}{more}}}\n"
+    how = (
+        f"targets: {list(joint.targets)}"
+        if joint.targets
+        else f"gain: {joint.gain:g}, damping: {joint.damping:g}"
+    )
+    return f"  {name}: {{limits: {list(joint.limits)}, {how}{', sign: -1' * (joint.sign < 0)}}}\n"
 
 
 def _actions(codec: ActionCodec, names: Sequence[str]) -> Iterator[str]:

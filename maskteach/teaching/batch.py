@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import CloudpickleWrapper
 
-from maskteach.envs.protocols import NamesCommands, command_dimensions, offered
+from maskteach.envs.protocols import NamesCommands, command_dimensions, decision_seconds, offered
 from maskteach.errors import LessonError, MaskError
 from maskteach.masks import provenance
 from maskteach.masks.actions import DEFAULT_BINS, ORDERED
@@ -109,7 +109,13 @@ class TeacherBatch:
         self.supervise(strict=False)
         body = offered(local[0], NamesCommands) if local else None
         self.note_commands(body.underlying_actions() if body else ())
+        self.note_clock(decision_seconds(local[0]) if local else None)
         self.widener: Widener | None = None
+
+    def note_clock(self, seconds: float | None) -> None:
+        """Takes in how long one decision lasts."""
+        for teacher in self.teachers:
+            teacher.decision_seconds = teacher.masker.decision_seconds = seconds
 
     def note_commands(self, underlying: Sequence[Array | None]) -> None:
         """Takes in what the env's `underlying_actions()` gives."""

@@ -11,7 +11,7 @@ from maskteach.errors import LessonError, MaskError, suggest
 from maskteach.files.document import Key
 from maskteach.lesson.expressions import Term
 from maskteach.lesson.formulas import FAULTS, check_obs_reads, signal_reader
-from maskteach.lesson.names import recall
+from maskteach.lesson.names import SECONDS, recall
 from maskteach.masks.layout import Layout, choices_in
 from maskteach.teaching.compiler.advice import Pull
 from maskteach.teaching.compiler.compiled import CompiledLesson
@@ -32,8 +32,7 @@ class LessonMasker(Masker):
     def __init__(self, compiled: CompiledLesson, layout: Layout, tally: Tally, training: bool) -> None:
         super().__init__(layout, tally)
         self.compiled, self.lesson, self.training = compiled, compiled.lesson, training
-        reads_since = any(recall(name)[0] == "since" for name in compiled.names[0].hidden)
-        self.values = (Recalling if reads_since else list)(compiled.values)
+        self.values = (Recalling if compiled.since else list)(compiled.values)
         self._use(History(compiled.sizes, compiled.starts))
         self.fired: tuple[str, str] | None = None
         """The source and the target of the transition that the latest step made, if it made one."""
@@ -64,6 +63,8 @@ class LessonMasker(Masker):
         self.history = history
         if isinstance(self.values, Recalling):
             self.values.history = history
+            for dimension in self.compiled.since:  # from now on, however late it is first read
+                history.made(dimension)
         for dimension, slot in self.compiled.last.items():
             self.values[slot] = history.last(dimension)
 
@@ -71,7 +72,21 @@ class LessonMasker(Masker):
         self.phase = self._model.state.strip()
         self.bound = self.compiled.phases[self.phase][self.swapped]
         self._phase_key = ("phase", self.phase)
-        self.values[STEPS] = 1.0
+        self._count(1.0)
+
+    def _count(self, steps: float) -> None:
+        """Sets the decisions of this phase, and the time that they take."""
+        self.values[STEPS] = steps
+        if self.decision_seconds and (clock := self.compiled.clock):
+            self.values[clock] = round(steps * self.decision_seconds, 9)
+
+    def _check_clock(self, key: Key | None) -> None:
+        if key is not None and self.compiled.clock and not self.decision_seconds:
+            raise self.lesson.error(
+                key,
+                "`seconds` needs the length of a step, but the env has no `dt` or render_fps; "
+                "count `steps`, or add a signal such as `seconds: 0.02 * steps`",
+            )
 
     def go_to(self, phase: str) -> None:
         if phase not in self.lesson.phases:
@@ -83,6 +98,7 @@ class LessonMasker(Masker):
     def reset(self, obs: Any, info: Info) -> None:
         if not self._checked:
             check_obs_reads(self.lesson, obs)
+            self._check_clock(self.compiled.timed)
             self._checked = True
         self.machine.set_state(self.machine.first, self._model)
         self.swapped = False
@@ -97,6 +113,7 @@ class LessonMasker(Masker):
     def take_over(self, old: "LessonMasker") -> None:
         """Goes on from where another lesson stands, in the same phase if this one has it."""
         check_obs_reads(self.lesson, old.obs)
+        self._check_clock(self.compiled.timed)
         self.swapped = old.swapped and bool(self.lesson.roles)
         self._use(old.history)
         self._recollect(old.memory)
@@ -109,7 +126,7 @@ class LessonMasker(Masker):
         self.values[EPISODE_STEPS] = old.values[EPISODE_STEPS]
         self.fired = old.fired
         if self.phase == phase:
-            self.values[STEPS] = old.values[STEPS]
+            self._count(old.values[STEPS])
         if new := self.lesson.memory.keys() - old.memory.keys():
             signal_reader(self.compiled.names[self.swapped], new)(self.values, old.obs, old.info)
         self._read(old.obs, old.info)
@@ -155,7 +172,8 @@ class LessonMasker(Masker):
             self.values[hidden[name]] = recalled[name]
         self._model.state, self.swapped = phase or self.machine.first, swapped and bool(self.lesson.roles)
         self._enter()
-        self.values[STEPS], self.values[EPISODE_STEPS] = steps
+        self._count(steps[STEPS])
+        self.values[EPISODE_STEPS] = steps[EPISODE_STEPS]
         self._read(obs, info)
         self._remember()
 
@@ -190,6 +208,8 @@ class LessonMasker(Masker):
     def shown(self, name: str) -> Any:
         kind, action = recall(name)
         if not kind:
+            if name == SECONDS:
+                self._check_clock(())
             return self.signal(name)
         dimension = self.compiled.names[self.swapped].dimension(action, ("actions",))
         if kind == "last":
@@ -229,6 +249,8 @@ class LessonMasker(Masker):
             self._read(obs, info)
         self.tally[self._phase_key] += 1
         fired = self.fired = None
+        if compiled.ends and self.training and compiled.ends[self.swapped].run(values, obs, info):
+            return 0.0, True
         for step in self.bound.musts:
             if step.must.run(values, obs, info) and (self.training or not step.end):  # type: ignore[union-attr]
                 fired = step
@@ -237,8 +259,10 @@ class LessonMasker(Masker):
             if self._offered:
                 fired = self._offered.get(action[self.compiled.selector])  # type: ignore[index]
         if fired is None:
-            values[STEPS] += 1
+            self._count(values[STEPS] + 1)
             values[EPISODE_STEPS] += 1
+            if compiled.signals_count:
+                self._read(obs, info)
             return 0.0, False
         return self._fire(fired)
 
@@ -252,7 +276,7 @@ class LessonMasker(Masker):
         self.swapped ^= step.swap_roles
         self.values[EPISODE_STEPS] += 1
         self._enter()
-        if step.swap_roles:
+        if step.swap_roles or self.compiled.signals_count:
             self._read(self.obs, self.info)
         return bonus, step.end
 
@@ -327,13 +351,17 @@ class LessonMasker(Masker):
         rules = [rule for rule in self.bound.dependent if self.holds(rule.when)]
         tables = []
         for parent, child in reversed(self.layout.links):
-            rows = [allowed[child]] * self.layout.sizes[parent]
+            rows, viable = [allowed[child]] * self.layout.sizes[parent], allowed[parent]
             for rule in rules:
                 if rule.dimension == child and rule.given:
-                    bits = self._bits(rule)
-                    for choice in choices_in(rule.given[1]):
+                    bits, held = self._bits(rule), choices_in(rule.given[1])
+                    left = viable & ~sum(1 << choice for choice in held if not rows[choice] & bits)
+                    if not left and self.lesson.on_empty == "skip":
+                        self.tally["skipped", rule.label] += 1
+                        continue
+                    viable = left
+                    for choice in held:
                         rows[choice] &= bits
-            viable = allowed[parent] & sum(1 << choice for choice, row in enumerate(rows) if row)
             allowed[parent] = viable or self.clash(child, own, allowed, "dependent rules", parent)
             tables.append([row or allowed[child] for row in rows])
         return tables[::-1]
@@ -392,9 +420,11 @@ class LessonMasker(Masker):
                         2 * action[span.index] / max(self.layout.sizes[span.index] - 1, 1) - 1, 9
                     )
                 else:
-                    value = self.values[span.index]
+                    value = (
+                        self.values[span.index] if span.flag is None else float(self.values[span.index] != 0)
+                    )
                 low, high = span.low.run(*state), span.high.run(*state)
-                readings.append(RangeReading(span.key, span.name, value, low, high, span.firm))
+                readings.append(RangeReading(span.key, span.name, value, low, high, span.firm, span.sign))
         return readings
 
 

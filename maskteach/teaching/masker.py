@@ -35,6 +35,8 @@ class RangeReading:
     low: float
     high: float
     firm: bool
+    sign: int = 1
+    """-1 if all three are the negatives of the joint's own angles, as a role has them for an opposite joint."""
 
     @property
     def kind(self) -> str:
@@ -57,6 +59,8 @@ class Masker:
     phase = ""
     swapped = False
     reads_env = False
+    decision_seconds: float | None = None
+    """How long one decision lasts, if the env says."""
     cost = 0.0
     """What the latest step cost for straying from advice. It stays 0 outside training."""
 

@@ -53,6 +53,7 @@ class Teacher(Explaining):
         bins: The number of choices for each dimension of a Box action space.
         training: Whether the lesson may pay bonuses, charge for straying from advice and end episodes.
         links: The (earlier, later) pairs of dependent dimensions; by default the lesson's.
+        decision_seconds: How long one decision lasts, for a lesson that reads `seconds`.
 
     >>> import gymnasium as gym, maskteach, walker_env
     >>> env = maskteach.teach(gym.make("maskteach/Walker-v0"), "walker")
@@ -75,7 +76,9 @@ class Teacher(Explaining):
         bins: int = DEFAULT_BINS,
         training: bool = True,
         links: Sequence[Link] = (),
+        decision_seconds: float | None = None,
     ) -> None:
+        self.decision_seconds = decision_seconds
         lesson, self._code_beside = split(lesson)
         self.mirror, self.training = mirror, training
         self.codec = codec_for(lesson, action_space, bins)
@@ -103,7 +106,9 @@ class Teacher(Explaining):
 
     def _masker(self, lesson: Teaching, compiled: CompiledLesson | None) -> Masker:
         if compiled is not None:
-            return LessonMasker(compiled, self.layout, self.tally, self.training)
+            masker = LessonMasker(compiled, self.layout, self.tally, self.training)
+            masker.decision_seconds = self.decision_seconds
+            return masker
         if lesson is None or isinstance(lesson, Lesson):
             return Masker(self.layout, self.tally)
         return PythonMasker(lesson, self.codec, self.tally, self.envs)

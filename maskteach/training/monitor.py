@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 from maskteach.envs.protocols import StepInfo
 from maskteach.masks.layout import Array
 from maskteach.runs.config import Config
-from maskteach.teaching.rewards import COST, shaping
+from maskteach.teaching.rewards import COST, RewardSize, shaping
 from maskteach.teaching.widening import RECENT
 from maskteach.teaching.wrappers.vec_env import TaughtVecEnv
 
@@ -40,6 +40,7 @@ class TrainingMonitor(VecEnvWrapper):
         self.steps = self._ended = 0
         self.totals: dict[str, Any] = dict.fromkeys(["episodes", *metrics], 0)
         """The number of episodes, and the sum over them of each metric that the env names."""
+        self._size = RewardSize(self.num_envs, self.totals) if self.reward.scale == "auto" else None
         self.recent: deque[float] = deque(maxlen=RECENT)
         self._knows_falls, self._has_stepped = False, False
         self._metrics, self._teachers = metrics, venv.teachers
@@ -47,6 +48,8 @@ class TrainingMonitor(VecEnvWrapper):
     def reset(self) -> VecEnvObs:
         self.recent.clear()
         self._ended = 0 if self.steps else self.num_envs
+        if self._size:
+            self._size.reset()
         return self.venv.reset()
 
     @property
@@ -67,10 +70,20 @@ class TrainingMonitor(VecEnvWrapper):
         self.choices, self._has_stepped = self._taught.choices, True
 
     @property
+    def scale(self) -> float:
+        """What the learner's rewards are multiplied by."""
+        return 1 / self._size.of_returns if self._size else float(self.reward.scale)
+
+    @property
+    def advice_weight(self) -> float:
+        """What the cost of straying is multiplied by, before that."""
+        return self.strictness * (self._size.of_steps if self._size else 1)
+
+    @property
     def prices(self) -> Array:
         """What each of `reward_parts` is worth now."""
-        return self.reward.scale * np.array(
-            [1, -(self.fall_cost or 0), -self.effort_cost, -self.strictness], np.float32
+        return self.scale * np.array(
+            [1, -(self.fall_cost or 0), -self.effort_cost, -self.advice_weight], np.float32
         )
 
     def step_wait(self) -> VecEnvStepReturn:
@@ -86,6 +99,8 @@ class TrainingMonitor(VecEnvWrapper):
                 self.totals[name] += float(info[name])
         if self.watcher:
             self.watcher(rewards, dones, infos)
+        if self._size:
+            self._size.add(rewards - [shaping(info) for info in infos], dones)
         fell = np.zeros(self.num_envs)
         for index, step in enumerate(told) if self.fall_cost is not None else ():
             if "fell" in step:
@@ -101,6 +116,6 @@ class TrainingMonitor(VecEnvWrapper):
                 earned = rewards + costs + fell * (self.fall_cost or 0)
                 self.reward_parts = np.stack([earned, fell, efforts @ (1 / self._half_widths), costs], 1)
             rewards -= efforts @ (self.effort_cost / self._half_widths)
-        if self.strictness != 1:
-            rewards -= (self.strictness - 1) * np.array([info.get(COST, 0.0) for info in infos])
-        return obs, rewards * self.reward.scale, dones, infos
+        if (weight := self.advice_weight) != 1:
+            rewards -= (weight - 1) * np.array([info.get(COST, 0.0) for info in infos])
+        return obs, rewards * self.scale, dones, infos

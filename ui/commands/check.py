@@ -49,11 +49,14 @@ def check(
     findings = static_findings(loaded) if loaded else []
     _report(findings)
     extent = "not played; --env ID does that"
-    if env is not None or config is not None:
+    if env is not None or config is not None or (loaded and loaded.config and not diagram):
         played, masks = _play(lesson, loaded, env, config, range(seed, seed + episodes), steps)
         _report(played)
         (say if diagram else show)(masks)
-        findings, extent = findings + played, f"played at random in {env or config}"
+        findings, extent = (
+            findings + played,
+            f"played at random in {env or config or (loaded and loaded.config)}",
+        )
     errors = sum(finding.is_error for finding in findings)
     (say if diagram else show)(f"{lesson}: {errors} error(s), {len(findings) - errors} warning(s); {extent}")
     if errors:
@@ -72,10 +75,10 @@ def _play(
     from maskteach.lesson.check import Finding
     from maskteach.rollout.random_play import rollout_findings
     from maskteach.runs.building import config_lesson, make_env, options_for
-    from maskteach.runs.config import Config, load_config
-    from maskteach.runs.defaults import with_lesson
+    from maskteach.runs.config import Config
+    from maskteach.runs.defaults import config_for, with_lesson
 
-    settings = with_lesson(Config(env=env or "") if config is None else load_config(config), name)
+    settings = config_for(config, name) if env is None else with_lesson(Config(env=env), name)
     teaching = lesson or config_lesson(settings)
     with make_env(settings) as made, warnings.catch_warnings(record=True, action="always") as caught:
         findings, sources = rollout_findings(teaching, made, options_for(settings, teaching), seeds, steps)

@@ -135,6 +135,7 @@ def _with_hints(agent: "Agent", result: dict[str, Any], fit: Path | None) -> str
     from maskteach.lesson.fitting import find_hints, fitted_lesson
     from maskteach.lesson.loading import save_lesson
     from maskteach.teaching.widening import unwidened
+    from maskteach.ui.diagnosis import diagnosis_lines
     from maskteach.ui.ranges import hint_lines, range_table
     from maskteach.ui.scores import info_table, listing
 
@@ -147,7 +148,11 @@ def _with_hints(agent: "Agent", result: dict[str, Any], fit: Path | None) -> str
         fit.parent.mkdir(parents=True, exist_ok=True)
         save_lesson(fitted_lesson(unwidened(lesson), hints), fit)
         result["fitted"] = str(fit)
-    parts = [listing(result), *([info_table(result["info"])] if "info" in result else [])]
+    parts = [
+        listing(result),
+        "\n".join(diagnosis_lines(result["diagnosis"])),
+        *([info_table(result["info"])] if "info" in result else []),
+    ]
     if result["ranges"]:
         parts.append(range_table(result["ranges"]))
     if hints:

@@ -16,17 +16,24 @@ def init(
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="The folder for config.yaml and lesson.yaml.")
     ] = Path(),
+    torques: Annotated[
+        bool,
+        typer.Option("--torques", help="Command a MuJoCo body by its own actions, not by target angles."),
+    ] = False,
 ) -> None:
     """Write a starter config and lesson for an env. They run as they are."""
     from maskteach.files.writing import write_file
-    from maskteach.runs.starter import starter_files
+    from maskteach.runs.starter import starter
 
-    files = {out / name: text for name, text in starter_files(env_id).items()}
+    made = starter(env_id, torques)
+    files = {out / name: text for name, text in made.files.items()}
     if taken := [path for path in files if os.path.exists(path)]:
         raise InputError(f"{taken[0]} exists already; name another folder with --out")
     for path, text in files.items():
         write_file(path, text.encode())
     config, lesson = (shlex.quote(str(path)) for path in files)
+    for note in made.notes:
+        show(note)
     show(f"wrote {config} and {lesson}; add your rules to the lesson, then:")
     show(f"  maskteach check {lesson} --config {config}")
     show(f"  maskteach train --config {config}")

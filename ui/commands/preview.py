@@ -10,22 +10,17 @@ import typer
 from maskteach.errors import InputError
 from maskteach.ui.commands import options as flags
 from maskteach.ui.commands import playing
+from maskteach.ui.diagnosis import ENDINGS, diagnosis_lines
 from maskteach.ui.terminal import show, show_json
 
 MOST_DECISIONS = 2000
-ENDINGS = {
-    "terminated": "ended by the env",
-    "truncated": "ran out of time",
-    "lesson": "ended by the lesson",
-    "cut": f"cut off after {MOST_DECISIONS:,} decisions",
-}
 
 
 def preview(
     lesson: Annotated[str, typer.Argument(metavar="LESSON", help="A lesson file or shipped name.")],
     config: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="The config to play under [default: that of the lesson's env]."),
+        typer.Option(metavar="FILE", help="The config to play under [default: the lesson's own]."),
     ] = None,
     episodes: Annotated[
         int | None, flags.whole("How many episodes to play [default: 5; with --trace, 1].", 1)
@@ -58,6 +53,7 @@ def preview(
 
     from maskteach.evaluation.scores import record_preview
     from maskteach.lesson.schema import Lesson
+    from maskteach.rollout.diagnosis import diagnose
     from maskteach.rollout.play import summarize
     from maskteach.rollout.tracing import decision
     from maskteach.runs.agent import Agent
@@ -95,9 +91,11 @@ def preview(
                     )
                     + "\n"
                 )
-        phases = {key[1]: count for key, count in player.take_tally().items() if key[0] == "phase" and key[1]}
+        tally = player.take_tally()
+        phases = {key[1]: count for key, count in tally.items() if key[0] == "phase" and key[1]}
         result = summarize(played, env) | {
-            "endings": ["fell" if episode.info.get("fell") else episode.ending for episode in played],
+            "endings": [episode.cause for episode in played],
+            "diagnosis": diagnose(player, played, tally),
             "steps": [episode.steps for episode in played],
             "time_per_phase": {
                 name: phases.get(name, 0) / sum(phases.values()) for name in getattr(loaded, "phases", ())
@@ -113,7 +111,8 @@ def preview(
 
 
 def _report(result: dict[str, Any], seed: int) -> str:
-    endings = [ENDINGS.get(ending, ending) for ending in result["endings"]]
+    words = ENDINGS | {"cut": f"cut off after {MOST_DECISIONS:,} decisions"}
+    endings = [words[ending] for ending in result["endings"]]
     lines = [
         f"seed {seed + index}: {ending} at step {steps:,}, return {total:.1f}"
         for index, (ending, steps, total) in enumerate(
@@ -127,6 +126,7 @@ def _report(result: dict[str, Any], seed: int) -> str:
     if result["time_in_range"] is not None:
         lines.append(f"time in range: {result['time_in_range']:.0%} (angle ranges are targets, not walls)")
         lines.append(f"degrees off: {result['degrees_off']:.1f}")
+    lines += diagnosis_lines(result["diagnosis"])
     if "gif" in result:
         lines.append(f"recorded {result['gif']}")
     return "\n".join(lines)

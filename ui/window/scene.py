@@ -6,6 +6,7 @@ from PIL import Image, ImageDraw
 
 from maskteach.envs.protocols import metadata_of
 from maskteach.lesson.editable import words
+from maskteach.rollout.drawing import arc_ends
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.figure import along, limb, lit_joints
 from maskteach.ui.window.panel import Panel
@@ -104,11 +105,11 @@ class ScenePanel(Panel):
 
     def _close_up(self, viewer: Viewer, room: tuple[int, int]) -> Image.Image:
         """Drawn larger and then reduced, which makes it smooth."""
-        moment = viewer.now
+        moment, seen = viewer.now, metadata_of(viewer.env).get("close_up", SEEN)
         x, y = (sum(pose[axis] for pose in moment.poses.values()) / len(moment.poses) for axis in (0, 1))
-        if self._focus is not None and moment.episode.decisions and math.dist(self._focus, (x, y)) < SEEN / 2:
+        if self._focus is not None and moment.episode.decisions and math.dist(self._focus, (x, y)) < seen / 2:
             x, y = (old + (new - old) * 0.12 for old, new in zip(self._focus, (x, y), strict=True))
-        self._focus, self._zoom = (x, y), room[1] / SEEN
+        self._focus, self._zoom = (x, y), room[1] / seen
         self._origin = room[0] / 2 - x * self._zoom, room[1] * 0.42 - y * self._zoom
         left, top, zoom = self._origin[0] * FINE, self._origin[1] * FINE, self._zoom * FINE
         image = Image.new("RGB", (room[0] * FINE, room[1] * FINE))
@@ -122,7 +123,7 @@ class ScenePanel(Panel):
         self._joints(
             draw,
             viewer,
-            {name: (left + zoom * x, top + zoom * y) for name, (x, y, _) in moment.poses.items()},
+            {name: (left + zoom * x, top + zoom * y) for name, (x, y, *_) in moment.poses.items()},
             zoom,
         )
         return image.reduce(FINE)
@@ -151,14 +152,14 @@ class ScenePanel(Panel):
             )
             limb(draw, pivots[name], tip, ui.YELLOW, 3.5 * zoom)
         for reading in (each for each in moment.readings if each.kind == "angles" and each.name in pivots):
-            (x, y), zero = pivots[reading.name], moment.poses[reading.name][2]
+            x, y = pivots[reading.name]
             radius, colour = (
                 zoom * (24 if reading.name in lit else 16),
                 ui.BLUE if reading.inside else ui.ORANGE,
             )
             box, ends = (
                 (x - radius, y - radius, x + radius, y + radius),
-                (-zero - max(reading.low, reading.high), -zero - reading.low),
+                arc_ends(moment.poses[reading.name], reading),
             )
             draw.arc(box, *ends, colour, round(zoom * (3.2 if reading.firm else 2)))
             for end in ends:

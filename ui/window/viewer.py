@@ -52,7 +52,7 @@ class Moment:
     allowed: Sequence[int] = ()
     probabilities: Sequence[Sequence[float]] = ()
     choices: Sequence[Any] = ()
-    poses: Mapping[str, tuple[float, float, float]] = field(default_factory=dict)
+    poses: Mapping[str, protocols.JointPose] = field(default_factory=dict)
     outlines: Sequence[protocols.Outline] = ()
     image: Image.Image | None = None
 

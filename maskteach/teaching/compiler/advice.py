@@ -13,7 +13,7 @@ from typing import Any
 from maskteach.files.document import Key
 from maskteach.lesson.expressions import Term, function_from
 from maskteach.lesson.schema import Joint, RangeKind, Strictness
-from maskteach.teaching.compiler.rules import summed
+from maskteach.teaching.compiler.rules import as_command, summed
 from maskteach.teaching.masker import Info
 
 
@@ -40,8 +40,12 @@ COSTS: dict[RangeKind, str] = {
     "goals": "0.2 * off / (off + 2 * abs(high - low))",
 }
 """Source for the cost of a decision whose value lies `off` outside the range from `low` to `high`."""
+WRONG_FLAG = 0.1
+"""The cost of a decision in which a goal of `true` or `false` is missed."""
 PULL = 2.0
 """Times a joint's gain."""
+TARGET_REACH = 0.9
+"""`Level.reach` where commands are target angles. With less, a pose near the end of their span is never asked for."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +103,9 @@ def lean_interval(low: float, high: float, target: float, reach: float, slack: f
 
 
 def angle_pull(low: Term, high: Term, slot: int, joint: Joint, reflexes: Sequence[Term]) -> str:
-    """The command of a spring that pulls to the middle of the range. `slot` holds the angle."""
+    """The command that pulls to the middle of the range: that target, or a spring's. `slot` holds the angle."""
+    if joint.targets:
+        return f"{joint.sign} * ({command_pull(as_command(low, joint), as_command(high, joint), ())}) + {summed(reflexes)}"
     middle = f"({low.source} + {high.source}) / 2"
     return f"{math.radians(joint.sign * joint.gain * PULL)!r} * ({middle} - v[{slot}]) + {summed(reflexes)}"
 
@@ -123,12 +129,16 @@ class BoundRange:
     when: tuple[Term, ...]
     firm: bool
     strictness: Strictness | None
+    flag: bool | None = None
+    """What a goal of `true` or `false` asks for."""
     sign: int = 1
-    """-1 for a command that is flipped on its way to the env."""
+    """-1 for a command that is flipped on its way to the env, and for an opposite joint's angle."""
 
     def charge(self, value: str) -> list[str]:
         """Statements that add the cost of this value to `cost`."""
         assert self.strictness is not None
+        if self.flag is not None:
+            return [f"if ({value} != 0) != {self.flag}: cost += {LEVELS[self.strictness].cost * WRONG_FLAG}"]
         return [
             f"value, low, high = {value}, {self.low.source}, {self.high.source}",
             "off = value - high if value >= low else low - value",

@@ -9,11 +9,18 @@ import numpy as np
 
 from maskteach.files.document import Key
 from maskteach.lesson.expressions import Term
-from maskteach.lesson.formulas import choice_filter, constant, formula
+from maskteach.lesson.formulas import choice_filter, condition, constant, formula
 from maskteach.lesson.names import Names
 from maskteach.lesson.schema import Lesson, Limits, Range, RangeKind, Rule, Transition
 from maskteach.masks.layout import Layout, bits_of, reversed_bits
-from maskteach.teaching.compiler.advice import LEVELS, BoundRange, Pull, angle_pull, command_pull
+from maskteach.teaching.compiler.advice import (
+    LEVELS,
+    TARGET_REACH,
+    BoundRange,
+    Pull,
+    angle_pull,
+    command_pull,
+)
 from maskteach.teaching.compiler.phases import BoundPhase, BoundTransition
 from maskteach.teaching.compiler.rules import (
     BoundRule,
@@ -133,7 +140,7 @@ class Binder:
 
     def _block(self, whole: Names, key: Key, block: Limits, reflexes: Reflexes) -> Iterator[Part]:
         rule = block if isinstance(block, Rule) else Rule()
-        when = () if rule.when is None else (formula(whole, (*key, "when"), rule.when),)
+        when = () if rule.when is None else (condition(whole, (*key, "when"), rule.when),)
         given = None
         for parent, choices in rule.given.items():
             here = (*key, "given", parent)
@@ -159,17 +166,31 @@ class Binder:
     ) -> BoundRange:
         name = str(key[-1])
         low, high = (formula(names, key, end) for end in span.range)
-        own = () if span.when is None else (formula(names, key, span.when),)
+        own = () if span.when is None else (condition(names, key, span.when),)
         find = {"angles": names.angle_slot, "commands": names.dimension, "goals": names.signal_slot}
         index = find[kind](name, key)
-        side = names.action_name(name, key) if kind == "commands" else list(names.slots)[index]
+        side = names.action_name(name, key) if kind == "commands" else [*names.slots, *names.hidden][index]
         strictness = self.lesson.strictness(kind, span)
-        return BoundRange(key, kind, side, index, low, high, when + own, span.firm, strictness)
+        return BoundRange(
+            key,
+            kind,
+            side.removeprefix("-"),
+            index,
+            low,
+            high,
+            when + own,
+            span.firm,
+            strictness,
+            span.flag,
+            -1 if side.startswith("-") else 1,
+        )
 
     def _listing(self, names: Names, key: Key, value: Any) -> Code:
         """What an `allow`, a `forbid` or an `only` leaves."""
         dimension = names.dimension(str(key[-1]), key)
         start, size = self.starts[dimension], self.sizes[dimension]
+        if key[-2] == "only" and (choice := names.bare_choice(dimension, value)) is not None:
+            return fixed(self._choice_bits(names, key, (choice,)))
         if key[-2] == "only":
             return called(choice_filter(names, key, value, range(start, start + size)))
         listed = self._choice_bits(names, key, value)
@@ -180,15 +201,17 @@ class Binder:
     ) -> BoundRule | Pull:
         """What a range of angles or commands does to its action's mask."""
         key, low, high, slot = span.key, span.low, span.high, span.index
-        dimension = names.dimension(span.name, key)
+        name = str(key[-1])
+        dimension = names.dimension(name, key)
         size, (_, reflex) = self.sizes[dimension], reflexes.get(dimension, (key, []))
-        joint = names.joint(span.name, key) if span.kind == "angles" else None
+        joint = names.joint(name, key) if span.kind == "angles" else None
         if joint and joint.damping:
-            drag = f"{-math.radians(joint.sign * joint.damping)!r} * {names.speed_name(span.name, key)}"
+            drag = f"{-math.radians(joint.sign * joint.damping)!r} * {names.speed_name(name, key)}"
             reflex = [*reflex, formula(names, key, drag)]
         if span.strictness:
             command = angle_pull(low, high, slot, joint, reflex) if joint else command_pull(low, high, reflex)
-            terms, reach = [low, high, *reflex], LEVELS[span.strictness].reach
+            terms = [low, high, *reflex]
+            reach = TARGET_REACH if joint and joint.targets else LEVELS[span.strictness].reach
             return Pull(key, label, dimension, command, terms, size, reach, self._slack, span.when, given)
         fallback, is_fixed = None, not joint and low.is_constant and high.is_constant
         if joint:
@@ -237,8 +260,8 @@ class Binder:
             target=target,
             trigger=f"exit_{index}",
             choice=self.choices.get(target, -1),
-            may=None if step.may is None else formula(names, (*key, "may"), step.may),
-            must=None if step.must is None else formula(names, (*key, "must"), step.must),
+            may=None if step.may is None else condition(names, (*key, "may"), step.may),
+            must=None if step.must is None else condition(names, (*key, "must"), step.must),
             bonus=formula(names, (*key, "bonus"), step.bonus),
             swap_roles=step.swap_roles,
             end=step.end,

@@ -5,8 +5,8 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from maskteach.files.document import Key
-from maskteach.lesson.formulas import formula, signal_reader
-from maskteach.lesson.names import Names, all_names, recall
+from maskteach.lesson.formulas import condition, formula, signal_reader
+from maskteach.lesson.names import COUNTERS, SECONDS, Names, all_names, expressions, recall
 from maskteach.lesson.schema import Lesson
 from maskteach.lesson.validate import validate_lesson
 from maskteach.masks.layout import Layout, Link
@@ -58,6 +58,23 @@ class CompiledLesson:
         self.last: dict[int, int] = {}
         """For each dimension, the slot of its `last`, if the lesson reads any."""
         self._fill_hidden(names)
+        self.clock = names.slots[SECONDS] if names.has_clock else None
+        """The slot of `seconds`."""
+        self.timed = next((key for key, each in expressions(lesson) if SECONDS in each.names), None)
+        """The first place that reads `seconds`."""
+        self.since = {
+            member.dimension(action, key)
+            for each in self.names
+            for key, expression in expressions(lesson)
+            for kind, action in map(recall, expression.names)
+            if kind == "since"
+            for member in each.members(action)
+        }
+        """The dimensions whose `since` it reads."""
+        self.signals_count = any(
+            key[0] == "signals" and {*COUNTERS, SECONDS} & {*each.names} for key, each in expressions(lesson)
+        )
+        """Whether a signal reads a counter, and so must be read again when that moves."""
         self.readers = [signal_reader(each) for each in self.names]
         self.starter = signal_reader(names, lesson.memory) if lesson.memory else self.readers[0]
         self.updates = [
@@ -69,6 +86,7 @@ class CompiledLesson:
             for each in self.names
         ]
         """The next value of each slot of the memory."""
+        self.ends = [condition(each, ("end",), lesson.end) for each in self.names if lesson.end is not None]
         self.between_bins: set[Key] = set()
         """The limits that were found to hold no bin, so that each is mentioned once."""
         self.past: dict[int, int] = {}
@@ -88,7 +106,7 @@ class CompiledLesson:
                 self.last[names.dimensions[action]] = slot
             elif kind:
                 self.values[slot] = float(names.dimensions[action])
-            else:
+            elif name in names.choices:
                 dimension, index = min(names.choices[name])
                 self.values[slot] = float(self.starts[dimension] + index)
 

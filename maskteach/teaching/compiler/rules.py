@@ -6,7 +6,7 @@ choice is forbidden; at every step, all the rules of a phase run as one function
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -131,7 +131,20 @@ def spring_band(
     low: Term, high: Term, slot: int, joint: Joint, reflexes: Sequence[Term], slack: float
 ) -> Interval:
     """The commands that a spring pulling to some angle in the range would give. `slot` holds the angle."""
+    if joint.targets:
+        return command_band(as_command(low, joint), as_command(high, joint), reflexes, slack)
     return _band(low, high, reflexes, slack, slot, math.radians(joint.gain), joint.cap)
+
+
+def as_command(angle: Term, joint: Joint) -> Term:
+    """The command whose target is that angle, for a joint whose sign is 1."""
+    assert joint.targets
+    middle, half = sum(joint.targets) / 2, (joint.targets[1] - joint.targets[0]) / 2
+    return replace(
+        angle,
+        source=f"(({angle.source} - {middle!r}) / {half!r})",
+        run=lambda *state: (angle.run(*state) - middle) / half,
+    )
 
 
 def firm_band(
@@ -142,10 +155,13 @@ def firm_band(
     It looks one decision ahead, at the joint's latest speed: `past` is the slot of the angle before.
     """
     spring = spring_band(low, high, slot, joint, reflexes, 0.0)
+    up, down = repr(joint.firm_command), repr(-joint.firm_command)
+    if joint.targets:  # a target at the range's far end, or beyond
+        up, down = (f"clip({as_command(end, joint).source}, -1.0, 1.0)" for end in (high, low))
     lines = [
         f"ahead, leaves = 2 * v[{slot}] - v[{past}], True",
-        f"if ahead < {low.source}: start, stop = {joint.firm_command!r}, 1.0",
-        f"elif ahead > {high.source}: start, stop = -1.0, {-joint.firm_command!r}",
+        f"if ahead < {low.source}: start, stop = {up}, 1.0",
+        f"elif ahead > {high.source}: start, stop = -1.0, {down}",
         "else:",
         *indented(["leaves = False", *spring.lines]),
     ]

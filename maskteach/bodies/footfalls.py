@@ -1,0 +1,40 @@
+"""What a body's feet did: each one's time on the ground, and the name of a gait that goes nowhere."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+Footfalls = Counter[tuple[bool, ...]]
+"""For each way that the feet can touch the ground, the decisions after which they did."""
+SLOWEST, LONG_ENOUGH = 0.15, 3.0
+"""A body stays on the spot if it makes fewer metres a second, in episodes of more seconds, than these."""
+OFTEN, HARDLY = 0.1, 0.02
+"""Shares of the time."""
+
+
+def footfall_figures(feet: Sequence[str], footfalls: Footfalls) -> dict[str, Any]:
+    """`flight` is the share of the time with no foot on the ground."""
+    total = footfalls.total()
+    downs = [sum(count for down, count in footfalls.items() if down[index]) for index in range(len(feet))]
+    return {
+        "ground_share": {foot: down / total for foot, down in zip(feet, downs, strict=True)},
+        "flight": footfalls[(False,) * len(feet)] / total,
+    }
+
+
+def gait_findings(figures: dict[str, Any], distance: float | None, seconds: float) -> list[str]:
+    """`distance` and `seconds` are those of a mean episode."""
+    if seconds < LONG_ENOUGH:
+        return []
+    shares = figures["ground_share"]
+    if distance is not None and abs(distance) < SLOWEST * seconds:
+        verb = (
+            "hops" if figures["flight"] > OFTEN else "stands" if max(shares.values()) > 1 - OFTEN else "steps"
+        )
+        return [f"the body {verb} on the spot: it covers {abs(distance):.1f} m in {seconds:.0f} s"]
+    return [
+        f"{foot} is {'hardly ever' if share < HARDLY else 'nearly always'} true: that foot "
+        + ("does not carry the body" if share < HARDLY else "is dragged")
+        for foot, share in shares.items()
+        if not HARDLY <= share <= 1 - HARDLY
+    ]

@@ -1,0 +1,100 @@
+"""Why a lesson fails: what ended its episodes, and which of its parts never came into play."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from maskteach.bodies.footfalls import Footfalls, footfall_figures, gait_findings
+from maskteach.envs.protocols import decision_seconds, metadata_of
+from maskteach.lesson.schema import Lesson
+from maskteach.rollout.adherence import range_figures
+from maskteach.rollout.play import Episode, Player
+from maskteach.teaching.batch import Options
+from maskteach.teaching.masker import Tally
+
+UNTAUGHT_EPISODES, UNTAUGHT_DECISIONS = 3, 500
+RARELY = 0.05
+"""A goal that is met in a smaller share of its decisions counts as never met."""
+
+
+def diagnose(player: Player, episodes: Sequence[Episode], tally: Tally) -> dict[str, Any]:
+    """Figures, and under "findings" the faults in words. It may play a few episodes in the player's first env."""
+    env, lesson = player.slots[0].env, player.batch.lesson
+    endings = Counter((each.cause, each.phase) for each in episodes)
+    figures: dict[str, Any] = {
+        "endings": [
+            {"ending": why, "phase": phase, "episodes": count}
+            for (why, phase), count in endings.most_common()
+        ],
+        "mean_steps": fmean(each.steps for each in episodes),
+    }
+    findings = []
+    if feet := metadata_of(env).get("contacts"):
+        figures |= footfall_figures(feet, sum((each.footfalls for each in episodes), Footfalls()))
+        distances = [each.info["distance"] for each in episodes if "distance" in each.info]
+        figures |= {"distance": fmean(distances)} if distances else {}
+        seconds = fmean(each.decisions for each in episodes) * (decision_seconds(env) or 0)
+        findings += gait_findings(figures, figures.get("distance"), seconds)
+    if isinstance(lesson, Lesson):
+        if feet or _is_all_advice(lesson, player):
+            figures["steps_without_lesson"] = _untaught_steps(player, episodes)
+        findings += [*_falls(figures, len(episodes)), *_unused(lesson, tally), *_unmet(episodes)]
+    return figures | {"findings": findings}
+
+
+def _is_all_advice(lesson: Lesson, player: Player) -> bool:
+    """Any other env is never played without its rules, which may be there to protect it."""
+    compiled = player.batch.teachers[0].compiled
+    assert compiled is not None
+    has_rules = any(phase.rules or phase.dependent for both in compiled.phases.values() for phase in both)
+    has_advice = any(True for _, block in lesson.limits() for _ in block.ranges())
+    return has_advice and not (has_rules or lesson.selector)
+
+
+def _untaught_steps(player: Player, episodes: Sequence[Episode]) -> float:
+    """The length of an episode with no lesson and nothing learned: commands stay in the middle."""
+    options = player.batch.options
+    plain = Player([player.slots[0].env], None, Options(bins=options.bins, beside=options.beside))
+    layout, at_random = plain.batch.layout, plain.random_actor(0)
+    commands = sorted(plain.batch.setup().ordered)
+
+    def act(obs: Any, masks: Any) -> Any:
+        [choices] = np.array(at_random(obs, masks))
+        choices[commands] = np.array(layout.sizes)[commands] // 2
+        return layout.nearest(plain.slots[0].teacher.bits(), choices.tolist())
+
+    seeds = [each.seed for each in episodes[:UNTAUGHT_EPISODES]]
+    limit = max(UNTAUGHT_DECISIONS, *(each.decisions for each in episodes))
+    return fmean(each.steps for each in plain.play(seeds, act, limit=limit, ranges=False))
+
+
+def _falls(figures: dict[str, Any], count: int) -> Iterator[str]:
+    falls = [each for each in figures["endings"] if each["ending"] == "fell"]
+    if 2 * (fallen := sum(each["episodes"] for each in falls)) > count:
+        where = f", most often in the phase {falls[0]['phase']}" if falls[0]["phase"] else ""
+        yield f"the body falls in {fallen} of {count} episode(s){where}"
+    own, plain = figures["mean_steps"], figures.get("steps_without_lesson", 0)
+    if falls and 2 * own < plain:
+        yield f"the lesson does harm: episodes last {own:,.0f} steps, against {plain:,.0f} with none; try milder poses"
+
+
+def _unused(lesson: Lesson, tally: Tally) -> Iterator[str]:
+    entered = {key[2] for key, count in tally.items() if key[0] == "transition" and count}
+    endings = {target for phase in lesson.phases.values() for target, step in phase.next.items() if step.end}
+    for name, phase in lesson.phases.items():
+        if not (decisions := tally["phase", name]):
+            yield from [f"the phase {name} is never reached"] * (name not in entered | endings)
+            continue
+        for target, step in phase.next.items():
+            if not (tally["transition", name, target] or step.end):
+                yield f"phases.{name}.next.{target} never fires, in {decisions:,} decisions"
+
+
+def _unmet(episodes: Sequence[Episode]) -> Iterator[str]:
+    for each in range_figures(episode.adherence for episode in episodes):
+        if each["key"][-2] == "goals" and (met := 1 - each["below"] - each["above"]) < RARELY:
+            how = f"met in only {met:.0%} of its decisions" if met > 0.005 else "never met"
+            yield f"{'.'.join(map(str, each['key']))} is {how}"
