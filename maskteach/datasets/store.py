@@ -125,7 +125,7 @@ class Store:
         """Moves the waiting episodes into the Minari dataset. `facts` go in a new one's metadata."""
         data, kept = self.path / "data", self.kept
         copy = self.path.resolve() / ".copy"  # Minari cannot write to a relative path
-        if not data.exists() or MinariStorage.read(data).total_episodes < len(kept):
+        if not data.exists() or read_dataset(self.path).total_episodes < len(kept):
             shutil.rmtree(copy, ignore_errors=True)
             storage = MinariStorage.read(shutil.copytree(data, copy)) if data.exists() else None
             storage = storage or self._new(copy, env, facts)
@@ -172,7 +172,7 @@ class Store:
 
 
 def read_dataset(path: Path) -> minari.MinariDataset:
-    """A dataset that `collect` wrote. Its spaces are in its metadata, so opening it makes no env."""
+    """A dataset that `collect` wrote. Minari would import and make the env of one without spaces."""
     try:
         metadata = MinariStorage.read_raw_metadata(path / "data")
         if not {"maskteach", "observation_space", "action_space"} <= metadata.keys():

@@ -1,7 +1,7 @@
 """Writing a run's agent as a folder that acts without torch, and checking that it acts alike."""
 
 import os
-import tempfile
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -22,24 +22,28 @@ from maskteach.runs.record import checksum
 from maskteach.training.validation import SCORING_SEED
 
 CHECKED_DECISIONS, MOST_UNLIKE = 300, 0.01
+SCRATCH = ".export.partial"
 
 
 def export(agent: Agent, out: Path) -> dict[str, Any]:
-    """Gives how many decisions were compared with the run's. `out` must be new, empty or an earlier export."""
+    """Gives how many decisions were compared with the run's. `out` must be new, empty or an earlier export, whole or not."""
     own = {names.MANIFEST, names.POLICY, names.LESSON, names.CONFIG}
     with writing(out):
         found = set(os.listdir(out)) if out.is_dir() else set()
-        if out.is_file() or (found and not (names.MANIFEST in found and found <= own)):
+        if out.is_file() or (found and not (found & {names.MANIFEST, SCRATCH} and found <= {*own, SCRATCH})):
             raise RunError(f"{out}: this is not an empty folder; choose another --out")
         files = _files(agent)
-        out.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=out) as scratch:
+        shutil.rmtree(scratch := out / SCRATCH, ignore_errors=True)
+        scratch.mkdir(parents=True)
+        try:
             for name, data in files.items():
-                Path(scratch, name).write_bytes(data)
-            result = _compared(agent, OnnxAgent(Path(scratch), allow_import=True))
-            for name in files:
-                os.replace(Path(scratch, name), out / name)
-        for name in found - set(files):
+                (scratch / name).write_bytes(data)
+            result = _compared(agent, OnnxAgent(scratch, allow_import=True))
+            for name in reversed(files):  # the manifest first, since it shows whose the others are
+                os.replace(scratch / name, out / name)
+        finally:
+            shutil.rmtree(scratch)
+        for name in found - {*files, SCRATCH}:
             (out / name).unlink()
     return result
 

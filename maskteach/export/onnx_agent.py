@@ -15,6 +15,7 @@ from maskteach.rollout.play import Recalled
 from maskteach.runs.acting import BaseAgent
 from maskteach.runs.building import config_lesson, lesson_name, make_env, options_for
 from maskteach.runs.config import Config, load_config
+from maskteach.runs.folder import refuse_imports
 from maskteach.runs.record import checksum, reading
 from maskteach.runs.snapshot import MAX_BYTES
 from maskteach.teaching.batch import TeacherBatch
@@ -31,7 +32,7 @@ class OnnxAgent(BaseAgent):
         self._text(CONFIG)
         config = load_config(folder / CONFIG, is_saved=True)
         is_code = names_code(lesson_name(config, manifest.stage))
-        if is_code or config.teachers:
+        if is_code or config.teachers or manifest.reads_env:
             self._check_imports(config)
         lesson: Any = config_lesson(config, manifest.stage) if is_code else None
         if LESSON in manifest.checksums:
@@ -79,11 +80,8 @@ class OnnxAgent(BaseAgent):
         return onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
 
     def _check_imports(self, config: Config) -> None:
-        if config.imports() and not self._allow_import:
-            raise RunError(
-                f"{self._folder / CONFIG}: this agent would import {', '.join(config.imports())}, which runs that "
-                "module's code; if you trust it, pass allow_import=True"
-            )
+        if not self._allow_import:
+            refuse_imports(config, self._folder / CONFIG, "agent")
 
     def make_env(self, render_mode: str | None = None) -> Any:
         self._check_imports(self.config)

@@ -33,6 +33,15 @@ _SAVED_KEYS = (
 _BEFORE_TRAINING = {".lock", "lessons", "config.yaml", "checkpoint.npz"}
 
 
+def refuse_imports(config: Config, file: Path, kind: str) -> None:
+    """Call before anything is made from a saved config that the user has not said they trust."""
+    if config.imports():
+        raise RunError(
+            f"{file}: this {kind} would import {', '.join(config.imports())}, which runs that module's code; "
+            "if you trust it, pass --allow-import (allow_import=True)"
+        )
+
+
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
@@ -61,11 +70,8 @@ class RunFolder:
             raise RunError(
                 f"{file}: a run lists every setting, but {missing[0]} is missing; copy this file again"
             )
-        if config.imports() and not allow_import:
-            raise RunError(
-                f"{file}: this run would import {', '.join(config.imports())}, which runs that module's code; "
-                "if you trust it, pass --allow-import (allow_import=True)"
-            )
+        if not allow_import:
+            refuse_imports(config, file, "run")
         return config.changed(self._own_lessons(config, self.path))
 
     def _own_lessons(self, config: Config, root: Path) -> dict[str, Any]:
