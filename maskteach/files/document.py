@@ -27,7 +27,9 @@ Key = Sequence[str | int]
 ModelT = TypeVar("ModelT", bound=BaseModel)
 ErrorT = TypeVar("ErrorT", bound=InputError)
 _SURROGATES = re.compile(r"\\\\|(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})")
-_LOOKUP = re.compile(r"\b(?:obs|info)(?:\[(?:[^][\n]|\[(?:[^][\n]|\[[^][\n]*+\])*+\])*+\])++", re.IGNORECASE)
+_LOOKUP = r"\b(?:obs|info)(?:\[(?:[^][\n]|\[(?:[^][\n]|\[[^][\n]*+\])*+\])*+\])++"
+_INNER_COLON = r"(?<=\w):(?=[^\W\d]|[\\/])"
+_UNQUOTED = re.compile(f"{_LOOKUP}|{_INNER_COLON}", re.IGNORECASE)
 _STAND_INS = "\ue0f0\ue0f1\ue0f2\ue0f3"
 _HIDE, _SHOW = str.maketrans("[],:", _STAND_INS), str.maketrans(_STAND_INS, "[],:")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
@@ -99,9 +101,9 @@ def _one_escape(pair: re.Match[str]) -> str:
 
 
 def read_events(text: str) -> Iterator[Any]:
-    """Inside { } or [ ], YAML would end an expression at `obs[`. So while it parses, other characters stand in there."""
+    """Inside { } or [ ], YAML would stop at `obs[` and in `module:Name`. So while it parses, other characters stand in there."""
     hides = not any(mark in text for mark in _STAND_INS)
-    hidden = _LOOKUP.sub(lambda found: found[0].translate(_HIDE), text) if hides else text
+    hidden = _UNQUOTED.sub(lambda found: found[0].translate(_HIDE), text) if hides else text
     for event in YAML(typ="safe").parse(hidden):
         if hides and isinstance(event, events.ScalarEvent) and not event.value.isascii():
             event.value = event.value.translate(_SHOW)
@@ -152,7 +154,9 @@ def _describe(cause: YAMLError, text: str) -> str:
         return f"{number + 1}: this is a Markdown fence; remove the lines that start with ```"
     context, opened = getattr(cause, "context", None) or "", getattr(cause, "context_mark", None)
     hint = "check the indentation and the colons"
-    if "flow" in context and opened is not None:
+    if "unexpected ':'" in getattr(cause, "problem", ""):
+        hint = "put a space after the colon of a key, or quotes around a value that has one"
+    elif "flow" in context and opened is not None:
         hint = f"close the bracket opened on line {opened.line + 1}, or quote an expression that has [ ] or commas"
     return f"{number + 1}: not valid YAML: {getattr(cause, 'problem', '')}; {hint}"
 
