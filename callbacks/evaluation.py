@@ -4,18 +4,24 @@ import inspect
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import (
     VecEnv,
-    VecEnvWrapper,
-    VecMonitor,
-    VecNormalize,
-    VecTransposeImage,
 )
 
+from maskteach.callbacks.stacks import (
+    as_in_training,
+    check_vec_wrappers,
+    compare_limits,
+    compare_wrappers,
+    limit_sources,
+    share_statistics,
+    wrapper_names,
+)
 from maskteach.errors import MaskError, RunError
 from maskteach.lesson.loading import save_lesson
 from maskteach.lesson.schema import Lesson
@@ -26,7 +32,8 @@ from maskteach.rollout.play import Player, summarize
 from maskteach.teaching.batch import Setup
 from maskteach.teaching.types import Teaching
 from maskteach.teaching.wrappers.env import TaughtEnv
-from maskteach.teaching.wrappers.vec_env import CALL, TaughtVecEnv
+from maskteach.teaching.wrappers.stack import has_attr
+from maskteach.teaching.wrappers.vec_env import CALL
 
 VALIDATION_SEED = 1_000_000
 
@@ -51,15 +58,14 @@ class _PlayingCallback(BaseCallback):
     def _on_training_start(self) -> None:
         self._played = self.num_timesteps
         venv = self.training_env
-        if not venv.has_attr(CALL):
-            raise MaskError(f"{type(self).__name__} needs a teacher: add ActionMaskCallback, or use teach()")
-        while isinstance(venv, VecEnvWrapper):
-            known = isinstance(venv, VecNormalize | VecMonitor | VecTransposeImage | TaughtVecEnv)
-            if not known and venv.observation_space != venv.venv.observation_space:
-                raise MaskError(
-                    f"cannot evaluate through {type(venv).__name__}; use Gymnasium's wrapper instead"
-                )
-            venv = venv.venv
+        who = type(self).__name__
+        if not has_attr(venv, CALL):
+            raise MaskError(f"{who} needs a teacher: add ActionMaskCallback, or use teach()")
+        check_vec_wrappers(venv, who)
+        player = self._player()
+        player.start(player.slots[0], self.seed)
+        compare_limits(venv, limit_sources(player.batch), who)
+        compare_wrappers(venv, wrapper_names(self.env), who)
 
     def _is_due(self) -> bool:
         if self.num_timesteps // self.every == self._played // self.every:
@@ -69,22 +75,15 @@ class _PlayingCallback(BaseCallback):
 
     def _player(self) -> Player:
         setup: Setup = self.training_env.env_method(CALL, "setup", indices=0)[0]
+        share_statistics(self.training_env, self.env)
         player = Player([self.env], setup.lesson, replace(setup.options, links=setup.layout.links))
         player.remembers = has_memory(self.model.policy)
         return player
 
     def _act(self, obs: Any, limits: Any) -> Any:
-        normalizer = self.model.get_vec_normalize_env()
         takes_masks = "action_masks" in inspect.signature(self.model.policy.predict).parameters
         more = {"action_masks": limits} if takes_masks else {}
-        return predict(
-            self.model,
-            obs,
-            limits,
-            normalizer.normalize_obs if normalizer else lambda obs: obs,
-            True,
-            **more,
-        )
+        return predict(self.model, obs, limits, partial(as_in_training, self.training_env), True, **more)
 
 
 class TaughtEvalCallback(_PlayingCallback):

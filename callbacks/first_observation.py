@@ -14,14 +14,14 @@ from stable_baselines3.common.vec_env import (
 )
 
 from maskteach.sb3_private import last_observation
-from maskteach.teaching.wrappers.stack import vec_layers
+from maskteach.teaching.wrappers.stack import innermost, vec_layers
 
 
 def raw_observation(model: BaseAlgorithm) -> Any:
     """What the envs gave when `learn()` reset them, if that can be known. Another reset would lose their options."""
     assert model.env is not None
     obs: Any = last_observation(model)
-    if isinstance(base := model.env.unwrapped, DummyVecEnv):
+    if isinstance(base := innermost(model.env), DummyVecEnv):
         parts: dict[Any, Any] = dict(base.buf_obs)
         return deepcopy(parts.get(None, parts))
     for venv in list(vec_layers(model.env))[:-1]:

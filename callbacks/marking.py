@@ -3,9 +3,12 @@
 from copy import copy
 from typing import Any
 
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.buffers import MaskableDictRolloutBuffer, MaskableRolloutBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from maskteach.masks import provenance
+from maskteach.policy.buffers import REMINDING
 from maskteach.teaching.types import Teaching, mark_of
 
 
@@ -23,6 +26,13 @@ def mark(model: BaseAlgorithm, lesson: Teaching) -> None:
         vars(model.policy)["must_remind"] = False
     elif reminder := vars(model.policy).pop("_reminder", None):
         reminder.handle.remove()
+    if isinstance(model, MaskablePPO) and not hasattr(model.policy, "must_remind"):
+        vars(model.rollout_buffer)["must_remind"] = False
+        if lesson is not None and model.rollout_buffer_class in (
+            MaskableRolloutBuffer,
+            MaskableDictRolloutBuffer,
+        ):
+            model.rollout_buffer_class = REMINDING
 
 
 def remind_later(model: BaseAlgorithm) -> None:

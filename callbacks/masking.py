@@ -22,7 +22,7 @@ from maskteach.teaching.batch import Options, Setup
 from maskteach.teaching.masker import STEPS, Tally
 from maskteach.teaching.types import LessonLike, Teaching, as_lesson, split
 from maskteach.teaching.widening import unwidened, widened
-from maskteach.teaching.wrappers.stack import place_for_teacher
+from maskteach.teaching.wrappers.stack import has_attr, place_for_teacher
 from maskteach.teaching.wrappers.vec_env import CALL, TaughtVecEnv, find_taught
 
 
@@ -88,7 +88,7 @@ class ActionMaskCallback(BaseCallback):
 
     def _init_callback(self) -> None:
         takes_masks = isinstance(self.model, MaskablePPO) or hasattr(self.model, "takes_masks")
-        options = self._call("setup")[0].options if self.training_env.has_attr(CALL) else Options()
+        options = self._call("setup")[0].options if has_attr(self.training_env, CALL) else Options()
         self._is_guarded = options.continuous or options.on_forbidden == "replace"
         if not (takes_masks or self._is_guarded):
             raise MaskError(
@@ -99,7 +99,7 @@ class ActionMaskCallback(BaseCallback):
         attachment = _ATTACHMENTS.get(self.model)
         if attachment is not None and attachment.started != self.model.start_time:
             _detach(self.model, attachment)  # an exception may have left it in
-        if self.training_env.has_attr(CALL):
+        if has_attr(self.training_env, CALL):
             self._adopt()
         else:
             self._attach(attachment)
@@ -158,9 +158,15 @@ class ActionMaskCallback(BaseCallback):
         )
         if attachment and goes_on and attachment.wrapper.venv is base:
             wrapper = attachment.wrapper
+            for teacher in wrapper.teachers:
+                teacher.guards.arm()
             if wrapper.batch.lesson != self.lesson:
                 wrapper.set_lesson(self.lesson)
-        elif model.num_timesteps == 0 and (first := raw_observation(model)) is not None:
+        elif (
+            model.num_timesteps == 0
+            and not wrapper.needs_reset
+            and (first := raw_observation(model)) is not None
+        ):
             wrapper.begin(first)
         if holder is None:
             model.env = wrapper
@@ -208,7 +214,7 @@ class ActionMaskCallback(BaseCallback):
             self.set_lesson(lesson)
 
     def _on_training_end(self) -> None:
-        if self._active and self.training_env.has_attr(CALL):  # another callback may have attached them
+        if self._active and has_attr(self.training_env, CALL):  # another callback may have attached them
             self._call("supervise", False)
         if self._attached:
             attachment = _ATTACHMENTS[self.model]
@@ -224,6 +230,8 @@ class ActionMaskCallback(BaseCallback):
 def _detach(model: BaseAlgorithm, attachment: _Attachment) -> None:
     assert model.env is not None
     holder, wrapper = find_taught(model.env)
+    for teacher in attachment.wrapper.teachers:
+        teacher.guards.release()
     if wrapper is attachment.wrapper and holder is None:
         model.env = attachment.wrapper.venv
     elif wrapper is attachment.wrapper and holder is not None:

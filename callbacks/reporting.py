@@ -7,13 +7,16 @@ from sb3_contrib.common.maskable.callbacks import MaskableEvalCallback
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList, EvalCallback, EventCallback
 
+from maskteach.callbacks.stacks import compare_wrappers, wrapper_names
+from maskteach.envs.statistics import read_statistics
 from maskteach.errors import MaskError
 from maskteach.lesson.schema import Lesson
 from maskteach.policy.head import TaughtHead
 from maskteach.policy.policy import FEWEST_ORDERED
 from maskteach.teaching.batch import Setup
 from maskteach.teaching.masker import Tally
-from maskteach.teaching.types import Teaching
+from maskteach.teaching.types import Teaching, mark_of
+from maskteach.teaching.wrappers.stack import has_attr, in_env
 from maskteach.teaching.wrappers.vec_env import CALL
 
 
@@ -42,13 +45,27 @@ def check_evaluation(callback: BaseCallback | None, lesson: Teaching, is_guarded
         name = type(callback).__name__
         if not (is_guarded or (isinstance(callback, MaskableEvalCallback) and callback.use_masking)):
             raise MaskError(f"this {name} ignores masks; use maskteach.callbacks.TaughtEvalCallback")
-        if lesson is not None and not callback.eval_env.has_attr(CALL):
+        if lesson is not None and not has_attr(callback.eval_env, CALL):
             raise MaskError(
                 f"the env of {name} is not taught, so it would score the model without the lesson; "
                 "give it maskteach.teach(env, lesson, training=False), or use TaughtEvalCallback"
             )
+        _compare(callback, lesson)
     elif isinstance(callback, EventCallback):
         check_evaluation(callback.callback, lesson, is_guarded)
+
+
+def _compare(callback: EvalCallback, lesson: Teaching) -> None:
+    name, env = type(callback).__name__, callback.eval_env
+    compare_wrappers(callback.training_env, in_env(env, 0, wrapper_names) or [], name)
+    if in_env(env, 0, read_statistics):
+        warnings.warn(
+            f"a wrapper in the env of {name} keeps statistics of its own, not those of training; "
+            "use TaughtEvalCallback, or VecNormalize",
+            stacklevel=2,
+        )
+    if has_attr(env, CALL) and (other := mark_of(env.env_method(CALL, "setup")[0].lesson)) != mark_of(lesson):
+        warnings.warn(f"{name} scores under {other or 'no lesson'}, not the lesson of training", stacklevel=2)
 
 
 def log_teaching(model: BaseAlgorithm, lesson: Teaching, tally: Tally) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
@@ -38,6 +39,12 @@ def act(policy: Any, obs: PyTorchObs, masks: Any, deterministic: bool) -> Tensor
     """`predict` without its switch of modes and its reshaping, which cost more than a small network."""
     actions: Tensor = policy._predict(obs, deterministic, masks)
     return actions
+
+
+def with_plain_width(extractor: BaseFeaturesExtractor) -> BaseFeaturesExtractor:
+    """SB3 gives the width of a MultiDiscrete as a numpy integer, which torch's LSTM refuses."""
+    extractor._features_dim = int(extractor.features_dim)
+    return extractor
 
 
 def env_indices(venv: VecEnv, indices: VecEnvIndices) -> list[int]:

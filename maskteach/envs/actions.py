@@ -6,12 +6,13 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from maskteach.envs.guard import guard_beneath, post_guards
 from maskteach.envs.masks import MaskingWrapper
 from maskteach.errors import MaskError
-from maskteach.masks.actions import DEFAULT_BINS, ActionCodec, is_discrete
+from maskteach.masks.actions import DEFAULT_BINS, ActionCodec
 from maskteach.masks.layout import Array
-from maskteach.masks.own import OwnMask
-from maskteach.masks.survey import Env, layers
+from maskteach.masks.limits import Limits, limits_in
+from maskteach.masks.survey import Env, changes_actions, layers
 
 
 class BinActions(gym.ActionWrapper[Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -61,8 +62,11 @@ class AddSelector(MaskingWrapper, gym.utils.RecordConstructorArgs):
         super().__init__(env, ActionCodec(env.action_space, bins, selector=choices))
         self.action_space = self._codec.space
 
+    def action(self, action: Any) -> Any:
+        return self._codec.decode_one(action)
+
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        return super().step(self._codec.decode_one(action))
+        return super().step(self.action(action))
 
 
 class ActionDtype(gym.wrappers.TransformAction[Any, Any, Any]):
@@ -83,7 +87,7 @@ class ActionDtype(gym.wrappers.TransformAction[Any, Any, Any]):
 
 
 class ActionRepeat(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
-    """Holds each action for `repeat` steps, or until the episode ends or the env's own mask forbids it.
+    """Holds each action for `repeat` steps, or until the episode ends or the env's own mask or bounds forbid it.
 
     The reward is the sum of the steps' rewards, discounted by `gamma`. `info["discount"]` is `gamma`
     to the power of the steps made, and `info["physics_steps"]` counts them.
@@ -94,17 +98,19 @@ class ActionRepeat(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
         gamma: The discount from one of those steps to the next.
     """
 
+    keeps_actions = True
+
     def __init__(self, env: Env, repeat: int, gamma: float = 1.0) -> None:
         if repeat < 1 or not 0 <= gamma <= 1:
             raise MaskError(f"ActionRepeat needs repeat >= 1 and gamma from 0 to 1, not {repeat} and {gamma}")
         gym.utils.RecordConstructorArgs.__init__(self, repeat=repeat, gamma=gamma)
         super().__init__(env)
         self.repeat, self.gamma = repeat, gamma
-        self._own: OwnMask | None = None
-        if is_discrete(env.action_space):
-            self._codec, self.checked_repeats = ActionCodec(env.action_space), repeat
-            self._own = OwnMask(self._codec.sizes, env)
-            self._own.guesses = 0
+        self._limits = Limits(env)
+        post_guards(env)
+        self._converted = [
+            guard for layer in layers(env) if changes_actions(layer) and (guard := guard_beneath(layer))
+        ]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -124,10 +130,12 @@ class ActionRepeat(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
         return obs, total, terminated, truncated, info | {"discount": discount, "physics_steps": steps}
 
     def _still_allows(self, action: Any, obs: Any, info: dict[str, Any]) -> bool:
-        if self._own is None or (allowed := self._own.read(obs, info)) is None:
-            return True
-        choices = self._codec.encode(action).tolist()
-        return all(bits >> choice & 1 for bits, choice in zip(allowed, choices, strict=True))
+        self._limits.given = given = limits_in(obs, info)
+        for guard in self._converted:  # each knows what the action has become
+            if guard.limits.forbidder(guard.action):
+                return False
+            guard.take_over(given)
+        return not self._limits.forbidder(action)
 
 
 def bounded_actions(env: Env) -> spaces.Space[Any]:

@@ -67,6 +67,8 @@ class MaskFrom(MaskingWrapper, gym.utils.RecordConstructorArgs):
     [False, True]
     """
 
+    keeps_actions = True
+
     def __init__(
         self,
         env: Env,

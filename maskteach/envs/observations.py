@@ -20,6 +20,8 @@ Part = tuple[tuple[Any, ...], spaces.Space[Any]]
 
 
 class KeepState(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    keeps_actions = True
+
     def __init__(self, env: Env) -> None:
         gym.utils.RecordConstructorArgs.__init__(self)
         super().__init__(env)
@@ -28,14 +30,14 @@ class KeepState(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         obs, info = self.env.reset(seed=seed, options=options)
-        return obs, _kept(obs, info)
+        return obs, with_raw_obs(obs, info)
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         obs, reward, terminated, truncated, info = self.env.step(action)
-        return obs, reward, terminated, truncated, _kept(obs, info)
+        return obs, reward, terminated, truncated, with_raw_obs(obs, info)
 
 
-def _kept(obs: Any, info: dict[str, Any]) -> dict[str, Any]:
+def with_raw_obs(obs: Any, info: dict[str, Any]) -> dict[str, Any]:
     return info | {RAW_OBS: obs} | ({KEY: obs[KEY]} if isinstance(obs, dict) and KEY in obs else {})
 
 
@@ -77,12 +79,18 @@ def flat_observations(env: Env) -> Env:
     flat = spaces.flatten_space(spaces.Tuple(part for _, part in parts))
     assert isinstance(flat, spaces.Box)
     space = spaces.Box(flat.low.astype(np.float32), flat.high.astype(np.float32))
-    return wrappers.TransformObservation(KeepState(env), partial(_flattened, parts), space)
+    return wrappers.TransformObservation(KeepState(env), partial(flattened, parts), space)
 
 
-def _flattened(parts: Sequence[Part], obs: Any) -> Any:
+def flattened(parts: Sequence[Part], obs: Any) -> Any:
     values: list[Any] = [spaces.flatten(part, reduce(getitem, path, obs)) for path, part in parts]
     return np.concatenate(values, dtype=np.float32)
+
+
+def flattened_parts(env: Env) -> list[Part]:
+    """What the observation is made of, if `flat_observations` is the outermost wrapper."""
+    function = vars(env).get("func")
+    return list(function.args[0]) if isinstance(function, partial) and function.func is flattened else []
 
 
 def _numeric_parts(space: spaces.Space[Any], path: tuple[Any, ...] = ()) -> Iterator[Part]:

@@ -16,7 +16,6 @@ from maskteach.export.onnx_agent import OnnxAgent
 from maskteach.files.portable import portable
 from maskteach.files.writing import plain_yaml, writing
 from maskteach.lesson.loading import names_code, saved_text
-from maskteach.masks.forms import BOUNDS
 from maskteach.runs.agent import Agent
 from maskteach.runs.record import checksum
 from maskteach.training.validation import SCORING_SEED
@@ -58,7 +57,7 @@ def _files(agent: Agent) -> dict[str, bytes]:
     texts = {names.CONFIG: portable(plain_yaml(data), data)}
     if snapshot.lesson:
         texts[names.LESSON] = saved_text(snapshot.lesson)
-    graph = policy_graph(agent)
+    graph, inputs = policy_graph(agent), agent.inputs
     with agent.make_env() as env:
         body = offered(env, NamesCommands)
         manifest = Manifest(
@@ -71,10 +70,13 @@ def _files(agent: Agent) -> dict[str, bytes]:
                 None if each is None else np.ravel(each).tolist()
                 for each in (body.underlying_actions() if body else ())
             ],
-            mask_sources=sorted(agent.mask_sources),
+            mask_sources=sorted(inputs.mask_sources),
             needs_env=agent.needs_env,
             reads_env=agent.teacher.reads_env,
-            has_bounds=agent.batch.codec.values is not None and BOUNDS in env.reset(seed=0)[1],
+            has_bounds=inputs.has_bounds,
+            units=(inputs.units.values.tolist(), list(inputs.units.drivers)) if inputs.units else None,
+            parts=[(list(path), space_to_data(space)) for path, space in inputs.parts],
+            statistics={name: array.tolist() for name, array in agent.statistics.items()},
             checksums={name: checksum(text) for name, text in texts.items()} | {names.POLICY: digest(graph)},
         )
     texts[names.MANIFEST] = manifest.model_dump_json() + "\n"

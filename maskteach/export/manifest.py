@@ -31,6 +31,12 @@ class Manifest(BaseModel):
     """Whether the env's `action_masks()` is asked, or a teacher reads the env."""
     reads_env: bool
     has_bounds: bool
+    units: tuple[list[list[float]], list[Tick]] | None = None
+    """The values and drivers of `Units`, if wrappers convert the actions that those bounds speak of."""
+    parts: list[tuple[list[str | int], dict[str, Any]]] = []
+    """The keys and the space of each part of an observation that the run flattens by itself."""
+    statistics: dict[str, Any] = {}
+    """Those of the config's wrappers."""
     checksums: dict[str, str]
     """Of the folder's other files, since a lesson that is cut off may still load."""
 

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from maskteach.envs.units import Units
 from maskteach.errors import MaskError, RunError
 from maskteach.export.manifest import CONFIG, LESSON, MANIFEST, POLICY, digest, read_manifest, space_from_data
 from maskteach.files.document import read_text
 from maskteach.lesson.loading import lesson_from_text, names_code
 from maskteach.masks.layout import Array
 from maskteach.rollout.play import Recalled
-from maskteach.runs.acting import BaseAgent
+from maskteach.runs.acting import BaseAgent, Inputs
 from maskteach.runs.building import config_lesson, lesson_name, make_env, options_for
 from maskteach.runs.config import Config, load_config
 from maskteach.runs.folder import refuse_imports
@@ -39,6 +40,13 @@ class OnnxAgent(BaseAgent):
             lesson = lesson_from_text(self._text(LESSON), str(folder / LESSON))
         with reading(folder / MANIFEST, MAX_BYTES):
             seen, taken = map(space_from_data, (manifest.observation_space, manifest.action_space))
+            self._known = Inputs(
+                frozenset(manifest.mask_sources),
+                manifest.has_bounds,
+                Units(np.array(manifest.units[0]), manifest.units[1]) if manifest.units else None,
+                [(tuple(path), space_from_data(space)) for path, space in manifest.parts],
+            )
+            statistics = {name: np.array(values, float) for name, values in manifest.statistics.items()}
         options = replace(options_for(config, lesson), links=manifest.links)
         if manifest.reads_env:
             with make_env(config) as env:
@@ -47,7 +55,7 @@ class OnnxAgent(BaseAgent):
             batch = TeacherBatch(lesson, seen, taken, 1, options, False)
             batch.note_commands([None if each is None else np.array(each) for each in manifest.commands])
         super().__init__(config, batch, manifest.stage, manifest.needs_env)
-        self.teacher.has_bounds = manifest.has_bounds
+        self.take_statistics(statistics)
         self._session = self._open_policy()
         self._inputs = {each.name: each for each in self._session.get_inputs()}
         self.remembers = STATES[0] in self._inputs
@@ -88,8 +96,8 @@ class OnnxAgent(BaseAgent):
         return super().make_env(render_mode)
 
     @property
-    def mask_sources(self) -> set[str]:
-        return set(self._manifest.mask_sources)
+    def inputs(self) -> Inputs:
+        return self._known
 
     def choose(self, obs: Any, masks: Any, deterministic: bool = True) -> Array:
         feed: dict[str, Any] = (

@@ -1,5 +1,6 @@
 """SB3's DQN with masks: in exploring, in acting, and in the target."""
 
+import warnings
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,22 +15,57 @@ from stable_baselines3.common.vec_env import unwrap_vec_normalize
 
 from maskteach.errors import MaskError
 from maskteach.learners.dqn_policy import MaskableDQNPolicy
-from maskteach.learners.horizon import CountsRows, cut_episodes, draw_spans
+from maskteach.learners.horizon import cut_episodes, draw_spans
 from maskteach.learners.masked import current_masks, with_teachers
+from maskteach.learners.rows import CountsRows
+from maskteach.learners.stock import take_over_policy
 from maskteach.masks.actions import ActionCodec
-from maskteach.masks.layout import Array
+from maskteach.masks.forms import read_mask
+from maskteach.masks.layout import Array, Layout
+from maskteach.masks.survey import KEY
 from maskteach.sb3_private import last_observation
 from maskteach.teaching.env_teacher import FINAL_MASK
 from maskteach.teaching.wrappers.vec_env import CALL
+
+_NO_MASKS = "steps in the replay have no masks, so their targets may count on forbidden actions"
 
 
 class _WithMasks(CountsRows):
     """Keeps the mask of each next state, and gives returns over `horizon` steps."""
 
+    coming_masks: Array | None = None
+    """Those of the step that is added next, if the learner adds it."""
+
     def __init__(self: Any, *args: Any, width: int, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.width = width
         self.next_masks = np.zeros((self.buffer_size, self.n_envs, (width + 7) // 8), np.uint8)
+
+    def add(
+        self: Any, obs: Any, next_obs: Any, action: Array, reward: Array, done: Array, infos: Any
+    ) -> None:
+        masks, self.coming_masks = self.coming_masks, None
+        if masks is None:  # a demonstration
+            has_key = isinstance(next_obs, dict) and KEY in next_obs
+            seen = np.reshape(next_obs[KEY], (self.n_envs, -1)) if has_key else [None] * self.n_envs
+            rows = zip(infos, seen, np.ravel(done), strict=True)
+            masks = np.array([self._mask_in(*row) for row in rows])
+        self.next_masks[self.pos] = np.packbits(masks, 1)
+        super().add(obs, next_obs, action, reward, done, infos)
+
+    def _mask_in(self: Any, info: dict[str, Any], in_obs: Array | None, done: bool) -> Array:
+        layout = Layout(ActionCodec(self.action_space).sizes)
+        found = [mask for mask in (info.get(FINAL_MASK), info.get(KEY), in_obs) if mask is not None]
+        if not found and (not done or info.get("TimeLimit.truncated")):
+            warnings.warn(
+                f'{_NO_MASKS}; give each step the mask of its next state as info["{KEY}"]', stacklevel=2
+            )
+        allowed = list(layout.everything)
+        for mask in found:
+            bits = read_mask(mask, layout.sizes, "a step for the replay", may_be_empty=bool(done))
+            allowed = [first & second or first for first, second in zip(allowed, bits, strict=True)]
+        flags: Array = layout.to_array([layout.pack(allowed)])[0]
+        return flags
 
     def draw(self: Any, count: int, horizon: int, gamma: float, normalizer: Any) -> tuple[Any, ...]:
         """Observations, actions, returns, the discounts of what follows, and its observations and masks."""
@@ -101,6 +137,8 @@ class MaskableDQN(DQN):
         kind = (
             MaskedDictReplayBuffer if isinstance(self.observation_space, spaces.Dict) else MaskedReplayBuffer
         )
+        if take_over_policy(self, MaskableDQNPolicy):
+            self.replay_buffer_class, self.replay_buffer_kwargs, self.optimize_memory_usage = None, {}, False
         if self.replay_buffer_class not in (None, kind) or self.optimize_memory_usage:
             raise MaskError(
                 "MaskableDQN's replay keeps masks; leave out replay_buffer_class and optimize_memory_usage"
@@ -112,6 +150,25 @@ class MaskableDQN(DQN):
         horizon, self.n_steps = self.n_steps, 1  # SB3 warns that a replay of another class has no horizon
         super()._setup_model()
         self.n_steps = horizon
+
+    def load_replay_buffer(self, path: Any, truncate_last_traj: bool = True) -> None:
+        """As DQN's. One that DQN has saved has masks only if they are in its observations."""
+        super().load_replay_buffer(path, truncate_last_traj)
+        stock: Any = self.replay_buffer
+        if isinstance(stock, _WithMasks):
+            return
+        assert self.replay_buffer_class is not None
+        room = stock.buffer_size * stock.n_envs, stock.observation_space, stock.action_space, self.device
+        own: Any = self.replay_buffer_class(*room, stock.n_envs, **self.replay_buffer_kwargs)
+        for name in ("observations", "actions", "rewards", "dones", "timeouts", "pos", "full"):
+            setattr(own, name, getattr(stock, name))
+        later = np.roll(stock.observations, -1, 0) if stock.optimize_memory_usage else stock.next_observations
+        own.next_observations, own.rows, self.replay_buffer = later, stock.size(), own
+        if isinstance(later, dict) and KEY in later:
+            own.next_masks = np.packbits(later[KEY].reshape(*own.dones.shape, -1) != 0, 2)
+        else:
+            own.next_masks[: own.rows] = 255
+            warnings.warn(f"{_NO_MASKS}, until new steps have replaced them", stacklevel=2)
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
         before = last_observation(self)
@@ -138,7 +195,7 @@ class MaskableDQN(DQN):
         for index in np.flatnonzero(dones):
             final = infos[index].get(FINAL_MASK)
             masks[index] = self._masks[index] if final is None else final
-        replay_buffer.next_masks[replay_buffer.pos] = np.packbits(masks, 1)
+        replay_buffer.coming_masks = masks
         super()._store_transition(replay_buffer, buffer_action, new_obs, reward, dones, infos)
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from maskteach.envs.observations import RAW_OBS
+from maskteach.learners.rows import LAST_OBS
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
 from maskteach.teaching.batch import TeacherBatch
@@ -17,7 +19,8 @@ from maskteach.teaching.env_teacher import LessonState
 from maskteach.teaching.intervals import Ends
 from maskteach.teaching.lesson_masker import LessonMasker
 
-LARGEST_ENTRY = 512
+LARGEST_ENTRY, WIDEST = 512, 4096
+_NOT_READ = {"terminal_observation", "TimeLimit.truncated", "episode", RAW_OBS, LAST_OBS}
 _PLAIN = {bool, int, float}
 Entry = tuple[tuple[Any, ...], tuple[int, ...]]
 """The keys that lead to an array, starting with "obs", "info" or "recalled", and its shape."""
@@ -32,7 +35,10 @@ def _entries(value: Any, path: tuple[Any, ...]) -> Iterator[Entry]:
     if isinstance(value, Mapping):
         for key, part in value.items():
             yield from _entries(part, (*path, key)) if isinstance(key, str) else ()
-    elif isinstance(value, int | float | np.generic | np.ndarray | list | tuple):
+    elif (
+        isinstance(value, int | float | np.generic | np.ndarray | list | tuple)
+        and getattr(value, "size", 0) <= LARGEST_ENTRY
+    ):
         try:
             array = np.asarray(value, float)
         except (TypeError, ValueError):
@@ -42,7 +48,7 @@ def _entries(value: Any, path: tuple[Any, ...]) -> Iterator[Entry]:
 
 
 class StateCodec:
-    """Keeps the numbers of an observation and an info, as far as the first step had them."""
+    """Keeps the numbers of an observation and an info, under the keys that have come so far."""
 
     def __init__(self, entries: Sequence[Entry], dimensions: int) -> None:
         self.entries, self.dimensions = entries, dimensions
@@ -54,12 +60,34 @@ class StateCodec:
         ]
         self._everything = [-1.0, 1.0] * dimensions
         self.width = 4 + 2 * dimensions + sum(math.prod(shape) for _, shape in entries)
+        self._paths = {path for path, _ in entries}
+        self._keys = _NOT_READ | {path[1] for path in self._paths if len(path) == 2 and path[0] == "info"}
+
+    def news(self, state: LessonState) -> list[Entry]:
+        """What this step's info has under keys that are not kept yet."""
+        if self.width >= WIDEST or state.info.keys() <= self._keys:
+            return []
+        others = {key: value for key, value in state.info.items() if key not in self._keys}
+        return [entry for entry in _entries(others, ("info",)) if entry[0] not in self._paths]
+
+    def with_entries(self, entries: Sequence[Entry]) -> "StateCodec":
+        added = {path: shape for path, shape in entries if path not in self._paths}
+        return StateCodec([*self.entries, *added.items()], self.dimensions) if added else self
+
+    def converted(self, rows: Array, source: "StateCodec") -> Array:
+        """Rows that another has packed, whose entries are all among its own."""
+        result = np.full((*rows.shape[:-1], self.width), np.nan, np.float32)
+        own = {name: column for column, name in enumerate(self._columns())}
+        result[..., [own[name] for name in source._columns()]] = rows
+        return result
+
+    def _columns(self) -> list[object]:
+        arrays = [(path, at) for path, shape in self._others for at in range(math.prod(shape))]
+        return [*range(4 + 2 * self.dimensions), *self._scalars, *arrays]
 
     @classmethod
     def like(cls, state: LessonState, dimensions: int) -> "StateCodec":
-        info = {
-            key: value for key, value in state.info.items() if key not in ("terminal_observation", "raw_obs")
-        }
+        info = {key: value for key, value in state.info.items() if key not in _NOT_READ}
         return cls(
             [
                 *_entries(state.obs, ("obs",)),
@@ -102,11 +130,13 @@ class StateCodec:
         tree: dict[str, Any] = {"obs": None, "info": info, "recalled": {}}
         at += len(self._scalars)
         for (*parents, name), shape in self._others:
+            values, at = row[at : at + math.prod(shape)], at + math.prod(shape)
+            if parents[:1] == ["info"] and values and all(value != value for value in values):
+                continue
             place = tree
             for parent in parents:
                 place[parent] = place.get(parent) or {}
                 place = place[parent]
-            values, at = row[at : at + math.prod(shape)], at + math.prod(shape)
             place[name] = values if len(shape) == 1 else np.reshape(values, shape).tolist()
         recalled = {name: value for name, value in tree["recalled"].items() if value == value}
         return LessonState(

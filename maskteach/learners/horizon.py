@@ -1,21 +1,11 @@
 """Spans of a few steps in a replay buffer, for returns that look further than one step."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from stable_baselines3.common.buffers import ReplayBuffer
 
 from maskteach.masks.layout import Array
-
-
-class CountsRows:
-    """For a replay buffer: `rows` is the number of rows that were ever added."""
-
-    rows = 0
-
-    def add(self, *args: Any, **kwargs: Any) -> None:
-        super().add(*args, **kwargs)  # type: ignore[misc]
-        self.rows += 1
 
 
 class Spans(NamedTuple):

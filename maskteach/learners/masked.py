@@ -7,13 +7,14 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 
 from maskteach.callbacks.masking import ActionMaskCallback
+from maskteach.teaching.wrappers.stack import has_attr
 from maskteach.teaching.wrappers.vec_env import CALL
 
 
 def with_teachers(model: BaseAlgorithm, callback: BaseCallback) -> BaseCallback:
     """Adds a callback for the env's own mask, unless the env is taught or a callback has taught it."""
     assert model.env is not None
-    if model.env.has_attr(CALL):
+    if has_attr(model.env, CALL):
         return callback
     masking = ActionMaskCallback()
     masking.init_callback(model)

@@ -14,16 +14,21 @@ from sb3_contrib.common.recurrent.buffers import RecurrentDictRolloutBuffer, Rec
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor
 
 from maskteach.errors import MaskError
 from maskteach.learners.masked import current_masks, with_teachers
+from maskteach.learners.stock import take_over_policy
 from maskteach.masks.actions import ORDERED
 from maskteach.masks.layout import Array, Link
 from maskteach.policy.distribution import TaughtDistribution
 from maskteach.policy.extractors import default_extractor
 from maskteach.policy.head import TaughtHead, check_obs
+from maskteach.sb3_private import with_plain_width
+
+MOST_CALLERS = 256
 
 
 class RecurrentTaughtPolicy(RecurrentActorCriticPolicy, TaughtHead):  # type: ignore[misc]
@@ -44,7 +49,8 @@ class RecurrentTaughtPolicy(RecurrentActorCriticPolicy, TaughtHead):  # type: ig
         kwargs.setdefault("features_extractor_class", default_extractor(observation_space))
         super().__init__(observation_space, action_space, lr_schedule, **kwargs)
         self._renew_head(one_grid=False)
-        self._state: Any = (np.empty(0),)
+        self._states: dict[int, tuple[Any, Any]] = {}
+        """For the latest callers that passed no state: their `episode_start`, under its id, and the state."""
         self._fetch: Callable[[], Any] | None = None
 
     @contextmanager
@@ -82,16 +88,22 @@ class RecurrentTaughtPolicy(RecurrentActorCriticPolicy, TaughtHead):  # type: ig
         deterministic: bool = False,
         action_masks: Any = None,
     ) -> tuple[Array, Any]:
-        # sb3-contrib's `evaluate_policy` says when episodes start, but never hands the state back.
-        if (
-            state is None
-            and episode_start is not None
-            and self._state[0].shape[1:2] == np.shape(episode_start)
-        ):
-            state = self._state
+        # sb3-contrib's `evaluate_policy` never hands the state back, but passes one array of starts throughout.
+        keeps = state is None
+        if keeps and episode_start is not None and self._states:
+            _, kept = self._states.pop(id(episode_start), None) or next(reversed(self._states.values()))
+            state = kept if kept[0].shape[1:2] == np.shape(episode_start) else None
         with self.masked_by(lambda: action_masks):
-            actions, self._state = super().predict(observation, state, episode_start, deterministic)
-        return actions, self._state
+            actions, state = super().predict(observation, state, episode_start, deterministic)
+        if keeps:
+            self._states.pop(id(episode_start), None)
+            self._states[id(episode_start)] = episode_start, state
+            if len(self._states) > MOST_CALLERS:
+                del self._states[next(iter(self._states))]
+        return actions, state
+
+    def make_features_extractor(self) -> Any:
+        return with_plain_width(super().make_features_extractor())
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         own = {"ordered": self.ordered, "spread": self.spread, "links": self.layout.links}
@@ -154,6 +166,10 @@ class MaskableRecurrentPPO(RecurrentPPO):
         super().__init__(policy, env, *args, **kwargs)
 
     def _setup_model(self) -> None:
+        if take_over_policy(self, RecurrentTaughtPolicy, ordered=[]) and isinstance(
+            self.action_space, spaces.MultiBinary
+        ):
+            raise MaskError("RecurrentPPO has one output for each bit, and masks need two; train a new model")
         super()._setup_model()
         kind = (
             MaskedDictRolloutBuffer
@@ -167,6 +183,21 @@ class MaskableRecurrentPPO(RecurrentPPO):
             self.rollout_buffer.hidden_state_shape,
         )
         self.rollout_buffer = kind(*arguments, self.device, self.gae_lambda, self.gamma, self.n_envs)
+
+    def set_parameters(self, load_path_or_dict: Any, exact_match: bool = True, device: Any = "auto") -> None:
+        """As RecurrentPPO's, whose own parameters it takes too, if no dimension is ordered."""
+        given = load_path_or_dict
+        if not isinstance(given, dict):
+            given = load_from_zip_file(given, device=device, load_data=False)[1]
+        if "log_spread" not in given.get("policy", ["log_spread"]) and not self.policy.ordered:
+            given = given | {"policy": given["policy"] | {"log_spread": self.policy.log_spread}}
+            if saved := given.get("policy.optimizer"):  # that parameter comes first
+                [group] = saved["param_groups"]
+                given["policy.optimizer"] = {
+                    "state": {index + 1: state for index, state in saved["state"].items()},
+                    "param_groups": [group | {"params": list(range(len(group["params"]) + 1))}],
+                }
+        super().set_parameters(given, exact_match, device)
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
         total, callback = super()._setup_learn(*args, **kwargs)

@@ -1,6 +1,8 @@
 """SAC's replay, which stays true when the lesson or the prices of a run change."""
 
+import json
 import warnings
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,14 +13,21 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from maskteach.errors import InputError
 from maskteach.learners.hindsight import Hindsight, StateCodec
-from maskteach.learners.horizon import CountsRows, draw_spans
+from maskteach.learners.horizon import draw_spans
+from maskteach.learners.rows import CountsRows
 from maskteach.learners.sac_policy import Intervals, Minibatch
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
 from maskteach.teaching.batch import TeacherBatch
+from maskteach.teaching.types import Teaching
 
 PARTS = 4
 """Of a reward: the env's with any bonus, whether it fell, the effort, and last the cost of straying."""
+
+
+def _stamp(lesson: Teaching) -> int:
+    data = lesson.to_data() if isinstance(lesson, Lesson) else None
+    return 1 + zlib.crc32(json.dumps(data, sort_keys=True).encode())
 
 
 class LessonReplay(CountsRows, ReplayBuffer):
@@ -37,48 +46,63 @@ class LessonReplay(CountsRows, ReplayBuffer):
         self.states: Array | None = None
         """The lesson's state before the step and after it."""
         self.codec: StateCodec | None = None
-        self._is_judged = np.zeros(shape, bool)
-        self._lesson = teachers.lesson
+        self.judged_under = np.zeros(shape, np.int64)
+        """The stamp of the lesson that a step's ends and cost are those of; 0 if of none."""
+        self._lesson, self._stamp = teachers.lesson, _stamp(teachers.lesson)
         self._hindsight: Hindsight | None = None
         self._has_warned = False
 
     def use_codec(self, codec: StateCodec) -> None:
-        self.codec, self.states = codec, np.zeros((self.buffer_size, self.n_envs, 2, codec.width), np.float32)
+        """Keeps what this one keeps too, from now on."""
+        known = self.codec
+        wider = known.with_entries(codec.entries) if known else codec
+        if wider is not known:
+            states = np.zeros((self.buffer_size, self.n_envs, 2, wider.width), np.float32)
+            if known and self.states is not None:
+                states[: self.rows] = wider.converted(self.states[: self.rows], known)
+            self.codec, self.states, self._hindsight = wider, states, None
 
     def annotate(self, choices: Array, ends: Array, parts: Array, is_current: Array) -> None:
         """Call before `add`. `is_current` says of each env whether its ends and cost are those of the present lesson."""
         self._follow_lesson()
         self.ends[self.pos], self.parts[self.pos], self.choices[self.pos] = ends, parts, choices
-        self._is_judged[self.pos] = is_current
+        self.judged_under[self.pos] = is_current * self._stamp
         states = [(teacher.before, teacher.after) for teacher in self.teachers.teachers]
         if (first := states[0][1]) is not None:
             if self.codec is None:
                 self.use_codec(StateCodec.like(first, len(self.teachers.layout.sizes)))
-            assert self.codec and self.states is not None
+            assert self.codec
+            if news := [
+                entry for pair in states for state in pair if state for entry in self.codec.news(state)
+            ]:
+                self.use_codec(StateCodec(news, self.codec.dimensions))
+            assert self.states is not None
             self.states[self.pos] = [[self.codec.pack(state) for state in pair if state] for pair in states]
 
     def forget_judgements(self) -> None:
-        self._is_judged[:] = False
+        """Starts afresh on the steps that are yet to be judged. The others stay as they are."""
+        self._hindsight = None
 
     def _follow_lesson(self) -> None:
-        if self.teachers.lesson is not self._lesson:
-            self._lesson, self._hindsight = self.teachers.lesson, None
+        if (lesson := self.teachers.lesson) is not self._lesson:
+            self._lesson, self._stamp = lesson, _stamp(lesson)
             self.forget_judgements()
 
     def _judge(self, steps: Array) -> None:
         """`steps` are indices into the arrays, with row and env as one axis."""
         self._follow_lesson()
-        is_judged = self._is_judged.reshape(-1)
+        stamps = self.judged_under.reshape(-1)
+        stale = steps[stamps[steps] != self._stamp]
         if (
             not isinstance(self._lesson, Lesson)
             or self.codec is None
             or self.states is None
-            or is_judged[steps].all()
+            or not len(stale)
         ):
             return
         hindsight = self._hindsight = self._hindsight or Hindsight(self.teachers, self.codec)
-        for step in np.unique(steps[~is_judged[steps]]).tolist():
-            place, is_judged[step] = divmod(step, self.n_envs), True
+        for step in np.unique(stale).tolist():
+            place, stamps[step] = divmod(step, self.n_envs), self._stamp
             before, after = self.states[place].tolist()
             try:
                 allowed, cost, later = hindsight.judge(before, self.choices[place].tolist(), after)

@@ -70,9 +70,11 @@ class LessonSAC(SAC):
         self, replay_buffer: Any, buffer_action: Array, new_obs: Any, reward: Array, dones: Array, infos: Any
     ) -> None:
         batch = self.source.batch
-        later = np.where(dones[:, None, None], self._allowed.ends, batch.allowed().ends)
+        later, is_current = batch.allowed().ends, np.full(len(dones), batch.lesson is self._lesson)
+        for index in np.flatnonzero(dones):
+            final = batch.teachers[index].final_intervals
+            later[index] = self._allowed.ends[index] if final is None else final
         ends = np.stack([self._allowed.ends, later], 1)[:, :, batch.driven]
-        is_current = ~dones & (batch.lesson is self._lesson)
         replay_buffer.annotate(self.source.choices, ends, self.source.reward_parts, is_current)
         super()._store_transition(replay_buffer, buffer_action, new_obs, reward, dones, infos)
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from maskteach.errors import MaskError
-from maskteach.masks.actions import ActionCodec
 from maskteach.masks.layout import Array, bits_of
 
 BOUNDS = "action_bounds"
@@ -85,9 +84,9 @@ def _index_hint(flags: Array) -> str:
     return f" ({flags.tolist()!s:.40} looks like a list of indices)" if distinct else ""
 
 
-def read_bounds(bounds: Any, codec: ActionCodec) -> Array:
-    """The low and the high ends that an env gives for its Box actions, within the space's. Shape (2, dimensions)."""
-    least, most = np.asarray(codec.values, float)[:, [0, -1]].T
+def read_bounds(bounds: Any, values: Array) -> Array:
+    """The low and the high ends that an env gives for its Box actions, within the range of `values`. Shape (2, dimensions)."""
+    least, most = values.min(1), values.max(1)
     try:
         low, high = (np.broadcast_to(np.asarray(end, float).ravel(), least.shape) for end in bounds)
     except (TypeError, ValueError):

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from math import prod
 from typing import Any
 
 from maskteach.errors import MaskError
@@ -32,24 +31,23 @@ class OwnMask:
         self.guesses = 2
         """How many more infos to search for masks under other names: that of a reset, and that of a step."""
         self._look = look or (list if env is None else partial(survey, env))
-        self._outer: list[Layer] = []
-        """The wrappers around the outermost `action_masks()`; if there is none, all."""
-        self._reads_data, self._remapper, self._dropper, self._has_spoken = True, "", "", False
+        self._reads_data, self._dropper, remapper = True, "", ""
         found, count = self._look(), 0
         for index, layer in enumerate(found):
             if layer.has_method:
                 count += 1
-                if self._remapper:
-                    raise MaskError(_voided(self._remapper, f"{layer.name}.{METHOD}()"))
+                if remapper:
+                    raise MaskError(
+                        f"{remapper} changes actions outside {layer.name}.{METHOD}(), so that mask may speak of other "
+                        "actions; mask outside the wrapper, or set keeps_actions = True on it if each choice keeps its meaning"
+                    )
                 if env is not None:
                     self.methods.append((f"{METHOD}()", getattr(list(layers(env))[index], METHOD)))
-            elif not count:
-                self._outer.append(layer)
             if layer.translates:
                 self._reads_data = False
                 break
             if layer.remaps:
-                self._remapper = layer.name
+                remapper = layer.name
             if not layer.has_key and any(inner.has_key for inner in found[index + 1 : index + 2]):
                 self._dropper = layer.name
         if env is None and count > 1:
@@ -70,8 +68,6 @@ class OwnMask:
         found = [(source, method()) for source, method in self.methods]
         for source, data in ((f'info["{KEY}"]', info), (f'obs["{KEY}"]', obs)) if self._reads_data else ():
             if isinstance(data, Mapping) and KEY in data:
-                if self._remapper and source not in self.seen:
-                    warnings.warn(_voided(self._remapper, source), stacklevel=2)
                 self.seen.add(source)
                 found.append((source, data[KEY]))
             elif source in self.seen:
@@ -102,7 +98,6 @@ class OwnMask:
         self.guesses -= 1
         if self.sources:
             self.guesses = 0
-            self._warn_of_repeats([layer for layer in self._outer if layer.is_named_a_repeater])
         elif near := [*(name for layer in self._look() for name in layer.near), *near_keys(info, "info")]:
             self.guesses = 0
             warnings.warn(
@@ -111,24 +106,3 @@ class OwnMask:
                 f"{near[0]!r}}}}}]`; if it is no mask, do so without the name",
                 stacklevel=2,
             )
-
-    def check_repeats(self, steps: int) -> None:
-        """Takes in that one action made so many steps of the bare env."""
-        if self.sources and steps > prod(layer.repeats for layer in self._outer):
-            self._warn_of_repeats([layer for layer in self._outer if layer.is_suspect])
-
-    def _warn_of_repeats(self, suspects: Sequence[Layer]) -> None:
-        if suspects and not self._has_spoken:
-            self._has_spoken = True
-            warnings.warn(
-                f"{' or '.join(layer.name for layer in suspects)} seems to repeat actions, also after the env's "
-                "mask has forbidden them; use maskteach.envs.ActionRepeat, which stops there",
-                stacklevel=2,
-            )
-
-
-def _voided(wrapper: str, source: str) -> str:
-    return (
-        f"{wrapper} changes actions outside {source}, so that mask may speak of other actions; "
-        "mask outside the wrapper, or set keeps_actions = True on it if each choice keeps its meaning"
-    )

@@ -25,12 +25,37 @@ _VERDICTS = {"legal", "valid", "avail", "available", "allowed", "possible", "fea
 _CHOICES = {"action", "actions", "act", "move", "moves"}
 
 
+class Transparent(gym.Wrapper[Any, Any, Any, Any]):
+    """A wrapper that `layers` leaves out."""
+
+
 def layers(env: Env) -> Iterator[Env]:
     """An env's wrappers from the outside in, and then the env."""
-    yield env
     while isinstance(env, gym.Wrapper):
+        if not isinstance(env, Transparent):
+            yield env
         env = env.env
-        yield env
+    yield env
+
+
+def has_method(layer: object) -> bool:
+    """Whether it has `action_masks()` itself, and not by forwarding."""
+    return callable(getattr(type(layer), METHOD, None) or vars(layer).get(METHOD))
+
+
+def says_it_repeats(name: str) -> bool:
+    """Whether a wrapper's name is like RepeatAction, StickyAction or MaxAndSkipEnv."""
+    return bool(re.search("(?i)skip|repeat|sticky", name))
+
+
+def changes_actions(layer: Env) -> bool:
+    """Whether it is a wrapper whose actions may mean something else than those of the env inside."""
+    if not isinstance(layer, gym.Wrapper) or isinstance(layer, gym.wrappers.ClipAction):
+        return False
+    converts = isinstance(layer, gym.ActionWrapper) and not says_it_repeats(type(layer).__name__)
+    return not getattr(layer, "keeps_actions", False) and (
+        converts or layer.action_space != layer.env.action_space
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -68,10 +93,6 @@ class Layer:
     near: tuple[str, ...]
     remaps: bool = False
     """It is an action wrapper, and has not set `keeps_actions`."""
-    repeats: int = 1
-    """The most steps that it makes for one action, each within the mask: its `checked_repeats`."""
-    is_suspect: bool = False
-    """It is a wrapper that might step more than once for an action."""
 
     @classmethod
     def of_names(cls, name: str, names: Iterable[str], space: Any, has_method: bool, **more: Any) -> "Layer":
@@ -80,10 +101,6 @@ class Layer:
         has_key = isinstance(space, gym.spaces.Dict) and KEY in space.spaces
         return cls(name, has_method, "translates_masks" in names, has_key, near, **more)
 
-    @property
-    def is_named_a_repeater(self) -> bool:
-        return self.is_suspect and bool(re.search("(?i)skip|repeat|sticky", self.name))
-
 
 def survey(env: Env) -> list[Layer]:
     return [
@@ -91,14 +108,8 @@ def survey(env: Env) -> list[Layer]:
             type(layer).__name__,
             [each for each in dir(layer) if each != "translates_masks" or getattr(layer, each)],
             layer.observation_space,
-            callable(getattr(type(layer), METHOD, None) or vars(layer).get(METHOD)),
-            remaps=isinstance(layer, gym.ActionWrapper)
-            and not isinstance(layer, gym.wrappers.ClipAction)
-            and not getattr(layer, "keeps_actions", False),
-            repeats=getattr(layer, "checked_repeats", 1),
-            is_suspect=isinstance(layer, gym.Wrapper)
-            and type(layer).__name__ not in BYSTANDERS
-            and not hasattr(layer, "checked_repeats"),
+            has_method(layer),
+            remaps=isinstance(layer, gym.ActionWrapper) and changes_actions(layer),
         )
         for layer in layers(env)
     ]

@@ -65,6 +65,9 @@ class EnvBatch:
     def is_wrapped(self, kind: type, indices: Sequence[int]) -> list[bool]:
         return [any(isinstance(layer, kind) for layer in layers(self.envs[index])) for index in indices]
 
+    def visit(self, function: Callable[[Env], Any], indices: Sequence[int]) -> list[Any]:
+        return [function(self.envs[index]) for index in indices]
+
     def get(self, name: str, indices: Sequence[int]) -> list[Any]:
         return [self.envs[index].get_wrapper_attr(name) for index in indices]
 

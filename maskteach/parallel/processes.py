@@ -16,10 +16,12 @@ from operator import methodcaller
 from typing import Any
 
 from maskteach.errors import InputError
+from maskteach.parallel import spawning
 from maskteach.parallel.replies import Blame, blame_a_worker, reply_to
 
 PULSE, CLOSING_TIMEOUT = 0.5, 5.0
-CONTEXT: Any = multiprocessing.get_context("spawn")
+_SPAWN = multiprocessing.get_context("spawn")
+CONTEXT: Any = _SPAWN
 
 # A fork starts at once, with torch already loaded. Only on Linux is it safe.
 if sys.platform == "linux":
@@ -80,8 +82,10 @@ class Child:
 
     def __init__(self, serve: Callable[..., None], *args: Any, finishes: bool = False) -> None:
         self.pipe, theirs = CONTEXT.Pipe()
-        self.process = CONTEXT.Process(
-            target=_live, args=(serve, theirs, self.pipe, finishes, args), daemon=False
+        spawns = CONTEXT.get_start_method() == "spawn" or spawning.must_spawn()
+        specs = spawning.registered_envs() if spawns else {}
+        self.process: Any = (_SPAWN if spawns else CONTEXT).Process(
+            target=_live, args=(serve, theirs, self.pipe, finishes, specs, args), daemon=False
         )
         self.process.start()
         theirs.close()
@@ -168,9 +172,11 @@ def _live(
     pipe: Connection,
     parents_end: Connection,
     finishes: bool,
+    specs: dict[str, bytes],
     args: tuple[Any, ...],
 ) -> None:
     parents_end.close()
+    spawning.inherited.update(specs)
     if sys.platform != "win32":
         os.setpgid(0, 0)
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -1,6 +1,8 @@
 """The VecEnv of a run: several envs to a process, and no value that is not finite."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -9,11 +11,12 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
+from maskteach.envs.statistics import Statistics, pooled, read_statistics, write_statistics
 from maskteach.errors import RunError
 from maskteach.masks.finite import not_finite
 from maskteach.masks.layout import Array
 from maskteach.masks.survey import Env
-from maskteach.parallel.env_workers import EnvBatch, EnvWorker
+from maskteach.parallel.env_workers import EnvBatch, EnvWorker, WorkerError
 from maskteach.sb3_private import env_indices, take_seeds
 from maskteach.teaching.view import stack
 
@@ -25,6 +28,7 @@ class RunVecEnv(VecEnv):
         counts = [len(part) for part in np.array_split(range(count), min(max(workers, 1), count))]
         self._spans = [range(end - size, end) for size, end in zip(counts, accumulate(counts), strict=True)]
         self._batches: list[EnvBatch | EnvWorker] = []
+        self._is_busy = False
         try:
             if workers:
                 self._batches += [
@@ -39,20 +43,23 @@ class RunVecEnv(VecEnv):
             super().__init__(
                 count, self.get_attr("observation_space", 0)[0], self.get_attr("action_space", 0)[0]
             )
+            self._statistics: Statistics = self._each("visit", read_statistics, 0)[0]
         except BaseException:
             self.close()
             raise
 
     def reset(self) -> VecEnvObs:
-        seeds = take_seeds(self)
+        seeds, self._is_busy = take_seeds(self), True
         for batch, span in zip(self._batches, self._spans, strict=True):
             batch.send("reset", seeds[span.start : span.stop])
         results = [batch.receive() for batch in self._batches]
+        self._is_busy = False
         self.reset_infos = [info for _, infos in results for info in infos]
         obs: VecEnvObs = _finite(_joined([obs for obs, _ in results]), "obs")
         return obs
 
     def step_async(self, actions: Array) -> None:
+        self._is_busy = True
         for batch, span in zip(self._batches, self._spans, strict=True):
             batch.send("step", actions[span.start : span.stop])
 
@@ -60,6 +67,7 @@ class RunVecEnv(VecEnv):
         observations, rewards, infos, restarts = zip(
             *[batch.receive() for batch in self._batches], strict=True
         )
+        self._is_busy = False
         dones = np.zeros(self.num_envs, dtype=bool)
         for span, restarted, part in zip(self._spans, restarts, infos, strict=True):
             for index, info in restarted.items():
@@ -75,6 +83,17 @@ class RunVecEnv(VecEnv):
                 batch.send(method, name, own, *args)
                 asked.append(batch)
         return [result for batch in asked for result in batch.receive()]
+
+    def statistics(self) -> Statistics:
+        """Those of the envs' wrappers, pooled. After a step that never came back, those that were read last."""
+        if self._statistics and not self._is_busy:
+            with suppress(WorkerError):
+                self._statistics = pooled(self._each("visit", read_statistics, None))
+        return self._statistics
+
+    def restore_statistics(self, statistics: Statistics) -> None:
+        if statistics:
+            self._each("visit", partial(write_statistics, statistics, share=1 / self.num_envs), None)
 
     def has_attr(self, attr_name: str) -> bool:
         self._batches[0].send("has", attr_name)

@@ -1,5 +1,6 @@
-"""Rollout buffers wide enough for dependent masks."""
+"""Rollout buffers: wide enough for dependent masks, or mindful of a model's lesson."""
 
+import pydoc
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from sb3_contrib.common.maskable.buffers import MaskableDictRolloutBuffer, Maska
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from maskteach.errors import MaskError
+from maskteach.masks import provenance
 from maskteach.masks.layout import Layout
 from maskteach.policy.head import TaughtHead
 
@@ -30,6 +32,42 @@ class WideBuffer(_Wide, MaskableRolloutBuffer):
 
 class WideDictBuffer(_Wide, MaskableDictRolloutBuffer):
     pass
+
+
+class _Reminding:
+    """At its first step it looks whether the model's lesson has given the masks."""
+
+    must_remind = True
+
+    def add(self: Any, *args: Any, **kwargs: Any) -> None:
+        if self.must_remind:
+            self.must_remind = False
+            provenance.remind(self.action_space)
+        super().add(*args, **kwargs)  # type: ignore[misc]
+
+
+class RemindingBuffer(_Reminding, MaskableRolloutBuffer):
+    pass
+
+
+class RemindingDictBuffer(_Reminding, MaskableDictRolloutBuffer):
+    pass
+
+
+class _MakesReminders:
+    """As a model's `rollout_buffer_class`, it is all of maskteach that runs once a stock policy has been loaded."""
+
+    def __call__(self, size: int, space: spaces.Space[Any], *args: Any, **kwargs: Any) -> Any:
+        return (RemindingDictBuffer if isinstance(space, spaces.Dict) else RemindingBuffer)(
+            size, space, *args, **kwargs
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Where maskteach is not installed this gives None, for which MaskablePPO takes its own class.
+        return pydoc.locate, (f"{__name__}.REMINDING",)
+
+
+REMINDING: Any = _MakesReminders()
 
 
 def fit_to_layout(model: BaseAlgorithm, layout: Layout) -> None:

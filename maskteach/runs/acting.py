@@ -1,10 +1,16 @@
 """What every agent does, whatever runs its policy: its teacher follows the episode, and masks each action."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from gymnasium.spaces import Discrete
+import numpy as np
+from gymnasium.spaces import Discrete, flatdim
 
+from maskteach.envs.observations import RAW_OBS, Part, flattened, with_raw_obs
+from maskteach.envs.statistics import Statistics, write_statistics
+from maskteach.envs.units import Units
 from maskteach.errors import MaskError
 from maskteach.masks.finite import not_finite
 from maskteach.masks.layout import Array
@@ -16,6 +22,18 @@ from maskteach.teaching.batch import TeacherBatch
 from maskteach.teaching.env_teacher import EnvTeacher
 from maskteach.teaching.types import Teaching
 from maskteach.teaching.view import stack
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What the run's env gives at a reset, which an agent must know where it has no env."""
+
+    mask_sources: frozenset[str]
+    """Where the observation or info carries a mask, which a caller may then not leave out."""
+    has_bounds: bool
+    units: Units | None
+    parts: Sequence[Part]
+    """Of an observation that the run flattens by itself."""
 
 
 class BaseAgent:
@@ -31,15 +49,23 @@ class BaseAgent:
         batch.supervise(strict=True, gives_tables=True)
         self._last: Sequence[Any] | None = None
         self._is_reset = False
+        self.statistics: Statistics = {}
+        """Those of the config's wrappers."""
+        self._played: Sequence[Env] = ()
 
     def choose(self, obs: Any, masks: Any, deterministic: bool = True) -> Array:
         """An actor for a Player."""
         raise NotImplementedError
 
     @property
-    def mask_sources(self) -> set[str]:
-        """Where the env's observation or info carries a mask, which a caller may then not leave out."""
+    def inputs(self) -> Inputs:
         raise NotImplementedError
+
+    def take_statistics(self, statistics: Statistics) -> None:
+        """For the envs that it makes from now on, and those of its latest Player."""
+        self.statistics = statistics
+        for env in self._played:
+            write_statistics(statistics, env)
 
     @property
     def lesson(self) -> Teaching:
@@ -57,7 +83,8 @@ class BaseAgent:
         Args:
             render_mode: As for `gymnasium.make`.
         """
-        return make_env(self.config, render_mode, self.stage)
+        write_statistics(self.statistics, env := make_env(self.config, render_mode, self.stage))
+        return env
 
     def reset(self, env: Env | None = None) -> None:
         """Call at the start of each episode.
@@ -68,7 +95,8 @@ class BaseAgent:
         if env is not None and env is not self._env:
             self.teacher.use_env(env)
             self._env = env
-        self.teacher.own_mask.seen |= self.mask_sources
+        self.teacher.own_mask.seen |= self.inputs.mask_sources
+        self.teacher.has_bounds, self.teacher.units = self.inputs.has_bounds, self.inputs.units
         if self.needs_env and not (self.teacher.own_mask.methods or (self._env and self.teacher.reads_env)):
             raise MaskError(
                 "this agent needs its env's action_masks(); call agent.reset(env) with an env that has it"
@@ -89,6 +117,9 @@ class BaseAgent:
             raise MaskError(
                 "the agent's teacher follows the episode; call agent.reset() at the start of each"
             )
+        is_flat = RAW_OBS in info or (isinstance(obs, np.ndarray) and obs.shape == self._flat_shape)
+        if self.inputs.parts and not is_flat:
+            obs, info = flattened(self.inputs.parts, obs), with_raw_obs(obs, dict(info))
         if fault := not_finite(obs, "obs"):
             raise MaskError(f"{fault[1]}, so the agent cannot choose an allowed action")
         if self._last is None:
@@ -104,6 +135,10 @@ class BaseAgent:
         [action] = batch.env_actions(choices)
         return int(action) if isinstance(batch.codec.env_space, Discrete) else action
 
+    @cached_property
+    def _flat_shape(self) -> tuple[int]:
+        return (sum(flatdim(space) for _, space in self.inputs.parts),)
+
     def _choices(self, action: Any) -> Sequence[Any]:
         assert self._last is not None
         codec = self.batch.codec
@@ -113,6 +148,8 @@ class BaseAgent:
 
     def player(self, envs: Sequence[Env], lesson: Teaching = None, training: bool = False) -> Player:
         """A Player that puts envs before the policy as its training did."""
+        self._played = envs
+        self.take_statistics(self.statistics)
         player = Player(envs, lesson or self.lesson, self.batch.options, training)
         player.remembers = self.remembers
         return player

@@ -7,12 +7,16 @@ from typing import Any
 
 import torch
 
+from maskteach.envs.observations import flattened_parts
+from maskteach.envs.statistics import of_wrappers
+from maskteach.envs.units import find_units
 from maskteach.lesson.loading import names_code
 from maskteach.lesson.schema import Lesson
+from maskteach.masks.forms import BOUNDS
 from maskteach.masks.layout import Array
 from maskteach.masks.own import OwnMask
 from maskteach.rollout.acting import choose, has_memory
-from maskteach.runs.acting import BaseAgent
+from maskteach.runs.acting import BaseAgent, Inputs
 from maskteach.runs.building import config_lesson, lesson_name, make_env, options_for
 from maskteach.runs.config import Config
 from maskteach.runs.folder import RunFolder
@@ -57,16 +61,20 @@ class Agent(BaseAgent):
     def update(self, snapshot: Snapshot) -> None:
         """Takes the weights and normaliser of a later snapshot of the same run."""
         self.snapshot, self.stage = snapshot, snapshot.metadata.stage
+        self.take_statistics(of_wrappers(snapshot.normalizer))
         if snapshot.weights or snapshot.metadata.steps:
             load_weights(self.policy, snapshot, self._source)
 
     @cached_property
-    def mask_sources(self) -> set[str]:
+    def inputs(self) -> Inputs:
         with self.make_env() as env:
-            own = OwnMask(self.batch.codec.env_sizes, env)
+            own, codec = OwnMask(self.batch.codec.env_sizes, env), self.teacher.env_codec
             own.guesses = 0
-            own.read(*env.reset(seed=0))
-        return own.seen
+            obs, info = env.reset(seed=0)
+            own.read(obs, info)
+            units = find_units(info[BOUNDS], codec, self.batch.is_exact, env) if BOUNDS in info else None
+            has_bounds = BOUNDS in info and (units is not None or codec.values is not None)
+            return Inputs(frozenset(own.seen), has_bounds, units, flattened_parts(env))
 
     def distribution(self, obs: Any, masks: Array) -> Any:
         """A PPO policy's distribution, for observations as a Player gives them."""

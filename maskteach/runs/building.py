@@ -12,11 +12,13 @@ import walker_env  # noqa: F401 (registers the shipped envs)
 from maskteach import envs
 from maskteach.envs.actions import bounded_actions
 from maskteach.envs.contract import under_contract
+from maskteach.envs.guard import post_guards
 from maskteach.envs.observations import suits_sb3
 from maskteach.errors import InputError, LessonError, suggest
 from maskteach.lesson.loading import SHIPPED, find_file, load_lesson, names_code
 from maskteach.lesson.schema import Lesson
-from maskteach.masks.survey import Env
+from maskteach.masks.survey import BYSTANDERS, Env, layers
+from maskteach.parallel.spawning import inherit_env
 from maskteach.runs.arguments import fitted, fitted_to_env
 from maskteach.runs.config import Config
 from maskteach.teaching.batch import Options
@@ -49,6 +51,7 @@ def make_env(config: Config, render_mode: str | None = None, stage: int = 0) -> 
     if any(wrapper.name == "pixel_frames" for wrapper in config.wrappers):
         kwargs["render_mode"] = "rgb_array"
     try:
+        inherit_env(config.env)
         env = gym.make(config.env, **fitted_to_env(config.env, kwargs))
     except (gym.error.Error, ImportError) as cause:
         raise config.error(("env",), f"cannot make {config.env!r}: {cause}") from None
@@ -56,10 +59,12 @@ def make_env(config: Config, render_mode: str | None = None, stage: int = 0) -> 
         key, what = ("env_kwargs", "refuses these") if config.env_kwargs else ("env", "cannot be made")
         raise config.error((key,), f"{config.env} {what}: {type(cause).__name__}: {cause}") from None
     try:
-        return _wrapped(under_contract(env), config, stage)
+        env = _wrapped(under_contract(env), config, stage)
+        post_guards(env)
     except BaseException:
         env.close()
         raise
+    return env
 
 
 def _wrapped(env: Env, config: Config, stage: int) -> Env:
@@ -94,14 +99,15 @@ def _wrapped(env: Env, config: Config, stage: int) -> Env:
 class _Recorder(gym.Wrapper[Any, Any, Any, Any]):
     """Sums up an episode. Gymnasium's RecordEpisodeStatistics would refuse an env that has a monitor."""
 
-    checked_repeats = 1
+    keeps_actions = True
 
     def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
-        self.episode = {"r": 0.0, "l": 0}
+        self.episode, self.paid = {"r": 0.0, "l": 0}, 0.0
         return self.env.reset(**arguments)
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         _, reward, _, _, info = result = self.env.step(action)
+        self.paid += float(reward)
         self.episode = info.get("episode") or {
             "r": self.episode["r"] + float(reward),
             "l": self.episode["l"] + 1,
@@ -112,17 +118,35 @@ class _Recorder(gym.Wrapper[Any, Any, Any, Any]):
 class _OwnReturn(gym.Wrapper[Any, Any, Any, Any]):
     """Gives the env's own return in `info["episode"]`, also when it is a wrapper that ends the episode."""
 
-    checked_repeats = 1
+    keeps_actions = True
 
     def __init__(self, env: Env, recorder: _Recorder) -> None:
         super().__init__(env)
         self._recorder, self.action_space = recorder, bounded_actions(env)
+        self.changes_rewards = False
+        """Whether the wrappers have passed on another reward than the env paid."""
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         obs, reward, terminated, truncated, info = self.env.step(action)
+        paid, self._recorder.paid = self._recorder.paid, 0.0
+        self.changes_rewards |= abs(float(reward) - paid) > 1e-5 * max(abs(paid), 1)
         if terminated or truncated:
             info = info | {"episode": self._recorder.episode}
         return obs, reward, terminated, truncated, info
+
+
+def reward_wrappers(env: Env) -> list[str]:
+    """If the config's wrappers have changed a reward of this env, the names of those that could have."""
+    stack = list(layers(env))
+    if not any(isinstance(layer, _OwnReturn) and layer.changes_rewards for layer in stack):
+        return []
+    first, last = (index for index, layer in enumerate(stack) if isinstance(layer, _OwnReturn | _Recorder))
+    return [
+        type(layer).__name__
+        for layer in reversed(stack[first + 1 : last])
+        if not isinstance(layer, gym.ObservationWrapper | gym.ActionWrapper)
+        and type(layer).__name__ not in BYSTANDERS
+    ]
 
 
 def _imported(config: Config, key: tuple[str | int, ...], name: str) -> Any:

@@ -13,14 +13,17 @@ from stable_baselines3.common.preprocessing import is_image_space, is_image_spac
 from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize, VecTransposeImage
 
+from maskteach.envs.statistics import PREFIX, of_wrappers
 from maskteach.errors import RunError
 from maskteach.learners.dqn import MaskableDQN
 from maskteach.learners.dqn_policy import MaskableDQNPolicy
 from maskteach.learners.recurrent import MaskableRecurrentPPO, RecurrentTaughtPolicy
+from maskteach.learners.rows import KeepsLastObservation
 from maskteach.learners.sac import LessonSAC, RewardSource
 from maskteach.learners.sac_policy import IntervalSACPolicy
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
+from maskteach.parallel.vec_env import RunVecEnv
 from maskteach.policy.extractors import default_extractor
 from maskteach.policy.optimizer import FlatAdam, Soap
 from maskteach.policy.policy import TaughtPolicy
@@ -93,7 +96,7 @@ def _channels_first(space: Any) -> Any:
 
 def make_model(config: Config, source: RewardSource, env: VecEnv, learning_rate: Schedule) -> BaseAlgorithm:
     kind, kwargs = _policy_recipe(config, source.batch)
-    env = _normalized(env) if config.normalize else env
+    env = _normalized(env, isinstance(config.learning, OffPolicy)) if config.normalize else env
     settings = config.learning.model_dump(include={"batch_size", "gamma", "tau"})
     settings |= {
         "learning_rate": learning_rate,
@@ -102,16 +105,7 @@ def make_model(config: Config, source: RewardSource, env: VecEnv, learning_rate:
         "device": "cpu",
     }
     if isinstance(learning := config.learning, OffPolicy):
-        settings["buffer_size"] = max(learning.buffer_size, config.envs * (learning.n_steps + 1))
-    if config.learner == "sac":
-        own = config.sac.model_dump(include={"updates", "actor_every", "entropy", "pessimism"})
-        return LessonSAC(env, source, horizon=config.sac.n_steps, **own, **settings)
-    if config.learner == "dqn":
-        each = config.dqn.updates * config.envs  # the updates for one step of all envs
-        settings |= {"train_freq": max(round(1 / each), 1), "gradient_steps": max(round(each), 1)}
-        return MaskableDQN(
-            kind, env, n_steps=config.dqn.n_steps, target_update_interval=config.envs, **settings
-        )
+        return _off_policy(config, learning, source, env, settings)
     if config.envs * config.ppo.n_steps % config.ppo.batch_size == 1:
         raise config.error(
             ("ppo", "batch_size"), "the last minibatch of a rollout would hold one step; change it"
@@ -120,13 +114,45 @@ def make_model(config: Config, source: RewardSource, env: VecEnv, learning_rate:
     return (MaskablePPO if config.learner == "ppo" else MaskableRecurrentPPO)(kind, env, **settings)
 
 
-def _normalized(env: VecEnv) -> VecEnv:
+def _off_policy(
+    config: Config, learning: OffPolicy, source: RewardSource, env: VecEnv, settings: dict[str, Any]
+) -> BaseAlgorithm:
+    """Its replay starts no larger than the run's steps can fill, and grows if the run goes on."""
+    most_rows = max(learning.buffer_size // config.envs, learning.n_steps + 1)
+    rows = min(most_rows, config.steps // config.envs + learning.n_steps + 2)
+    settings = settings | {"buffer_size": rows * config.envs}
+    model: LessonSAC | MaskableDQN
+    try:
+        if config.learner == "sac":
+            own = config.sac.model_dump(include={"updates", "actor_every", "entropy", "pessimism"})
+            model = LessonSAC(env, source, horizon=learning.n_steps, **own, **settings)
+        else:
+            each = learning.updates * config.envs  # the updates for one step of all envs
+            settings |= {"train_freq": max(round(1 / each), 1), "gradient_steps": max(round(each), 1)}
+            model = MaskableDQN(
+                MaskableDQNPolicy,
+                env,
+                n_steps=learning.n_steps,
+                target_update_interval=config.envs,
+                **settings,
+            )
+    except MemoryError:
+        message = f"a replay of {rows * config.envs:,} steps does not fit in memory; lower it"
+        raise config.error((config.learner, "buffer_size"), message) from None
+    model.replay_buffer.most_rows = most_rows
+    return model
+
+
+def _normalized(env: VecEnv, has_replay: bool) -> VecEnv:
+    if _channels_first(env.observation_space) != env.observation_space:
+        env = VecTransposeImage(env)  # beneath the normaliser, from where a replay takes its observations
     space = env.observation_space
     parts = space.spaces if isinstance(space, spaces.Dict) else {"": space}
     keys = [key for key, part in parts.items() if isinstance(part, spaces.Box) and not is_image_space(part)]
     if not keys:
         return env
     named = keys if isinstance(space, spaces.Dict) else None
+    env = KeepsLastObservation(env) if has_replay else env
     normalizer = VecNormalize(env, norm_reward=False, clip_obs=CLIP, epsilon=EPSILON, norm_obs_keys=named)
     # A rollout is stored in its space's type, and whole numbers would lose what normalising has made of them.
     floats = {
@@ -154,6 +180,8 @@ def take_snapshot(
         for key, statistics in _statistics(model).items()
         for part in ("mean", "var", "count")
     }
+    if isinstance(envs := model.env and model.env.unwrapped, RunVecEnv):
+        normalizer |= envs.statistics()
     optimizers = _optimizers(model).items() if with_optimizer else ()
     state = {prefix + name: array for prefix, each in optimizers for name, array in each.to_arrays().items()}
     return Snapshot(metadata, lesson, weights, normalizer, state)
@@ -184,7 +212,13 @@ def load_weights(policy: BasePolicy, snapshot: Snapshot, source: str) -> None:
 
 def restore(model: BaseAlgorithm, snapshot: Snapshot, source: str) -> None:
     load_weights(model.policy, snapshot, source)
-    _check_shapes(snapshot.arrays(), take_snapshot(model, snapshot.metadata, None, True).arrays(), source)
+    given, wanted = (
+        {name: array for name, array in each.arrays().items() if f"/{PREFIX}" not in name}
+        for each in (snapshot, take_snapshot(model, snapshot.metadata, None, True))
+    )
+    _check_shapes(given, wanted, source)
+    if isinstance(envs := model.env and model.env.unwrapped, RunVecEnv):
+        envs.restore_statistics(of_wrappers(snapshot.normalizer))
     for key, statistics in _statistics(model).items():
         statistics.mean, statistics.var = (
             snapshot.normalizer[f"{part}/{key}"].copy() for part in ("mean", "var")

@@ -46,7 +46,10 @@ class Snapshot:
     lesson: Lesson | None
     weights: dict[str, Array]
     normalizer: dict[str, Array] = field(default_factory=dict)
-    """`mean/KEY`, `var/KEY` and `count/KEY`; the key is empty unless the observation is a Dict."""
+    """`mean/KEY`, `var/KEY` and `count/KEY`; the key is empty unless the observation is a Dict.
+
+    The statistics of the config's wrappers are here too, under keys that start with `wrapper:`.
+    """
     optimizer: dict[str, Array] = field(default_factory=dict)
 
     def normalize(self, obs: Any, key: str = "") -> Any:

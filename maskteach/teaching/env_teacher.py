@@ -4,15 +4,21 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from maskteach.envs.guard import REFUSAL
 from maskteach.envs.odometer import RESET, Odometer
+from maskteach.envs.units import Units
 from maskteach.errors import InputError, MaskError
+from maskteach.masks.actions import ActionCodec
 from maskteach.masks.forms import BOUNDS, read_bounds
 from maskteach.masks.layout import Array, bits_of
 from maskteach.masks.own import OwnMask
 from maskteach.masks.survey import Env
+from maskteach.teaching.guarding import Guards
 from maskteach.teaching.intervals import Ends, hull
 from maskteach.teaching.lesson_masker import LessonMasker
-from maskteach.teaching.masker import STEPS, Info
+from maskteach.teaching.masker import STEPS, Info, Masker
 from maskteach.teaching.rewards import BONUS, COST, FinalInfo
 from maskteach.teaching.teacher import Teacher
 from maskteach.teaching.types import LessonLike
@@ -50,15 +56,25 @@ class EnvTeacher(Teacher):
     last_return = 0.0
     """The env's own return of the latest episode that has ended."""
     decisions = 0
+    moves = 0
+    """What the odometer counted in the latest step."""
+    has_shaped = False
+    """Whether the lesson has ever added to a reward."""
     has_bounds = False
     """Whether the env gives bounds for its actions."""
+    units: Units | None = None
+    """What its choices stand for in the units of those bounds, if wrappers convert them."""
+    is_exact = False
+    """Whether its choices may lie between bins."""
+    final_intervals: Sequence[Ends] | None = None
+    """With `notes_states`, what the last state of the latest episode allowed, if anything."""
     gives_final_mask = False
     """Whether an episode's last info shall have the mask of its last state, for a learner that bootstraps there."""
     notes_states = False
     before: LessonState | None = None
     after: LessonState | None = None
     """With `notes_states`, where the latest step began and ended."""
-    _is_shaped = False
+    _is_shaped = _ignores_bounds = False
     _unread: tuple[Any, Info] | None = None
     """The latest observation and info, until the env's `action_masks()` has been asked for them."""
     _latest: tuple[Any, Info] | None = None
@@ -68,10 +84,17 @@ class EnvTeacher(Teacher):
         self.envs = envs
         super().__init__(lesson, space, **options)
         self._watch(envs[0] if envs else None)
+        self._whole = _whole_commands(self.codec)
 
     def _watch(self, env: Env | None) -> None:
         self.own_mask = OwnMask(self.codec.env_sizes, env)
         self._odometer = None if env is None else Odometer(env)
+        self.guards = Guards(env)
+
+    @property
+    def env_codec(self) -> ActionCodec:
+        """Without a selector that the teacher has added."""
+        return self._env_codec
 
     def use_env(self, env: Env | None) -> None:
         """Goes on with another env, from its next reset. With None, only observations and infos carry its mask."""
@@ -85,6 +108,10 @@ class EnvTeacher(Teacher):
         moves = self._odometer.take() if self._odometer else 0
         return moves if moves and self._latest and (self.lesson is not None or self.own_mask.seen) else 0
 
+    def was_reset(self) -> bool:
+        """Whether its env has been reset since this teacher last looked."""
+        return bool(self._odometer and self._odometer.take() >= RESET)
+
     def abandon(self) -> None:
         """Gives no more masks until the next episode."""
         self._seen = self._latest = self._unread = None
@@ -96,6 +123,7 @@ class EnvTeacher(Teacher):
         self.policy_states: dict[int, Any] = {}
         """Where a recurrent policy keeps its state in this episode, under the number of decisions made."""
         self.reset(obs, info)
+        self.guards.arm()
         self._take_in(obs, info)
         if self._odometer:
             self._odometer.take()
@@ -107,14 +135,17 @@ class EnvTeacher(Teacher):
 
         Returns what the lesson adds to the reward, whether it ends the episode, and the info to pass on.
         """
-        if self._odometer and 1 < (moves := self._odometer.take()) < RESET:
-            self.own_mask.check_repeats(moves)
+        if REFUSAL in info:
+            raise MaskError(info[REFUSAL])
+        self.moves = self._odometer.take() if self._odometer else 0
         before = self.lesson_state() if self.notes_states else None
         bonus, ends = self.step(choices, obs, info)
         if done or ends:  # after the last step the env's mask may well be empty
             self._latest = self._unread = None
-            if self.gives_final_mask:
-                info = info | {FINAL_MASK: self._final_mask(obs, info)}
+            if self.gives_final_mask or self.notes_states:
+                mask = self._final_mask(obs, info)
+                info = info | {FINAL_MASK: mask} if self.gives_final_mask else info
+                self.final_intervals = None if mask is None else self.intervals()
         else:
             self._take_in(obs, info)
         self.tally[STEPS] += info.get("physics_steps", 1)
@@ -123,9 +154,9 @@ class EnvTeacher(Teacher):
         self.own_return += reward
         self.decisions += 1
         if bonus:
-            info, self._is_shaped = info | {BONUS: bonus}, True
+            info, self._is_shaped, self.has_shaped = info | {BONUS: bonus}, True, True
         if cost := self.masker.cost:
-            info, self._is_shaped = info | {COST: cost}, True
+            info, self._is_shaped, self.has_shaped = info | {COST: cost}, True, True
         if (
             done or ends
         ):  # a monitor beneath the teacher stands beneath any wrapper that reshapes rewards, too
@@ -159,6 +190,8 @@ class EnvTeacher(Teacher):
         with suppress(InputError):
             if self.is_alone or not self.own_mask.methods:
                 self.read_own_mask(obs, info)
+            elif self.is_exact and BOUNDS in info:
+                self._within(info[BOUNDS], ())
             return self.mask
         return None
 
@@ -168,6 +201,12 @@ class EnvTeacher(Teacher):
             self._unread = self._latest
         else:
             self.read_own_mask(obs, info)
+        for guard in self.guards.here:
+            guard.arm(obs, info)
+
+    def _object(self, action: Sequence[int]) -> None:
+        super()._object(action)
+        self.guards.release()  # this was only a warning, and no wrapper's fault
 
     def hand_out(self) -> int:
         """The mask for a policy that asks now. The env is asked now too, since others may have changed it."""
@@ -208,26 +247,49 @@ class EnvTeacher(Teacher):
     def read_own_mask(self, obs: Any, info: Info) -> None:
         self._unread = None
         own = self.own_mask.read(obs, info)
-        if self.codec.values is not None and (BOUNDS in info or self.has_bounds):
+        if BOUNDS in info and not (self.has_bounds or self._ignores_bounds):
+            self.units = self.guards.units(info[BOUNDS], self._env_codec, self.is_exact)
+            self.has_bounds = self.units is not None or self.codec.values is not None
+            self._ignores_bounds = not self.has_bounds
+        if self.has_bounds:
             if BOUNDS not in info:
                 raise MaskError(
                     f'info["{BOUNDS}"] is missing, though the env gave it before; pass it on every time'
                 )
-            self.has_bounds = True
-            own = self._within(
-                read_bounds(info[BOUNDS], self.codec), own or self.layout.everything[self.codec.added :]
-            )
+            own = self._within(info[BOUNDS], own or self.layout.everything[self.codec.added :])
         if own is not None:
             self.restrict(own)
+            if not self.guards.are_everywhere:
+                self.guards.post_everywhere()
         elif self.needs_mask and self.lesson is None:
             raise MaskError(NO_MASK)
 
-    def _within(self, bounds: Array, own: Sequence[int]) -> list[int]:
-        """Of the bins that the env's mask allows, those within its bounds."""
-        inside = (bounds[0, :, None] <= self.codec.values) & (self.codec.values <= bounds[1, :, None])
-        allowed = [bits & bits_of(flags) for bits, flags in zip(own, inside, strict=True)]
-        if not all(allowed):
+    def _within(self, bounds: Any, own: Sequence[int]) -> list[int]:
+        """Of the choices that the env's mask allows, those within its bounds."""
+        units = self.units or Units(np.asarray(self.codec.values), range(len(own)))
+        if not all(allowed := units.allowed(read_bounds(bounds, units.values), own)):
             raise MaskError(
                 f'no bin of dimension {allowed.index(0)} lies in info["{BOUNDS}"]; use more bins, or continuous actions'
             )
         return allowed
+
+    def _mask_by(self, masker: Masker) -> int:
+        """In a Box of whole numbers, a bin's value is rounded, and may then lie outside a rule's range."""
+        mask = masker.mask(self._limits())
+        if self._whole and isinstance(masker, LessonMasker):
+            commands = self._mirrored(self._whole, lambda row, _: -row[::-1])
+            for rule in masker.bound.rules:
+                if rule.interval is not None and masker.holds(rule.when):
+                    low, high = rule.ends(masker.values, masker.obs, masker.info)
+                    row = commands[rule.dimension]
+                    outside = bits_of((row < low - 1e-9) | (row > high + 1e-9))
+                    if self.layout.options(mask, rule.dimension) & ~outside:
+                        mask &= ~(outside << self.layout.offsets[rule.dimension])
+        return mask
+
+
+def _whole_commands(codec: ActionCodec) -> list[Array]:
+    """For a Box of whole numbers, the commands that the bins of each dimension really stand for."""
+    if codec.values is None or codec.values.dtype.kind == "f":
+        return []
+    return [np.zeros(0)] * codec.added + list(codec.to_commands(codec.values.T).T)

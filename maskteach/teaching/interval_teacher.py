@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from maskteach.errors import MaskError
+from maskteach.masks.forms import read_bounds
 from maskteach.masks.layout import Array
 from maskteach.teaching.compiler.compiled import CompiledLesson
 from maskteach.teaching.env_teacher import EnvTeacher
@@ -20,8 +21,9 @@ ROUNDING = 1e-6
 class IntervalTeacher(EnvTeacher):
     """Its choices are numbers of bins with a fraction. Its mask is only for show: the bins nearest to each interval."""
 
+    is_exact = True
     bounds: Array | None = None
-    """The env's own, in its order and units."""
+    """The env's own, in the order and units of its outermost wrapper."""
     _intervals: Sequence[Ends] = ()
 
     def _bind(self, lesson: Teaching) -> CompiledLesson | None:
@@ -29,8 +31,13 @@ class IntervalTeacher(EnvTeacher):
             check_intervals(compiled)
         return compiled
 
-    def _within(self, bounds: Array, own: Sequence[int]) -> list[int]:
-        self.bounds, self._bits = bounds, 0
+    def _within(self, bounds: Any, own: Sequence[int]) -> list[int]:
+        if self.units is None:
+            self.bounds = read_bounds(bounds, np.asarray(self.codec.values))
+        else:
+            commands = self.units.commands(read_bounds(bounds, self.units.values), len(self.codec.env_sizes))
+            self.bounds = self.codec.from_commands(commands)
+        self._bits = 0
         return list(own)
 
     def intervals(self) -> Sequence[Ends]:

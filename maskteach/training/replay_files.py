@@ -14,9 +14,7 @@ from maskteach.masks.layout import Array
 from maskteach.runs.record import reading
 from maskteach.runs.snapshot import MAX_BYTES, SAVED_TYPES, read_arrays
 
-_COLUMNS = (
-    "observations next_observations actions rewards dones timeouts next_masks ends parts choices states"
-)
+_COLUMNS = "observations next_observations actions rewards dones timeouts next_masks ends parts choices states judged_under"
 
 
 class ReplayFiles:
@@ -63,11 +61,12 @@ class ReplayFiles:
     def load(self, total: int) -> None:
         """The rows that a checkpoint counts. Later ones are dropped."""
         buffer = self._buffer
+        buffer.make_room(total + 1)
         reached = max(total - buffer.buffer_size, 0)
         for first, stop, path in self._files():
             if stop <= total and first <= reached:
                 self._read(path, first, stop)
-                reached = max(reached, stop)
+                buffer.rows = reached = max(reached, stop)
         if reached < total:
             warnings.warn(f"{self._folder}: some files are missing, so the replay starts empty", stacklevel=2)
             total = 0
@@ -82,11 +81,15 @@ class ReplayFiles:
         buffer = self._buffer
         with reading(path, MAX_BYTES, "copy it again, or delete it to go on with an empty replay"):
             arrays = read_arrays(path)
-            if "meta" in arrays and buffer.codec is None:
+            if "meta" in arrays:
                 codec = StateCodec.from_array(arrays["meta"], len(buffer.teachers.layout.sizes))
                 if codec.width != arrays["states/"].shape[-1]:
                     raise ValueError("its states do not fit their description")
                 buffer.use_codec(codec)
+                arrays["states/"] = buffer.codec.converted(arrays["states/"], codec)
+            arrays.setdefault(
+                "judged_under/", np.zeros((stop - first, buffer.n_envs))
+            )  # older files have none
             for name, column in self._columns().items():
                 if arrays[name].shape != (stop - first, *column.shape[1:]):
                     raise ValueError(f"{name} does not fit the run's config")

@@ -20,6 +20,7 @@ from maskteach.parallel.processes import CONTEXT, Worker, give_way
 from maskteach.rollout.acting import drawing_from
 from maskteach.rollout.play import summarize
 from maskteach.runs.agent import Agent
+from maskteach.runs.building import reward_wrappers
 from maskteach.runs.config import Config
 from maskteach.runs.snapshot import Snapshot
 
@@ -40,6 +41,7 @@ class Request:
 
 
 Scores = dict[str, Any]
+_LEFT_OUT = "reward_wrappers"
 
 
 class _Scorer:
@@ -66,7 +68,9 @@ class _Scorer:
             episodes = player.play(request.seeds, act, limit=limit, ranges=request.ranges)
         if any(episode.ending == "cut" for episode in episodes):
             return None
-        return summarize(episodes, self.envs[0]) | {"steps": sum(episode.steps for episode in episodes)}
+        left_out = max(map(reward_wrappers, self.envs), key=len)
+        more = {"steps": sum(episode.steps for episode in episodes), _LEFT_OUT: left_out}
+        return summarize(episodes, self.envs[0]) | more
 
     def _agent_for(self, snapshot: Snapshot) -> Agent:
         agent, config = self.agent, self.config
@@ -97,6 +101,7 @@ class Validator:
         self._last_beat = 0, time.monotonic()
         self._worker = Worker(partial(_Scorer, config, self._beats), _blame)
         self._helper: Validator | None = None
+        self._has_warned = False
 
     def submit(self, request: Request) -> None:
         self.waiting.append(request)
@@ -122,6 +127,13 @@ class Validator:
             result = self._worker.receive()
         except (LessonError, MaskError) as fault:
             result = fault
+        if isinstance(result, dict) and (names := result.pop(_LEFT_OUT)) and not self._has_warned:
+            self._has_warned = True
+            warnings.warn(
+                f"{' or '.join(names)} changes the rewards that training sees, but validation and every other "
+                "score count the env's own, and the best model is chosen by those",
+                stacklevel=2,
+            )
         if self.waiting:
             self._send()
         return request, result
@@ -132,6 +144,7 @@ class Validator:
             return [None] * len(requests)
         if len(requests) > 1 and self._helper is None:
             self._helper = Validator(self._config, self._timeout)
+            self._helper._has_warned = True
         validators = [each for each in (self, self._helper) if each][: len(requests)]
         for validator, request in zip(validators, requests, strict=True):
             validator.submit(request)

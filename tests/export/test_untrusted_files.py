@@ -48,7 +48,7 @@ def test_an_export_imports_nothing_whatever_its_manifest_claims(run, tmp_path, p
 
 
 def test_going_on_with_a_dataset_makes_no_env_that_it_names(run, tmp_path, planted, capsys):
-    (suite := tmp_path / "suite.yaml").write_text("name: any\nsuccess_return: 0")
+    (suite := tmp_path / "suite.yaml").write_text("name: any\nsuccess_return: 0\nseeds: {first: 0, count: 9}")
     collect = ("collect", run, "--suite", suite, "--out", out := tmp_path / "data-v0", "--episodes")
     status, _, said = command(capsys, *collect, 1)
     assert not status, said

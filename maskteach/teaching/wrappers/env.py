@@ -1,20 +1,24 @@
 """A teacher as a Gymnasium wrapper."""
 
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
+import numpy as np
 from gymnasium import spaces
 
 from maskteach.envs.actions import bounded_actions
 from maskteach.envs.odometer import RESET
 from maskteach.errors import MaskError
 from maskteach.masks.layout import Array
-from maskteach.masks.survey import Env
+from maskteach.masks.survey import Env, layers
 from maskteach.teaching.batch import Options, TeacherBatch
 from maskteach.teaching.types import LessonLike
 from maskteach.teaching.widening import Widener
 from maskteach.teaching.wrappers.monitors import log_ending
+from maskteach.teaching.wrappers.shaping import RELABEL, relabel
 
 ENDED = "ended_by_lesson"
 BEHIND = "something else has stepped or reset the env, so its teacher's masks lag behind the episode"
@@ -34,6 +38,12 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
         self.observation_space, self.action_space = self.batch.view.space, self.batch.action_space
         self.teacher.needs_mask = self.teacher.is_alone = True
         self.batch.widener = Widener() if training else None
+        self._autoresets = any(isinstance(layer, gym.wrappers.Autoreset) for layer in layers(env))
+        self._is_over = False
+        self._restarted: tuple[Any, dict[str, Any]] | None = None
+        """What a wrapper gave that ended an episode and began the next in one step."""
+        if env.has_wrapper_attr(RELABEL):
+            setattr(self, RELABEL, partial(relabel, self.batch, env.get_wrapper_attr(RELABEL)))
 
     @property
     def spec(self) -> None:  # type: ignore[override]
@@ -44,15 +54,25 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         obs, info = self.env.reset(seed=seed, options=options)
+        return self._begin(obs, info)
+
+    def _begin(self, obs: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        self._is_over, self._restarted = False, None
         self.teacher.begin(obs, info)
         return self.batch.view.one(obs, self.teacher), info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        if self._is_over and self._autoresets:  # also where only the lesson or a time limit has ended it
+            obs, info = self.reset()
+            return obs, 0.0, False, False, info
         self._check_in_step()
         choices, reports = self.batch.take_actions(action)
         own_action = self.batch.env_actions(choices)[0]
         is_single = isinstance(self.env.action_space, spaces.Discrete)
         obs, reward, terminated, truncated, info = self.env.step(int(own_action) if is_single else own_action)
+        if self._is_over and self.teacher.was_reset():
+            obs, info = self._begin(obs, info)
+            return obs, reward, terminated, truncated, info
         info = info | reports[0] if reports else info
         shaping, ends, info = self.teacher.follow(
             choices[0].tolist(), obs, float(reward), terminated or truncated, info
@@ -62,10 +82,14 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
         if ends and not terminated:
             episode = None if truncated else log_ending(info, self.env)
             terminated, info = True, info | {ENDED: True} | ({"episode": episode} if episode else {})
-        self.batch.after_step([self.teacher] if terminated or truncated else [])
+        self._is_over = terminated or truncated
+        self._restarted = (obs, info) if self._is_over and self.teacher.moves >= RESET else None
+        self.batch.after_step([self.teacher] if self._is_over else [])
         return self.batch.view.one(obs, self.teacher), reward, terminated, truncated, info
 
     def action_masks(self) -> Array:
+        if self._is_over and self._autoresets:  # the next action is not used
+            return np.ones(self.batch.layout.width, bool)
         self._check_in_step()
         mask: Array = self.batch.masks()[0]
         return mask
@@ -77,6 +101,8 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
         return ends
 
     def _check_in_step(self) -> None:
+        if self._restarted:
+            self._begin(*self._restarted)
         if (moves := self.teacher.moves_of_others()) >= RESET:
             self.teacher.abandon()
             raise MaskError(f"{BEHIND}; call reset() on the taught env, and give the other an env of its own")
@@ -86,6 +112,11 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
     def set_lesson(self, lesson: LessonLike) -> None:
         self.batch.set_lesson(lesson)
 
-    def call_teachers(self, method: str, *args: Any) -> Any:
+    def call_teachers(self, method: str | Callable[..., Any], *args: Any) -> Any:
         """Lets a callback reach the teachers through `env_method`, in whichever process they live."""
-        return getattr(self.batch, method)(*args)
+        return call(self.batch, method, *args)
+
+
+def call(batch: TeacherBatch, method: str | Callable[..., Any], *args: Any) -> Any:
+    """A method of the batch by its name, or a function of the batch."""
+    return getattr(batch, method)(*args) if isinstance(method, str) else method(batch, *args)

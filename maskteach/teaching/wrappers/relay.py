@@ -10,6 +10,9 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
+from maskteach.sb3_private import env_indices
+from maskteach.teaching.wrappers.stack import innermost, is_adapter
+
 
 class Relay(VecEnv):
     def __init__(
@@ -43,6 +46,8 @@ class Relay(VecEnv):
         return self.venv.get_images()
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        if is_adapter(base := innermost(self.venv)):
+            return [getattr(base, attr_name)] * len(env_indices(self, indices))
         return self.venv.get_attr(attr_name, indices)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:

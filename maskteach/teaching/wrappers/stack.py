@@ -8,7 +8,7 @@ from typing import Any
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnv, VecEnvWrapper, VecMonitor
 
 from maskteach.errors import MaskError
-from maskteach.masks.survey import METHOD, Env, Layer, looks_like_a_mask, survey
+from maskteach.masks.survey import METHOD, Env, Layer, has_method, looks_like_a_mask, survey
 
 _REPLY = "_visitor_reply"
 
@@ -16,14 +16,22 @@ _REPLY = "_visitor_reply"
 def vec_layers(venv: VecEnv) -> Iterator[VecEnv]:
     """The wrappers from the outside in, and then what they wrap."""
     yield venv
-    while isinstance(venv, VecEnvWrapper):
+    while isinstance(venv, VecEnvWrapper) and not is_adapter(venv):
         venv = venv.venv
         yield venv
 
 
-def has_plain_method(venv: VecEnv) -> bool:
-    """Whether this layer itself has `action_masks()`, which MaskablePPO would never call."""
-    return callable(getattr(type(venv), METHOD, None) or vars(venv).get(METHOD))
+def is_adapter(venv: VecEnv) -> bool:
+    """Whether it wraps what is no SB3 VecEnv, as SuperSuit's does. It can then be stepped, but asked nothing."""
+    return isinstance(venv, VecEnvWrapper) and not isinstance(venv.venv, VecEnv)
+
+
+def innermost(venv: VecEnv) -> VecEnv:
+    return list(vec_layers(venv))[-1]
+
+
+def has_attr(venv: VecEnv, name: str) -> bool:
+    return not is_adapter(innermost(venv)) and venv.has_attr(name)
 
 
 def place_for_teacher(venv: VecEnv) -> tuple[VecEnvWrapper | None, VecEnv]:
@@ -32,8 +40,8 @@ def place_for_teacher(venv: VecEnv) -> tuple[VecEnvWrapper | None, VecEnv]:
     That is beneath all wrappers, where observations are raw; but above one that has masks of its own.
     """
     holder = None
-    while isinstance(venv, VecEnvWrapper):
-        if has_plain_method(venv) or (venv.has_attr(METHOD) and not venv.venv.has_attr(METHOD)):
+    while isinstance(venv, VecEnvWrapper) and not is_adapter(venv):
+        if has_method(venv) or (has_attr(venv, METHOD) and not has_attr(venv.venv, METHOD)):
             for inner in list(vec_layers(venv))[1:-1]:
                 if not isinstance(inner, VecMonitor):
                     raise MaskError(
@@ -67,15 +75,17 @@ class _Visitor:
 
 def in_env(venv: VecEnv, index: int, visit: Callable[[Env], Any]) -> Any:
     """`visit(env)`, called where that env lives. None if the env has no wrapper."""
+    if is_adapter(innermost(venv)):
+        return None
     visitor: Any = _Visitor(visit)
-    return venv.get_attr(_REPLY, index)[0] if venv.env_is_wrapped(visitor, index)[0] else None
+    return venv.get_attr(_REPLY, index)[0] if any(venv.env_is_wrapped(visitor, index) or ()) else None
 
 
 def survey_of(venv: VecEnv) -> list[Layer]:
-    """Of the first env."""
+    """Of the first env of a VecEnv without wrappers."""
     if found := in_env(venv, 0, survey):
         return list(found)
-    if not isinstance(venv.unwrapped, SubprocVecEnv):  # one that steps all its envs by itself
-        return [Layer.of_names("the env", dir(venv.unwrapped), venv.observation_space, venv.has_attr(METHOD))]
+    if not isinstance(venv, SubprocVecEnv):  # one that steps all its envs by itself
+        return [Layer.of_names("the env", dir(venv), venv.observation_space, has_attr(venv, METHOD))]
     names = venv.env_method("__dir__", indices=0)[0]
     return [Layer.of_names("the env", names, venv.observation_space, venv.has_attr(METHOD))]

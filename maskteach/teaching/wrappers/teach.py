@@ -10,10 +10,15 @@ from maskteach.errors import MaskError, suggest
 from maskteach.files.fields import fold
 from maskteach.masks.actions import DEFAULT_BINS
 from maskteach.masks.survey import layers
-from maskteach.teaching.batch import OnForbidden, Options, Setup
+from maskteach.teaching.batch import OnForbidden, Options, Setup, TeacherBatch
 from maskteach.teaching.types import LessonLike, Teaching, split
 from maskteach.teaching.widening import Widener
 from maskteach.teaching.wrappers.env import TaughtEnv
+
+_SHAPES = (
+    "this env is already taught for training, so its lesson pays, charges or ends episodes; "
+    "to score with training=False, teach the env inside, or a new one"
+)
 
 
 def teach(
@@ -64,7 +69,10 @@ def teach(
     if isinstance(env, gym.Env):
         for layer in layers(env):
             if isinstance(layer, TaughtEnv):
-                return _again(env, layer.batch.setup(), lesson, options)
+                _check_same(layer.batch.setup(), lesson, options)
+                if not _take_up(layer.batch, training, dependent):
+                    raise MaskError(_SHAPES)
+                return env
         taught = TaughtEnv(env, lesson, options, training)
         taught.batch.gives_tables = dependent
         return taught
@@ -72,13 +80,16 @@ def teach(
     # Imported here, so that teaching a plain env loads no torch.
     from stable_baselines3.common.vec_env import VecEnv
 
-    from maskteach.teaching.wrappers.stack import place_for_teacher, vec_layers
+    from maskteach.teaching.wrappers.stack import has_attr, place_for_teacher, vec_layers
     from maskteach.teaching.wrappers.vec_env import CALL, TaughtVecEnv
 
     if not isinstance(env, VecEnv):
         raise MaskError(f"teach() takes a Gymnasium Env or an SB3 VecEnv, not {env!r:.80}")
-    if env.has_attr(CALL):
-        return _again(env, env.env_method(CALL, "setup")[0], lesson, options)
+    if has_attr(env, CALL):
+        _check_same(env.env_method(CALL, "setup")[0], lesson, options)
+        if not all(env.env_method(CALL, _take_up, training, dependent)):
+            raise MaskError(_SHAPES)
+        return env
     holder, base = place_for_teacher(env)
     wrapper = TaughtVecEnv(base, lesson, options, training)
     wrapper.batch.gives_tables, wrapper.batch.widener = dependent, Widener() if training else None
@@ -92,9 +103,21 @@ def teach(
     return env
 
 
-def _again(env: Any, setup: Setup, lesson: Teaching, options: Options) -> Any:
+def _check_same(setup: Setup, lesson: Teaching, options: Options) -> None:
     if (lesson is not None and lesson != setup.lesson) or options not in (setup.options, Options()):
         raise MaskError(
             "this env is already taught, differently; call set_lesson() on it, or teach a new env"
         )
-    return env
+
+
+def _take_up(batch: TeacherBatch, training: bool, dependent: bool) -> bool:
+    """For an env that is taught already. False if it cannot be scored as it is."""
+    batch.gives_tables |= dependent
+    teacher = batch.teachers[0]
+    if training or not teacher.training or teacher.compiled is None:
+        return True
+    steps = [step for phase in teacher.compiled.lesson.phases.values() for step in phase.next.values()]
+    bound = [phase for phases in teacher.compiled.phases.values() for phase in phases]
+    return not any(step.end or step.bonus for step in steps) and not any(
+        phase.action_cost or phase.state_cost for phase in bound
+    )

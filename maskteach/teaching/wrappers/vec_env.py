@@ -2,27 +2,31 @@
 
 import time
 import warnings
+from copy import deepcopy
 from functools import partial
 from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
-from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from maskteach.envs.actions import bounded_actions
 from maskteach.errors import MaskError
 from maskteach.masks.layout import Array
+from maskteach.masks.limits import are_alike, limits_in
 from maskteach.masks.own import OwnMask
-from maskteach.masks.survey import METHOD
+from maskteach.masks.survey import KEY, METHOD, has_method
 from maskteach.sb3_private import env_indices
 from maskteach.teaching.batch import Options, TeacherBatch
+from maskteach.teaching.guarding import Guards
 from maskteach.teaching.types import LessonLike
 from maskteach.teaching.view import row
-from maskteach.teaching.wrappers.env import BEHIND, ENDED
+from maskteach.teaching.wrappers.env import BEHIND, ENDED, call
 from maskteach.teaching.wrappers.monitors import log_ending
 from maskteach.teaching.wrappers.relay import Relay
-from maskteach.teaching.wrappers.stack import has_plain_method, in_env, survey_of, vec_layers
+from maskteach.teaching.wrappers.shaping import RELABEL, relabel
+from maskteach.teaching.wrappers.stack import has_attr, in_env, innermost, survey_of, vec_layers
 
 CALL = "call_teachers"
 
@@ -38,12 +42,13 @@ class TaughtVecEnv(Relay):
         training: bool = True,
         needs_mask: bool = True,
     ) -> None:
-        self._base = base = venv.unwrapped
+        self._base = base = innermost(venv)
         envs = getattr(base, "envs", None)
         if envs and not (len(envs) == venv.num_envs and isinstance(envs[0], gym.Env)):
             envs = None
-        is_wrapped = envs and venv.action_space == envs[0].action_space
-        space = bounded_actions(envs[0]) if envs and is_wrapped else venv.action_space
+        space = venv.action_space
+        if space == base.action_space and isinstance(space, gym.spaces.Box) and not space.is_bounded():
+            space = bounded_actions(envs[0]) if envs else in_env(base, 0, bounded_actions) or space
         self.batch = TeacherBatch(
             lesson, venv.observation_space, space, envs or venv.num_envs, options, training
         )
@@ -60,6 +65,9 @@ class TaughtVecEnv(Relay):
         self._started = time.time()
         self._infos_seen: object = None
         self.has_begun = False
+        self._first_infos: list[tuple[Any, Any]] = []
+        """While the VecEnv has not shown that it renews `reset_infos`: those of the reset, with their masks then."""
+        self._renews = bool(envs) or isinstance(base, DummyVecEnv | SubprocVecEnv)
 
     def _find_masks(self, is_local: bool) -> None:
         """Adds the masks that come for all envs at once: from workers, or from a VecEnv's own method."""
@@ -67,17 +75,17 @@ class TaughtVecEnv(Relay):
         self._fetchers = {
             f"{type(layer).__name__}.{METHOD}()": getattr(layer, METHOD)
             for layer in vec_layers(venv)
-            if has_plain_method(layer)
+            if has_method(layer)
         }
-        asks = not self._fetchers and venv.has_attr(METHOD) and not base.has_attr(METHOD)
+        asks = not self._fetchers and has_attr(venv, METHOD) and not has_attr(base, METHOD)
         if not is_local:
             found = survey_of(base)
-            asks |= any(layer.has_method for layer in found) and not has_plain_method(base)
-            for teacher in self.teachers:  # they are all alike, so one may speak for them
-                is_first = teacher is self.teachers[0]
-                look = partial(survey_of, base) if is_first else found.copy
+            asks |= any(layer.has_method for layer in found) and not has_method(base)
+            for index, teacher in enumerate(self.teachers):
+                look = found.copy if index else partial(survey_of, base)  # one may speak for them all
+                teacher.guards = Guards(None, partial(in_env, base, index))
                 teacher.own_mask = OwnMask(self.batch.codec.env_sizes, look=look)
-            if base.has_attr("underlying_actions"):
+            if has_attr(base, "underlying_actions"):
                 self.batch.note_commands(base.env_method("underlying_actions", indices=0)[0])
         if asks:
             self._fetchers[f"{METHOD}()"] = partial(venv.env_method, METHOD)
@@ -90,6 +98,12 @@ class TaughtVecEnv(Relay):
         if len(masks := self._fetched[name]) != self.num_envs:
             raise MaskError(f"{name} gives {len(masks)} rows; give one mask for each of {self.num_envs} envs")
         return masks[index]
+
+    @property
+    def needs_reset(self) -> bool:
+        """Whether guards must see a reset, to learn which wrapper gives the masks and bounds."""
+        has_key = isinstance(space := self.venv.observation_space, gym.spaces.Dict) and KEY in space.spaces
+        return self.teachers[0].guards.exist and (has_key or bool(limits_in(None, self._base.reset_infos[0])))
 
     def behind(self) -> list[int]:
         """The envs that something else has stepped or reset."""
@@ -105,7 +119,13 @@ class TaughtVecEnv(Relay):
 
     def _restart(self, index: int) -> Any:
         self._base.reset_infos = list(self._base.reset_infos)  # SubprocVecEnv's is a tuple
-        [(first, self._base.reset_infos[index])] = self._base.env_method("reset", indices=index)
+        try:
+            [(first, self._base.reset_infos[index])] = self._base.env_method("reset", indices=index)
+        except (AttributeError, NotImplementedError, TypeError) as cause:
+            raise MaskError(
+                f"{type(self._base).__name__} cannot reset one env alone ({cause}), so a lesson cannot end its "
+                "episodes; remove `end: true`"
+            ) from cause
         self._fetched.clear()
         return first
 
@@ -123,6 +143,8 @@ class TaughtVecEnv(Relay):
         """Starts every teacher on envs that have just been reset."""
         self._fetched.clear()
         self.has_begun = True
+        if not self._renews:
+            self._first_infos = [(info, deepcopy(limits_in(None, info))) for info in self._base.reset_infos]
         for teacher, first, info in zip(self.teachers, self._rows(obs), self._base.reset_infos, strict=True):
             teacher.begin(first, info)
         return self._present(obs)
@@ -168,12 +190,31 @@ class TaughtVecEnv(Relay):
             else:
                 continue
             info["terminal_observation"] = self.batch.view.one(last, teacher)
-            teacher.begin(seen, self._base.reset_infos[index])
+            teacher.begin(seen, self._first_info(index, info))
         if any(shapings):
             rewards = rewards + np.array(shapings, np.result_type(rewards, np.float32))
         if self.batch.widener:
             self.batch.after_step([self.teachers[index] for index in dones.nonzero()[0]])
         return self._present(obs), rewards, dones, infos
+
+    def _first_info(self, index: int, last: dict[str, Any]) -> dict[str, Any]:
+        """That of a new episode. SuperSuit never renews `reset_infos`, and adds it to the last step's info."""
+        first = self._base.reset_infos[index]
+        if self._renews:
+            return first
+        old, limits = self._first_infos[index]
+        self._renews = first is not old or not all(
+            are_alike(value, limits.get(source)) for source, value in limits_in(None, first).items()
+        )
+        if self._renews or not first:
+            return first
+        if limits:
+            warnings.warn(
+                f"{type(self._base).__name__} does not renew reset_infos, so an episode's first mask is taken from "
+                "the info of the step that ended the one before, where SuperSuit puts it",
+                stacklevel=2,
+            )
+        return last if limits else first | last
 
     def _end(self, index: int, obs: Any, info: dict[str, Any]) -> Any:
         """Resets one env and returns its last observation. Its monitors cannot see that, so they are told."""
@@ -203,7 +244,7 @@ class TaughtVecEnv(Relay):
         self.batch.set_lesson(lesson)
 
     def has_attr(self, attr_name: str) -> bool:
-        return attr_name in (METHOD, CALL) or self.venv.has_attr(attr_name)
+        return attr_name in (METHOD, CALL) or has_attr(self.venv, attr_name)
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
@@ -212,8 +253,15 @@ class TaughtVecEnv(Relay):
             masks = self.action_masks()
             return list(masks if indices is None else masks[env_indices(self, indices)])
         if method_name == CALL:
-            return [getattr(self.batch, args[0])(*args[1:])]
+            return [call(self.batch, *args)]
+        if method_name == RELABEL:
+            rewards = self.venv.env_method(method_name, *args, indices=indices, **kwargs)
+            return [relabel(self.batch, partial(_given, each), *args, **kwargs) for each in rewards]
         return self.venv.env_method(method_name, *args, indices=indices, **kwargs)
+
+
+def _given(value: Any, *_: Any) -> Any:
+    return value
 
 
 def find_taught(venv: VecEnv) -> tuple[VecEnvWrapper | None, TaughtVecEnv | None]:
