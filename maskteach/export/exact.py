@@ -1,7 +1,7 @@
 """Writing a run's agent as a folder that acts without torch, and checking that it acts alike."""
 
 import os
-import tempfile
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -16,30 +16,33 @@ from maskteach.export.onnx_agent import OnnxAgent
 from maskteach.files.portable import portable
 from maskteach.files.writing import plain_yaml, writing
 from maskteach.lesson.loading import names_code, saved_text
-from maskteach.masks.forms import BOUNDS
 from maskteach.runs.agent import Agent
 from maskteach.runs.record import checksum
 from maskteach.training.validation import SCORING_SEED
 
 CHECKED_DECISIONS, MOST_UNLIKE = 300, 0.01
+SCRATCH = ".export.partial"
 
 
 def export(agent: Agent, out: Path) -> dict[str, Any]:
-    """Gives how many decisions were compared with the run's. `out` must be new, empty or an earlier export."""
+    """Gives how many decisions were compared with the run's. `out` must be new, empty or an earlier export, whole or not."""
     own = {names.MANIFEST, names.POLICY, names.LESSON, names.CONFIG}
     with writing(out):
         found = set(os.listdir(out)) if out.is_dir() else set()
-        if out.is_file() or (found and not (names.MANIFEST in found and found <= own)):
+        if out.is_file() or (found and not (found & {names.MANIFEST, SCRATCH} and found <= {*own, SCRATCH})):
             raise RunError(f"{out}: this is not an empty folder; choose another --out")
         files = _files(agent)
-        out.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=out) as scratch:
+        shutil.rmtree(scratch := out / SCRATCH, ignore_errors=True)
+        scratch.mkdir(parents=True)
+        try:
             for name, data in files.items():
-                Path(scratch, name).write_bytes(data)
-            result = _compared(agent, OnnxAgent(Path(scratch), allow_import=True))
-            for name in files:
-                os.replace(Path(scratch, name), out / name)
-        for name in found - set(files):
+                (scratch / name).write_bytes(data)
+            result = _compared(agent, OnnxAgent(scratch, allow_import=True))
+            for name in reversed(files):  # the manifest first, since it shows whose the others are
+                os.replace(scratch / name, out / name)
+        finally:
+            shutil.rmtree(scratch)
+        for name in found - {*files, SCRATCH}:
             (out / name).unlink()
     return result
 
@@ -54,7 +57,7 @@ def _files(agent: Agent) -> dict[str, bytes]:
     texts = {names.CONFIG: portable(plain_yaml(data), data)}
     if snapshot.lesson:
         texts[names.LESSON] = saved_text(snapshot.lesson)
-    graph = policy_graph(agent)
+    graph, inputs = policy_graph(agent), agent.inputs
     with agent.make_env() as env:
         body = offered(env, NamesCommands)
         manifest = Manifest(
@@ -67,10 +70,13 @@ def _files(agent: Agent) -> dict[str, bytes]:
                 None if each is None else np.ravel(each).tolist()
                 for each in (body.underlying_actions() if body else ())
             ],
-            mask_sources=sorted(agent.mask_sources),
+            mask_sources=sorted(inputs.mask_sources),
             needs_env=agent.needs_env,
             reads_env=agent.teacher.reads_env,
-            has_bounds=agent.batch.codec.values is not None and BOUNDS in env.reset(seed=0)[1],
+            has_bounds=inputs.has_bounds,
+            units=(inputs.units.values.tolist(), list(inputs.units.drivers)) if inputs.units else None,
+            parts=[(list(path), space_to_data(space)) for path, space in inputs.parts],
+            statistics={name: array.tolist() for name, array in agent.statistics.items()},
             checksums={name: checksum(text) for name, text in texts.items()} | {names.POLICY: digest(graph)},
         )
     texts[names.MANIFEST] = manifest.model_dump_json() + "\n"

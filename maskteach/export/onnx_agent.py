@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from maskteach.envs.units import Units
 from maskteach.errors import MaskError, RunError
 from maskteach.export.manifest import CONFIG, LESSON, MANIFEST, POLICY, digest, read_manifest, space_from_data
 from maskteach.files.document import read_text
 from maskteach.lesson.loading import lesson_from_text, names_code
 from maskteach.masks.layout import Array
 from maskteach.rollout.play import Recalled
-from maskteach.runs.acting import BaseAgent
+from maskteach.runs.acting import BaseAgent, Inputs
 from maskteach.runs.building import config_lesson, lesson_name, make_env, options_for
 from maskteach.runs.config import Config, load_config
+from maskteach.runs.folder import refuse_imports
 from maskteach.runs.record import checksum, reading
 from maskteach.runs.snapshot import MAX_BYTES
 from maskteach.teaching.batch import TeacherBatch
@@ -31,13 +33,20 @@ class OnnxAgent(BaseAgent):
         self._text(CONFIG)
         config = load_config(folder / CONFIG, is_saved=True)
         is_code = names_code(lesson_name(config, manifest.stage))
-        if is_code or config.teachers:
+        if is_code or config.teachers or manifest.reads_env:
             self._check_imports(config)
         lesson: Any = config_lesson(config, manifest.stage) if is_code else None
         if LESSON in manifest.checksums:
             lesson = lesson_from_text(self._text(LESSON), str(folder / LESSON))
         with reading(folder / MANIFEST, MAX_BYTES):
             seen, taken = map(space_from_data, (manifest.observation_space, manifest.action_space))
+            self._known = Inputs(
+                frozenset(manifest.mask_sources),
+                manifest.has_bounds,
+                Units(np.array(manifest.units[0]), manifest.units[1]) if manifest.units else None,
+                [(tuple(path), space_from_data(space)) for path, space in manifest.parts],
+            )
+            statistics = {name: np.array(values, float) for name, values in manifest.statistics.items()}
         options = replace(options_for(config, lesson), links=manifest.links)
         if manifest.reads_env:
             with make_env(config) as env:
@@ -46,7 +55,7 @@ class OnnxAgent(BaseAgent):
             batch = TeacherBatch(lesson, seen, taken, 1, options, False)
             batch.note_commands([None if each is None else np.array(each) for each in manifest.commands])
         super().__init__(config, batch, manifest.stage, manifest.needs_env)
-        self.teacher.has_bounds = manifest.has_bounds
+        self.take_statistics(statistics)
         self._session = self._open_policy()
         self._inputs = {each.name: each for each in self._session.get_inputs()}
         self.remembers = STATES[0] in self._inputs
@@ -79,19 +88,16 @@ class OnnxAgent(BaseAgent):
         return onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
 
     def _check_imports(self, config: Config) -> None:
-        if config.imports() and not self._allow_import:
-            raise RunError(
-                f"{self._folder / CONFIG}: this agent would import {', '.join(config.imports())}, which runs that "
-                "module's code; if you trust it, pass allow_import=True"
-            )
+        if not self._allow_import:
+            refuse_imports(config, self._folder / CONFIG, "agent")
 
     def make_env(self, render_mode: str | None = None) -> Any:
         self._check_imports(self.config)
         return super().make_env(render_mode)
 
     @property
-    def mask_sources(self) -> set[str]:
-        return set(self._manifest.mask_sources)
+    def inputs(self) -> Inputs:
+        return self._known
 
     def choose(self, obs: Any, masks: Any, deterministic: bool = True) -> Array:
         feed: dict[str, Any] = (
