@@ -1,0 +1,75 @@
+"""First drafts under the config that `init` writes, each beside no lesson under the same config.
+
+    python benchmarks/drafts.py [walker2d-walk hopper-hop ...] [--seeds 1 2 3] [--only taught|untaught]
+
+A file in benchmarks/first-drafts names an env, and holds the phases that replace those of its starter.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from common import report
+
+import maskteach
+from maskteach.evaluation.scores import evaluate
+from maskteach.runs.agent import Agent
+from maskteach.runs.config import Config, load_config
+from maskteach.runs.defaults import without_lesson
+from maskteach.runs.starter import starter
+from maskteach.training.trainer import Trainer
+
+DRAFTS = Path(__file__).parent / "first-drafts"
+EPISODES = 20
+
+
+def started(name: str, folder: Path) -> Config:
+    """What `maskteach init` writes for a draft's env, with the draft's phases."""
+    source, phases = (DRAFTS / f"{name}.yaml").read_text().removeprefix("env: ").split("\n", 1)
+    files = starter(source).files
+    files["lesson.yaml"] = files["lesson.yaml"].partition("\nphases:")[0] + "\n" + phases
+    for file, text in files.items():
+        (folder / file).write_text(text)
+    return load_config(folder / "config.yaml")
+
+
+def figures(agent: Agent, episodes: int) -> dict[str, float]:
+    scores = evaluate(agent, episodes)
+    found = scores | scores["diagnosis"]
+    names = ("mean_return", "distance", "falls", "lead_swaps", "flight")
+    return {name: round(found[name], 2) for name in names if name in found}
+
+
+def measure(config: Config, out: Path) -> dict[str, Any]:
+    with Trainer(config, out) as trainer:
+        trainer.run()
+        seconds = round(trainer.seconds)
+    agent = maskteach.load(out)
+    untrained = figures(Agent.untrained(agent.config, agent.lesson), 5)["mean_return"]
+    return {"seconds": seconds, "untrained": untrained} | figures(agent, EPISODES)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("names", nargs="*", default=["walker2d-walk", "hopper-hop", "cheetah-bound"])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
+    parser.add_argument("--only", choices=["taught", "untaught"])
+    parser.add_argument("--steps", type=int, help="in place of those that `init` writes")
+    parser.add_argument("--keep", type=Path, help="a folder for the runs")
+    parser.add_argument("--json", action="store_true")
+    args, rows = parser.parse_args(), []
+    with tempfile.TemporaryDirectory() as folder:
+        for name in args.names:
+            config = started(name, Path(folder))
+            config = config.changed({"steps": args.steps or config.steps})
+            for kind, each in {"taught": config, "untaught": without_lesson(config)}.items():
+                for seed in args.seeds if args.only in (None, kind) else ():
+                    out = (args.keep or Path(folder)) / f"{name}-{kind}-{seed}"
+                    row = {"draft": name, "kind": kind, "seed": seed}
+                    rows.append(row | measure(each.changed({"seed": seed}), out))
+    report({"runs": rows}, args.json)
+
+
+if __name__ == "__main__":
+    main()
