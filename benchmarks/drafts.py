@@ -2,7 +2,7 @@
 
     python benchmarks/drafts.py [walker2d-walk hopper-hop ...] [--seeds 1 2 3] [--only taught|untaught]
 
-A file in benchmarks/first-drafts names an env, and holds the phases that replace those of its starter.
+A file in benchmarks/first-drafts names an env or a robot, and holds the phases that replace those of its starter.
 """
 
 import argparse
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from common import report
+from published_robots import WHEELS, published
 
 import maskteach
 from maskteach.evaluation.scores import evaluate
@@ -27,7 +28,7 @@ EPISODES = 20
 def started(name: str, folder: Path) -> Config:
     """What `maskteach init` writes for a draft's env, with the draft's phases."""
     source, phases = (DRAFTS / f"{name}.yaml").read_text().removeprefix("env: ").split("\n", 1)
-    files = starter(source).files
+    files = starter(str(published(source)) if source in WHEELS else source).files
     files["lesson.yaml"] = files["lesson.yaml"].partition("\nphases:")[0] + "\n" + phases
     for file, text in files.items():
         (folder / file).write_text(text)
@@ -37,8 +38,14 @@ def started(name: str, folder: Path) -> Config:
 def figures(agent: Agent, episodes: int) -> dict[str, float]:
     scores = evaluate(agent, episodes)
     found = scores | scores["diagnosis"]
-    names = ("mean_return", "distance", "falls", "lead_swaps", "flight")
-    return {name: round(found[name], 2) for name in names if name in found}
+    diagonals = [value for pair, value in found.get("together", {}).items() if _is_diagonal(pair)]
+    found |= {"diagonal_feet": min(diagonals)} if diagonals else {}
+    names = ("mean_return", "distance", "falls", "lead_swaps", "flight", "diagonal_feet")
+    return {name: round(found[name], 3) for name in found if name in names or name.endswith("_miss")}
+
+
+def _is_diagonal(pair: str) -> bool:
+    return all(word in pair for word in ("front", "back", "left", "right"))
 
 
 def measure(config: Config, out: Path) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 from sb3_contrib import MaskablePPO
@@ -20,6 +20,7 @@ from maskteach.policy.head import TaughtHead
 from maskteach.sb3_private import last_observation, restart_episodes
 from maskteach.teaching.batch import Options, Setup
 from maskteach.teaching.masker import STEPS, Tally
+from maskteach.teaching.rewards import is_auto
 from maskteach.teaching.types import LessonLike, Teaching, as_lesson, split
 from maskteach.teaching.widening import unwidened, widened
 from maskteach.teaching.wrappers.stack import has_attr, place_for_teacher
@@ -52,6 +53,7 @@ class ActionMaskCallback(BaseCallback):
         lesson: A shipped name, a path, a dict, a Lesson or a Python teacher; or a list of one lesson and
             Python teachers, whose masks all hold. None for the env's own mask alone.
         verbose: As for any SB3 callback.
+        reward_scale: As for `teach`.
 
     >>> import gymnasium as gym, walker_env
     >>> model = MaskablePPO("MlpPolicy", gym.make("maskteach/Walker-v0"), n_steps=64)
@@ -59,8 +61,11 @@ class ActionMaskCallback(BaseCallback):
     64
     """
 
-    def __init__(self, lesson: LessonLike = None, verbose: int = 0) -> None:
+    def __init__(
+        self, lesson: LessonLike = None, verbose: int = 0, *, reward_scale: Literal["auto"] | None = None
+    ) -> None:
         super().__init__(verbose)
+        self._scales_rewards = is_auto(reward_scale)
         self.lesson, self._beside = split(lesson)
         self._active = self._attached = False
         self._pending: list[Teaching] = []
@@ -131,6 +136,8 @@ class ActionMaskCallback(BaseCallback):
         present = setup.lesson
         if self._beside and len(self._beside) != len(setup.options.beside):
             raise MaskError("this env is taught already; give the Python teachers to teach(), and none here")
+        if self._scales_rewards and not setup.options.scales_rewards:
+            raise MaskError("this env is taught already; give reward_scale to teach(), and none here")
         if self._pending or (present is None and self.lesson is not None):
             self._call("set_lesson", self.lesson)
         elif self.lesson is None or self.lesson == unwidened(present):
@@ -143,7 +150,14 @@ class ActionMaskCallback(BaseCallback):
     def _attach(self, attachment: _Attachment | None) -> None:
         model, outer = self.model, self.training_env
         holder, base = place_for_teacher(outer)
-        wrapper = TaughtVecEnv(base, self.lesson, Options(beside=self._beside))
+        wrapper = TaughtVecEnv(
+            base, self.lesson, Options(beside=self._beside, scales_rewards=self._scales_rewards)
+        )
+        if wrapper.batch.view.extends:
+            raise MaskError(
+                "the policy has to see this lesson's `orders` or `roles_when`, and a callback cannot change the "
+                "observation; build the model on maskteach.teach(env, lesson), and use ActionMaskCallback()"
+            )
         if not wrapper.batch.codec.is_plain:
             raise MaskError(
                 f"SB3 cannot mask {base.action_space} as this lesson needs, and a callback cannot change it; "

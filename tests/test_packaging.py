@@ -27,6 +27,7 @@ ORDER = [
         "masks",
         "sb3_private",
         "bodies",
+        "robots",
         "envs",
         "policy",
         "lesson",

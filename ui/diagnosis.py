@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+TOGETHER = 0.3
+"""The least correlation of two feet's contacts that is worth a mention."""
 ENDINGS = {
     "fell": "fell",
     "terminated": "ended by the env",
@@ -26,4 +28,8 @@ def diagnosis_lines(diagnosis: Mapping[str, Any]) -> list[str]:
     if "ground_share" in diagnosis:
         shares = ", ".join(f"{foot} {share:.0%}" for foot, share in diagnosis["ground_share"].items())
         lines.append(f"on the ground: {shares}; no foot {diagnosis['flight']:.0%}")
+    if pairs := [(pair, value) for pair, value in diagnosis.get("together", {}).items() if value > TOGETHER]:
+        lines.append(
+            "in step: " + "; ".join(f"{pair.replace(' ', ' and ')} {value:.2f}" for pair, value in pairs)
+        )
     return lines + [f"! {finding}" for finding in diagnosis["findings"]]

@@ -46,6 +46,10 @@ class ProgressBar(Observer):
             if not self.bar.console.is_terminal:
                 score = self.scores["validation"]
                 say(f"step {row['steps']:,}: validation return {score:.{decimals(score)}f}")
+            for finding in row.get("findings", ()):
+                self.bar.console.print(
+                    f"step {row['steps']:,}: so far, {finding}", markup=False, highlight=False, soft_wrap=True
+                )
         elif "return" in row:
             self.scores["return"] = row["return"]
         self._draw(trainer, refresh=False)

@@ -31,7 +31,8 @@ def decimals(*returns: float) -> int:
 
 def _figure(value: Any, name: str, places: int) -> str:
     """`places` is for returns, which share it so that they can be compared."""
-    return f"{value:.{places if name.endswith('return') else 1}f}" if isinstance(value, float) else str(value)
+    places = places if name.endswith("return") else 3 if name.endswith("_miss") else 1
+    return f"{value:.{places}f}" if isinstance(value, float) else str(value)
 
 
 def info_cells(figures: Mapping[str, Any]) -> tuple[str, str]:

@@ -1,8 +1,12 @@
 """What a body's feet did: each one's time on the ground, and the name of a gait that goes nowhere."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
+
+import numpy as np
 
 Footfalls = Counter[tuple[bool, ...]]
 """For each way that the feet can touch the ground, the decisions after which they did."""
@@ -19,6 +23,18 @@ def footfall_figures(feet: Sequence[str], footfalls: Footfalls) -> dict[str, Any
     return {
         "ground_share": {foot: down / total for foot, down in zip(feet, downs, strict=True)},
         "flight": footfalls[(False,) * len(feet)] / total,
+        "together": _correlations(feet, footfalls),
+    }
+
+
+def _correlations(feet: Sequence[str], footfalls: Footfalls) -> dict[str, float]:
+    """Of each two feet's contacts: 1 if they touch together, -1 if in turn, and 0 if either never changes."""
+    spread = np.atleast_2d(
+        np.cov(np.array(list(footfalls), float).T, fweights=list(footfalls.values()), bias=True)
+    )
+    return {
+        f"{feet[a]} {feet[b]}": float(spread[a, b] / (math.sqrt(spread[a, a] * spread[b, b]) or math.inf))
+        for a, b in combinations(range(len(feet)), 2)
     }
 
 

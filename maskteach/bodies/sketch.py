@@ -10,6 +10,7 @@ from mujoco import mjtGeom
 from PIL import Image, ImageDraw
 
 from maskteach.bodies.anatomy import Anatomy
+from maskteach.bodies.shapes import AROUND, MOST_POINTS, geom_shape
 from maskteach.masks.layout import Array
 
 Colour = tuple[int, int, int]
@@ -27,36 +28,6 @@ TRUNK, RIGHT, LEFT, DOWN, THING = (
     (70, 160, 110),
     (205, 180, 140),
 )
-_AROUND = np.array(
-    [(math.cos(turn), math.sin(turn)) for turn in np.linspace(0.03, math.tau + 0.03, 24, False)]
-)
-_POINTS = 64
-
-
-def _ball(count: int) -> Array:
-    """Directions spread evenly over a sphere."""
-    heights, turns = np.linspace(-1, 1, count), np.arange(count) * math.pi * (3 - math.sqrt(5))
-    widths = np.sqrt(1 - heights**2)
-    return np.stack([widths * np.cos(turns), widths * np.sin(turns), heights], 1)
-
-
-def _shape(model: Any, geom: int) -> tuple[Array, float]:
-    """Points in the geom's frame, and a radius around their hull."""
-    size = model.geom_size[geom]
-    match mjtGeom(model.geom_type[geom]):
-        case mjtGeom.mjGEOM_SPHERE:
-            return np.zeros((1, 3)), size[0]
-        case mjtGeom.mjGEOM_CAPSULE:
-            return np.array([[0, 0, -size[1]], [0, 0, size[1]]]), size[0]
-        case mjtGeom.mjGEOM_CYLINDER:
-            return np.array([[*(size[0] * way), end * size[1]] for way in _AROUND for end in (-1, 1)]), 0.0
-        case mjtGeom.mjGEOM_ELLIPSOID:
-            return _ball(_POINTS) * size, 0.0
-        case mjtGeom.mjGEOM_MESH:
-            mesh = model.mesh(model.geom_dataid[geom])
-            vertices = model.mesh_vert[mesh.vertadr[0] :][: mesh.vertnum[0]]
-            return vertices[(vertices @ _ball(_POINTS).T).argmax(0)], 0.0
-    return np.array(list(product((-1, 1), repeat=3))) * size, 0.0
 
 
 class Sketch:
@@ -67,9 +38,9 @@ class Sketch:
         is_flat = np.isin(model.geom_type, [int(mjtGeom.mjGEOM_PLANE), int(mjtGeom.mjGEOM_HFIELD)])
         is_shown = ~is_flat & (model.geom_group < 3) & (model.geom_rgba[:, 3] > 0)
         self._geoms: list[int] = np.flatnonzero(is_shown if is_shown.any() else ~is_flat).tolist()
-        points, radii = zip(*(_shape(model, geom) for geom in self._geoms), strict=True)
+        points, radii = zip(*(geom_shape(model, geom) for geom in self._geoms), strict=True)
         self._points, self._radii = (
-            np.array([np.resize(each, (_POINTS, 3)) for each in points]),
+            np.array([np.resize(each, (MOST_POINTS, 3)) for each in points]),
             np.array(radii),
         )
         self._floor = float(posed.geom_xpos[is_flat, 2].max()) if is_flat.any() else None
@@ -119,9 +90,9 @@ class Sketch:
     def outlines(self, data: Any, down: Sequence[bool] = ()) -> list[Outline]:
         """Polygons from back to front. The feet that are `down` are green."""
         seen = self._in_frame(self._in_world(data), data)
-        furthest = (seen[..., :2] @ _AROUND.T).argmax(1)
+        furthest = (seen[..., :2] @ AROUND.T).argmax(1)
         rims = np.take_along_axis(seen[..., :2], furthest[..., None], 1)
-        rims = rims + self._scale * self._radii[:, None, None] * _AROUND
+        rims = rims + self._scale * self._radii[:, None, None] * AROUND
         planted = {
             geom
             for leg, is_down in zip(self._anatomy.legs, down, strict=False)

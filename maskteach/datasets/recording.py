@@ -70,7 +70,7 @@ class _Tape:
         self.episode, self.codec = slot.episode, slot.teacher.codec
         self.observations.append(deepcopy(slot.obs))  # some envs write each observation over the last
         info = {key: value for key, value in slot.episode.info.items() if isinstance(value, _SCALARS)}
-        self.infos.append(info | {"phase": slot.teacher.phase})
+        self.infos.append(info | {"phase": slot.teacher.phase} | _orders(slot))
         if slot.episode.decisions:
             self.rewards.append(slot.reward)
         if slot.episode.ending:
@@ -104,6 +104,11 @@ class _Tape:
             "infos": infos,
         }
         return Recording(episode, arrays=_flattened(fields))
+
+
+def _orders(slot: EnvSlot) -> dict[str, float]:
+    lesson = slot.teacher.lesson
+    return {f"order_{name}": slot.teacher.memory[name] for name in getattr(lesson, "orders", ())}
 
 
 def _plain(value: Any) -> Any:

@@ -91,6 +91,10 @@ class EnvMetadata(TypedDict, total=False):
     """The env that `evaluate --stock` plays."""
     contacts: Sequence[str]
     """Keys of the info that say what touches the ground."""
+    sensed: int
+    """How many of a flat observation's first values a real body could sense, for `onboard`."""
+    servos: Mapping[str, Any]
+    """What an export passes on to those who drive the real body."""
     close_up: float
     """How many of the frame's pixels in height the window shows around the joints, where there are outlines."""
     figure: Mapping[str, Mapping[str, Any]]

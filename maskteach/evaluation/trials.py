@@ -75,7 +75,7 @@ def trial_config(config: Config, lessons: Sequence[Lesson]) -> Config:
     )
     has_falls = config.reward.fall_cost is not None
     reward = {
-        "scale": 1,
+        "scale": "auto" if config.reward.scale == "auto" else 1,
         "fall_cost": FALL_COST if has_falls else None,
         "final_fall_cost": None,
         "final_effort_cost": None,

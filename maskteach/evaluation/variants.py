@@ -12,7 +12,7 @@ from maskteach.evaluation.scores import evaluate, with_other_mode
 from maskteach.lesson.loading import lesson_text
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.agent import Agent
-from maskteach.runs.building import config_lesson
+from maskteach.runs.building import config_lesson, self_contained
 from maskteach.runs.config import Config
 from maskteach.training.trainer import Trainer
 
@@ -32,7 +32,7 @@ class Variant:
             lesson = config_lesson(config.changed({"lesson": named, "stages": ()}))
             if named and isinstance(lesson, Lesson):
                 lessons[named] = lesson
-        return cls(name, config, lessons)
+        return cls(name, self_contained(config), lessons)
 
 
 @dataclass(frozen=True)

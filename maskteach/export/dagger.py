@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from maskteach.errors import RunError
 from maskteach.evaluation.episodes import BATCH
 from maskteach.export.interface import Interface, read_interface
 from maskteach.export.onnx_file import write_onnx
@@ -40,6 +41,10 @@ def graduate(
     agent: Agent, settings: DaggerSettings, out: Path, progress: Callable[[str], None] = lambda line: None
 ) -> dict[str, Any]:
     """Writes the student to `out`, and gives its scores on seeds that it has not seen."""
+    if getattr(agent.lesson, "orders", None):
+        raise RunError(
+            "a student sees the env's observation alone, and so takes no orders; use `maskteach export`"
+        )
     with agent.make_env() as env:
         interface = read_interface(env, agent.config.bins)
         batch = agent.player([env]).batch

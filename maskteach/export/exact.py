@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from maskteach.envs.protocols import NamesCommands, offered
+from maskteach.envs.protocols import NamesCommands, metadata_of, offered
 from maskteach.errors import RunError
 from maskteach.export import manifest as names
 from maskteach.export.graph import policy_graph
@@ -77,6 +77,9 @@ def _files(agent: Agent) -> dict[str, bytes]:
             units=(inputs.units.values.tolist(), list(inputs.units.drivers)) if inputs.units else None,
             parts=[(list(path), space_to_data(space)) for path, space in inputs.parts],
             statistics={name: array.tolist() for name, array in agent.statistics.items()},
+            decision_seconds=agent.teacher.decision_seconds,
+            sensed=inputs.sensed,
+            servos=dict(metadata_of(env).get("servos", {})),
             checksums={name: checksum(text) for name, text in texts.items()} | {names.POLICY: digest(graph)},
         )
     texts[names.MANIFEST] = manifest.model_dump_json() + "\n"

@@ -3,11 +3,11 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from gymnasium import spaces
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from maskteach.errors import RunError
 from maskteach.files.document import too_new
@@ -37,6 +37,10 @@ class Manifest(BaseModel):
     """The keys and the space of each part of an observation that the run flattens by itself."""
     statistics: dict[str, Any] = {}
     """Those of the config's wrappers."""
+    decision_seconds: Annotated[float, Field(gt=0)] | None = None
+    sensed: Tick = 0
+    servos: dict[str, Any] = {}
+    """Both as in the env's metadata."""
     checksums: dict[str, str]
     """Of the folder's other files, since a lesson that is cut off may still load."""
 

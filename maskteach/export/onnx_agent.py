@@ -1,5 +1,6 @@
 """An exported agent: the run's teacher, around a policy that onnxruntime runs."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,7 @@ class OnnxAgent(BaseAgent):
                 manifest.has_bounds,
                 Units(np.array(manifest.units[0]), manifest.units[1]) if manifest.units else None,
                 [(tuple(path), space_from_data(space)) for path, space in manifest.parts],
+                manifest.sensed,
             )
             statistics = {name: np.array(values, float) for name, values in manifest.statistics.items()}
         options = replace(options_for(config, lesson), links=manifest.links)
@@ -54,6 +56,7 @@ class OnnxAgent(BaseAgent):
         else:
             batch = TeacherBatch(lesson, seen, taken, 1, options, False)
             batch.note_commands([None if each is None else np.array(each) for each in manifest.commands])
+            batch.note_clock(manifest.decision_seconds)
         super().__init__(config, batch, manifest.stage, manifest.needs_env)
         self.take_statistics(statistics)
         self._session = self._open_policy()
@@ -94,6 +97,10 @@ class OnnxAgent(BaseAgent):
     def make_env(self, render_mode: str | None = None) -> Any:
         self._check_imports(self.config)
         return super().make_env(render_mode)
+
+    @property
+    def servos(self) -> Mapping[str, Any]:
+        return self._manifest.servos
 
     @property
     def inputs(self) -> Inputs:

@@ -143,7 +143,7 @@ _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 _PLAIN = {
     **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "neg": np.negative, "pos": np.positive},
     **{"abs": np.absolute, "sign": np.sign, "degrees": np.degrees, "radians": np.radians},
-    **{"sin": np.sin, "cos": np.cos, "atan2": np.arctan2, "sqrt": np.sqrt},
+    **{"sin": np.sin, "cos": np.cos, "atan2": np.arctan2, "sqrt": np.sqrt, "exp": np.exp},
 }
 _DIVISIONS = {"truediv": np.divide, "floordiv": np.floor_divide, "mod": np.mod}
 SUMMARIES: dict[str, Callable[..., Array]] = {
@@ -159,6 +159,7 @@ SCOPE: dict[str, Any] = {
     "each_max": lambda *values: reduce(np.maximum, values),
     "each_not": partial(_compare, operator.eq, 0.0),
     "each_clip": _clip,
+    "each_near": lambda value, target, width: np.exp(-np.square(_divide(np.divide, value - target, width))),
     "each_if": _pick,
     "each_and": _both,
     "each_or": _either,

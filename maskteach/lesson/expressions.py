@@ -37,6 +37,11 @@ def _clip(value: float, low: float, high: float) -> float:
     return low if value < low else high if value > high else value if low <= value <= high else math.nan
 
 
+def _near(value: float, target: float, width: float) -> float:
+    """1 on the target, and 0.37 when `width` off it."""
+    return math.exp(-(miss := (value - target) / width) * miss)
+
+
 # name: (function, fewest arguments, most arguments)
 FUNCTIONS: dict[str, tuple[Callable[..., float], int, int]] = {
     "abs": (abs, 1, 1),
@@ -50,11 +55,16 @@ FUNCTIONS: dict[str, tuple[Callable[..., float], int, int]] = {
     "cos": (math.cos, 1, 1),
     "atan2": (math.atan2, 2, 2),
     "sqrt": (math.sqrt, 1, 1),
+    "exp": (math.exp, 1, 1),
+    "near": (_near, 3, 3),
 }
 _QUOTES = str.maketrans("\u201c\u201d\u201e\u2018\u2019", '"""\'\'')
 _PIECE = re.compile(r"""(?P<key>"[^"]*"|'[^']*')|#.*|(?P<code>[^"'#]+)""")
 _ARITIES = {name: entry[1:] for name, entry in FUNCTIONS.items()}
-RESERVED = {"obs", "info", "true", "false", *FUNCTIONS}
+RESERVED = {"obs", "info", "true", "false", *FUNCTIONS} - {
+    "exp",
+    "near",
+}  # released lessons may use these as names
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,15 +140,7 @@ def parse_expression(text: str, choices: str = "", is_condition: bool = False) -
 
     The condition of an `only` is parsed for "one" choice at a time, or for "all" at once.
     """
-    if len(text) > MAX_LENGTH:
-        raise ValueError(f"the expression is longer than the limit of {MAX_LENGTH} characters; split it")
-    code = " ".join(_PIECE.sub(_plain_piece, line) for line in text.translate(_QUOTES).splitlines()).strip()
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tree = ast.parse(code, mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise ValueError(f"cannot read {text!r:.120}; {_syntax_hint(code)}") from None
+    tree = syntax_tree(text)
     try:
         made = Translator(tree, _ARITIES, choices, is_condition)
     except ValueError as cause:
@@ -148,6 +150,18 @@ def parse_expression(text: str, choices: str = "", is_condition: bool = False) -
     return Expression(
         text, tuple(made.names), tuple(made.obs_reads), tuple(made.parts), made.is_float, made.has_arrays
     )
+
+
+def syntax_tree(text: str) -> ast.expr:
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"the expression is longer than the limit of {MAX_LENGTH} characters; split it")
+    code = " ".join(_PIECE.sub(_plain_piece, line) for line in text.translate(_QUOTES).splitlines()).strip()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(code, mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise ValueError(f"cannot read {text!r:.120}; {_syntax_hint(code)}") from None
 
 
 def _nesting(parts: Sequence[str | int]) -> int:

@@ -16,6 +16,10 @@ from maskteach.lesson.translation import CHOICE, RECALLS
 COUNTERS = ("steps", "episode_steps")
 SECONDS = "seconds"
 """Like a counter, unless the lesson has its own use for the name."""
+ENV_REWARD, COMMAND_CHANGE = OF_THE_STEP = "env_reward", "command_change"
+"""What `reward` alone can read, unless the lesson has its own use for the names."""
+AN_ORDER = -1
+"""In place of a dimension, for the choice of an order."""
 
 
 def expression_of(value: float | str) -> Expression:
@@ -43,11 +47,14 @@ class Names:
     """Resolves `swinging_hip` to `right_hip` or `left_hip`, and names to positions.
 
     Where each role has several sides, `member` says which pair of them is meant; with None, all are.
+    `grouping` counts the entries of `roles_when` from 1.
     """
 
-    def __init__(self, lesson: Lesson, swapped: bool = False, member: int | None = None) -> None:
-        self.lesson, self.swapped = lesson, swapped
-        sides = lesson.sides[::-1] if swapped else lesson.sides
+    def __init__(
+        self, lesson: Lesson, swapped: bool = False, member: int | None = None, grouping: int = 0
+    ) -> None:
+        self.lesson, self.swapped, self.grouping = lesson, swapped, grouping
+        sides = lesson.groupings[grouping][:: -1 if swapped else 1]
         self.sides = dict(zip(lesson.roles, sides, strict=True))
         self._pairs = [dict(zip(lesson.roles, pair, strict=True)) for pair in zip(*sides, strict=True)] or [
             {}
@@ -56,7 +63,7 @@ class Names:
             self._pairs = [self._pairs[member]]
         self.roles = self._pairs[0]
         self.dimensions = {action.name: index for index, action in enumerate(lesson.actions)}
-        declared = [*COUNTERS, *lesson.params, *lesson.signals, *lesson.memory]
+        declared = [*COUNTERS, *lesson.params, *lesson.signals, *lesson.memory, *lesson.orders]
         self.has_clock = SECONDS not in declared and SECONDS not in self.choices
         declared += [SECONDS] * self.has_clock
         self.slots = {name: slot for slot, name in enumerate(declared)}
@@ -77,7 +84,11 @@ class Names:
         read = {name for _, expression in expressions(self.lesson) for name in expression.names}
         kinds = [kind for kind in RECALLS if any(recall(name)[0] == kind for name in read)]
         names = [f"{kind}({action})" for kind in kinds for action in self.dimensions]
-        names += [name for name in self.choices if name in read and name not in self.slots]
+        names += [
+            name
+            for name in dict.fromkeys([*self.choices, *OF_THE_STEP])
+            if name in read and name not in self.slots
+        ]
         names += [f"-{name}" for name in self.opposites]
         return {name: slot for slot, name in enumerate(names, len(self.slots))}
 
@@ -88,11 +99,14 @@ class Names:
         for dimension, action in enumerate(self.lesson.actions):
             for index, name in enumerate(action.choices):
                 found[name].add((dimension, index))
+        for order in self.lesson.orders.values():
+            for index, name in enumerate(order.choices):
+                found[name].add((AN_ORDER, index))
         return dict(found)
 
     @cached_property
     def _members(self) -> list["Names"]:
-        return [Names(self.lesson, self.swapped, member) for member in range(len(self._pairs))]
+        return [Names(self.lesson, self.swapped, member, self.grouping) for member in range(len(self._pairs))]
 
     def members(self, name: str) -> list["Names"]:
         """For each side that a name stands for, the names as they are meant beside it."""
@@ -116,9 +130,15 @@ class Names:
             return self.hidden[f"{kind}({self.action_name(action, key)})"]
         if name in self.choices and name not in self.slots and self.resolve(name) not in self.slots:
             if len({index for _, index in self.choices[name]}) > 1:
-                raise self.lesson.error(key, f"several actions have a choice {name!r}; write its number")
+                raise self.lesson.error(
+                    key, f"several actions or orders have a choice {name!r}; write its number"
+                )
             if name in self.hidden:
                 return self.hidden[name]
+        if name in OF_THE_STEP and name in self.hidden:
+            if key[:1] != ("reward",):
+                raise self.lesson.error(key, f"only `reward` can read {name}")
+            return self.hidden[name]
         if name == CHOICE and name not in self.slots:
             raise self.lesson.error(key, "`choice` has a meaning only inside `only`")
         return self._negative_slot(name) or self._find(name, self.slots, "name", key)
@@ -221,15 +241,17 @@ class Names:
 
 
 def all_names(lesson: Lesson) -> list[Names]:
-    """The names as they start, and with the roles swapped if there are any."""
-    return [Names(lesson, swapped) for swapped in ([False, True] if lesson.roles else [False])]
+    """For each grouping of the roles, the names as they start, and swapped."""
+    ways = [False, True] if lesson.roles else [False]
+    return [Names(lesson, swapped, None, each) for each in range(len(lesson.groupings)) for swapped in ways]
 
 
 def expressions(lesson: Lesson) -> Iterator[tuple[Key, Expression]]:
     """Every expression of a lesson that is more than a number, with its key."""
     found: list[tuple[Key, object]] = [(("signals", name), value) for name, value in lesson.signals.items()]
     found += [(("reflexes", name), value) for name, value in lesson.reflexes.items()]
-    found.append((("end",), lesson.end))
+    found += [(("end",), lesson.end), (("reward",), lesson.reward)]
+    found += [(("roles_when", text), text) for text in lesson.roles_when]
     for name, memory in lesson.memory.items():
         found += [(("memory", name, "start"), memory.start), (("memory", name, "next"), memory.next)]
     for key, block in lesson.limits():

@@ -109,6 +109,15 @@ def _advice(value: Any) -> Any:
     return value if value is None or value is True else _strictness(value)
 
 
+def _conditions(value: Any) -> Any:
+    """A mapping whose keys are expressions."""
+    return (
+        {str(_expression(key)): item for key, item in value.items()}
+        if isinstance(value, Mapping)
+        else value or {}
+    )
+
+
 def _named_lists(value: Any) -> Any:
     """`{a: [x], b: }` as `[{a: [x]}, {b: }]`."""
     return [{key: item} for key, item in value.items()] if isinstance(value, Mapping) else value
@@ -118,6 +127,7 @@ Expr = Annotated[Any, PlainValidator(_expression)]
 Bounds = Annotated[tuple[Number, Number], BeforeValidator(_bounds)]
 Choices = Annotated[dict[Name, Annotated[tuple[Annotated[Any, PlainValidator(_choice)], ...], Listed]], Keys]
 Formulas = Annotated[dict[Name, Expr], Keys]
+Roles = Annotated[dict[Name, Annotated[Any, PlainValidator(_sides)]], Keys]
 Setting = Annotated[Any, PlainValidator(_setting)]
 Strictness = Literal["loose", "normal", "strict"]
 RangeKind = Literal["angles", "commands", "goals"]
@@ -162,6 +172,34 @@ class Param(Model):
     @model_serializer
     def _short(self) -> Any:
         return {"value": self.value, "range": list(self.range)} if self.range else self.value
+
+
+class Order(Model):
+    """A value that is set while the agent runs: `{range: [-1, 1]}` or `{choices: [trot, pace]}`, or the list alone."""
+
+    range: Bounds | None = None
+    choices: Annotated[tuple[Name, ...], Listed, Field(max_length=MAX_PHASES)] = ()
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        if not isinstance(value, list | tuple):
+            return value
+        return {
+            "range" if any(NUMBER.fullmatch(plain_signs(str(each))) for each in value) else "choices": value
+        }
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if bool(self.range) == bool(self.choices):
+            raise ValueError("give either `range: [low, high]` or `choices: [...]`")
+        if len(set(self.choices)) < len(self.choices) or not all(map(str.isidentifier, self.choices)):
+            raise KeyFault("choices", "each needs a name of its own, with a letter first")
+        return self
+
+    def within(self, value: float) -> float:
+        """The nearest value that it can have. That nearest to 0 is its rest; a choice is its number."""
+        low, high = self.range or (0.0, len(self.choices) - 1.0)
+        return min(max(value, low), high)
 
 
 class Range(Model):
@@ -278,7 +316,7 @@ class Phase(Limits):
 class Mirror(Model):
     swap: Annotated[tuple[str, ...], Listed] = ()
     flip: Annotated[tuple[Name, ...], Listed] = ()
-    """Indices and slices of the observation, and names of actions, whose signs change."""
+    """Indices and slices of the observation, and names of actions and orders, whose signs change."""
 
     @model_validator(mode="after")
     def _in_pairs(self) -> Self:
@@ -336,9 +374,12 @@ class Lesson(Model):
     params: Annotated[dict[Name, Param], Keys] = Field(default_factory=dict)
     signals: Formulas = Field(default_factory=dict)
     memory: Annotated[dict[Name, Memory], Keys] = Field(default_factory=dict)
+    orders: Annotated[dict[Name, Order], Keys] = Field(default_factory=dict)
+    reward: Expr = None
     actions: Annotated[tuple[Action, ...], Listed, BeforeValidator(_named_lists), Field(min_length=1)]
     selector: Name | None = None
-    roles: Annotated[dict[Name, Annotated[Any, PlainValidator(_sides)]], Keys] = Field(default_factory=dict)
+    roles: Roles = Field(default_factory=dict)
+    roles_when: Annotated[dict[str, Roles], BeforeValidator(_conditions)] = Field(default_factory=dict)
     mirror: Mirror | None = None
     joints: Annotated[dict[Name, Joint], Keys] = Field(default_factory=dict)
     start: Name | None = None
@@ -371,7 +412,7 @@ class Lesson(Model):
 
     def _meaning(self) -> Any:
         order = [(name, list(phase.next)) for name, phase in self.phases.items()]
-        return _sorted(self.to_data()), order
+        return _sorted(self.to_data()), order, list(self.orders), list(self.roles_when)
 
     def __hash__(self) -> int:
         return hash((self.name, len(self.phases)))
@@ -394,6 +435,24 @@ class Lesson(Model):
     def sides(self) -> list[tuple[str, ...]]:
         """Those of each role, as the episode starts."""
         return [tuple(listed(each)) for each in self.roles.values()]
+
+    @property
+    def states_task(self) -> bool:
+        return self.reward is not None or bool(self.orders)
+
+    @property
+    def groupings(self) -> list[list[tuple[str, ...]]]:
+        """`sides`, and then the same for each entry of `roles_when`."""
+        return [
+            self.sides,
+            *([tuple(listed(each[role])) for role in self.roles] for each in self.roles_when.values()),
+        ]
+
+    @property
+    def flipped_actions(self) -> list[str]:
+        return [
+            name for name in (self.mirror.flipped_actions() if self.mirror else ()) if name not in self.orders
+        ]
 
     def strictness(self, kind: RangeKind, span: Range) -> Strictness | None:
         """How strictly a range is taken as advice; None if it is a rule."""

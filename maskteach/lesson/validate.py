@@ -5,6 +5,7 @@ import math
 
 from maskteach.errors import suggest
 from maskteach.files.document import Key
+from maskteach.files.fields import listed
 from maskteach.lesson.expressions import RESERVED
 from maskteach.lesson.names import COUNTERS, Names, all_names, expressions, is_only
 from maskteach.lesson.schema import Joint, Lesson, Limits, Range, Rule
@@ -19,6 +20,7 @@ def validate_lesson(lesson: Lesson) -> None:
     _size(lesson)
     _advice(lesson)
     _declarations(lesson)
+    _roles(lesson)
     _transitions(lesson)
     _joints(lesson)
     for names in all_names(lesson):
@@ -71,7 +73,15 @@ def _small_with_fraction(ends: tuple[float | str, float | str]) -> bool:
 def _size(lesson: Lesson) -> None:
     """Lesson-wide rules and reflexes are compiled for each phase, so a short file could cost a great deal."""
     shared = lesson.model_dump_json(include={"rules", "reflexes"}, exclude_defaults=True)
-    if len(shared) * len(lesson.phases) * len(max(lesson.sides, default=" ", key=len)) > MAX_SHARED:
+    if len(lesson.roles_when) > MOST_SIDES:
+        raise lesson.error(("roles_when",), f"these are more than the limit of {MOST_SIDES} entries")
+    if (
+        len(shared)
+        * len(lesson.phases)
+        * (1 + len(lesson.roles_when))
+        * len(max(lesson.sides, default=" ", key=len))
+        > MAX_SHARED
+    ):
         raise lesson.error(
             ("rules" if lesson.rules else "reflexes",),
             f"written out in each of {len(lesson.phases)} phases, these are larger than the limit of "
@@ -100,6 +110,7 @@ def _declarations(lesson: Lesson) -> None:
         ("params", lesson.params),
         ("signals", lesson.signals),
         ("memory", lesson.memory),
+        ("orders", lesson.orders),
     ):
         for name in declared:
             if name in taken or keyword.iskeyword(name):
@@ -107,6 +118,9 @@ def _declarations(lesson: Lesson) -> None:
             if not name.isidentifier():
                 raise lesson.error((section, name), "use letters, digits and _ only, with a letter first")
             taken.add(name)
+    for name, order in lesson.orders.items():
+        if clash := next((each for each in order.choices if each in taken or keyword.iskeyword(each)), None):
+            raise lesson.error(("orders", name), f"the name {clash!r} is already in use; choose another")
     actions: set[str] = set()
     for index, action in enumerate(lesson.actions):
         if action.name in actions or len(set(action.choices)) < len(action.choices):
@@ -117,6 +131,10 @@ def _declarations(lesson: Lesson) -> None:
         raise lesson.error(("selector",), f"unknown action {lesson.selector!r}; {hint}")
     if lesson.selector is not None and not lesson.phases:
         raise lesson.error(("selector",), "there are no phases to select; add some, or remove the selector")
+
+
+def _roles(lesson: Lesson) -> None:
+    actions = {action.name for action in lesson.actions}
     words = [*lesson.roles, *(side for sides in lesson.sides for side in sides)]
     is_paired = len(lesson.roles) == 2 and len(lesson.sides[0]) == len(lesson.sides[1]) <= MOST_SIDES
     if lesson.roles and (
@@ -127,6 +145,17 @@ def _declarations(lesson: Lesson) -> None:
             "give two roles of one word each, and two sides: {leading: a, trailing: b}; "
             f"or for each role a list of as many sides, {MOST_SIDES} at most",
         )
+    known = words[len(lesson.roles) :]
+    for text, roles in lesson.roles_when.items():
+        given = [listed(sides) for sides in roles.values()]
+        if not lesson.roles or roles.keys() != lesson.roles.keys() or len(given[0]) != len(given[1]):
+            raise lesson.error(("roles_when", text), "give the two roles of `roles`, each with as many sides")
+        for side in (named := [*given[0], *given[1]]):
+            if side not in known or named.count(side) > 1:
+                fault = (
+                    "is named twice" if side in known else f"is no side of `roles`; {suggest(side, known)}"
+                )
+                raise lesson.error(("roles_when", text), f"{side!r} {fault}")
     if lesson.mirror is not None:
         if not lesson.roles:
             raise lesson.error(("mirror",), "mirroring follows the roles; add `roles`")
@@ -134,8 +163,13 @@ def _declarations(lesson: Lesson) -> None:
         for name in sorted(actions):
             if names.twin(name) not in actions:
                 raise lesson.error(("mirror",), f"the action {name!r} needs a twin, {names.twin(name)!r}")
-        for name in lesson.mirror.flipped_actions():
+        for name in lesson.flipped_actions:
             _ordered(names, name, ("mirror", "flip"))
+        for name in lesson.mirror.flip:
+            if name in lesson.orders and lesson.orders[name].choices:
+                raise lesson.error(
+                    ("mirror", "flip"), f"the order {name} has choices, and so no sign; remove it"
+                )
 
 
 def _transitions(lesson: Lesson) -> None:

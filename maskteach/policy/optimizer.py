@@ -21,6 +21,8 @@ class FlatAdam(torch.optim.Optimizer):
     """
 
     BETAS = 0.9, 0.999
+    _free: Tensor | None = None
+    """1 for each weight that may move, if some may not."""
 
     def __init__(
         self, params: Iterable[Tensor], lr: float, eps: float = 1e-5, weight_decay: float = 0.0
@@ -40,6 +42,12 @@ class FlatAdam(torch.optim.Optimizer):
         ):
             param.data = part.view_as(param)
         self._addresses = [param.data_ptr() for param in self.params]
+
+    def hold_at_zero(self, weight: Tensor, columns: slice) -> None:
+        masks = [torch.ones_like(param) for param in self.params]
+        masks[list(map(id, self.params)).index(id(weight))][:, columns] = 0
+        self._free = torch.nn.utils.parameters_to_vector(masks)
+        self.weights.mul_(self._free)
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         if self.param_groups:
@@ -62,12 +70,16 @@ class FlatAdam(torch.optim.Optimizer):
         group = self.param_groups[0]
         first, second = group["betas"]
         self.count += 1
+        if self._free is not None:
+            grad.mul_(self._free)
         self.mean.lerp_(grad, 1 - first)
         if group["weight_decay"]:
             for param in self.params:
                 if param.dim() > 1:
                     param.data.mul_(1 - min(group["lr"] * group["weight_decay"], 1))
         self._descend(grad, group["lr"] / (1 - first**self.count), second)
+        if self._free is not None:
+            self.weights.mul_(self._free)
 
     def _descend(self, grad: Tensor, rate: float, decay: float) -> None:
         self.weights.addcdiv_(self.mean, self._scale(grad, decay), value=-rate)

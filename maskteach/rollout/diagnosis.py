@@ -18,6 +18,8 @@ from maskteach.teaching.masker import Tally
 UNTAUGHT_EPISODES, UNTAUGHT_DECISIONS = 3, 500
 RARELY = 0.05
 """A goal that is met in a smaller share of its decisions counts as never met."""
+WIDE_OF_IT = 0.2
+"""An order that is missed by more than this share of its range is not followed."""
 
 
 def diagnose(player: Player, episodes: Sequence[Episode], tally: Tally) -> dict[str, Any]:
@@ -37,11 +39,17 @@ def diagnose(player: Player, episodes: Sequence[Episode], tally: Tally) -> dict[
         distances = [each.info["distance"] for each in episodes if "distance" in each.info]
         figures |= {"distance": fmean(distances)} if distances else {}
         seconds = fmean(each.decisions for each in episodes) * (decision_seconds(env) or 0)
-        findings += gait_findings(figures, figures.get("distance"), seconds)
+        if not getattr(lesson, "orders", None):  # or it may have been told to stand, or to come back
+            findings += gait_findings(figures, figures.get("distance"), seconds)
     if isinstance(lesson, Lesson):
         if feet or _is_all_advice(lesson, player):
             figures["steps_without_lesson"] = _untaught_steps(player, episodes)
-        findings += [*_falls(figures, len(episodes)), *_unused(lesson, tally), *_unmet(episodes)]
+        findings += [
+            *_falls(figures, len(episodes)),
+            *_unused(lesson, tally),
+            *_unmet(episodes),
+            *_disobeyed(lesson, episodes),
+        ]
     return figures | {"findings": findings}
 
 
@@ -91,6 +99,14 @@ def _unused(lesson: Lesson, tally: Tally) -> Iterator[str]:
         for target, step in phase.next.items():
             if not (tally["transition", name, target] or step.end):
                 yield f"phases.{name}.next.{target} never fires, in {decisions:,} decisions"
+
+
+def _disobeyed(lesson: Lesson, episodes: Sequence[Episode]) -> Iterator[str]:
+    decisions = sum(each.decisions for each in episodes)
+    for name in episodes[0].misses:
+        low, high = lesson.orders[name].range or (0, 0)
+        if (miss := sum(each.misses[name] for each in episodes) / decisions) > WIDE_OF_IT * (high - low):
+            yield f"the order {name} is not followed: it is missed by {miss:.2g} on average"
 
 
 def _unmet(episodes: Sequence[Episode]) -> Iterator[str]:

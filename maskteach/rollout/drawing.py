@@ -55,6 +55,18 @@ def render(env: Env, teacher: Teacher, caption: str = "", panel: bool = True) ->
     return image
 
 
+def order_words(teacher: Teacher) -> list[str]:
+    """Each order, with the value that is held against it."""
+    lines, following = [], teacher.masker.following()
+    for name, order in getattr(teacher.lesson, "orders", {}).items():
+        value = teacher.memory[name]
+        real = f"  (is {following[name][0]:.1f})" if name in following else ""
+        lines.append(
+            f"{name}: {order.choices[int(value)]}" if order.choices else f"{name}: {value:.1f}{real}"
+        )
+    return lines
+
+
 def arc_ends(pose: JointPose, reading: RangeReading) -> tuple[float, float]:
     """Those of a range, as Pillow's `arc` takes them."""
     ends = (reading.low, max(reading.low, reading.high))
@@ -75,7 +87,11 @@ def _panel(
     draw: ImageDraw.ImageDraw, width: int, teacher: Teacher, readings: Sequence[RangeReading], caption: str
 ) -> None:
     roles = "   ".join(f"{role}: {side}" for role, side in teacher.roles.items())
-    for line, (text, size) in enumerate([(teacher.phase, 18), (roles, 13), (caption, 13)]):
+    if len(roles) > 40:  # it would run into the gauges
+        roles = roles.partition("   ")[0]
+    for line, (text, size) in enumerate(
+        [(teacher.phase, 18), (roles, 13), (caption, 13), *((each, 15) for each in order_words(teacher))]
+    ):
         draw.text(
             (8, 6 + line * 20 + 2 * bool(line)), text, INK, _font(size), stroke_width=2, stroke_fill=PAPER
         )

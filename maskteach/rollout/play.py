@@ -1,6 +1,7 @@
 """Playing whole episodes under a lesson, many at a time, always with masks."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -63,7 +64,11 @@ def for_actor(
 class Episode:
     seed: int
     total: float = 0.0
-    """The env's own reward, summed."""
+    """The reward that the lesson states, or else the env's own, summed."""
+    env_total: float | None = None
+    """The env's own, where the lesson states another."""
+    misses: Counter[str] = field(default_factory=Counter)
+    """For each order, by how much its decisions missed it, summed."""
     steps: int = 0
     """Physics steps."""
     decisions: int = 0
@@ -119,6 +124,7 @@ class Player:
     def start(self, slot: EnvSlot, seed: int) -> None:
         slot.obs, info = slot.env.reset(seed=seed)
         slot.episode = Episode(seed, info=info)
+        slot.teacher.orders.seed(seed)
         slot.teacher.begin(slot.obs, info)
 
     def inputs(self, slots: Sequence[EnvSlot]) -> tuple[Any, Any]:
@@ -150,6 +156,10 @@ class Player:
             _, ends, _ = slot.teacher.follow(
                 slot.choices, slot.obs, slot.reward, terminated or truncated, info
             )
+            if is_stated := slot.teacher.masker.earned is not None:
+                episode.env_total, slot.reward = (episode.env_total or 0.0) + slot.reward, slot.teacher.earned
+                for name, (value, target) in slot.teacher.masker.following().items():
+                    episode.misses[name] += abs(value - target)
             episode.total += slot.reward
             episode.steps += info.get("physics_steps", 1)
             episode.decisions += 1
@@ -159,7 +169,7 @@ class Player:
             if terminated or truncated or ends:
                 episode.ending = "terminated" if terminated else "truncated" if truncated else "lesson"
                 if "episode" in info:  # recorded beneath any wrapper that reshapes rewards
-                    episode.total = float(info["episode"]["r"])
+                    setattr(episode, "env_total" if is_stated else "total", float(info["episode"]["r"]))
 
     def play(
         self,
@@ -223,6 +233,11 @@ def summarize(episodes: Sequence[Episode], env: Env) -> dict[str, Any]:
         **angle_figures(ranges),
         "mask_violations": sum(episode.violations for episode in episodes),
     }
+    if own := [episode.env_total for episode in episodes if episode.env_total is not None]:
+        decisions = sum(episode.decisions for episode in episodes)
+        summary["env_return"] = float(np.mean(own))
+        for name in episodes[0].misses:
+            summary[f"{name}_miss"] = sum(episode.misses[name] for episode in episodes) / decisions
     for name, how in metadata_of(env).get("episode_metrics", {}).items():
         for episode in episodes:
             if fault := not_finite(episode.info[name], f"info[{name!r}]"):

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.spaces import Discrete, flatdim
 
 from maskteach.envs.observations import RAW_OBS, Part, flattened, with_raw_obs
+from maskteach.envs.protocols import metadata_of
 from maskteach.envs.statistics import Statistics, write_statistics
 from maskteach.envs.units import Units
 from maskteach.errors import MaskError
@@ -34,6 +35,15 @@ class Inputs:
     units: Units | None
     parts: Sequence[Part]
     """Of an observation that the run flattens by itself."""
+    sensed: int = 0
+    """How many of the observation's first values a real body can sense."""
+
+
+class _Unsensed(dict[str, Any]):
+    """The info of an onboard agent. Only signals on which no action depends can read what it lacks."""
+
+    def __missing__(self, key: str) -> float:
+        return 1.0
 
 
 class BaseAgent:
@@ -46,6 +56,7 @@ class BaseAgent:
         self.config, self.batch, self.stage, self.needs_env = config, batch, stage, needs_env
         self._env: Env | None = None
         self.teacher.use_env(None)
+        self.teacher.hold({})
         batch.supervise(strict=True, gives_tables=True)
         self._last: Sequence[Any] | None = None
         self._is_reset = False
@@ -60,6 +71,12 @@ class BaseAgent:
     @property
     def inputs(self) -> Inputs:
         raise NotImplementedError
+
+    @property
+    def servos(self) -> Mapping[str, Any]:
+        """For a robot: its `joints` in the order of the action, their gains and targets, and the rate."""
+        with self.make_env() as env:
+            return metadata_of(env).get("servos", {})
 
     def take_statistics(self, statistics: Statistics) -> None:
         """For the envs that it makes from now on, and those of its latest Player."""
@@ -103,6 +120,14 @@ class BaseAgent:
             )
         self._last, self._is_reset = None, True
 
+    def order(self, /, **values: Any) -> None:
+        """Sets orders, which hold until they are set again. One that has not been set is 0, or its first choice.
+
+        Args:
+            values: For each order, a number or the name of a choice; or a list of them, to follow in turn.
+        """
+        self.teacher.order(**values)
+
     def act(self, obs: Any, info: Mapping[str, Any], deterministic: bool = True, executed: Any = None) -> Any:
         """The action for the latest observation and info. Call it once for each step.
 
@@ -120,13 +145,16 @@ class BaseAgent:
         is_flat = RAW_OBS in info or (isinstance(obs, np.ndarray) and obs.shape == self._flat_shape)
         if self.inputs.parts and not is_flat:
             obs, info = flattened(self.inputs.parts, obs), with_raw_obs(obs, dict(info))
+        if self.config.onboard and np.shape(obs) == (self.inputs.sensed,):
+            obs = np.pad(obs, (0, self._unsensed), constant_values=1)
         if fault := not_finite(obs, "obs"):
             raise MaskError(f"{fault[1]}, so the agent cannot choose an allowed action")
+        info = _Unsensed(info) if self.config.onboard else dict(info)
         if self._last is None:
             self.teacher.begin(obs, info)
         else:
             self.teacher.follow(
-                self._last if executed is None else self._choices(executed), obs, 0.0, False, dict(info)
+                self._last if executed is None else self._choices(executed), obs, None, False, info
             )
         batch = self.batch
         seen = batch.view.batch(stack([obs]), batch.teachers)
@@ -134,6 +162,10 @@ class BaseAgent:
         [self._last] = (choices := batch.choices(actions, 1)).tolist()
         [action] = batch.env_actions(choices)
         return int(action) if isinstance(batch.codec.env_space, Discrete) else action
+
+    @property
+    def _unsensed(self) -> int:
+        return flatdim(self.batch.view.space) - len(self.batch.view.names) - self.inputs.sensed
 
     @cached_property
     def _flat_shape(self) -> tuple[int]:
@@ -152,4 +184,6 @@ class BaseAgent:
         self.take_statistics(self.statistics)
         player = Player(envs, lesson or self.lesson, self.batch.options, training)
         player.remembers = self.remembers
+        for teacher in player.batch.teachers:
+            teacher.hold(self.teacher.orders.given or None)
         return player

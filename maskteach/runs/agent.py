@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from maskteach.envs.observations import flattened_parts
+from maskteach.envs.protocols import metadata_of
 from maskteach.envs.statistics import of_wrappers
 from maskteach.envs.units import find_units
 from maskteach.lesson.loading import names_code
@@ -62,6 +63,8 @@ class Agent(BaseAgent):
         """Takes the weights and normaliser of a later snapshot of the same run."""
         self.snapshot, self.stage = snapshot, snapshot.metadata.stage
         self.take_statistics(of_wrappers(snapshot.normalizer))
+        if snapshot.orders:
+            self.order(**snapshot.orders)
         if snapshot.weights or snapshot.metadata.steps:
             load_weights(self.policy, snapshot, self._source)
 
@@ -74,7 +77,13 @@ class Agent(BaseAgent):
             own.read(obs, info)
             units = find_units(info[BOUNDS], codec, self.batch.is_exact, env) if BOUNDS in info else None
             has_bounds = BOUNDS in info and (units is not None or codec.values is not None)
-            return Inputs(frozenset(own.seen), has_bounds, units, flattened_parts(env))
+            return Inputs(
+                frozenset(own.seen),
+                has_bounds,
+                units,
+                flattened_parts(env),
+                metadata_of(env).get("sensed", 0),
+            )
 
     def distribution(self, obs: Any, masks: Array) -> Any:
         """A PPO policy's distribution, for observations as a Player gives them."""

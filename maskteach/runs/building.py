@@ -15,10 +15,14 @@ from maskteach.envs.contract import under_contract
 from maskteach.envs.guard import post_guards
 from maskteach.envs.observations import suits_sb3
 from maskteach.errors import InputError, LessonError, suggest
-from maskteach.lesson.loading import SHIPPED, find_file, load_lesson, names_code
+from maskteach.files.fields import fold
+from maskteach.lesson.loading import SHIPPED, find_file, lesson_from_data, load_lesson, names_code
 from maskteach.lesson.schema import Lesson
+from maskteach.lesson.task import task_only
 from maskteach.masks.survey import BYSTANDERS, Env, layers
 from maskteach.parallel.spawning import inherit_env
+from maskteach.robots import ROBOT_ID
+from maskteach.robots.sources import DEFAULT, require_mujoco
 from maskteach.runs.arguments import fitted, fitted_to_env
 from maskteach.runs.config import Config
 from maskteach.teaching.batch import Options
@@ -43,10 +47,27 @@ def _look_beside(config: Config) -> None:
             sys.path.append(str(folder))
 
 
+def self_contained(config: Config) -> Config:
+    """With the text of its robot in place of the file's name, so that it holds on any machine."""
+    if config.env != ROBOT_ID:
+        return config
+    require_mujoco()
+    from maskteach.robots.preparing import prepared
+
+    kwargs = {fold(key): value for key, value in config.env_kwargs.items()}
+    return config.changed(
+        {"env_kwargs": kwargs | {"robot": prepared(str(kwargs.get("robot", DEFAULT))).text}}
+    )
+
+
 def make_env(config: Config, render_mode: str | None = None, stage: int = 0) -> Env:
     """One untaught env, with the config's wrappers and the stage's tasks."""
     if config.imports():
         _look_beside(config)
+    if config.env == ROBOT_ID:
+        require_mujoco()
+    if render_mode == "rgb_array" and any(wrapper.name == "Body" for wrapper in config.wrappers):
+        render_mode = None  # it draws the frames, so the env need not be able to
     kwargs = config.env_kwargs | ({"render_mode": render_mode} if render_mode else {})
     if any(wrapper.name == "pixel_frames" for wrapper in config.wrappers):
         kwargs["render_mode"] = "rgb_array"
@@ -177,7 +198,8 @@ def config_lesson(config: Config, stage: int = 0, read: Mapping[str, Lesson] | N
     except InputError as cause:
         is_in_config = Path(name).name in config._source.text
         raise (config.error(("lesson",), str(cause)) if is_in_config else cause) from None
-    return load_lesson(path)
+    lesson = load_lesson(path)
+    return lesson_from_data(task_only(lesson)) if config.task_only else lesson
 
 
 def options_for(config: Config, lesson: Teaching) -> Options:

@@ -13,6 +13,8 @@ from maskteach.files.document import Key, Source, parse, read_text, validate
 from maskteach.files.fields import KeyFault, Listed, Model, Name, Number, Whole, fold, parse_number
 from maskteach.lesson.loading import SHIPPED, find_file, names_code
 from maskteach.masks.actions import DEFAULT_BINS, MAX_BINS
+from maskteach.robots import ROBOT_ID
+from maskteach.robots.sources import is_text, shipped_robots
 
 FORMAT = 1
 MAX_ROLLOUT = 2**22
@@ -157,9 +159,11 @@ class Config(Model):
     wrappers: Annotated[tuple[Wrapper, ...], Listed, Field(max_length=50)] = ()
     bins: Annotated[Whole, Field(ge=2, le=MAX_BINS)] = DEFAULT_BINS
     lesson: str | None = None
+    task_only: bool = False
     teachers: Annotated[tuple[str, ...], Listed, Field(max_length=20)] = ()
     mirror: bool | None = None
     show: Annotated[tuple[Name, ...], Listed] = ()
+    onboard: bool = False
     tasks: Tasks = ()
     sample_tasks: bool = False
     stages: Annotated[tuple[Stage, ...], Listed] = ()
@@ -256,7 +260,7 @@ def _on_base(data: dict[str, Any], source: Source) -> dict[str, Any]:
 
 
 def load_config(name: str | os.PathLike[str], is_saved: bool = False) -> Config:
-    """A config from a shipped name or a file. A lesson's path in it is relative to that file.
+    """A config from a shipped name or a file. A lesson's or a robot's path in it is relative to that file.
 
     One that a run has saved lists every key, so there an empty one is no slip.
     """
@@ -290,4 +294,8 @@ def load_config(name: str | os.PathLike[str], is_saved: bool = False) -> Config:
     for index, stage in enumerate(config.stages[:-1]):
         if stage.promote_at is None:
             raise config.error(("stages", index), "the next stage would never start; add `promote_at`")
-    return config.changed({"lesson": located(config.lesson), "stages": stages})
+    kwargs = dict(config.env_kwargs)
+    for key, robot in kwargs.items() if config.env == ROBOT_ID else ():
+        if fold(key) == "robot" and not (is_text(robot := str(robot)) or robot.lower() in shipped_robots()):
+            kwargs[key] = os.path.abspath(path.parent / os.path.expanduser(robot.replace("\\", "/")))
+    return config.changed({"lesson": located(config.lesson), "stages": stages, "env_kwargs": kwargs})

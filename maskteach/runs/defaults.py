@@ -1,9 +1,11 @@
 """The config that a lesson takes when none is named, and the one that stands for no lesson."""
 
 import warnings
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from maskteach.errors import LessonError
 from maskteach.files.fields import fold
 from maskteach.lesson.loading import SHIPPED, load_lesson, names_code
 from maskteach.lesson.schema import Lesson
@@ -77,7 +79,7 @@ def with_lesson(config: Config, lesson: str) -> Config:
     if lesson.lower() == "none":
         return without_lesson(config)
     stages = [stage.model_dump() | {"lesson": None} for stage in config.stages]
-    return config.changed({"lesson": lesson, "stages": stages})
+    return config.changed({"lesson": lesson, "task_only": False, "stages": stages})
 
 
 def _shipped_for(lesson: Lesson) -> Config:
@@ -113,15 +115,27 @@ def baseline_for(config: Config) -> Config:
         if each.lesson is None
         and (each.learner, each.env, each.env_kwargs) == (config.learner, config.env, config.env_kwargs)
     ]
-    if not fitting:
+    if not fitting or _states_task(config):
         return without_lesson(config)
     best = min(fitting, key=lambda each: each.policy.layer_norm != config.policy.layer_norm)
     return best.changed({"steps": config.steps})
 
 
 def without_lesson(config: Config) -> Config:
+    """A task that the lesson states stays, or the two could not be compared."""
+    untaught = {"teachers": (), "mirror": False, "show": ()}
+    if _states_task(config):
+        return config.changed(untaught | {"task_only": True})
     stages = [stage.model_dump() | {"lesson": None} for stage in config.stages]
-    return config.changed({"lesson": None, "teachers": (), "mirror": False, "show": (), "stages": stages})
+    return config.changed(untaught | {"lesson": None, "stages": stages})
+
+
+def _states_task(config: Config) -> bool:
+    if config.lesson is None or names_code(config.lesson):
+        return False
+    with suppress(LessonError), warnings.catch_warnings(action="ignore"):
+        return load_lesson(config.lesson).states_task
+    return False
 
 
 def fresh_config(config: Config, lesson: Lesson) -> Config:

@@ -30,7 +30,7 @@ _SAVED_KEYS = (
     *("reward", "validation", "checkpoint_seconds", "tensorboard"),
 )
 """What the config.yaml of every run has. A default in place of one of these could change the run."""
-_BEFORE_TRAINING = {".lock", "lessons", "config.yaml", "checkpoint.npz"}
+_BEFORE_TRAINING = {".lock", "lessons", "config.yaml", "checkpoint.npz", "start.npz"}
 
 
 def refuse_imports(config: Config, file: Path, kind: str) -> None:
@@ -97,6 +97,10 @@ class RunFolder:
     def kept(self) -> Snapshot | None:
         """The best model by validation so far, which may be the untrained one."""
         return self._read("best.npz") if (self.path / "best.npz").exists() or self.validations() else None
+
+    def start(self) -> Snapshot | None:
+        """The policy that it began with, if that came from another run."""
+        return self._read("start.npz") if (self.path / "start.npz").exists() else None
 
     def validations(self) -> list[dict[str, Any]]:
         return [row for row in self.metrics() if "validation" in row]

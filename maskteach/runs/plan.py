@@ -1,5 +1,6 @@
 """From a command's flags to the run that they ask for."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,10 +8,20 @@ from maskteach.errors import InputError, RunError
 from maskteach.lesson.loading import load_lesson, names_code
 from maskteach.runs.building import config_lesson, lesson_name
 from maskteach.runs.config import Config
-from maskteach.runs.defaults import config_for
+from maskteach.runs.defaults import config_for, with_lesson
 from maskteach.runs.folder import TRAINED, RunFolder, fresh_path, newest_run
 from maskteach.runs.resuming import edit_in, resumed_under
+from maskteach.runs.snapshot import Snapshot
 from maskteach.teaching.types import Teaching
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The run whose policy a new one starts from."""
+
+    name: str
+    config: Config
+    snapshot: Snapshot
 
 
 @dataclass(frozen=True)
@@ -21,6 +32,7 @@ class Plan:
     out: Path
     lesson: Teaching
     resume: bool
+    origin: Origin | None = None
 
 
 def plan_run(
@@ -33,14 +45,23 @@ def plan_run(
     num_workers: int | None = None,
     allow_import: bool = False,
     learner: str | None = None,
+    start: Path | None = None,
 ) -> Plan:
     """Checks the flags, and the files that they name, without loading torch."""
     flags = {"steps": steps, "seed": seed, "num_workers": num_workers}
     changes = {name: value for name, value in flags.items() if value is not None}
+    if resume and start is not None:
+        raise InputError("--from starts a new run, and --resume goes on with one; give one of them")
     if not resume:
-        settings = config_for(config, lesson, learner).changed(changes, "the flags")
+        settings = config_for(config, lesson, learner) if start is None or config else None
+        origin = None if start is None else _origin(start, settings, allow_import)
+        if settings is None:
+            assert origin is not None
+            settings = _like(origin, lesson, learner)
+        settings = settings.changed(changes, "the flags")
         RunFolder(out := out or fresh_path()).check_free()
-        return Plan(settings, out, config_lesson(settings), False)
+        keeps_lesson = origin and not (config or lesson or settings.stages) and origin.snapshot.lesson
+        return Plan(settings, out, keeps_lesson or config_lesson(settings), False, origin)
     if (out := out or newest_run()) is None:
         raise RunError("--resume: there is no run under runs/; name one with --out")
     # A config that the user names is trusted, as in a new run; so the first command works again with --resume.
@@ -68,6 +89,26 @@ def plan_run(
             else given
         )
     return Plan(resumed_under(given, saved, folder, changes), out, edit or edit_in(given, folder), True)
+
+
+def _origin(run: Path, given: Config | None, allow_import: bool) -> Origin:
+    folder = RunFolder.open(run)
+    is_trusted = given is not None and set(folder.config(True).imports()) <= set(given.imports())
+    return Origin(str(run), folder.config(allow_import or is_trusted), folder.snapshot())
+
+
+def _like(origin: Origin, lesson: str | None, learner: str | None) -> Config:
+    """With no --config: the config that the lesson names, or else the first run's."""
+    is_file = lesson is not None and lesson.lower() != "none" and not names_code(lesson)
+    with warnings.catch_warnings(action="ignore"):  # it is loaded again, and warns then
+        if lesson and is_file and load_lesson(lesson).config:
+            return config_for(None, lesson, learner)
+    config = origin.config.changed({"learner": learner or origin.config.learner}, "the flags")
+    return (
+        config
+        if lesson is None
+        else with_lesson(config.changed({"mirror": None if is_file else False}), lesson)
+    )
 
 
 def run_to_open(run: Path | None) -> Path:

@@ -6,7 +6,7 @@ from typing import Any
 from maskteach.files.fields import Model
 from maskteach.lesson.loading import names_code
 from maskteach.lesson.schema import Lesson
-from maskteach.runs.building import config_lesson
+from maskteach.runs.building import config_lesson, self_contained
 from maskteach.runs.config import Config
 from maskteach.runs.folder import RunFolder
 from maskteach.teaching.widening import unwidened
@@ -33,7 +33,7 @@ def resumed_under(given: Config, saved: Config, folder: RunFolder, flags: dict[s
         warnings.warn(given._source.at(("steps",), message), stacklevel=2)
     unstated = {key: getattr(saved, key) for key in ("seed", "num_workers") if not given.states(key)}
     given = given.changed(unstated | {"steps": max(given.steps, saved.steps)} | flags, "the flags")
-    new, old = _flat(given), _flat(saved)
+    new, old = _flat(self_contained(given)), _flat(saved)
     changes: dict[str, Any] = {}
     for key, value in new.items():
         section, _, name = key.partition(".")

@@ -51,6 +51,8 @@ class Snapshot:
     The statistics of the config's wrappers are here too, under keys that start with `wrapper:`.
     """
     optimizer: dict[str, Array] = field(default_factory=dict)
+    orders: dict[str, Any] = field(default_factory=dict)
+    """Those that its agent is to be given, in whichever process that is made. They are not saved."""
 
     def normalize(self, obs: Any, key: str = "") -> Any:
         """What VecNormalize makes of an observation."""

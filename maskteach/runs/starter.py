@@ -13,14 +13,18 @@ from gymnasium import spaces
 from maskteach.bodies.body import Body
 from maskteach.envs.observations import KeepState
 from maskteach.envs.protocols import has_time_limit, metadata_of
+from maskteach.errors import RunError
 from maskteach.lesson.expressions import RESERVED
 from maskteach.masks.actions import ActionCodec
 from maskteach.masks.survey import KEY, Env, layers, near_keys
+from maskteach.robots import ROBOT_ID
+from maskteach.robots.sources import DEFAULT, names_robot, require_mujoco
 from maskteach.rollout.probing import FoundJoint, find_joints
 from maskteach.runs.body_starter import body_starter, lean_kwargs, why_no_body
 from maskteach.runs.building import make_env
 from maskteach.runs.config import Config, Wrapper
 
+PREPARED = "prepared.xml"
 MOST_SIGNALS = 12
 TIME_LIMIT = 1000
 STEPS_PER_JOINT = 66_000
@@ -35,7 +39,7 @@ env: {env}
 {wrappers}
 lesson: lesson.yaml            # beside this file; `none` trains without one
 {more}\
-steps: {steps:<23_}# of the env, summed over all its copies
+steps: {steps:<24_}# of the env, summed over all its copies
 num_workers: 0                 # processes that step those; 0 is the trainer's own
 # timeout: 60                  # seconds until a reset or step that hangs is an error
 
@@ -57,6 +61,27 @@ ppo:
   gae_lambda: 0.8
   clip_range: 0.3
 validation: {every: 50_000, episodes: 5, playoff: 20}
+"""
+
+_FOR_ROBOTS = """\
+envs: 64
+policy: {layers: [128, 128], layer_norm: true, spread: 0.25}
+ppo:
+  n_steps: 24
+  batch_size: 384
+  n_epochs: 3
+  optimizer: soap
+  learning_rate: 2e-3
+  final_learning_rate: 1e-4
+  gamma: 0.95
+  gae_lambda: 0.8
+  clip_range: 0.3
+validation: {every: 100_000, episodes: 20}
+"""
+
+_TOWARDS_HARDWARE = """\
+# sample_tasks: true           # vary mass, friction, strength, delay, sensor noise, pushes and the ground
+# onboard: true                # act only by what the robot can sense
 """
 
 _FOR_OTHERS = """\
@@ -116,13 +141,17 @@ joints:                        # `angles` need these. Remove any that is no join
 
 class Starter(NamedTuple):
     files: dict[str, str]
-    """The text of config.yaml and of lesson.yaml."""
+    """The text of config.yaml, of lesson.yaml, and of a prepared robot."""
     notes: list[str]
     """What was read of a body, and what could not be."""
 
 
 def starter(env_id: str, torques: bool = False) -> Starter:
-    """With `torques`, a MuJoCo body keeps the env's own actions."""
+    """For an env or a robot's file. With `torques`, a MuJoCo body keeps the env's own actions."""
+    if names_robot(env_id) or env_id == ROBOT_ID:
+        if torques:
+            raise RunError("--torques: a robot from a file is driven by position servos; leave the flag out")
+        return _robot_starter(DEFAULT if env_id == ROBOT_ID else env_id)
     with make_env(Config(env=env_id)) as env:
         reason, kwargs = why_no_body(env), {} if has_time_limit(env) else {"max_episode_steps": TIME_LIMIT}
         if reason is not None or torques:
@@ -142,6 +171,27 @@ def starter(env_id: str, torques: bool = False) -> Starter:
     )
     lesson = _BODY_LESSON.format(env=_env_line(env_id)) + found.head + found.phases
     return Starter({"config.yaml": config, "lesson.yaml": lesson}, found.notes)
+
+
+def _robot_starter(source: str) -> Starter:
+    require_mujoco()
+    from maskteach.robots.env import Robot
+    from maskteach.robots.preparing import prepared
+    from maskteach.runs.robot_starter import robot_starter
+
+    text, notes = prepared(source)
+    found = robot_starter(Robot(text))
+    config = _CONFIG.format(
+        env=ROBOT_ID,
+        kwargs=f"env_kwargs: {{robot: {PREPARED}}}",
+        wrappers=_TOWARDS_HARDWARE.rstrip(),
+        more=f"show: [phase, steps]\nbins: {BODY_BINS}\n",
+        steps=400_000 if found.joints <= 18 else 2_000_000,
+        kind="robots",
+        learning=_FOR_ROBOTS,
+    )
+    lesson = _BODY_LESSON.format(env=_env_line(ROBOT_ID)) + found.head + found.phases
+    return Starter({"config.yaml": config, "lesson.yaml": lesson, PREPARED: text}, notes + found.notes)
 
 
 def starter_files(env_id: str) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """The teachers of a batch of envs, under one lesson. Every adapter is a thin layer over this."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -22,6 +22,7 @@ from maskteach.teaching.continuous import Allowed, driven_dimensions
 from maskteach.teaching.env_teacher import EnvTeacher
 from maskteach.teaching.interval_teacher import IntervalTeacher
 from maskteach.teaching.masker import Tally
+from maskteach.teaching.rewards import RewardSize
 from maskteach.teaching.teacher import Teacher
 from maskteach.teaching.types import LessonLike, PythonTeacher, Teaching, as_lesson, mark_of
 from maskteach.teaching.view import View, where_swapped
@@ -43,6 +44,8 @@ class Options:
     on_forbidden: OnForbidden = "warn"
     beside: tuple[PythonTeacher, ...] = ()
     """Python teachers whose masks hold as well as the lesson's."""
+    scales_rewards: bool = False
+    """Whether the teachers do in training what `reward.scale: auto` does in a run."""
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,18 @@ class TeacherBatch:
         self.note_commands(body.underlying_actions() if body else ())
         self.note_clock(decision_seconds(local[0]) if local else None)
         self.widener: Widener | None = None
+        sums: dict[str, Any] = {}
+        for teacher in self.teachers if options.scales_rewards and training else ():
+            teacher.reward_size = RewardSize(1, sums)
+
+    def seed(self, seed: int) -> None:
+        """Fixes the orders that are drawn from now on."""
+        for index, teacher in enumerate(self.teachers):
+            teacher.orders.seed(seed + index)
+
+    def order(self, values: Mapping[str, Any]) -> None:
+        for teacher in self.teachers:
+            teacher.order(**values)
 
     def note_clock(self, seconds: float | None) -> None:
         """Takes in how long one decision lasts."""

@@ -19,7 +19,7 @@ from maskteach.teaching.guarding import Guards
 from maskteach.teaching.intervals import Ends, hull
 from maskteach.teaching.lesson_masker import LessonMasker
 from maskteach.teaching.masker import STEPS, Info, Masker
-from maskteach.teaching.rewards import BONUS, COST, FinalInfo
+from maskteach.teaching.rewards import BONUS, COST, FinalInfo, RewardSize
 from maskteach.teaching.teacher import Teacher
 from maskteach.teaching.types import LessonLike
 
@@ -52,9 +52,13 @@ class EnvTeacher(Teacher):
     needs_mask = False
     """Whether to object when neither a lesson nor the env gives a mask."""
     own_return = 0.0
-    """The env's own rewards in this episode, summed."""
+    """The rewards in this episode, summed: the env's own, or those that the lesson states."""
+    earned = 0.0
+    """That of the latest step."""
+    reward_size: RewardSize | None = None
+    """What it divides rewards by, if it is to."""
     last_return = 0.0
-    """The env's own return of the latest episode that has ended."""
+    """The return of the latest episode that has ended."""
     decisions = 0
     moves = 0
     """What the odometer counted in the latest step."""
@@ -129,16 +133,18 @@ class EnvTeacher(Teacher):
             self._odometer.take()
 
     def follow(
-        self, choices: Sequence[int], obs: Any, reward: float, done: bool, info: dict[str, Any]
+        self, choices: Sequence[int], obs: Any, reward: float | None, done: bool, info: dict[str, Any]
     ) -> tuple[float, bool, dict[str, Any]]:
         """Takes in the policy's choices and what the env's `step` gave for them.
 
         Returns what the lesson adds to the reward, whether it ends the episode, and the info to pass on.
+        With no reward, the lesson's own is not worked out.
         """
         if REFUSAL in info:
             raise MaskError(info[REFUSAL])
         self.moves = self._odometer.take() if self._odometer else 0
         before = self.lesson_state() if self.notes_states else None
+        self.masker.env_reward = reward
         bonus, ends = self.step(choices, obs, info)
         if done or ends:  # after the last step the env's mask may well be empty
             self._latest = self._unread = None
@@ -151,18 +157,32 @@ class EnvTeacher(Teacher):
         self.tally[STEPS] += info.get("physics_steps", 1)
         if self.notes_states:
             self.before, self.after = before, self.lesson_state()
-        self.own_return += reward
         self.decisions += 1
+        added, info = self._pay(reward or 0.0, bonus, done or ends, info)
+        return added, ends, info
+
+    def _pay(
+        self, paid: float, bonus: float, is_over: bool, info: dict[str, Any]
+    ) -> tuple[float, dict[str, Any]]:
+        """What to add to the reward that the env paid, and the info with its parts."""
+        stated, cost = self.masker.earned, self.masker.cost
+        self.earned = reward = paid if stated is None else stated
+        self.own_return += reward
+        if size := self.reward_size:
+            size.add(np.array([reward]), np.array([is_over]))
+            reward, bonus, cost = (each / size.of_returns for each in (reward, bonus, cost * size.of_steps))
         if bonus:
-            info, self._is_shaped, self.has_shaped = info | {BONUS: bonus}, True, True
-        if cost := self.masker.cost:
-            info, self._is_shaped, self.has_shaped = info | {COST: cost}, True, True
-        if (
-            done or ends
-        ):  # a monitor beneath the teacher stands beneath any wrapper that reshapes rewards, too
+            info = info | {BONUS: bonus}
+        if cost:
+            info = info | {COST: cost}
+        if bonus or cost or reward != paid:
+            self._is_shaped = self.has_shaped = True
+        if is_over:  # a monitor beneath the teacher stands beneath any wrapper that reshapes rewards, too
+            if stated is not None and "episode" in info:
+                info = info | {"episode": info["episode"] | {"r": self.own_return}}
             self.last_return = float(info["episode"]["r"]) if "episode" in info else self.own_return
             info = FinalInfo.of(info, self.last_return) if self._is_shaped else info
-        return bonus - cost, ends, info
+        return reward - paid + (bonus - cost), info
 
     def lesson_state(self) -> LessonState | None:
         masker = self.masker

@@ -1,5 +1,6 @@
 """The choices made so far in an episode, for `last` and `since`."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from typing import Any
@@ -28,6 +29,18 @@ class History:
 
     def last(self, dimension: int) -> float:
         return float(self.recent[-1][dimension] + self.starts[dimension]) if self.recent else -1.0
+
+    def change(self, but: int | None) -> float:
+        """The squared change of each command, from -1 to 1, at the latest decision: summed, but for one dimension."""
+        if len(self.recent) < 2:
+            return 0.0
+        moves = [
+            (now - then) / max(size - 1, 1)
+            for now, then, size in zip(self.recent[-1], self.recent[-2], self.sizes, strict=True)
+        ]
+        if but is not None:
+            del moves[but]
+        return 4 * math.hypot(*moves) ** 2
 
     def made(self, dimension: int) -> tuple[int, Array]:
         """The number of a dimension's first choice, and the decision at which each was last made."""

@@ -11,7 +11,7 @@ from maskteach.errors import LessonError, MaskError, suggest
 from maskteach.files.document import Key
 from maskteach.lesson.expressions import Term
 from maskteach.lesson.formulas import FAULTS, check_obs_reads, signal_reader
-from maskteach.lesson.names import SECONDS, recall
+from maskteach.lesson.names import COMMAND_CHANGE, ENV_REWARD, SECONDS, recall
 from maskteach.masks.layout import Layout, choices_in
 from maskteach.teaching.compiler.advice import Pull
 from maskteach.teaching.compiler.compiled import CompiledLesson
@@ -20,6 +20,7 @@ from maskteach.teaching.compiler.phases import BoundTransition, Cost
 from maskteach.teaching.compiler.rules import BoundRule
 from maskteach.teaching.history import History, Recalling
 from maskteach.teaching.masker import OWN_MASK, Info, Masker, RangeReading, Tally, Verdict
+from maskteach.teaching.orders import Orders
 
 STEPS, EPISODE_STEPS = 0, 1
 LONGEST_SHOWN = 100.0
@@ -29,8 +30,18 @@ LONGEST_SHOWN = 100.0
 class LessonMasker(Masker):
     """Outside training, transitions that end the episode are left out, so a score covers all of it."""
 
-    def __init__(self, compiled: CompiledLesson, layout: Layout, tally: Tally, training: bool) -> None:
+    def __init__(
+        self,
+        compiled: CompiledLesson,
+        layout: Layout,
+        tally: Tally,
+        training: bool,
+        orders: Orders | None = None,
+    ) -> None:
         super().__init__(layout, tally)
+        self.orders, self.grouping = orders or Orders(), 0
+        self._scored: list[float] = []
+        """The values of the latest step, before new orders were drawn."""
         self.compiled, self.lesson, self.training = compiled, compiled.lesson, training
         self.values = (Recalling if compiled.since else list)(compiled.values)
         self._use(History(compiled.sizes, compiled.starts))
@@ -54,7 +65,7 @@ class LessonMasker(Masker):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self.machine, self.bound = self.compiled.machine, self.compiled.phases[self.phase][self.swapped]
+        self.machine, self.bound = self.compiled.machine, self.compiled.phases[self.phase][self.casting]
         self._offered = {
             step.choice: step for step in self.bound.mays if step.trigger in state["_offered"].values()
         }
@@ -69,8 +80,10 @@ class LessonMasker(Masker):
             self.values[slot] = history.last(dimension)
 
     def _enter(self) -> None:
+        self.casting = 2 * self.grouping + self.swapped
+        """Which of the compiled lesson's `names` hold."""
         self.phase = self._model.state.strip()
-        self.bound = self.compiled.phases[self.phase][self.swapped]
+        self.bound = self.compiled.phases[self.phase][self.casting]
         self._phase_key = ("phase", self.phase)
         self._count(1.0)
 
@@ -101,14 +114,57 @@ class LessonMasker(Masker):
             self._check_clock(self.compiled.timed)
             self._checked = True
         self.machine.set_state(self.machine.first, self._model)
-        self.swapped = False
+        self.swapped, self.grouping, self._scored = False, 0, []
         self._enter()
+        if self.lesson.orders:
+            self.orders.start(self.lesson.orders, self.decision_seconds)
+            self._write_orders()
         self.values[EPISODE_STEPS], self.fired = 1.0, None
         self._use(History(self.compiled.sizes, self.compiled.starts))
         self.obs, self.info = obs, info
         self.compiled.starter(self.values, obs, info)
         self._check_finite()
+        self._regroup()
         self._remember()
+
+    def _write_orders(self) -> None:
+        for name, value in self.orders.values(self.lesson.orders).items():
+            self.values[self.compiled.names[0].slots[name]] = value
+
+    def take_orders(self) -> None:
+        self._write_orders()
+        self._read(self.obs, self.info)
+        self._regroup()
+
+    def _regroup(self) -> None:
+        """Gives the roles the sides of the first entry of `roles_when` that holds."""
+        holding = (at for at, when in enumerate(self.compiled.regroupings, 1) if self.holds([when]))
+        if (grouping := next(holding, 0)) != self.grouping:
+            steps, self.grouping = self.values[STEPS], grouping
+            self._enter()
+            self._count(steps)
+            self._read(self.obs, self.info)
+
+    def told(self) -> list[float]:
+        """What a policy is shown of its orders, and of its roles where they can be regrouped."""
+        lesson, slots, told = self.lesson, self.compiled.names[0].slots, []
+        flips = lesson.mirror.flip if self.swapped and self.compiled.mirror and lesson.mirror else ()
+        for name, order in lesson.orders.items():
+            value = self.values[slots[name]]
+            if order.choices:
+                told += [float(value == index) for index in range(len(order.choices))]
+            else:
+                told.append(-value if name in flips else value)
+        if lesson.roles_when:
+            told.append(float(self.swapped and self.compiled.is_lopsided[self.grouping]))
+        return told
+
+    def following(self) -> dict[str, tuple[float, float]]:
+        state = self._scored or self.values, self.obs, self.info
+        return {
+            name: (real.run(*state), target.run(*state))
+            for name, (real, target) in self.compiled.followed.items()
+        }
 
     def take_over(self, old: "LessonMasker") -> None:
         """Goes on from where another lesson stands, in the same phase if this one has it."""
@@ -127,9 +183,11 @@ class LessonMasker(Masker):
         self.fired = old.fired
         if self.phase == phase:
             self._count(old.values[STEPS])
+        self._write_orders()
         if new := self.lesson.memory.keys() - old.memory.keys():
-            signal_reader(self.compiled.names[self.swapped], new)(self.values, old.obs, old.info)
+            signal_reader(self.compiled.names[self.casting], new)(self.values, old.obs, old.info)
         self._read(old.obs, old.info)
+        self._regroup()
         self._remember()
         for slot, past in self.compiled.past.items():
             if slot in old.compiled.past and self.compiled.names[0].slots == old.compiled.names[0].slots:
@@ -141,15 +199,17 @@ class LessonMasker(Masker):
         return {name: self.values[slots[name]] for name in self.lesson.memory}
 
     def _recollect(self, memory: Mapping[str, float]) -> None:
-        for name in self.lesson.memory.keys() & memory.keys():
+        for name in {*self.lesson.memory, *self.lesson.orders} & memory.keys():
             self.values[self.compiled.names[0].slots[name]] = memory[name]
 
     def recalled(self) -> dict[str, float]:
-        """The memory, and each `last` if the lesson reads any."""
+        """The memory, the orders, and each `last` if the lesson reads any."""
         actions = self.lesson.actions
-        return self.memory | {
-            f"last({actions[each].name})": self.history.last(each) for each in self.compiled.last
-        }
+        return (
+            self.memory
+            | {name: self.signal(name) for name in self.lesson.orders}
+            | {f"last({actions[each].name})": self.history.last(each) for each in self.compiled.last}
+        )
 
     def stand_at(
         self,
@@ -175,6 +235,7 @@ class LessonMasker(Masker):
         self._count(steps[STEPS])
         self.values[EPISODE_STEPS] = steps[EPISODE_STEPS]
         self._read(obs, info)
+        self._regroup()
         self._remember()
 
     def _remember(self) -> None:
@@ -183,12 +244,12 @@ class LessonMasker(Masker):
 
     def _read(self, obs: Any, info: Info) -> None:
         self.obs, self.info = obs, info
-        self.compiled.readers[self.swapped](self.values, obs, info)
+        self.compiled.readers[self.casting](self.values, obs, info)
         if not math.isfinite(sum(self.values)):
             self._check_finite()
 
     def _check_finite(self) -> None:
-        names = self.compiled.names[self.swapped]
+        names = self.compiled.names[self.casting]
         for name in () if math.isfinite(sum(self.values)) else names.signal_order(at_start=True):
             if not math.isfinite(value := self.values[names.slots[name]]):
                 when = f"at step {self.values[EPISODE_STEPS]:.0f} of the episode"
@@ -196,7 +257,7 @@ class LessonMasker(Masker):
                 raise self.lesson.error((key, name), f"the {word} is {value} {when}")
 
     def signal(self, name: str) -> float:
-        names = self.compiled.names[self.swapped]
+        names = self.compiled.names[self.casting]
         if (slot := names.slots.get(name)) is not None:
             return self.values[slot]
         slots = names.slots_of(name, ("signals",))
@@ -211,7 +272,7 @@ class LessonMasker(Masker):
             if name == SECONDS:
                 self._check_clock(())
             return self.signal(name)
-        dimension = self.compiled.names[self.swapped].dimension(action, ("actions",))
+        dimension = self.compiled.names[self.casting].dimension(action, ("actions",))
         if kind == "last":
             return self.history.last(dimension)
         return np.minimum(self.history.now - self.history.made(dimension)[1], LONGEST_SHOWN)
@@ -243,13 +304,22 @@ class LessonMasker(Masker):
         if compiled.last:
             self._use(self.history)
         self._read(obs, info)
-        if updates := compiled.updates[self.swapped]:
+        if updates := compiled.updates[self.casting]:
             for slot, value in [(slot, term.run(values, obs, info)) for slot, term in updates.items()]:
                 values[slot] = float(value)
             self._read(obs, info)
+        if compiled.rewards and self.env_reward is not None:
+            self._score(self.env_reward)
+        if orders := self.lesson.orders:
+            self._scored = []
+            if self.orders.tick(orders, self.decision_seconds):
+                self._scored = list(values)
+                self.take_orders()
+        if compiled.regroupings:
+            self._regroup()
         self.tally[self._phase_key] += 1
         fired = self.fired = None
-        if compiled.ends and self.training and compiled.ends[self.swapped].run(values, obs, info):
+        if compiled.ends and self.training and compiled.ends[self.casting].run(values, obs, info):
             return 0.0, True
         for step in self.bound.musts:
             if step.must.run(values, obs, info) and (self.training or not step.end):  # type: ignore[union-attr]
@@ -265,6 +335,16 @@ class LessonMasker(Masker):
                 self._read(obs, info)
             return 0.0, False
         return self._fire(fired)
+
+    def _score(self, env_reward: float) -> None:
+        hidden = self.compiled.names[0].hidden
+        if ENV_REWARD in hidden:
+            self.values[hidden[ENV_REWARD]] = env_reward
+        if COMMAND_CHANGE in hidden:
+            self.values[hidden[COMMAND_CHANGE]] = self.history.change(self.compiled.selector)
+        self.earned = float(self.compiled.rewards[self.casting].run(self.values, self.obs, self.info))
+        if not math.isfinite(self.earned):
+            raise self.lesson.error(("reward",), f"it is {self.earned}")
 
     def _fire(self, step: BoundTransition) -> tuple[float, bool]:
         bonus = float(step.bonus.run(self.values, self.obs, self.info)) if self.training else 0.0

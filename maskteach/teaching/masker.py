@@ -63,6 +63,10 @@ class Masker:
     """How long one decision lasts, if the env says."""
     cost = 0.0
     """What the latest step cost for straying from advice. It stays 0 outside training."""
+    env_reward: float | None = None
+    """What the env paid for the step that it is about to take in; None where nothing is scored."""
+    earned: float | None = None
+    """The lesson's `reward` for the latest step, if it has one."""
 
     def __init__(self, layout: Layout, tally: Tally) -> None:
         self.layout, self.tally = layout, tally
@@ -85,6 +89,13 @@ class Masker:
     def advice(self, dimension: int, earlier: Sequence[int]) -> list[Verdict]:
         """Each piece of advice that holds for a dimension now, with the band that it leaves of the rules' bits."""
         return []
+
+    def take_orders(self) -> None:
+        """Call when its orders have been set."""
+
+    def following(self) -> dict[str, tuple[float, float]]:
+        """For each order that the reward holds a value against, that value and its target at the latest step."""
+        return {}
 
     def recalled(self) -> dict[str, float]:
         """What it remembers of the episode, by name."""

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from maskteach.errors import MaskError
 from maskteach.masks.layout import Array
 
 HORIZON = 50
@@ -18,6 +19,12 @@ COST = "advice_cost"
 def shaping(info: dict[str, Any]) -> float:
     """What the lesson added to the reward of the step that gave this info."""
     return float(info.get(BONUS, 0.0) - info.get(COST, 0.0))
+
+
+def is_auto(reward_scale: object) -> bool:
+    if reward_scale not in ("auto", None):
+        raise MaskError(f'reward_scale is {reward_scale!r}; give "auto", or leave it out')
+    return reward_scale == "auto"
 
 
 class RewardSize:

@@ -19,6 +19,7 @@ from maskteach.teaching.compiler.compiled import CompiledLesson, bind
 from maskteach.teaching.explaining import Explaining
 from maskteach.teaching.lesson_masker import LessonMasker
 from maskteach.teaching.masker import OWN_MASK, Info, Masker, RangeReading, Tally, Verdict
+from maskteach.teaching.orders import Given, Orders, read_orders
 from maskteach.teaching.python_masker import PythonMasker
 from maskteach.teaching.types import LessonLike, Teaching, as_lesson, mark_of, split
 
@@ -78,7 +79,7 @@ class Teacher(Explaining):
         links: Sequence[Link] = (),
         decision_seconds: float | None = None,
     ) -> None:
-        self.decision_seconds = decision_seconds
+        self.decision_seconds, self.orders = decision_seconds, Orders()
         lesson, self._code_beside = split(lesson)
         self.mirror, self.training = mirror, training
         self.codec = codec_for(lesson, action_space, bins)
@@ -106,7 +107,7 @@ class Teacher(Explaining):
 
     def _masker(self, lesson: Teaching, compiled: CompiledLesson | None) -> Masker:
         if compiled is not None:
-            masker = LessonMasker(compiled, self.layout, self.tally, self.training)
+            masker = LessonMasker(compiled, self.layout, self.tally, self.training, self.orders)
             masker.decision_seconds = self.decision_seconds
             return masker
         if lesson is None or isinstance(lesson, Lesson):
@@ -123,13 +124,17 @@ class Teacher(Explaining):
 
     @property
     def memory(self) -> dict[str, float]:
-        """The values of the lesson's memory, and of each `last` that it reads."""
+        """The values of the lesson's memory and orders, and of each `last` that it reads."""
         return self.masker.recalled()
 
     @property
     def roles(self) -> dict[str, str]:
         """The side that each role stands for now. Several are joined by commas."""
-        sides = self.compiled.names[self.masker.swapped].sides if self.compiled else {}
+        sides = (
+            masker.compiled.names[masker.casting].sides
+            if isinstance(masker := self.masker, LessonMasker)
+            else {}
+        )
         return {role: ", ".join(each) for role, each in sides.items()}
 
     @property
@@ -138,6 +143,22 @@ class Teacher(Explaining):
         provenance.latest = partial(mark_of, self.lesson)
         flags: Array = self.layout.to_array([self.bits()])[0]
         return flags
+
+    def order(self, /, **values: Any) -> None:
+        """Sets orders, which hold until they are set again. From then on none is drawn, and the rest are at rest.
+
+        Args:
+            values: For each order, a number or the name of a choice; or a list of them, to follow in turn.
+        """
+        declared = self.lesson.orders if isinstance(self.lesson, Lesson) else {}
+        self.hold((self.orders.given or {}) | read_orders(declared, values))
+
+    def hold(self, given: Given | None) -> None:
+        """Replaces the orders that have been set. With None they are drawn again."""
+        self.orders.given = given
+        if self._seen is not None:
+            self.masker.take_orders()
+            self._bits = 0
 
     def reset(self, obs: Any, info: Info) -> None:
         """Starts an episode at its first observation."""

@@ -18,7 +18,7 @@ from maskteach.teaching.types import Teaching
 class View:
     """`show` names values of the lesson or attributes of a Python teacher, or "phase" for one flag per phase.
 
-    These extend a flat Box. Any other observation becomes a Dict with them under "teacher".
+    These, and after them the lesson's orders, extend a flat Box. Any other observation becomes a Dict with them under "teacher".
     """
 
     def __init__(self, space: spaces.Space[Any], teacher: Teacher, show: Sequence[str]) -> None:
@@ -44,7 +44,9 @@ class View:
             assert isinstance(space, spaces.Box)
             ends = [space.low, space.high, *self._mirror(np.array([space.low, space.high]))]
             self.space = spaces.Box(np.min(ends, 0), np.max(ends, 0), dtype=space.dtype.type)
-        if self.phases or self.signals:
+        self.told = _told(lesson)
+        self.extends = bool(self.phases or self.signals or self.told)
+        if self.extends:
             self.space = self._extended(self.space)
 
     def _place(self, teacher: Teacher, name: str) -> tuple[int, int]:
@@ -73,11 +75,22 @@ class View:
             raise LessonError(
                 f"the policy is shown the phases {', '.join(self.phases)}; a new lesson must keep them"
             )
+        if _told(lesson) != self.told:
+            raise LessonError(
+                f"the policy is shown {', '.join(self.told) or 'no orders'}, and this lesson would show it "
+                f"{', '.join(_told(lesson)) or 'none'}; keep `orders` and `roles_when`, or start a run with --from"
+            )
         for name, (index, _) in self._places.items():
             if isinstance(lesson, Lesson) and not (index or can_show(lesson, name)):
                 raise _unknown(lesson, name)
             if lesson is None and not index:
                 raise LessonError(f"the policy is shown the signal {name!r}; a new lesson must keep it")
+
+    @property
+    def names(self) -> list[str]:
+        """One for each value that it adds to the observation."""
+        shown = [f"{name} {at}" for name in self.signals for at in range(self._places[name][1])]
+        return [*(f"the phase {name}" for name in self.phases), *shown, *self.told]
 
     def follow(self, lesson: Teaching) -> None:
         """Takes up the names of a lesson that has passed `check`."""
@@ -115,7 +128,7 @@ class View:
         return order
 
     def _extended(self, space: spaces.Space[Any]) -> spaces.Space[Any]:
-        count = sum(self._places[name][1] for name in self.signals)
+        count = len(self.names) - len(self.phases)
         low = np.array([0] * len(self.phases) + [-np.inf] * count, np.float32)
         high = np.array([1] * len(self.phases) + [np.inf] * count, np.float32)
         if self.is_flat and isinstance(space, spaces.Box):
@@ -129,7 +142,7 @@ class View:
         """The policy's view of a batch of observations, one for each teacher."""
         if self.order is not None:
             obs = where_swapped(teachers, self._mirror(obs), obs)
-        if not (self.phases or self.signals):
+        if not self.extends:
             return obs
         shown = np.array([self._shown(teacher) for teacher in teachers], np.float32)
         if self.is_flat:
@@ -144,8 +157,9 @@ class View:
     def _shown(self, teacher: Teacher) -> list[float]:
         masker: Any = teacher.masker
         shown = [masker.phase == phase for phase in self.phases]
+        told = masker.told() if self.told else []
         if self._is_plain:
-            return [*shown, *map(masker.shown, self.signals)]
+            return [*shown, *map(masker.shown, self.signals), *told]
         for name in self.signals:
             index, count = self._places[name]
             value = [masker, *teacher.beside][index].shown(name)
@@ -155,7 +169,19 @@ class View:
                     f"cannot show {name!r}: it is {value!r:.60}, and must stay {count} finite number(s)"
                 )
             shown += numbers.tolist()
-        return shown
+        return shown + told
+
+
+def _told(lesson: Teaching) -> list[str]:
+    """The names of what `LessonMasker.told` gives."""
+    if not isinstance(lesson, Lesson):
+        return []
+    names = [
+        f"the order {name} {each}".strip()
+        for name, order in lesson.orders.items()
+        for each in order.choices or [""]
+    ]
+    return names + ["the turn of the roles"] * bool(lesson.roles_when)
 
 
 def can_show(lesson: Lesson, name: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 import torch
+from gymnasium.spaces import flatdim
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.utils import ConstantSchedule, set_random_seed
@@ -26,6 +27,7 @@ from maskteach.policy.head import TaughtHead
 from maskteach.runs.building import make_env, options_for
 from maskteach.runs.config import Config, OffPolicy
 from maskteach.runs.model import make_model, restore, settled, take_snapshot
+from maskteach.runs.onboard import check_onboard, hide_from_actor
 from maskteach.runs.record import StepCount
 from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.teaching.types import Teaching
@@ -60,12 +62,15 @@ class Learner:
             )
             self.batch = taught.batch
             self.config = settled(config, self.batch)
-            metrics = cast(EnvMetadata, self.envs.get_attr("metadata", 0)[0]).get("episode_metrics", {})
+            self.metadata = cast(EnvMetadata, self.envs.get_attr("metadata", 0)[0])
+            check_onboard(config, lesson, self.metadata)
+            metrics = self.metadata.get("episode_metrics", {})
             self.monitor = TrainingMonitor(taught, self.config, list(metrics))
             self.model = make_model(self.config, self.monitor, self.monitor, self._learning_rate)
             self.model.set_logger(Logger(None, []))
             check_order(self.model.policy, self.batch.setup())
             fit_to_layout(self.model, self.batch.layout)
+            self._keep_onboard()
         except BaseException:
             self.envs.close()
             raise
@@ -75,6 +80,12 @@ class Learner:
             turn = self.model.train_freq.frequency
             self.period = turn * math.ceil(OFF_POLICY_PERIOD / (config.envs * turn))
         self.updates, self.stage, self.total = 0, metadata.stage, config.steps
+
+    def _keep_onboard(self) -> None:
+        if self.config.onboard:
+            hide_from_actor(
+                self.model.policy, slice(self.metadata["sensed"], flatdim(self.envs.observation_space))
+            )
 
     @property
     def steps(self) -> int:
@@ -129,6 +140,7 @@ class Learner:
 
     def restore(self, snapshot: Snapshot, source: str) -> None:
         restore(self.model, snapshot, source)
+        self._keep_onboard()
         self.monitor.steps, self.updates = snapshot.metadata.steps, snapshot.metadata.updates
         self.monitor.totals |= snapshot.metadata.totals
 
@@ -140,7 +152,7 @@ class Learner:
 
     def dry_run(self) -> None:
         """Resets the envs and makes one mask, so that a lesson which does not fit them is refused early."""
-        self.envs.seed(TRAINING_SEEDS)
+        self.monitor.seed(TRAINING_SEEDS)
         self.monitor.reset()
         self.batch.supervise(True, True)
         self.batch.masks()
@@ -158,7 +170,7 @@ class Learner:
             np.random.SeedSequence([self.config.seed, self.steps]).generate_state(2).tolist()
         )
         set_random_seed(torch_seed)
-        self.envs.seed(TRAINING_SEEDS + env_seed % 2**30)
+        self.monitor.seed(TRAINING_SEEDS + env_seed % 2**30)
         self.model.logger.name_to_value.clear()
         self.model.logger.name_to_count.clear()
         if isinstance(learning := self.config.learning, OffPolicy):

@@ -15,10 +15,13 @@ from maskteach.errors import InputError, LessonError, MaskError, RunError
 from maskteach.files.writing import BusyError
 from maskteach.lesson.loading import lesson_text, names_code
 from maskteach.lesson.schema import Lesson
+from maskteach.lesson.task import scoring
 from maskteach.parallel.env_workers import WorkerError
-from maskteach.runs.building import config_lesson, lesson_name
+from maskteach.runs.building import config_lesson, lesson_name, self_contained
 from maskteach.runs.config import Config
 from maskteach.runs.folder import RunFolder
+from maskteach.runs.onboard import check_onboard
+from maskteach.runs.plan import Origin
 from maskteach.runs.record import StepCount
 from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.teaching.types import Teaching
@@ -27,6 +30,7 @@ from maskteach.training.learner import Learner, Stop
 from maskteach.training.replay_files import ReplayFiles
 from maskteach.training.selection import Selection
 from maskteach.training.tensorboard import Tensorboard
+from maskteach.training.transfer import start_from
 from maskteach.training.validation import Request, Scores, Validator
 
 MOST_WAITING = 3
@@ -54,10 +58,12 @@ class Trainer:
         resume: bool = False,
         make_learner: Callable[[Config, Teaching, Metadata], Learner] = Learner,
         lessons: Mapping[str, Lesson] | None = None,
+        origin: Origin | None = None,
     ) -> None:
         """`lesson` replaces the config's. To resume, `config` is the run's own, perhaps with more steps.
 
         `lessons` holds lessons that the config names and that are read already, so that they need no file.
+        `origin` gives a new run its first policy.
         """
         self._lessons = lessons or {}
         self.observers: Sequence[Observer] = ()
@@ -73,7 +79,7 @@ class Trainer:
             if resume:
                 self._resume(config, lesson)
             else:
-                self._create(config, lesson)
+                self._create(self_contained(config), lesson, origin)
             self._board = Tensorboard(self.folder.path) if config.tensorboard else None
             if self._board:
                 self._resources.callback(self._board.writer.close)
@@ -88,13 +94,15 @@ class Trainer:
         self._resources.callback(self._validator.close)
         buffer = getattr(self.learner.model, "replay_buffer", None)
         self._replay_files = None if buffer is None else ReplayFiles(self.folder.path, buffer)
-        self.selection = Selection(self.config.validation)
+        self.selection, self._task = Selection(self.config.validation), scoring(lesson)
 
-    def _create(self, config: Config, lesson: Teaching) -> None:
+    def _create(self, config: Config, lesson: Teaching, origin: Origin | None) -> None:
         folder = self.folder
         folder.check_free()
         lesson = config_lesson(config, 0, self._lessons) if lesson is None else lesson
         self._build(config, lesson, Metadata())
+        if origin:
+            start_from(origin, self.learner)
         staged = {
             i: config_lesson(config, i, self._lessons)
             for i, stage in enumerate(config.stages)
@@ -122,6 +130,8 @@ class Trainer:
         if isinstance(lesson, Lesson):
             folder.add_lesson(lesson, self.learner.step_count, "start")
         folder.write_config(self.config)
+        if origin:
+            folder.save(self.snapshot(), "start")
         self.checkpoint()
         folder.write_record()
         if failure is not None:
@@ -150,9 +160,9 @@ class Trainer:
         checks = folder.validations()
         self._validated = max((row["steps"] for row in checks), default=-1)
         if kept and (best := kept.metadata).score is not None:
-            self.best = best
+            self.best, self._task = best, scoring(kept.lesson)
             scores = [(row.get("stage", 0), row["validation"]["mean_return"]) for row in checks]
-            self.selection.resume(kept, scores)
+            self.selection.resume(kept, scores if self._task is None else ())
         if folder.record.lessons:
             self.learner.batch.set_lesson(folder.lesson(folder.record.lessons[-1].number))
         if edit is not None:
@@ -186,6 +196,12 @@ class Trainer:
 
     def _check(self, lesson: Teaching) -> None:
         self.learner.batch.view.check(lesson)
+        check_onboard(self.config, lesson, self.learner.metadata)
+        if self._replay_files and scoring(lesson) != scoring(self.lesson):
+            raise LessonError(
+                f"the replay of {self.config.learner} holds the rewards of the lesson as it was; keep `reward`, "
+                "`orders` and what they read, or start a run with --from"
+            )
         check_order(self.learner.model.policy, self.learner.batch.setup_under(lesson))
 
     def set_lesson(self, lesson: Teaching, cause: str = "edit", promptly: bool = False) -> None:
@@ -339,11 +355,15 @@ class Trainer:
         metadata.score = score = scores["mean_return"]
         if not math.isfinite(score):
             raise RunError(f"the validation return is {score}; the env gave a reward that is not finite")
+        if (task := scoring(snapshot.lesson)) != self._task:  # the scores so far say nothing of this one
+            self.selection, self._task = Selection(self.config.validation), task
         if self.selection.enter(snapshot, scores["returns"]):
             self._keep(snapshot)
         figures = {name: value for name, value in scores.items() if isinstance(value, int | float)}
         self._log(
-            metadata.model_dump(include={"steps", "updates", "seconds", "stage"}) | {"validation": figures}
+            metadata.model_dump(include={"steps", "updates", "seconds", "stage"})
+            | {"validation": figures}
+            | ({"findings": found} if (found := scores["findings"]) else {})
         )
         if not metadata.steps:
             return  # the untrained policy neither ends a stage nor the run

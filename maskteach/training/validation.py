@@ -18,6 +18,7 @@ from maskteach.masks.survey import Env
 from maskteach.parallel.env_workers import START_TIMEOUT
 from maskteach.parallel.processes import CONTEXT, Worker, give_way
 from maskteach.rollout.acting import drawing_from
+from maskteach.rollout.diagnosis import diagnose
 from maskteach.rollout.play import summarize
 from maskteach.runs.agent import Agent
 from maskteach.runs.building import reward_wrappers
@@ -64,12 +65,15 @@ class _Scorer:
 
         limit = None if metadata.steps or has_time_limit(self.envs[0]) else UNTRAINED_DECISIONS
         player = agent.player(self.envs, request.snapshot.lesson)
+        is_early = 0 < metadata.steps < 2 * self.config.validation.every
         with drawing_from(request.seeds.start):
-            episodes = player.play(request.seeds, act, limit=limit, ranges=request.ranges)
+            episodes = player.play(request.seeds, act, limit=limit, ranges=request.ranges or is_early)
         if any(episode.ending == "cut" for episode in episodes):
             return None
         left_out = max(map(reward_wrappers, self.envs), key=len)
-        more = {"steps": sum(episode.steps for episode in episodes), _LEFT_OUT: left_out}
+        more = {"steps": sum(episode.steps for episode in episodes), "findings": [], _LEFT_OUT: left_out}
+        if (is_early or request.ranges) and metadata.steps:
+            more["findings"] = diagnose(player, episodes, player.take_tally())["findings"]
         return summarize(episodes, self.envs[0]) | more
 
     def _agent_for(self, snapshot: Snapshot) -> Agent:

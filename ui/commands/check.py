@@ -72,15 +72,18 @@ def _play(
     name: str, lesson: "Lesson | None", env: str | None, config: str | None, seeds: range, steps: int
 ) -> "tuple[list[Finding], str]":
     """The findings, and a line that says which masks took part."""
+    from maskteach.envs.protocols import metadata_of
     from maskteach.lesson.check import Finding
     from maskteach.rollout.random_play import rollout_findings
     from maskteach.runs.building import config_lesson, make_env, options_for
     from maskteach.runs.config import Config
     from maskteach.runs.defaults import config_for, with_lesson
+    from maskteach.runs.onboard import check_onboard
 
     settings = config_for(config, name) if env is None else with_lesson(Config(env=env), name)
     teaching = lesson or config_lesson(settings)
     with make_env(settings) as made, warnings.catch_warnings(record=True, action="always") as caught:
+        check_onboard(settings, teaching, metadata_of(made))
         findings, sources = rollout_findings(teaching, made, options_for(settings, teaching), seeds, steps)
     said = dict.fromkeys(str(each.message) for each in caught if each.category is UserWarning)
     warned = [Finding(text) for text in said if not any(text in each.message for each in findings)]

@@ -56,8 +56,9 @@ def evaluate(
     ray: playing.RayFlag = None,
     as_json: flags.JsonFlag = False,
     allow_import: flags.AllowImportFlag = False,
+    order: playing.OrderFlag = None,
 ) -> None:
-    """Score a run on the env's own reward, and record a GIF."""
+    """Score a run on the env's own reward, or its lesson's, and record a GIF."""
     from maskteach.envs import protocols
     from maskteach.evaluation.suite import load_suite
     from maskteach.ui.plotting import check_plot_file
@@ -82,6 +83,7 @@ def evaluate(
         require("matplotlib", "plot")
     chosen = None if suite is None else load_suite(suite).with_seeds(seed, episodes)
     run, agent = playing.open_agent(run, last, allow_import)
+    playing.give_orders(agent, order)
     with agent.make_env() as env:
         can_render = protocols.can_render(env)
     if gif is not None and not can_render:

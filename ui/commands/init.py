@@ -12,7 +12,10 @@ from maskteach.ui.terminal import show
 
 
 def init(
-    env_id: Annotated[str, typer.Argument(metavar="ENV_ID", help="A registered env, or module:Id.")],
+    env_id: Annotated[
+        str,
+        typer.Argument(metavar="SOURCE", help="A registered env, module:Id, or a robot's MJCF or URDF file."),
+    ],
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="The folder for config.yaml and lesson.yaml.")
     ] = Path(),
@@ -21,7 +24,7 @@ def init(
         typer.Option("--torques", help="Command a MuJoCo body by its own actions, not by target angles."),
     ] = False,
 ) -> None:
-    """Write a starter config and lesson for an env. They run as they are."""
+    """Write a starter config and lesson for an env or a robot. They run as they are."""
     from maskteach.files.writing import write_file
     from maskteach.runs.starter import starter
 
@@ -31,7 +34,7 @@ def init(
         raise InputError(f"{taken[0]} exists already; name another folder with --out")
     for path, text in files.items():
         write_file(path, text.encode())
-    config, lesson = (shlex.quote(str(path)) for path in files)
+    config, lesson, *_ = (shlex.quote(str(path)) for path in files)
     for note in made.notes:
         show(note)
     show(f"wrote {config} and {lesson}; add your rules to the lesson, then:")

@@ -37,6 +37,7 @@ StepsFlag = Annotated[int | None, whole("The run's total, in physics steps over 
 SeedFlag = Annotated[int | None, whole("The seed of the run.", 0)]
 OutFlag = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder [default: runs/run-N].")]
 ResumeFlag = Annotated[bool, typer.Option("--resume", help="Go on with the run in --out, else the newest.")]
+FromFlag = Annotated[Path | None, typer.Option("--from", metavar="RUN", help="Start from this run's policy.")]
 WorkersFlag = Annotated[int | None, whole("Processes that step the envs; 0 for the trainer's own.", 0)]
 AllowImportFlag = Annotated[
     bool, typer.Option("--allow-import", help="Let a saved run import the modules that it names.")

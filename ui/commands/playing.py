@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -24,12 +25,30 @@ SampleFlag = Annotated[bool, typer.Option("--sample", help="Draw the actions, as
 InfoFlag = Annotated[
     list[str] | None, typer.Option(metavar="KEY", help="Also report this key of the info; repeat it.")
 ]
+OrderFlag = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=VALUE",
+        help="Set an order, or with a,b,c each in turn; repeat it. The rest are at rest.",
+    ),
+]
 RayFlag = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Play on this Ray cluster.")]
 
 
 def info_keys(given: list[str] | None) -> tuple[str, ...]:
     """Several may stand in one flag, with commas between them."""
     return tuple(dict.fromkeys(key.strip() for each in given or () for key in each.split(",") if key.strip()))
+
+
+def give_orders(agent: "Agent", given: list[str] | None) -> None:
+    """In a way that holds in every process that plays this agent."""
+    orders = {}
+    for each in given or ():
+        name, sign, values = each.partition("=")
+        if not sign or name in orders:
+            raise InputError(f"--order: write each order once, as NAME=VALUE, not {each!r}")
+        orders[name] = values.split(",")
+    agent.update(replace(agent.snapshot, orders=orders))
 
 
 def open_agent(run: Path | None, last: bool, allow_import: bool) -> tuple[Path, "Agent"]:

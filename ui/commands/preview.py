@@ -35,6 +35,7 @@ def preview(
         bool, typer.Option("--trace", help="Print each step's phase, signals, mask, rules and transition.")
     ] = False,
     as_json: flags.JsonFlag = False,
+    order: playing.OrderFlag = None,
 ) -> None:
     """Play a lesson with an untrained policy: record a GIF, and say how the episodes ended."""
     if gif is not None and (gif.is_dir() or no_gif):
@@ -62,6 +63,7 @@ def preview(
 
     torch.set_num_threads(1)
     agent = Agent.untrained(settings, loaded)
+    playing.give_orders(agent, order)
 
     def act(obs: Any, masks: Any) -> Any:
         actions = agent.choose(obs, masks, is_deterministic(agent))

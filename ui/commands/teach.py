@@ -32,17 +32,18 @@ def teach(
         bool,
         typer.Option("--no-verdicts", help="Make no trials of edits, as for an env that is dear to run."),
     ] = False,
+    start: flags.FromFlag = None,
 ) -> None:
     """Train in a window, and edit the lesson while it learns. With no flags, it offers the gallery and recent runs."""
     from maskteach.runs.plan import plan_run
 
-    is_bare = not resume and {config, lesson, learner, steps, seed, out, num_workers} == {None}
+    is_bare = not resume and {config, lesson, learner, steps, seed, out, num_workers, start} == {None}
     if is_bare:
         _check_window()
         if (chosen := _choose()) is None:
             return
         lesson, out, resume = (None, chosen, True) if isinstance(chosen, Path) else (chosen, None, False)
-    plan = plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import, learner)
+    plan = plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import, learner, start)
     if not is_bare:
         _check_window()
 

@@ -37,6 +37,7 @@ def train(
         int | None, flags.whole("Rollout actors for --ray [default: one for each CPU].", 1)
     ] = None,
     allow_import: flags.AllowImportFlag = False,
+    start: flags.FromFlag = None,
 ) -> None:
     """Train under a lesson and write a run folder. By default, the walker."""
     from maskteach.runs.plan import plan_run
@@ -46,8 +47,8 @@ def train(
     elif actors:
         raise InputError("--actors needs a cluster; add --ray ADDRESS")
     if replay is None:
-        plan = plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import, learner)
-    elif config or lesson or learner or steps or seed is not None or resume or watch or actors:
+        plan = plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import, learner, start)
+    elif config or lesson or learner or steps or seed is not None or resume or watch or actors or start:
         raise InputError(
             "--replay repeats a run as it was; it takes only --out, --num-workers, --ray and --allow-import"
         )
@@ -67,11 +68,13 @@ def train(
     make_learner = _learner_kind(ray, plan.config.envs, actors)
     following: list[Observer] = [observers.Watch(watched, say)] if watched else []
     with (
-        Trainer(plan.config, plan.out, plan.lesson, plan.resume, make_learner) as trainer,
+        Trainer(plan.config, plan.out, plan.lesson, plan.resume, make_learner, origin=plan.origin) as trainer,
         observers.stop_on_signals(trainer) as signals,
     ):
         name = lesson_name(plan.config, trainer.learner.stage) or ""
         say(masks_line(getattr(trainer.lesson, "name", name), trainer.learner.batch.mask_sources()))
+        if plan.config.task_only:
+            say("the lesson's orders and reward stay, and none of its teaching")
         if plan.resume and plan.lesson is not None:
             say(f"step {trainer.steps}: going on with the lesson {lesson or 'that the config names now'}")
         if trainer.steps >= plan.config.steps:
@@ -108,6 +111,8 @@ def _review_text(review: "Review") -> str:
     from maskteach.ui.scores import side_by_side
 
     parts = [side_by_side(review.untrained, review.trained)]
+    if findings := review.trained["findings"]:
+        parts.append("\n".join(f"! {finding}" for finding in findings))
     if review.hints:
         offer = f"The lesson fitted to what it does is {review.fitted}; try it with --lesson."
         parts.append(hint_lines(review.hints) + (f"\n{offer}" if review.fitted else ""))
@@ -116,11 +121,17 @@ def _review_text(review: "Review") -> str:
 
 def _plan_replay(run: Path, out: Path | None, num_workers: int | None, allow_import: bool) -> "Plan":
     from maskteach.runs.folder import RunFolder, fresh_path
-    from maskteach.runs.plan import Plan
+    from maskteach.runs.plan import Origin, Plan
 
-    config = RunFolder.open(run).config(allow_import)
+    config, first = (folder := RunFolder.open(run)).config(allow_import), folder.start()
     changes = {} if num_workers is None else {"num_workers": num_workers}
-    return Plan(config.changed(changes, "the flags"), out or fresh_path(), None, False)
+    return Plan(
+        config.changed(changes, "the flags"),
+        out or fresh_path(),
+        None,
+        False,
+        first and Origin(str(run), config, first),
+    )
 
 
 def _learner_kind(ray: str | None, envs: int, actors: int | None) -> Any:

@@ -50,7 +50,7 @@ def _serve(pipe: Connection, plan: Plan) -> None:
     if hasattr(signal, "SIGHUP"):  # the window gets it too, and then closes the link
         handle_here(signal.SIGHUP, lambda _: None)
     try:
-        trainer = Trainer(plan.config, plan.out, plan.lesson, plan.resume)
+        trainer = Trainer(plan.config, plan.out, plan.lesson, plan.resume, origin=plan.origin)
     except InputError as error:
         pipe.send(error)
         return

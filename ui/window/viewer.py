@@ -201,8 +201,8 @@ class Viewer:
             return expression
         if isinstance(masker, LessonMasker):
             with suppress(InputError):
-                if (key := (expression, masker.swapped)) not in self._formulas:
-                    self._formulas[key] = formula(masker.compiled.names[masker.swapped], (), expression)
+                if (key := (expression, masker.casting)) not in self._formulas:
+                    self._formulas[key] = formula(masker.compiled.names[masker.casting], (), expression)
                 value = float(self._formulas[key].run(masker.values, masker.obs, masker.info))
                 return value if abs(value) < 1e9 else None
         return None

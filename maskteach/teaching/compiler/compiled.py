@@ -5,9 +5,11 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from maskteach.files.document import Key
+from maskteach.lesson.expressions import Term
 from maskteach.lesson.formulas import condition, formula, signal_reader
-from maskteach.lesson.names import COUNTERS, SECONDS, Names, all_names, expressions, recall
+from maskteach.lesson.names import AN_ORDER, COUNTERS, SECONDS, Names, all_names, expressions, recall
 from maskteach.lesson.schema import Lesson
+from maskteach.lesson.task import followed
 from maskteach.lesson.validate import validate_lesson
 from maskteach.masks.layout import Layout, Link
 from maskteach.teaching.compiler.advice import Pull
@@ -48,7 +50,7 @@ class CompiledLesson:
             raise lesson.error(
                 ("mirror",), f"twin actions must have equal sizes, but the env's are {list(sizes)}"
             )
-        flipped = lesson.mirror.flipped_actions() if mirror and lesson.mirror else ()
+        flipped = lesson.flipped_actions if mirror else ()
         named = {each.dimension(name, ()) for name in flipped for each in names.members(name)}
         self.flips = sorted(named | {self.twins[dimension] for dimension in named})
         """The dimensions whose commands change their sign when they are mirrored."""
@@ -87,6 +89,15 @@ class CompiledLesson:
         ]
         """The next value of each slot of the memory."""
         self.ends = [condition(each, ("end",), lesson.end) for each in self.names if lesson.end is not None]
+        self.rewards = [
+            formula(each, ("reward",), lesson.reward) for each in self.names if lesson.reward is not None
+        ]
+        self.regroupings = [condition(names, ("roles_when", text), text) for text in lesson.roles_when]
+        self.is_lopsided = [
+            not mirror or set(map(names.twin, first)) != set(second)
+            for first, second in filter(None, lesson.groupings)
+        ]
+        """For each grouping, whether swapping the roles is anything but a mirror image to the policy."""
         self.between_bins: set[Key] = set()
         """The limits that were found to hold no bin, so that each is mentioned once."""
         self.past: dict[int, int] = {}
@@ -108,7 +119,7 @@ class CompiledLesson:
                 self.values[slot] = float(names.dimensions[action])
             elif name in names.choices:
                 dimension, index = min(names.choices[name])
-                self.values[slot] = float(self.starts[dimension] + index)
+                self.values[slot] = float(index + (0 if dimension == AN_ORDER else self.starts[dimension]))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return bind, (self.lesson, self.sizes, self.starts, self.mirror)
@@ -121,6 +132,12 @@ class CompiledLesson:
             for name, choice in self.names[0].choice_names(dimension, size).items():
                 found[dimension].setdefault(choice, []).append(name)
         return found
+
+    @cached_property
+    def followed(self) -> dict[str, list[Term]]:
+        """For each order that the reward holds a value against, that value and its target."""
+        pairs = followed(self.lesson).items()
+        return {name: [formula(self.names[0], ("reward",), each) for each in pair] for name, pair in pairs}
 
     def ordered(self) -> set[int]:
         """The dimensions that the lesson treats as commands."""

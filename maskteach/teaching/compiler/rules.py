@@ -117,9 +117,10 @@ def nearest_bin(interval: Interval, size: int) -> Code:
 
 
 def command_limit(low: Term, high: Term) -> Interval:
-    """The commands from `low` to `high`, and no others."""
+    """The commands from `low` to `high`, and no others. A range that lies beyond them all allows nothing."""
     interval = command_band(low, high, (), 0.0)
-    return Interval(interval.lines, interval.terms, is_limit="True")
+    beyond = f"if {low.source} > 1.000001 or {high.source} < -1.000001: start, stop = 1.0, -1.0"
+    return Interval([*interval.lines, beyond], interval.terms, is_limit="True")
 
 
 def command_band(low: Term, high: Term, reflexes: Sequence[Term], slack: float) -> Interval:

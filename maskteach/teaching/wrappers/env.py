@@ -54,6 +54,8 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         obs, info = self.env.reset(seed=seed, options=options)
+        if seed is not None:
+            self.batch.seed(seed)
         return self._begin(obs, info)
 
     def _begin(self, obs: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -108,6 +110,10 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
             raise MaskError(f"{BEHIND}; call reset() on the taught env, and give the other an env of its own")
         if moves:
             warnings.warn(f"{BEHIND}; step only the taught env", stacklevel=3)
+
+    def order(self, /, **values: Any) -> None:
+        """Sets the lesson's orders, as `Teacher.order` does."""
+        self.batch.order(values)
 
     def set_lesson(self, lesson: LessonLike) -> None:
         self.batch.set_lesson(lesson)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from maskteach.errors import MaskError
 from maskteach.teaching.batch import TeacherBatch
 from maskteach.teaching.rewards import shaping
 
@@ -16,6 +17,10 @@ def relabel(
     batch: TeacherBatch, own: Callable[..., Any], achieved_goal: Any, desired_goal: Any, info: Any
 ) -> Any:
     """The env's `compute_reward`, with the bonus and the cost that each step's info records."""
+    if batch.options.scales_rewards or getattr(batch.lesson, "reward", None) is not None:
+        raise MaskError(
+            "HER works rewards out anew by the env; leave out the lesson's `reward`, and reward_scale"
+        )
     rewards = own(achieved_goal, desired_goal, info)
     if info is None or isinstance(info, Mapping):
         return rewards + shaping(dict(info or {}))

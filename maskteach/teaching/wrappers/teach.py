@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import gymnasium as gym
 
@@ -11,6 +11,7 @@ from maskteach.files.fields import fold
 from maskteach.masks.actions import DEFAULT_BINS
 from maskteach.masks.survey import layers
 from maskteach.teaching.batch import OnForbidden, Options, Setup, TeacherBatch
+from maskteach.teaching.rewards import is_auto
 from maskteach.teaching.types import LessonLike, Teaching, split
 from maskteach.teaching.widening import Widener
 from maskteach.teaching.wrappers.env import TaughtEnv
@@ -32,6 +33,7 @@ def teach(
     dependent: bool = False,
     continuous: bool = False,
     on_forbidden: OnForbidden = "warn",
+    reward_scale: Literal["auto"] | None = None,
 ) -> Any:
     """Gives an Env or VecEnv `action_masks()`, from a lesson and the env's own mask.
 
@@ -52,6 +54,8 @@ def teach(
             Any learner for continuous actions then obeys the lesson.
         on_forbidden: What a forbidden action leads to: "warn", "error", or "replace" to execute the
             nearest allowed one, and say so in `info["action_replaced"]`.
+        reward_scale: "auto" divides rewards by their running size in training, and measures the cost of advice
+            by it, so that an env learns alike whatever it pays. Logged returns stay as they are.
 
     >>> import gymnasium as gym, walker_env
     >>> env = teach(gym.make("maskteach/Walker-v0"), "walker")
@@ -65,7 +69,15 @@ def teach(
             f"on_forbidden is {on_forbidden!r}; {suggest(str(on_forbidden), get_args(OnForbidden))}"
         )
     shown = tuple(map(fold, [show] if isinstance(show, str) else show))
-    options = Options(mirror, shown, bins, continuous=continuous, on_forbidden=on_forbidden, beside=beside)
+    options = Options(
+        mirror,
+        shown,
+        bins,
+        continuous=continuous,
+        on_forbidden=on_forbidden,
+        beside=beside,
+        scales_rewards=is_auto(reward_scale),
+    )
     if isinstance(env, gym.Env):
         for layer in layers(env):
             if isinstance(layer, TaughtEnv):
@@ -114,8 +126,10 @@ def _take_up(batch: TeacherBatch, training: bool, dependent: bool) -> bool:
     """For an env that is taught already. False if it cannot be scored as it is."""
     batch.gives_tables |= dependent
     teacher = batch.teachers[0]
-    if training or not teacher.training or teacher.compiled is None:
+    if training or not teacher.training:
         return True
+    if teacher.compiled is None or teacher.reward_size or teacher.compiled.ends:
+        return teacher.compiled is None and not teacher.reward_size
     steps = [step for phase in teacher.compiled.lesson.phases.values() for step in phase.next.values()]
     bound = [phase for phases in teacher.compiled.phases.values() for phase in phases]
     return not any(step.end or step.bonus for step in steps) and not any(

@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
 from typing import Any, cast
@@ -12,6 +13,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv,
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from maskteach.envs.actions import bounded_actions
+from maskteach.envs.protocols import decision_seconds
 from maskteach.errors import MaskError
 from maskteach.masks.layout import Array
 from maskteach.masks.limits import are_alike, limits_in
@@ -85,6 +87,7 @@ class TaughtVecEnv(Relay):
                 look = found.copy if index else partial(survey_of, base)  # one may speak for them all
                 teacher.guards = Guards(None, partial(in_env, base, index))
                 teacher.own_mask = OwnMask(self.batch.codec.env_sizes, look=look)
+            self.batch.note_clock(in_env(base, 0, decision_seconds))
             if has_attr(base, "underlying_actions"):
                 self.batch.note_commands(base.env_method("underlying_actions", indices=0)[0])
         if asks:
@@ -135,6 +138,12 @@ class TaughtVecEnv(Relay):
             rows: list[Any] = obs.tolist() if self.teachers[0].compiled else list(obs)
             return rows
         return [row(obs, index) for index in range(self.num_envs)]
+
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        seeds = self.venv.seed(seed)
+        if seed is not None:
+            self.batch.seed(seed)
+        return seeds
 
     def reset(self) -> VecEnvObs:
         return self.begin(self.venv.reset())
@@ -240,6 +249,10 @@ class TaughtVecEnv(Relay):
         self._fetched.clear()
         return self.batch.masks()
 
+    def order(self, /, **values: Any) -> None:
+        """Sets the lesson's orders, as `Teacher.order` does."""
+        self.batch.order(values)
+
     def set_lesson(self, lesson: LessonLike) -> None:
         self.batch.set_lesson(lesson)
 
@@ -252,6 +265,10 @@ class TaughtVecEnv(Relay):
         if method_name == METHOD:
             masks = self.action_masks()
             return list(masks if indices is None else masks[env_indices(self, indices)])
+        if method_name == "order" and getattr(self.batch.lesson, "orders", None):
+            for index in (chosen := env_indices(self, indices)):
+                self.teachers[index].order(**kwargs)
+            return [None] * len(chosen)
         if method_name == CALL:
             return [call(self.batch, *args)]
         if method_name == RELABEL:

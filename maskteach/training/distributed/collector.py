@@ -70,7 +70,7 @@ class Collector:
         )
         set_random_seed((torch_seed + self.span.start) % 2**32)
         if restart:
-            learner.envs.seed(TRAINING_SEEDS + env_seed % 2**30 + self.span.start)
+            monitor.seed(TRAINING_SEEDS + env_seed % 2**30 + self.span.start)
             self._callback = prepare_rollouts(model)
             learner.batch.supervise(True, True)
         monitor.recent.clear()

@@ -1,0 +1,38 @@
+"""A robot's mirror, known from the layout of its observation and checked by playing it."""
+
+import numpy as np
+
+from maskteach.bodies.mirror import Mirror, NoMirror
+from maskteach.masks.layout import Array
+from maskteach.robots.env import Robot
+
+DECISIONS = 10
+UNLIKE = 0.08
+"""In radians: how far a joint, or the trunk, may end from its mirror image."""
+
+
+def robot_mirror(robot: Robot) -> Mirror:
+    anatomy, count = robot.anatomy, len(robot.anatomy.names)
+    twins, turns = np.array([anatomy.control_twin(index) for index in range(count)]).T
+    sides, feet = [leg.side for leg in anatomy.legs], robot.design.sensed + 4
+    order = [
+        *range(6),
+        *(6 + block * count + twins for block in range(3)),
+        *range(feet - 4, feet),
+        *(feet + sides.index(leg.other_side) for leg in anatomy.legs),
+    ]
+    sources = np.hstack(order)
+    signs = np.hstack([1, -1, 1, -1, 1, -1, *[turns] * 3, 1, -1, 1, 1, np.ones(len(sides))])
+    commands = np.random.default_rng(0).uniform(-0.3, 0.3, count)
+    plain, mirrored = (_played(robot, each) for each in (commands, commands[twins] * turns))
+    misses = np.abs(mirrored - plain[sources] * signs)[[*range(3), *range(6, 6 + count)]]
+    if misses.max() > UNLIKE:
+        name = [*["the trunk"] * 3, *anatomy.names][misses.argmax()]
+        raise NoMirror(f"played in a mirror, {name} ends {np.degrees(misses.max()):.0f} degrees off")
+    return Mirror(sources.tolist(), np.flatnonzero(signs < 0).tolist(), np.flatnonzero(turns < 0).tolist())
+
+
+def _played(robot: Robot, commands: Array) -> Array:
+    robot.reset(seed=0)
+    robot.data.qpos[:] = robot.model.key_qpos[0]
+    return [robot.step(commands)[0] for _ in range(DECISIONS)][-1]

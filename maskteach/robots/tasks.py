@@ -1,0 +1,71 @@
+"""The ways in which a real robot, and its world, differ from its file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import mujoco
+import numpy as np
+
+from maskteach.errors import suggest
+from maskteach.files.fields import fold, parse_number
+
+ROUGHEST = 0.25
+"""The highest bumps, as a share of the stance's height."""
+_LIMITS = {
+    "mass": (0.7, 3.0),
+    "friction": (0.05, 3.0),
+    "strength": (0.1, 3.0),
+    "delay": (0.0, 0.02),
+    "noise": (0.0, 10.0),
+    "pushes": (0.0, 10.0),
+    "rough": (0.0, ROUGHEST),
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    mass: float = 1.0
+    """Times the robot's own. The difference is put on the trunk."""
+    friction: float = 0.8
+    strength: float = 1.0
+    """Times the servos' gains and greatest torques."""
+    delay: float = 0.0
+    """The seconds until a command arrives."""
+    noise: float = 0.0
+    """Times that of usual sensors."""
+    pushes: float = 0.0
+    """The most that a push changes the trunk's speed by, in metres a second. One comes every two seconds or so."""
+    rough: float = 0.0
+    """The height of the ground's bumps, as a share of the stance's."""
+
+    @classmethod
+    def read(cls, given: Mapping[str, Any]) -> Self:
+        values = {fold(name): parse_number(value) for name, value in given.items()}
+        for name, value in values.items():
+            if name not in _LIMITS:
+                raise ValueError(f"unknown setting {name!r}; {suggest(name, _LIMITS)}")
+            if not _LIMITS[name][0] <= value <= _LIMITS[name][1]:
+                raise ValueError(f"{name} is {value:g}; keep it within {list(_LIMITS[name])}")
+        return cls(**values)
+
+    def apply(self, model: Any, plain: Any, data: Any) -> None:
+        """Makes `model` what `plain` is under this task. `data` is overwritten."""
+        load = (self.mass - 1) * plain.body_subtreemass[1]
+        share = max(1 + load / plain.body_mass[1], 0.1)
+        model.body_mass[1], model.body_inertia[1] = share * plain.body_mass[1], share * plain.body_inertia[1]
+        model.geom_friction[model.geom_contype > 0, 0] = self.friction
+        for name in ("actuator_gainprm", "actuator_biasprm", "actuator_forcerange"):
+            getattr(model, name)[:] = self.strength * getattr(plain, name)
+        model.hfield_data[:] = self.rough / ROUGHEST * plain.hfield_data
+        mujoco.mj_setConst(model, data)
+
+
+def sample_task(rng: np.random.Generator, pace: float) -> dict[str, float]:
+    """`pace` is the robot's usual speed. A third of the tasks have rough ground."""
+    lows, highs = (
+        (0.9, 0.4, 0.8, 0, 0, 0, 0),
+        (1.3, 1.2, 1.2, 0.02, 1, 0.5 * pace, 0.08 * (rng.random() < 1 / 3)),
+    )
+    values = rng.uniform(lows, highs).round(3).tolist()
+    return {each.name: value for each, value in zip(fields(Task), values, strict=True)}

@@ -1,0 +1,37 @@
+"""`onboard: true`, which keeps the actor and the lesson's decisions to what a real body can sense."""
+
+from typing import Any
+
+from maskteach.envs.protocols import EnvMetadata
+from maskteach.lesson.schema import Lesson
+from maskteach.lesson.sensing import check_sensed
+from maskteach.runs.config import Config
+from maskteach.teaching.types import Teaching
+
+
+def check_onboard(config: Config, lesson: Teaching, metadata: EnvMetadata) -> None:
+    needs = {
+        'an env that says what can be sensed, in metadata["sensed"], as maskteach/Robot-v0 does': "sensed"
+        in metadata,
+        "an actor apart from its critic: use ppo, with the taught policy": (
+            config.learner,
+            config.policy.kind,
+        )
+        == ("ppo", "taught"),
+        "a lesson file, since there is no telling what a Python teacher reads": isinstance(
+            lesson, Lesson | None
+        )
+        and not config.teachers,
+        "the env's own observation: remove the wrappers": not config.wrappers,
+    }
+    for need, is_met in needs.items() if config.onboard else ():
+        if not is_met:
+            raise config.error(("onboard",), f"it needs {need}")
+    if config.onboard and isinstance(lesson, Lesson):
+        check_sensed(lesson, config.show, metadata["sensed"])
+
+
+def hide_from_actor(policy: Any, columns: slice) -> None:
+    """The actor's weights for these values of the observation are 0, and stay so."""
+    first = next(iter(policy.mlp_extractor.policy_net), policy.action_net)
+    policy.optimizer.hold_at_zero(first.weight, columns)
