@@ -3,15 +3,18 @@
     python benchmarks/drafts.py [walker2d-walk hopper-hop ...] [--seeds 1 2 3] [--only taught|untaught]
 
 A file in benchmarks/first-drafts names an env or a robot, and holds the phases that replace those of its starter.
+Its signals and orders, if it has any, are added.
 """
 
 import argparse
+import json
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from common import report
 from published_robots import WHEELS, published
+from ruamel.yaml import YAML
 
 import maskteach
 from maskteach.evaluation.scores import evaluate
@@ -23,13 +26,23 @@ from maskteach.training.trainer import Trainer
 
 DRAFTS = Path(__file__).parent / "first-drafts"
 EPISODES = 20
+PAIRS = {
+    "trot": ("front_right_down back_left_down", "front_left_down back_right_down"),
+    "pace": ("front_right_down back_right_down", "front_left_down back_left_down"),
+    "bound": ("front_right_down front_left_down", "back_right_down back_left_down"),
+    "stand": (),
+}
+"""For each gait that can be ordered, the feet that it moves together. Their correlations precede metres and falls."""
 
 
 def started(name: str, folder: Path) -> Config:
     """What `maskteach init` writes for a draft's env, with the draft's phases."""
-    source, phases = (DRAFTS / f"{name}.yaml").read_text().removeprefix("env: ").split("\n", 1)
+    draft = YAML().load(DRAFTS / f"{name}.yaml")
+    source = draft.pop("env")
     files = starter(str(published(source)) if source in WHEELS else source).files
-    files["lesson.yaml"] = files["lesson.yaml"].partition("\nphases:")[0] + "\n" + phases
+    lesson = YAML().load(files["lesson.yaml"])
+    added = {key: {**lesson[key], **draft[key]} for key in ("signals", "orders") if key in draft}
+    files["lesson.yaml"] = json.dumps({**lesson, **draft, **added})
     for file, text in files.items():
         (folder / file).write_text(text)
     return load_config(folder / "config.yaml")
@@ -54,7 +67,13 @@ def measure(config: Config, out: Path) -> dict[str, Any]:
         seconds = round(trainer.seconds)
     agent = maskteach.load(out)
     untrained = figures(Agent.untrained(agent.config, agent.lesson), 5)["mean_return"]
-    return {"seconds": seconds, "untrained": untrained} | figures(agent, EPISODES)
+    row = {"seconds": seconds, "untrained": untrained} | figures(agent, EPISODES)
+    for gait in PAIRS if "gait" in getattr(agent.lesson, "orders", ()) else ():
+        agent.order(gait=gait, forward=0.5)
+        scores = evaluate(agent, 5)
+        feet = [scores["diagnosis"]["together"][pair] for pair in PAIRS[gait]]
+        row[gait] = [round(value, 2) for value in (*feet, scores["diagnosis"]["distance"], scores["falls"])]
+    return row
 
 
 def main() -> None:

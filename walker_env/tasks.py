@@ -17,6 +17,7 @@ _LIMITS = {
     "motor_strength": (0.0, 5.0),
     "push": (0.0, 10.0),
     "obstacle_size": (0.0, 1.0),
+    "start": (0.0, 80.0),
 }
 _SAMPLED = {
     "roughness": (0.0, 2.0),
@@ -38,6 +39,7 @@ class Task:
     push: float = 0.0  # m/s that the hardest shove adds to the hull's speed
     obstacles: tuple[str, ...] = ()
     obstacle_size: float = 1.0  # times the height of Hardcore's obstacles
+    start: float = 0.0  # metres along the course, which leaves room to walk backwards
 
 
 def read_task(task: object, hardcore: bool) -> Task:

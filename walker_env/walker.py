@@ -70,6 +70,8 @@ class Walker(original.BipedalWalker):
             super().reset()
         finally:
             self._building = False
+        if task.start:
+            self._move_on(task.start)
         self._time_limit = interface.OBSTACLE_TIME_LIMIT if task.obstacles else interface.TIME_LIMIT
         shoves = draw_shoves(self.np_random, task.push, self._time_limit)
         self._physics = physics = Physics(self, task.motor_strength, shoves)
@@ -160,6 +162,13 @@ class Walker(original.BipedalWalker):
         """Close the window, if there is one."""
         if self._scene is not None:
             self._scene.close()
+
+    def _move_on(self, metres: float) -> None:
+        """Puts the walker further along, just above the highest ground beneath it."""
+        x = self.hull.position.x + metres
+        lift = max(self._terrain.ground(x + off) for off in (-0.5, 0, 0.5)) - original.TERRAIN_HEIGHT
+        for body in (self.hull, *self.legs):
+            body.position = body.position.x + metres, body.position.y + lift
 
     def _running(self) -> Physics:
         if self._physics is None:

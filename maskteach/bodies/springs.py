@@ -15,6 +15,10 @@ from maskteach.masks.layout import Array
 
 WIDEST = math.radians(90)
 """How far targets reach from the stance. They may lie beyond a joint's limits, to push against them."""
+STIFFNESS = 1.4
+"""The torque that a spring asks for when it is its whole reach off, as a share of the motor's."""
+DAMPING = 3.0
+"""Damping over stiffness, in steps of the env. With less, a body bounces."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +48,11 @@ def response(model: Any, control: Control, ends: Array, dt: float) -> Response:
 
 
 def _spring(model: Any, control: Control, torque: float, reach: float, dt: float) -> tuple[float, float]:
-    """A stiffness and a damping: at full torque when half its reach off, unless updates `dt` apart would shake it."""
+    """A stiffness and a damping: as STIFFNESS and DAMPING say, unless updates `dt` apart would shake it."""
     dof = model.jnt_dofadr[control.joint]
     friction, most_damping = model.dof_damping[dof], 0.5 / model.dof_invweight0[dof] / dt
-    stiffness = min(2 * abs(torque) / reach, 0.5 * (most_damping + friction) / dt)
-    return float(stiffness), float(np.clip(2 * stiffness * dt - friction, 0, most_damping))
+    stiffness = min(STIFFNESS * abs(torque) / reach, 0.5 * (most_damping + friction) / dt)
+    return float(stiffness), float(np.clip(DAMPING * stiffness * dt - friction, 0, most_damping))
 
 
 class Springs:

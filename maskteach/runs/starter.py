@@ -48,8 +48,8 @@ reward: {{scale: auto}}          # so the size of the env's rewards does not mat
 {learning}"""
 
 _FOR_BODIES = """\
-envs: 32
-policy: {layers: [64, 64], critic_layers: [128, 128], layer_norm: true, spread: 0.2}
+envs: 16
+policy: {layers: [64, 64], critic_layers: [128, 128], layer_norm: true, spread: 0.4, min_spread: 0.25}
 ppo:
   n_steps: 32
   batch_size: 256
@@ -57,10 +57,12 @@ ppo:
   optimizer: soap
   learning_rate: 3e-3
   final_learning_rate: 1e-4
+  weight_decay: 0.2
   gamma: 0.98
-  gae_lambda: 0.8
+  final_gamma: 0.99
+  gae_lambda: 0.9
   clip_range: 0.3
-validation: {every: 50_000, episodes: 5, playoff: 20}
+validation: {every: 50_000, episodes: 5, playoff: 15}
 """
 
 _FOR_ROBOTS = """\

@@ -10,7 +10,7 @@ from maskteach.masks.layout import Array
 
 HORIZON = 50
 """The decisions over which rewards are summed to find their size."""
-ADVICE_WEIGHT = 3.0
+ADVICE_WEIGHT = 4.0
 """What a cost of 1 comes to, in the rewards of so many decisions."""
 BONUS = "bonus"
 COST = "advice_cost"

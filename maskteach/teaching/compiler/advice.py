@@ -40,7 +40,7 @@ COSTS: dict[RangeKind, str] = {
     "goals": "0.2 * off / (off + 2 * abs(high - low))",
 }
 """Source for the cost of a decision whose value lies `off` outside the range from `low` to `high`."""
-WRONG_FLAG = 0.1
+WRONG_FLAG = 0.2
 """The cost of a decision in which a goal of `true` or `false` is missed."""
 PULL = 2.0
 """Times a joint's gain."""

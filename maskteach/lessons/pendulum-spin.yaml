@@ -1,0 +1,5 @@
+format: 2                                     # A pendulum that spins as fast as it is told, either way.
+config: pendulum-spin
+actions: [torque]
+orders: {spin: {range: [-7, 7]}}
+reward: -abs(obs[2] - spin)
