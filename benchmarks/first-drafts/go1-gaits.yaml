@@ -12,9 +12,9 @@ phases:
     next: {lift: {must: go}, rest: {must: seconds >= 0.2}}
   lift:
     angles: {swinging_thigh: [50, 70], swinging_calf: [-130, -110]}
-    goals: {swinging_down: false, planted_down: true}
+    goals: {swinging_down: {range: false, advice: strict}, planted_down: {range: true, advice: strict}}
     next: {plant: {must: seconds >= 0.1}}
   plant:
     angles: {swinging_calf: [-100, -80]}
-    goals: {planted_down: true}
+    goals: {planted_down: {range: true, advice: strict}}
     next: {rest: {must: seconds >= 0.1 and not go}, lift: {must: seconds >= 0.1, swap_roles: true}}

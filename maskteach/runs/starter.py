@@ -2,6 +2,7 @@
 
 import json
 import keyword
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
@@ -28,6 +29,12 @@ PREPARED = "prepared.xml"
 MOST_SIGNALS = 12
 TIME_LIMIT = 1000
 STEPS_PER_JOINT = 66_000
+FEW_JOINTS = 7
+"""With more, each joint needs more steps."""
+UPDATES = 200
+"""A body gets as many envs as leave it about so many."""
+ROLLOUT = 48
+"""The decisions of each env in one update."""
 BODY_BINS = 41
 """So that targets lie less than 5 degrees apart."""
 
@@ -48,21 +55,21 @@ reward: {{scale: auto}}          # so the size of the env's rewards does not mat
 {learning}"""
 
 _FOR_BODIES = """\
-envs: 16
-policy: {layers: [64, 64], critic_layers: [128, 128], layer_norm: true, spread: 0.4, min_spread: 0.25}
+envs: {envs}
+policy: {{layers: [{width}, {width}], critic_layers: [128, 128], layer_norm: true, spread: 0.35, min_spread: 0.2}}
 ppo:
-  n_steps: 32
-  batch_size: 256
+  n_steps: {n_steps}
+  batch_size: {batch_size}
   n_epochs: 4
   optimizer: soap
-  learning_rate: 3e-3
+  learning_rate: {rate:.1f}e-3
   final_learning_rate: 1e-4
   weight_decay: 0.2
   gamma: 0.98
   final_gamma: 0.99
   gae_lambda: 0.9
   clip_range: 0.3
-validation: {every: 50_000, episodes: 5, playoff: 15}
+validation: {{every: {every:_}, episodes: 5, playoff: 15}}
 """
 
 _FOR_ROBOTS = """\
@@ -161,18 +168,32 @@ def starter(env_id: str, torques: bool = False) -> Starter:
             return Starter(files, [f"its MuJoCo model could not be used: {reason}"] * bool(reason) + notes)
         kwargs |= lean_kwargs(env)
     with make_env(Config(env=env_id, env_kwargs=kwargs, wrappers=(Wrapper.model_validate("Body"),))) as env:
-        found = body_starter(next(layer for layer in layers(env) if isinstance(layer, Body)))
+        found = body_starter(body := next(layer for layer in layers(env) if isinstance(layer, Body)))
+    steps = max(round(STEPS_PER_JOINT * found.joints * max(found.joints / FEW_JOINTS, 1), -5), 300_000)
     config = _CONFIG.format(
         env=json.dumps(env_id),
         kwargs=_kwargs_line(kwargs),
         wrappers="wrappers: [Body]               # target angles for commands; contacts and the trunk in `info`",
         more=f"show: [{', '.join(['phase', 'steps', *found.show])}]\nbins: {BODY_BINS}\n",
-        steps=max(round(found.joints * STEPS_PER_JOINT, -5), 300_000),
+        steps=int(steps),
         kind="bodies",
-        learning=_FOR_BODIES,
+        learning=_for_body(found.joints, int(steps), body.repeat),
     )
     lesson = _BODY_LESSON.format(env=_env_line(env_id)) + found.head + found.phases
     return Starter({"config.yaml": config, "lesson.yaml": lesson}, found.notes)
+
+
+def _for_body(joints: int, steps: int, repeat: int) -> str:
+    """An update moves a policy further the more joints it has, so their number slows the rate."""
+    envs = min(max(2 * round(steps / repeat / (UPDATES * ROLLOUT) / 2), 8), 64)
+    return _FOR_BODIES.format(
+        envs=envs,
+        width=64 if joints <= 2 * FEW_JOINTS else 128,
+        n_steps=ROLLOUT,
+        batch_size=envs * ROLLOUT // (2 if envs < 20 else 6),
+        rate=min(5.5 / math.sqrt(joints), 3),
+        every=steps // 8,
+    )
 
 
 def _robot_starter(source: str) -> Starter:
