@@ -3,11 +3,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo teach test setup lint
+.PHONY: demo robot teach test versions setup lint
 
 demo: $(READY)
 	$(BIN)/maskteach train --lesson walk
 	$(BIN)/python evaluate.py
+
+robot: .venv/.ready-mujoco
+	$(BIN)/maskteach train --lesson pup-trot
+	$(BIN)/python evaluate.py --gif robot.gif
 
 teach: $(READY)
 	$(BIN)/maskteach teach --lesson walk
@@ -15,6 +19,13 @@ teach: $(READY)
 test: lint
 	bash .ci/system-packages
 	$(BIN)/pytest -n 2
+
+# The quick tests on the lowest versions that pyproject.toml allows, and on the newest of all with this Python.
+NEWEST ?= python3.13
+versions: $(READY)
+	$(BIN)/pip install --quiet uv
+	bash .ci/versions lowest-direct $(BIN)/python
+	bash .ci/versions highest $(NEWEST)
 
 lint: .venv/.ready-dev
 	$(BIN)/ruff check .
@@ -29,6 +40,10 @@ $(BIN)/python:
 
 $(READY): pyproject.toml setup.py constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[window,plot]'
+	touch $@
+
+.venv/.ready-mujoco: $(READY)
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[mujoco]'
 	touch $@
 
 .venv/.ready-dev: pyproject.toml setup.py constraints.txt | $(BIN)/python

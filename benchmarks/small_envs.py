@@ -45,7 +45,8 @@ def measure(env: str, seed: int, lesson: str = "", factor: float = 1) -> dict[st
         agent = maskteach.load(trainer.folder.path)
     scores, untrained = (evaluate(each, 50) for each in (agent, Agent.untrained(agent.config, agent.lesson)))
     row = {"untrained": untrained["mean_return"] / factor, "trained": scores["mean_return"] / factor}
-    row |= {"in_goal": 1 - each["below"] - each["above"] for each in scores["ranges"]}
+    for goal in scores["ranges"]:
+        row["in_goal"] = 1 - goal["below"] - goal["above"]
     return {"seed": seed, "seconds": seconds} | {name: round(value, 3) for name, value in row.items()}
 
 

@@ -165,9 +165,10 @@ class Walker(original.BipedalWalker):
 
     def _move_on(self, metres: float) -> None:
         """Puts the walker further along, just above the highest ground beneath it."""
-        x = self.hull.position.x + metres
+        bodies: list[Any] = [self.hull, *self.legs]
+        x = bodies[0].position.x + metres
         lift = max(self._terrain.ground(x + off) for off in (-0.5, 0, 0.5)) - original.TERRAIN_HEIGHT
-        for body in (self.hull, *self.legs):
+        for body in bodies:
             body.position = body.position.x + metres, body.position.y + lift
 
     def _running(self) -> Physics:

@@ -41,7 +41,7 @@ def read_statistics(env: Env) -> Statistics:
 
 def pooled(each: Sequence[Statistics]) -> Statistics:
     """Those of all that several envs have seen."""
-    result = {}
+    result: Statistics = {}
     for key in (name.removeprefix("count/") for name in each[0] if name.startswith("count/")):
         means, variances, counts = (
             np.array(np.broadcast_arrays(*(one[f"{part}/{key}"] for one in each))) for part in _PARTS

@@ -91,7 +91,7 @@ class RecurrentTaughtPolicy(RecurrentActorCriticPolicy, TaughtHead):  # type: ig
         # sb3-contrib's `evaluate_policy` never hands the state back, but passes one array of starts throughout.
         keeps = state is None
         if keeps and episode_start is not None and self._states:
-            _, kept = self._states.pop(id(episode_start), None) or next(reversed(self._states.values()))
+            _, kept = self._states.get(id(episode_start)) or next(reversed(self._states.values()))
             state = kept if kept[0].shape[1:2] == np.shape(episode_start) else None
         with self.masked_by(lambda: action_masks):
             actions, state = super().predict(observation, state, episode_start, deterministic)

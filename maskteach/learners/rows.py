@@ -27,6 +27,8 @@ class KeepsLastObservation(VecEnvWrapper):
 class CountsRows:
     """For a replay buffer. A row is one step of all envs."""
 
+    buffer_size: int
+    n_envs: int
     rows = 0
     """How many were ever added."""
     most_rows = 0

@@ -102,6 +102,10 @@ def _cause(expression: Expression, error: Exception, obs: Any, info: Mapping[str
     if isinstance(error, KeyError):
         key = str(error.args[0])
         hint = suggest(key, map(str, info))
+        if "x_position" in info and "physics_steps" not in info:  # one of Gymnasium's bodies, as it comes
+            return (
+                f"info has no key {key!r}; a body's lesson needs the wrapper Body: maskteach.envs.Body(env)"
+            )
         return f'info has no key {key!r}; {hint} (if it comes only at times, write info.get("{key}", 0))'
     if isinstance(error, IndexError):
         return f"an index is out of range ({error}); guard it, as in i < 5 and obs[i] > 0"

@@ -57,7 +57,7 @@ class RemindingDictBuffer(_Reminding, MaskableDictRolloutBuffer):
 class _MakesReminders:
     """As a model's `rollout_buffer_class`, it is all of maskteach that runs once a stock policy has been loaded."""
 
-    def __call__(self, size: int, space: spaces.Space[Any], *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, size: int, space: Any, *args: Any, **kwargs: Any) -> Any:
         return (RemindingDictBuffer if isinstance(space, spaces.Dict) else RemindingBuffer)(
             size, space, *args, **kwargs
         )

@@ -71,8 +71,8 @@ class Design:
 
     def _compiled(self, is_rough: bool) -> Any:
         root = parsed(self.text)
-        for size in root.findall("size"):
-            root.remove(size)
+        for element in root.findall("size"):
+            root.remove(element)
         add(root, "size", memory=str(_MEMORY))
         if is_rough:
             height = design_of(self.text).height

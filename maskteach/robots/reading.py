@@ -27,7 +27,7 @@ def read_model(path: Path) -> Any:
     for file, each in _with_includes(path, root):
         refuse_code(each, file)
     try:
-        spec = _urdf_spec(path, root) if root.tag == "robot" else _mjcf_spec(path)
+        spec = _urdf_spec(path, root) if root.tag == "robot" else _mjcf_spec(path, root)
         spec.compiler.fusestatic, spec.compiler.balanceinertia = False, True
         return spec.compile()
     except ValueError as cause:
@@ -53,8 +53,13 @@ def _with_includes(path: Path, root: ElementTree.Element) -> Iterator[tuple[Path
         raise RunError(f"{path}: it includes more than the limit of {MOST_INCLUDES} files")
 
 
-def _mjcf_spec(path: Path) -> Any:
-    spec = mujoco.MjSpec.from_file(str(path))
+def _mjcf_spec(path: Path, root: ElementTree.Element) -> Any:
+    if path.suffix == ".xml":
+        spec = mujoco.MjSpec.from_file(str(path))
+    else:  # MuJoCo goes by the suffix
+        for include in root.iter("include"):
+            include.set("file", str(path.resolve().parent / include.get("file", "")))
+        spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, "unicode"))
     for mesh in spec.meshes:
         if mesh.file:
             mesh.file = str(_found(path, mesh.file, spec.meshdir))

@@ -79,7 +79,7 @@ class _Writer:
         solid = geoms[(model.geom_contype | model.geom_conaffinity)[geoms] > 0]
         for geom in solid if len(solid) else geoms[np.argsort(-model.geom_rbound[geoms])[:2]]:
             self._geom(body, geom)
-        for child in np.flatnonzero(model.body_parentid == index):
+        for child in np.flatnonzero(model.body_parentid == index).tolist():
             self.body(body, child)
         return body
 

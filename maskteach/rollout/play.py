@@ -1,9 +1,10 @@
 """Playing whole episodes under a lesson, many at a time, always with masks."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,7 +68,7 @@ class Episode:
     """The reward that the lesson states, or else the env's own, summed."""
     env_total: float | None = None
     """The env's own, where the lesson states another."""
-    misses: Counter[str] = field(default_factory=Counter)
+    misses: dict[str, float] = field(default_factory=partial(defaultdict, float))
     """For each order, by how much its decisions missed it, summed."""
     steps: int = 0
     """Physics steps."""

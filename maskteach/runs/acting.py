@@ -76,7 +76,13 @@ class BaseAgent:
     def servos(self) -> Mapping[str, Any]:
         """For a robot: its `joints` in the order of the action, their gains and targets, and the rate."""
         with self.make_env() as env:
-            return metadata_of(env).get("servos", {})
+            metadata = metadata_of(env)
+        return metadata.get("servos", {})
+
+    @property
+    def mask_sources(self) -> frozenset[str]:
+        """Where the observation or info of the run's env carries a mask."""
+        return self.inputs.mask_sources
 
     def take_statistics(self, statistics: Statistics) -> None:
         """For the envs that it makes from now on, and those of its latest Player."""

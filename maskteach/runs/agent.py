@@ -77,13 +77,14 @@ class Agent(BaseAgent):
             own.read(obs, info)
             units = find_units(info[BOUNDS], codec, self.batch.is_exact, env) if BOUNDS in info else None
             has_bounds = BOUNDS in info and (units is not None or codec.values is not None)
-            return Inputs(
+            found = Inputs(
                 frozenset(own.seen),
                 has_bounds,
                 units,
                 flattened_parts(env),
                 metadata_of(env).get("sensed", 0),
             )
+        return found
 
     def distribution(self, obs: Any, masks: Array) -> Any:
         """A PPO policy's distribution, for observations as a Player gives them."""

@@ -295,7 +295,7 @@ def load_config(name: str | os.PathLike[str], is_saved: bool = False) -> Config:
         if stage.promote_at is None:
             raise config.error(("stages", index), "the next stage would never start; add `promote_at`")
     kwargs = dict(config.env_kwargs)
-    for key, robot in kwargs.items() if config.env == ROBOT_ID else ():
-        if fold(key) == "robot" and not (is_text(robot := str(robot)) or robot.lower() in shipped_robots()):
-            kwargs[key] = os.path.abspath(path.parent / os.path.expanduser(robot.replace("\\", "/")))
+    for name, robot in kwargs.items() if config.env == ROBOT_ID else ():
+        if fold(name) == "robot" and not (is_text(robot := str(robot)) or robot.lower() in shipped_robots()):
+            kwargs[name] = os.path.abspath(path.parent / os.path.expanduser(robot.replace("\\", "/")))
     return config.changed({"lesson": located(config.lesson), "stages": stages, "env_kwargs": kwargs})

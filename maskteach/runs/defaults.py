@@ -94,6 +94,7 @@ def _shipped_for(lesson: Lesson) -> Config:
         for name, each in _shipped().items()
         if each.env == lesson.env
         and each.lesson
+        and not load_lesson(each.lesson).config  # such a config is for the lesson that names it
         and (each.learner == "ppo" or name == lesson.name.replace("_", "-"))
         # Arguments may change the observation, for which only that lesson was written.
         and (not each.env_kwargs or name in FOR_DRAFTS or load_lesson(each.lesson).name == lesson.name)

@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+from contextlib import suppress
 from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
@@ -190,7 +191,13 @@ class RunFolder:
                 raise RunError(f"{path}: training writes to no link or device; replace it with a plain copy")
 
     def unlock(self) -> None:
-        self._lock.release()
+        if self._lock.is_locked:
+            self._lock.release()
+            if (
+                os.name == "nt"
+            ):  # there filelock keeps its file; another trainer that has it open keeps it too
+                with suppress(OSError):
+                    os.unlink(self._lock.lock_file)
 
     def write(self, name: str, text: str) -> None:
         with writing(self.path):

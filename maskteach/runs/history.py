@@ -12,6 +12,7 @@ _PARTS = (
     "config.yaml",
     "checkpoint.npz",
     "best.npz",
+    "start.npz",
     "metrics.jsonl",
     "fitted.yaml",
     "lessons",

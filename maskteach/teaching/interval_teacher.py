@@ -29,6 +29,11 @@ class IntervalTeacher(EnvTeacher):
     def _bind(self, lesson: Teaching) -> CompiledLesson | None:
         if compiled := super()._bind(lesson):
             check_intervals(compiled)
+            if not self.codec.added and any(
+                phase.mays for both in compiled.phases.values() for phase in both
+            ):
+                message = "a continuous value of the env cannot choose a phase; name a new selector first in `actions`"
+                raise compiled.lesson.error(("selector",), message)
         return compiled
 
     def _within(self, bounds: Any, own: Sequence[int]) -> list[int]:
@@ -77,12 +82,14 @@ class IntervalTeacher(EnvTeacher):
         layout, selector = self.layout, 0
         if isinstance(masker, LessonMasker):
             narrow(masker, allowed := self.own_intervals())
-            selector = masker.offer() if self.codec.added else 0
-            for rule in masker.bound.rules if self.codec.added else ():
-                if rule.dimension == 0 and masker.holds(rule.when):
-                    selector = selector & rule.bits(masker.values, masker.obs, masker.info) or masker.clash(
-                        0, self._own, [selector], rule.label
-                    )
+            if (at := masker.compiled.selector) is not None:
+                selector = masker.offer()
+                for rule in masker.bound.rules:
+                    if rule.dimension == at and masker.holds(rule.when):
+                        left = selector & rule.bits(masker.values, masker.obs, masker.info)
+                        selector = left or masker.clash(at, self._own, [selector] * (at + 1), rule.label)
+                if not self.codec.added:  # it is one of the env's values, which then says the phase
+                    allowed[at], selector = hull(selector, layout.sizes[at]), 0
         else:
             mask = masker.mask(self._limits())
             allowed = self._joined(

@@ -15,6 +15,7 @@ MEMORY = 10_000
 """The most observations that the old normaliser counts for, so that it soon fits the new values too."""
 CONSTANT = 1e-6
 """A value whose variance was below this never moved, so its weights were never trained."""
+_SHAPE = ("kind", "layers", "critic_layers", "layer_norm", "memory")
 
 
 def start_from(origin: Origin, learner: Learner) -> None:
@@ -44,6 +45,7 @@ def start_from(origin: Origin, learner: Learner) -> None:
         if (
             array.ndim != like.ndim
             or len(axes) > 1
+            or array.shape[axes[0]] < width
             or like.shape[axes[0]] - array.shape[axes[0]] != len(columns) - width
         ):
             raise RunError(
@@ -56,7 +58,8 @@ def start_from(origin: Origin, learner: Learner) -> None:
         inputs[(columns < 0) | was_constant[columns]] = 0
         return np.moveaxis(np.concatenate([inputs, rows[width:]]), 0, axes[0])
 
-    if old.weights.keys() != own.weights.keys():
+    shapes = [[getattr(each.policy, key) for key in _SHAPE] for each in (origin.config, learner.config)]
+    if old.weights.keys() != own.weights.keys() or shapes[0] != shapes[1]:
         raise RunError(f"--from: the network of {origin.name} has other layers; give both the same `policy`")
     weights = {name: moved(name, old.weights[name], like) for name, like in own.weights.items()}
     normalizer = {

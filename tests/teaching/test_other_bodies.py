@@ -11,7 +11,7 @@ from lesson_kit import allowed, bins, started
 from maskteach import LessonError, teach
 from maskteach.lesson.loading import lesson_from_text
 from maskteach.rollout.probing import find_joints
-from maskteach.runs.starter import starter_files
+from maskteach.runs.starter import starter
 
 JOINT = """
 format: 2
@@ -115,7 +115,7 @@ def test_a_mirror_that_flips_changes_the_view_and_nothing_that_the_env_may_do(co
 
 
 def test_init_finds_the_ants_joints_and_its_gains_hold_them():
-    text = starter_files("Ant-v5")["lesson.yaml"]
+    text = starter("Ant-v5", torques=True).files["lesson.yaml"]
     lesson = lesson_from_text(text)
     assert [action.name for action in lesson.actions][:3] == ["hip_4", "ankle_4", "hip_1"]
     assert (lesson.signals["hip_4"], lesson.signals["hip_4_speed"]) == (

@@ -130,7 +130,7 @@ def _plan_replay(run: Path, out: Path | None, num_workers: int | None, allow_imp
         out or fresh_path(),
         None,
         False,
-        first and Origin(str(run), config, first),
+        Origin(str(run), config, first) if first else None,
     )
 
 

@@ -291,7 +291,7 @@ class App:
             if before.get(name) != (is_enabled, label):
                 self.window[name].update(label, disabled=not is_enabled)
                 if name == "start":
-                    self.window[name].widget.configure(background=ui.BLUE if is_enabled else ui.CARD)
+                    self.window[name].widget.configure(background=ui.MID_BLUE if is_enabled else ui.CARD)
 
     def _open(self) -> None:
         if name := filedialog.askopenfilename(parent=self.root, title="Open a lesson", filetypes=FILE_TYPES):

@@ -77,8 +77,8 @@ def make_window() -> Any:
         sg.Button(
             control.label,
             key=name,
-            button_color=(ui.CARD, ui.BLUE) if name == "start" else (ui.INK, ui.CARD),
-            mouseover_colors=(ui.CARD, ui.NAVY) if name == "start" else (ui.INK, ui.PALE_BLUE),
+            button_color=(ui.INK, ui.CARD),  # dark words, since macOS paints every button white
+            mouseover_colors=(ui.INK, ui.PALE_BLUE),
             border_width=0,
             use_ttk_buttons=False,
             pad=((2 if index else 14 if number else GAP, 0), GAP),

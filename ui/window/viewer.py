@@ -81,7 +81,7 @@ class Viewer:
         """How many decisions ago the moment on show was."""
         self.fault = ""
         """Why the lesson cannot go on in this episode, if it cannot."""
-        self._formulas: dict[tuple[str, bool], Any] = {}
+        self._formulas: dict[tuple[str, int], Any] = {}
         self._seeds = count(FIRST_SEED)
         self.reset()
 
