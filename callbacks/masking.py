@@ -1,6 +1,7 @@
 """The callback that hands a teacher's masks to a learner."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 from weakref import WeakKeyDictionary
@@ -10,6 +11,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
+from maskteach.callbacks.claiming import lend_policy, store_settled
 from maskteach.callbacks.first_observation import raw_observation
 from maskteach.callbacks.marking import check_mark, mark, remind_later
 from maskteach.callbacks.reporting import check_evaluation, check_order, log_teaching
@@ -117,6 +119,7 @@ class ActionMaskCallback(BaseCallback):
                 self.model.policy_kwargs = self.model.policy_kwargs | {"ordered": policy.ordered}
             check_order(self.model.policy, setup)
             fit_to_layout(self.model, setup.layout)
+            self._for_claims(lend_policy, self.model)
         except MaskError:
             self._on_training_end()
             raise
@@ -130,6 +133,11 @@ class ActionMaskCallback(BaseCallback):
 
     def _mark(self, lesson: Teaching) -> None:
         mark(self.model, lesson)
+
+    def _for_claims(self, function: Callable[..., None], model: BaseAlgorithm | None) -> None:
+        """A team's teachers are in this process, since they stand above its VecEnv."""
+        if (taught := find_taught(self.training_env)[1]) is not None:
+            function(taught.batch, model)
 
     def _adopt(self) -> None:
         setup: Setup = self._call("setup")[0]
@@ -204,6 +212,7 @@ class ActionMaskCallback(BaseCallback):
         return True
 
     def _on_rollout_end(self) -> None:
+        self._for_claims(store_settled, self.model)
         decisions = self.model.num_timesteps - self._reported
         if (
             isinstance(self.model, OffPolicyAlgorithm) and decisions < REPORT_EVERY
@@ -230,6 +239,7 @@ class ActionMaskCallback(BaseCallback):
     def _on_training_end(self) -> None:
         if self._active and has_attr(self.training_env, CALL):  # another callback may have attached them
             self._call("supervise", False)
+            self._for_claims(lend_policy, None)
         if self._attached:
             attachment = _ATTACHMENTS[self.model]
             _detach(self.model, attachment)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from maskteach.policy.policy import TaughtPolicy
     from maskteach.rollout.teacher_checker import check_teacher
     from maskteach.runs.agent import Agent
+    from maskteach.runs.game_vec_env import pettingzoo_vec_env
     from maskteach.teaching.teacher import Teacher
     from maskteach.teaching.wrappers.teach import teach
 
@@ -36,6 +37,7 @@ __all__ = [
     "check_teacher",
     "load",
     "load_lesson",
+    "pettingzoo_vec_env",
     "save_lesson",
     "teach",
     "tune",
@@ -53,6 +55,7 @@ _HOMES = {
     "check_teacher": "rollout.teacher_checker",
     "load": "export.loading",
     "load_lesson": "lesson.loading",
+    "pettingzoo_vec_env": "runs.game_vec_env",
     "save_lesson": "lesson.loading",
     "teach": "teaching.wrappers.teach",
     "tune": "evaluation.tuning",

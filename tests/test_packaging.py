@@ -29,6 +29,7 @@ ORDER = [
         "bodies",
         "robots",
         "envs",
+        "agents",
         "policy",
         "lesson",
         "teaching",

@@ -15,6 +15,7 @@ from maskteach.ui.commands.evaluate import evaluate
 from maskteach.ui.commands.export import export
 from maskteach.ui.commands.graduate import graduate
 from maskteach.ui.commands.init import init
+from maskteach.ui.commands.play import play
 from maskteach.ui.commands.preview import preview
 from maskteach.ui.commands.teach import teach
 from maskteach.ui.commands.train import train
@@ -29,7 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (teach, train, evaluate, preview, check, init, tune, compare, collect, export, graduate):
+for command in (teach, train, evaluate, preview, check, init, tune, compare, collect, export, graduate, play):
     app.command()(naming_env_faults(command))
 
 

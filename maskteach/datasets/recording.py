@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from maskteach.errors import InputError
+from maskteach.errors import InputError, RunError
 from maskteach.evaluation.episodes import Job, envs_for
 from maskteach.masks.layout import Array, Layout
 from maskteach.rollout.fault_catcher import FaultCatcher
@@ -32,6 +32,10 @@ class Recording:
 def record_job(job: Job) -> list[Recording]:
     agent = Agent(job.config, job.snapshot)
     with envs_for(agent, job.specs) as envs:
+        if "team_size" in envs[0].metadata:
+            raise RunError(
+                "a dataset holds the episodes of one agent, and this run moves a team; `graduate` needs none"
+            )
         catchers = [
             FaultCatcher(env, spec.seed, agent.config.bins) for env, spec in zip(envs, job.specs, strict=True)
         ]

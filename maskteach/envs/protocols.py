@@ -18,6 +18,8 @@ Task = dict[str, Any]
 Step = tuple[Any, Any, bool, bool, dict[str, Any]]
 Colour = tuple[int, int, int]
 Outline = tuple[Sequence[tuple[float, float]], Colour, Colour | None]
+ABSENT = "is_absent"
+"""The key in the info of a team's member whose agent is not in the game."""
 Offer = TypeVar("Offer")
 
 
@@ -91,6 +93,10 @@ class EnvMetadata(TypedDict, total=False):
     """The env that `evaluate --stock` plays."""
     contacts: Sequence[str]
     """Keys of the info that say what touches the ground."""
+    seats: int
+    """Those of the turn-taking game of which it is one."""
+    team_size: int
+    """How many envs, from this one on, are the members of one team."""
     sensed: int
     """How many of a flat observation's first values a real body could sense, for `onboard`."""
     servos: Mapping[str, Any]

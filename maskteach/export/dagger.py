@@ -113,7 +113,7 @@ def _gather(batches: Iterator[Practice], samples: int) -> list[Practice]:
 
 def _scores(episodes: Sequence[Episode]) -> dict[str, Any]:
     returns = [episode.total for episode in episodes]
-    decisions = sum(episode.decisions for episode in episodes)
+    decisions = sum(episode.decisions * episode.agents for episode in episodes)
     return {
         "episodes": len(episodes),
         "mean_return": float(np.mean(returns)),

@@ -53,6 +53,8 @@ def practise(
         if fault := next((catcher.fault for catcher in catchers if catcher.fault), None):
             raise RunError(f"the env failed in {fault}")
         player = agent.player(catchers)
+        if student is not None:  # it has to keep out of the others' way by itself
+            player.choose_again = None
         layout = Layout(player.batch.codec.env_sizes)
 
         def act(obs: Any, masks: Array) -> Array:

@@ -52,28 +52,35 @@ def signal_reader(names: Names, starting: Collection[str] = ()) -> Formula:
     return _compile(names, lines)
 
 
-def choice_filter(names: Names, key: Key, value: float | str, choices: range) -> Callable[..., int]:
-    """For an `only`, a function that gives the bits of the choices for which its condition holds."""
-    one, every = (parse_expression(str(value), how) for how in ("one", "all"))
-    for_one, for_all = (
-        function_from("v, obs, info, c", [f"return {_source(names, key, each)}"]) for each in (one, every)
-    )
-    numbers = np.array(choices, float)
+def for_one_choice(names: Names, key: Key, value: float | str) -> Callable[..., float]:
+    """A function of the values, the observation, the info and a choice."""
+    one = parse_expression(str(value), "one")
+    for_one = function_from("v, obs, info, c", [f"return {_source(names, key, one)}"])
 
-    def holds(values: list[float], obs: Any, info: Mapping[str, Any], choice: int) -> bool:
+    def run(values: list[float], obs: Any, info: Mapping[str, Any], choice: int) -> float:
         try:
             if math.isnan(result := for_one(values, obs, info, float(choice))):
                 raise ValueError("it is NaN")
         except Exception as error:
             cause = _cause(one, error, obs, info)
             raise names.lesson.error(key, f"in {one.text!r}, for the choice {choice}: {cause}") from None
-        return bool(result)
+        return float(result)
+
+    return run
+
+
+def choice_filter(names: Names, key: Key, value: float | str, choices: range) -> Callable[..., int]:
+    """For an `only`, a function that gives the bits of the choices for which its condition holds."""
+    for_one, numbers = for_one_choice(names, key, value), np.array(choices, float)
+    for_all = function_from(
+        "v, obs, info, c", [f"return {_source(names, key, parse_expression(str(value), 'all'))}"]
+    )
 
     def allowed(values: list[float], obs: Any, info: Mapping[str, Any]) -> int:
         try:
             return bits_of(flags(for_all(values, obs, info, numbers), len(choices)))
         except FAULTS:  # one by one, a fault is named, or turns out to lie in a branch that no choice takes
-            return bits_of(np.array([holds(values, obs, info, choice) for choice in choices]))
+            return bits_of(np.array([for_one(values, obs, info, choice) != 0 for choice in choices]))
 
     return allowed
 

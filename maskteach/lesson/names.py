@@ -251,6 +251,7 @@ def expressions(lesson: Lesson) -> Iterator[tuple[Key, Expression]]:
     found: list[tuple[Key, object]] = [(("signals", name), value) for name, value in lesson.signals.items()]
     found += [(("reflexes", name), value) for name, value in lesson.reflexes.items()]
     found += [(("end",), lesson.end), (("reward",), lesson.reward)]
+    found += [(("claims", name), value) for name, value in lesson.claims.items()]
     found += [(("roles_when", text), text) for text in lesson.roles_when]
     for name, memory in lesson.memory.items():
         found += [(("memory", name, "start"), memory.start), (("memory", name, "next"), memory.next)]
@@ -271,5 +272,7 @@ def expressions(lesson: Lesson) -> Iterator[tuple[Key, Expression]]:
 
 
 def is_only(key: Key) -> bool:
-    """Whether it is the key of an `only`, and not of a phase or a memory that has that name."""
-    return len(key) > 3 and key[-2] == "only" and (len(key) != 5 or key[0] != "phases")
+    """Whether it is the key of an `only`, and not of a phase or a memory that has that name; or of a claim."""
+    return key[0] == "claims" or (
+        len(key) > 3 and key[-2] == "only" and (len(key) != 5 or key[0] != "phases")
+    )

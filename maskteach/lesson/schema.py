@@ -386,6 +386,9 @@ class Lesson(Model):
     phases: Annotated[dict[Name, Phase], Keys] = Field(default_factory=dict)
     rules: Annotated[tuple[Rule, ...], Listed] = ()
     reflexes: Formulas = Field(default_factory=dict)
+    claims: Annotated[dict[Name, Annotated[Any, PlainValidator(_per_choice)]], Keys, Field(max_length=1)] = (
+        Field(default_factory=dict)
+    )
     end: Expr = None
     widen: Widen | None = None
     on_empty: Annotated[Literal["error", "skip"], BeforeValidator(fold)] = "error"

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from maskteach.agents.team import members_of
 from maskteach.envs.stepping import stepper
 from maskteach.errors import RunError
 from maskteach.masks.layout import Array
@@ -26,7 +27,13 @@ class EnvBatch:
 
     def __init__(self, make: Callable[[], Env], count: int) -> None:
         with ExitStack() as made:
-            self.envs = [made.enter_context(make()) for _ in range(count)]
+            self.envs: list[Env] = []
+            while len(self.envs) < count:
+                self.envs += (team := members_of(made.enter_context(make())))
+            if len(self.envs) > count:
+                raise RunError(
+                    f"a team has {len(team)} agents, and each process needs whole teams; make `envs` a multiple of that, times the workers or actors"
+                )
             self.close = made.pop_all().close
         self._step = stepper(self.envs[0])
         self._call: tuple[str, tuple[Any, ...]] = "", ()

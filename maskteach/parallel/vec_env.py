@@ -43,6 +43,7 @@ class RunVecEnv(VecEnv):
             super().__init__(
                 count, self.get_attr("observation_space", 0)[0], self.get_attr("action_space", 0)[0]
             )
+            self.team_size: int = self.get_attr("metadata", 0)[0].get("team_size", 1)
             self._statistics: Statistics = self._each("visit", read_statistics, 0)[0]
         except BaseException:
             self.close()

@@ -42,7 +42,7 @@ def diagnose(player: Player, episodes: Sequence[Episode], tally: Tally) -> dict[
         if not getattr(lesson, "orders", None):  # or it may have been told to stand, or to come back
             findings += gait_findings(figures, figures.get("distance"), seconds)
     if isinstance(lesson, Lesson):
-        if feet or _is_all_advice(lesson, player):
+        if feet or (_is_all_advice(lesson, player) and player.batch.team_size == 1):
             figures["steps_without_lesson"] = _untaught_steps(player, episodes)
         findings += [
             *_falls(figures, len(episodes)),

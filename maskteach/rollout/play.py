@@ -78,6 +78,8 @@ class Episode:
     info: dict[str, Any] = field(default_factory=dict)
     adherence: Adherence = field(default_factory=Adherence, compare=False)
     violations: int = 0
+    agents: float = 1.0
+    """In a team's game, how many chose at a decision, on average."""
     phase: str = ""
     """That of its latest decision."""
     footfalls: Footfalls = field(default_factory=Footfalls)
@@ -109,6 +111,8 @@ class Player:
 
     remembers = False
     """Whether its actors have a state, and so get their observations as `Recalled`."""
+    choose_again: Actor | None = None
+    """For an agent whose choice another has claimed. With None, claims are not kept."""
 
     def __init__(
         self, envs: Sequence[Env], lesson: Teaching, options: Options, training: bool = False
@@ -123,8 +127,10 @@ class Player:
         self._feet = metadata_of(envs[0]).get("contacts", ())
 
     def start(self, slot: EnvSlot, seed: int) -> None:
-        slot.obs, info = slot.env.reset(seed=seed)
-        slot.episode = Episode(seed, info=info)
+        self.begin(slot, seed, *slot.env.reset(seed=seed))
+
+    def begin(self, slot: EnvSlot, seed: int, obs: Any, info: dict[str, Any]) -> None:
+        slot.obs, slot.episode = obs, Episode(seed, info=info)
         slot.teacher.orders.seed(seed)
         slot.teacher.begin(slot.obs, info)
 
@@ -137,9 +143,14 @@ class Player:
         seen = self.batch.view.batch(obs, teachers)
         return for_actor(self.batch, seen, teachers, self.remembers)
 
+    def _settled(self, slots: Sequence[EnvSlot], seen: Any, choices: Array) -> Array:
+        """The choices, once the agents of a team have kept their claims."""
+        return choices
+
     def advance(self, slots: Sequence[EnvSlot], act: Actor, ranges: bool = True) -> None:
         """One decision in each slot. `ranges` also reads how they keep to their ranges."""
-        choices = self.batch.choices(act(*self.inputs(slots)), len(slots))
+        seen, limits = self.inputs(slots)
+        choices = self._settled(slots, seen, self.batch.choices(act(seen, limits), len(slots)))
         if self.batch.options.on_forbidden == "replace" and not self.batch.options.continuous:
             rows = zip(slots, choices.tolist(), strict=True)
             choices = np.array([self.batch.layout.nearest(slot.teacher.bits(), row) for slot, row in rows])

@@ -7,8 +7,8 @@ from maskteach.errors import LessonError, MaskError
 from maskteach.lesson.check import Finding
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.survey import Env
-from maskteach.rollout.play import Player
 from maskteach.rollout.teacher_checker import check_teacher
+from maskteach.rollout.team_play import make_player
 from maskteach.teaching.batch import Options
 from maskteach.teaching.masker import Tally
 from maskteach.teaching.types import Teaching
@@ -22,7 +22,7 @@ def rollout_findings(
     Gives what it found, and where the env's own masks came from.
     """
     try:
-        player = Player([env], lesson, options, training=True)
+        player = make_player([env], lesson, options, training=True)
     except (LessonError, MaskError) as error:
         return [Finding(str(error), is_error=True)], []
     findings: list[Finding] = []

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete, flatdim
 
+from maskteach.agents.seat import named
 from maskteach.envs.observations import RAW_OBS, Part, flattened, with_raw_obs
 from maskteach.envs.protocols import metadata_of
 from maskteach.envs.statistics import Statistics, write_statistics
@@ -17,8 +18,10 @@ from maskteach.masks.finite import not_finite
 from maskteach.masks.layout import Array
 from maskteach.masks.survey import Env
 from maskteach.rollout.play import Player, for_actor
+from maskteach.rollout.team_play import make_player
 from maskteach.runs.building import make_env
 from maskteach.runs.config import Config
+from maskteach.runs.crowds import Crowd, TeamAgent
 from maskteach.teaching.batch import TeacherBatch
 from maskteach.teaching.env_teacher import EnvTeacher
 from maskteach.teaching.types import Teaching
@@ -60,6 +63,7 @@ class BaseAgent:
         batch.supervise(strict=True, gives_tables=True)
         self._last: Sequence[Any] | None = None
         self._is_reset = False
+        self._game: Any = None
         self.statistics: Statistics = {}
         """Those of the config's wrappers."""
         self._played: Sequence[Env] = ()
@@ -113,8 +117,13 @@ class BaseAgent:
         """Call at the start of each episode.
 
         Args:
-            env: The env, if its mask comes from `action_masks()`.
+            env: The env, if its mask comes from `action_masks()`; or the game, if the lesson reads which agent it is.
         """
+        if getattr(self.lesson, "claims", None):
+            raise MaskError(
+                "this lesson's claims hold between agents, so they act together; use agent.team(env)"
+            )
+        self._game, env = (env, None) if hasattr(env, "agent_selection") else (None, env)
         if env is not None and env is not self._env:
             self.teacher.use_env(env)
             self._env = env
@@ -125,6 +134,14 @@ class BaseAgent:
                 "this agent needs its env's action_masks(); call agent.reset(env) with an env that has it"
             )
         self._last, self._is_reset = None, True
+
+    def team(self, env: Any) -> TeamAgent:
+        """What moves all the agents of one game: `team.act(observations, infos)` gives their actions.
+
+        Args:
+            env: A ParallelEnv of PettingZoo, with any number of agents.
+        """
+        return TeamAgent(Crowd(self.batch, self.remembers), self.choose, env)
 
     def order(self, /, **values: Any) -> None:
         """Sets orders, which hold until they are set again. One that has not been set is 0, or its first choice.
@@ -156,6 +173,8 @@ class BaseAgent:
         if fault := not_finite(obs, "obs"):
             raise MaskError(f"{fault[1]}, so the agent cannot choose an allowed action")
         info = _Unsensed(info) if self.config.onboard else dict(info)
+        if game := self._game:
+            info = named(info, game.agent_selection, game.possible_agents)
         if self._last is None:
             self.teacher.begin(obs, info)
         else:
@@ -188,8 +207,8 @@ class BaseAgent:
         """A Player that puts envs before the policy as its training did."""
         self._played = envs
         self.take_statistics(self.statistics)
-        player = Player(envs, lesson or self.lesson, self.batch.options, training)
-        player.remembers = self.remembers
+        player = make_player(envs, lesson or self.lesson, self.batch.options, training)
+        player.remembers, player.choose_again = self.remembers, self.choose
         for teacher in player.batch.teachers:
             teacher.hold(self.teacher.orders.given or None)
         return player

@@ -2,24 +2,29 @@
 
 import os
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import torch
 
+from maskteach.agents.seat import Opponent, Seat, at_random
 from maskteach.envs.observations import flattened_parts
 from maskteach.envs.protocols import metadata_of
 from maskteach.envs.statistics import of_wrappers
 from maskteach.envs.units import find_units
+from maskteach.errors import RunError
 from maskteach.lesson.loading import names_code
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.forms import BOUNDS
 from maskteach.masks.layout import Array
 from maskteach.masks.own import OwnMask
+from maskteach.masks.survey import Env
 from maskteach.rollout.acting import choose, has_memory
 from maskteach.runs.acting import BaseAgent, Inputs
 from maskteach.runs.building import config_lesson, lesson_name, make_env, options_for
 from maskteach.runs.config import Config
+from maskteach.runs.crowds import Crowd
+from maskteach.runs.defaults import with_lesson
 from maskteach.runs.folder import RunFolder
 from maskteach.runs.model import load_weights, make_policy
 from maskteach.runs.snapshot import Metadata, Snapshot
@@ -67,6 +72,33 @@ class Agent(BaseAgent):
             self.order(**snapshot.orders)
         if snapshot.weights or snapshot.metadata.steps:
             load_weights(self.policy, snapshot, self._source)
+
+    def make_env(self, render_mode: str | None = None) -> Env:
+        env = super().make_env(render_mode)
+        if self.snapshot.opponent:
+            if not isinstance(seat := env.unwrapped, Seat):
+                raise RunError(f"--against: {self.config.env} is no turn-taking game; leave the flag out")
+            seat.opponent = self._opponent
+        return env
+
+    @cached_property
+    def _opponent(self) -> Opponent:
+        """`random`, a run's folder, or a lesson. Those draw their moves, or each seat would have only one game."""
+        if (name := self.snapshot.opponent).lower() == "random":
+            return at_random
+        if os.path.isdir(name):
+            other = load(
+                name,
+                allow_import=set(RunFolder.open(name).config(True).imports()) <= set(self.config.imports()),
+            )
+            if other.config.env != self.config.env:
+                raise RunError(f"--against: {name} plays {other.config.env}, not {self.config.env}")
+        else:
+            config = with_lesson(self.config.changed({"show": (), "mirror": None}), name)
+            other = Agent.untrained(config, config_lesson(config))
+        return partial(
+            Crowd(other.batch, other.remembers).as_opponent, partial(other.choose, deterministic=False)
+        )
 
     @cached_property
     def inputs(self) -> Inputs:

@@ -10,11 +10,12 @@ import gymnasium as gym
 
 import walker_env  # noqa: F401 (registers the shipped envs)
 from maskteach import envs
+from maskteach.agents.finding import make_game, names_game
 from maskteach.envs.actions import bounded_actions
 from maskteach.envs.contract import under_contract
 from maskteach.envs.guard import post_guards
 from maskteach.envs.observations import suits_sb3
-from maskteach.errors import InputError, LessonError, suggest
+from maskteach.errors import InputError, LessonError, RunError, suggest
 from maskteach.files.fields import fold
 from maskteach.lesson.loading import SHIPPED, find_file, lesson_from_data, load_lesson, names_code
 from maskteach.lesson.schema import Lesson
@@ -73,14 +74,26 @@ def make_env(config: Config, render_mode: str | None = None, stage: int = 0) -> 
         kwargs["render_mode"] = "rgb_array"
     try:
         inherit_env(config.env)
-        env = gym.make(config.env, **fitted_to_env(config.env, kwargs))
+        is_game = names_game(config.env)
+        env = (
+            make_game(config.env, kwargs)
+            if is_game
+            else gym.make(config.env, **fitted_to_env(config.env, kwargs))
+        )
+    except RunError as cause:
+        raise config.error(("env",), str(cause)) from None
     except (gym.error.Error, ImportError) as cause:
         raise config.error(("env",), f"cannot make {config.env!r}: {cause}") from None
     except Exception as cause:
         key, what = ("env_kwargs", "refuses these") if config.env_kwargs else ("env", "cannot be made")
         raise config.error((key,), f"{config.env} {what}: {type(cause).__name__}: {cause}") from None
     try:
-        env = _wrapped(under_contract(env), config, stage)
+        env = _wrapped(env if is_game else under_contract(env), config, stage)
+        if env is not env.unwrapped and "team_size" in env.metadata:
+            raise config.error(
+                ("env",),
+                "a team's members take no wrappers or tasks, and need observations that SB3 reads; wrap the PettingZoo env in a function, and name that as module:function",
+            )
         post_guards(env)
     except BaseException:
         env.close()

@@ -51,6 +51,7 @@ class Policy(Model):
     layers: Layers = (64, 64)
     critic_layers: Layers | None = None
     layer_norm: bool = False
+    board: bool = False
     spread: Positive = 0.3
     min_spread: Positive | None = None
     memory: Annotated[Count, Field(le=4096)] = 64

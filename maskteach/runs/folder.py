@@ -3,7 +3,6 @@
 import json
 import os
 import platform
-from contextlib import suppress
 from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
@@ -31,7 +30,9 @@ _SAVED_KEYS = (
     *("reward", "validation", "checkpoint_seconds", "tensorboard"),
 )
 """What the config.yaml of every run has. A default in place of one of these could change the run."""
-_BEFORE_TRAINING = {".lock", "lessons", "config.yaml", "checkpoint.npz", "start.npz"}
+UNFINISHED = ".unfinished"
+"""Marks a start's files until run.json is there. `.lock` cannot: whether it outlasts its lock depends on the system."""
+_BEFORE_TRAINING = {UNFINISHED, "lessons", "config.yaml", "checkpoint.npz", "start.npz"}
 
 
 def refuse_imports(config: Config, file: Path, kind: str) -> None:
@@ -165,13 +166,13 @@ class RunFolder:
         with writing(self.path):
             if self.path.exists() and not self.path.is_dir():
                 raise RunError(f"{self.path}: this is not an empty folder; choose another --out")
-            found = set(os.listdir(self.path)) if self.path.exists() else set()
+            found = set(os.listdir(self.path)) - {".lock"} if self.path.exists() else set()
         if "run.json" in found:
             raise RunError(f"{self.path}: there is a run here already; add --resume, or choose another --out")
         if found & {"metrics.jsonl", "best.npz"}:
             raise RunError(f"{self.path}: a run is here, but its run.json is missing; choose another --out")
         others = [name for name in found - _BEFORE_TRAINING if not name.endswith(".partial")]
-        if others or (found and ".lock" not in found):
+        if others or (UNFINISHED not in found and found & _BEFORE_TRAINING):
             raise RunError(f"{self.path}: this is not an empty folder; choose another --out")
 
     def lock(self) -> None:
@@ -191,13 +192,7 @@ class RunFolder:
                 raise RunError(f"{path}: training writes to no link or device; replace it with a plain copy")
 
     def unlock(self) -> None:
-        if self._lock.is_locked:
-            self._lock.release()
-            if (
-                os.name == "nt"
-            ):  # there filelock keeps its file; another trainer that has it open keeps it too
-                with suppress(OSError):
-                    os.unlink(self._lock.lock_file)
+        self._lock.release()
 
     def write(self, name: str, text: str) -> None:
         with writing(self.path):

@@ -24,7 +24,7 @@ from maskteach.learners.sac_policy import IntervalSACPolicy
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
 from maskteach.parallel.vec_env import RunVecEnv
-from maskteach.policy.extractors import default_extractor
+from maskteach.policy.extractors import BoardExtractor, board_in, default_extractor
 from maskteach.policy.optimizer import FlatAdam, Soap
 from maskteach.policy.policy import TaughtPolicy
 from maskteach.runs.config import PPO, Config, Learning, OffPolicy
@@ -46,6 +46,11 @@ def _policy_recipe(config: Config, batch: TeacherBatch) -> tuple[Any, dict[str, 
         list(policy.layers),
         list(policy.layers if policy.critic_layers is None else policy.critic_layers),
     )
+    if policy.board and (config.learner == "sac" or board_in(batch.view.space) is None):
+        raise config.error(
+            ("policy", "board"),
+            "it needs an observation of 4 x 4 cells or more, with its planes last, and a learner other than sac",
+        )
     optimizer = Soap if learning.optimizer == "soap" else FlatAdam
     if config.learner == "sac":
         own = {"temperature": config.sac.temperature, "weight_decay": learning.weight_decay}
@@ -56,7 +61,7 @@ def _policy_recipe(config: Config, batch: TeacherBatch) -> tuple[Any, dict[str, 
         }
     kwargs: dict[str, Any] = {
         "net_arch": {"pi": actor, "vf": critic},
-        "features_extractor_class": default_extractor(batch.view.space),
+        "features_extractor_class": BoardExtractor if policy.board else default_extractor(batch.view.space),
         "optimizer_class": optimizer,
         "optimizer_kwargs": {"weight_decay": learning.weight_decay},
     }
@@ -213,7 +218,11 @@ def load_weights(policy: BasePolicy, snapshot: Snapshot, source: str) -> None:
 def restore(model: BaseAlgorithm, snapshot: Snapshot, source: str) -> None:
     load_weights(model.policy, snapshot, source)
     given, wanted = (
-        {name: array for name, array in each.arrays().items() if f"/{PREFIX}" not in name}
+        {
+            name: array
+            for name, array in each.arrays().items()
+            if f"/{PREFIX}" not in name and not name.startswith("pool/")
+        }
         for each in (snapshot, take_snapshot(model, snapshot.metadata, None, True))
     )
     _check_shapes(given, wanted, source)

@@ -20,7 +20,7 @@ from maskteach.runs.record import FORMAT, Tick, check_format, reading
 
 MAX_BYTES = 2 * 1024**3
 CLIP, EPSILON = 10.0, 1e-8
-_PARTS = ("weights", "normalizer", "optimizer")
+_PARTS = ("weights", "normalizer", "optimizer", "pool")
 SAVED_TYPES = ("float32", "float64", "int32", "int64", "uint8")
 _NEVER_NEGATIVE = ("normalizer/var", "normalizer/count", "optimizer/square", "optimizer/count")
 
@@ -51,6 +51,10 @@ class Snapshot:
     The statistics of the config's wrappers are here too, under keys that start with `wrapper:`.
     """
     optimizer: dict[str, Array] = field(default_factory=dict)
+    pool: dict[str, Array] = field(default_factory=dict)
+    """In self-play, the weights of past policies. Like the optimiser, only a checkpoint has them."""
+    opponent: str = ""
+    """Whom its agent meets in a game: as `evaluate --against` takes it. It is not saved."""
     orders: dict[str, Any] = field(default_factory=dict)
     """Those that its agent is to be given, in whichever process that is made. They are not saved."""
 

@@ -24,6 +24,7 @@ from maskteach.rollout.probing import FoundJoint, find_joints
 from maskteach.runs.body_starter import body_starter, lean_kwargs, why_no_body
 from maskteach.runs.building import make_env
 from maskteach.runs.config import Config, Wrapper
+from maskteach.runs.game_starter import HINTS, game_settings
 
 PREPARED = "prepared.xml"
 MOST_SIGNALS = 12
@@ -32,9 +33,7 @@ STEPS_PER_JOINT = 66_000
 FEW_JOINTS = 7
 """With more, each joint needs more steps."""
 UPDATES = 200
-"""A body gets as many envs as leave it about so many."""
-ROLLOUT = 48
-"""The decisions of each env in one update."""
+"""A body's rollouts are as long as leaves it about so many, or more."""
 BODY_BINS = 41
 """So that targets lie less than 5 degrees apart."""
 
@@ -138,7 +137,7 @@ phases:
     #   - when: {signal} > 0
     #     {rule}
     next:
-      main: {{must: steps >= 10}}   # `steps` counts the decisions made in this phase
+      main: {{must: steps >= 2}}    # `steps` counts the decisions made in this phase
   main:
     final: true                # no transition leaves it
 """
@@ -185,12 +184,13 @@ def starter(env_id: str, torques: bool = False) -> Starter:
 
 def _for_body(joints: int, steps: int, repeat: int) -> str:
     """An update moves a policy further the more joints it has, so their number slows the rate."""
-    envs = min(max(2 * round(steps / repeat / (UPDATES * ROLLOUT) / 2), 8), 64)
+    envs = min(max(8 * round(joints / 3), 8), 64)
+    n_steps = min(max(16 * round(steps / repeat / UPDATES / envs / 16), 32), 64)
     return _FOR_BODIES.format(
         envs=envs,
         width=64 if joints <= 2 * FEW_JOINTS else 128,
-        n_steps=ROLLOUT,
-        batch_size=envs * ROLLOUT // (2 if envs < 20 else 6),
+        n_steps=n_steps,
+        batch_size=min(envs * n_steps // 2, 512),
         rate=min(5.5 / math.sqrt(joints), 3),
         every=steps // 8,
     )
@@ -234,8 +234,14 @@ def _kwargs_line(kwargs: Mapping[str, int]) -> str:
 
 
 def _plain_starter(env_id: str, env: Env, kwargs: Mapping[str, int]) -> Starter:
+    is_game = bool({"seats", "team_size"} & env.metadata.keys())
+    steps, learning = game_settings(env) if is_game else (100_000, _FOR_OTHERS)
     read = next((layer for layer in layers(env) if isinstance(layer, KeepState)), env)
-    observations, codec, joints = read.observation_space, ActionCodec(env.action_space), find_joints(env)
+    observations, codec, joints = (
+        read.observation_space,
+        ActionCodec(env.action_space),
+        {} if is_game else find_joints(env),
+    )
     names = _action_names(len(codec.sizes), joints, list(metadata_of(env).get("figure", ())))
     nested = [path for path in near_keys(observations, "obs") if path.endswith(f'"]["{KEY}"]')]
     is_box = codec.values is not None
@@ -246,12 +252,17 @@ def _plain_starter(env_id: str, env: Env, kwargs: Mapping[str, int]) -> Starter:
         if nested
         else "wrappers: []                   # such as [{ActionRepeat: {repeat: 4}}], or module:Name",
         more=f"bins: {codec.sizes[0]}                       # choices for each continuous action\n" * is_box,
-        steps=100_000,
-        kind="small envs",
-        learning=_FOR_OTHERS,
+        steps=steps,
+        kind="games" if is_game else "small envs",
+        learning=learning,
     )
     taken = " ".join(joint.angle + joint.speed for joint in joints.values())
-    reads = list(islice((read for read in _reads(observations, "obs") if read not in taken), MOST_SIGNALS))
+    reads = list(
+        islice(
+            (read for read in _reads(observations, "obs") if read not in taken),
+            1 if is_game else MOST_SIGNALS,
+        )
+    )
     signals = [
         line
         for index, joint in sorted(joints.items())
@@ -261,7 +272,7 @@ def _plain_starter(env_id: str, env: Env, kwargs: Mapping[str, int]) -> Starter:
     signals += [f"  signal_{index}: {read}" for index, read in enumerate(reads)]
     lesson = _LESSON.format(
         env=_env_line(env_id),
-        signals="\n".join(signals),
+        signals="\n".join(signals + HINTS.splitlines() * is_game),
         actions="\n".join(_actions(codec, names)),
         joints=_JOINTS + "".join(_joint(names[index], joint) for index, joint in sorted(joints.items()))
         if joints

@@ -1,5 +1,6 @@
 """The teachers of a batch of envs, under one lesson. Every adapter is a thin layer over this."""
 
+import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import copy
@@ -11,12 +12,14 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import CloudpickleWrapper
 
-from maskteach.envs.protocols import NamesCommands, command_dimensions, decision_seconds, offered
+from maskteach.envs.protocols import NamesCommands, command_dimensions, decision_seconds, metadata_of, offered
 from maskteach.errors import LessonError, MaskError
+from maskteach.lesson.schema import Lesson
 from maskteach.masks import provenance
 from maskteach.masks.actions import DEFAULT_BINS, ORDERED
-from maskteach.masks.layout import Array, Layout, Link
+from maskteach.masks.layout import Array, Layout, Link, bits_of
 from maskteach.masks.survey import Env
+from maskteach.teaching.claims import Chooser, settle
 from maskteach.teaching.compiler.compiled import CompiledLesson
 from maskteach.teaching.continuous import Allowed, driven_dimensions
 from maskteach.teaching.env_teacher import EnvTeacher
@@ -88,15 +91,16 @@ class TeacherBatch:
         self.options = options
         is_box = isinstance(action_space, spaces.Box) and np.issubdtype(action_space.dtype, np.floating)
         self.is_exact = options.continuous and is_box
+        self._make_teacher = partial(
+            IntervalTeacher if self.is_exact else EnvTeacher,
+            space=action_space,
+            mirror=options.mirror,
+            bins=options.bins,
+            links=options.links,
+        )
         self.teachers: list[EnvTeacher] = [
-            (IntervalTeacher if self.is_exact else EnvTeacher)(
-                [lesson, *options.beside],
-                action_space,
-                local[index : index + 1] + local,
-                mirror=options.mirror,
-                bins=options.bins,
-                training=training,
-                links=options.links,
+            self._make_teacher(
+                [lesson, *options.beside], envs=local[index : index + 1] + local, training=training
             )
             for index in range(count)
         ]
@@ -114,9 +118,65 @@ class TeacherBatch:
         self.note_commands(body.underlying_actions() if body else ())
         self.note_clock(decision_seconds(local[0]) if local else None)
         self.widener: Widener | None = None
+        self.chooser: Chooser | None = None
+        """A learner's policy, for an agent whose choice another has claimed."""
+        self.settled: list[tuple[Array, Array]] = []
+        """The choices and masks of each step since then, once the claims were kept."""
+        self.team_size = 0
+        if local:
+            self.note_team(metadata_of(local[0]).get("team_size", 1))
         sums: dict[str, Any] = {}
         for teacher in self.teachers if options.scales_rewards and training else ():
             teacher.reward_size = RewardSize(1, sums)
+
+    def new_teacher(self) -> EnvTeacher:
+        """Like its own, but beside no env, and not for training."""
+        first = self.teachers[0]
+        return self._make_teacher(
+            [self.lesson, *self.options.beside],
+            envs=(),
+            training=False,
+            decision_seconds=first.decision_seconds,
+        )
+
+    def note_team(self, size: int) -> None:
+        """Takes in how many envs in a row are the members of one team."""
+        self.team_size = size
+        self._check_team(self.lesson)
+
+    def _check_team(self, lesson: Teaching) -> None:
+        if not isinstance(lesson, Lesson):
+            return
+        if lesson.claims and (self.team_size == 1 or self.options.continuous):
+            need = (
+                "choices, not continuous actions" if self.options.continuous else "a team that moves at once"
+            )
+            raise lesson.error(("claims",), f"they need {need}; docs/agents.md says how to make one")
+        ends = lesson.end is not None or any(
+            step.end for phase in lesson.phases.values() for step in phase.next.values()
+        )
+        if ends and self.team_size > 1:
+            raise lesson.error(
+                ("end",), "a lesson cannot end the episode of one member of a team; remove `end`"
+            )
+
+    def keep_claims(self, choices: Array) -> Array:
+        """The choices of a whole VecEnv, once no two members of a team take the same."""
+        if (compiled := self.teachers[0].compiled) is None or compiled.claimed is None:
+            return choices
+        teams = np.arange(len(choices)).reshape(-1, self.team_size).tolist()
+        choices, masks = settle(self.teachers, teams, choices, self.chooser or self._choose_blindly)
+        self.settled += [(choices, masks)] if self.chooser else []
+        return choices
+
+    def _choose_blindly(self, _: list[int], masks: Array) -> Array:
+        warnings.warn(
+            "an agent's choice was claimed by another, so it made an allowed one at random; ActionMaskCallback in "
+            "training, and agent.team() for a run, let the policy choose again",
+            stacklevel=2,
+        )
+        rng = np.random.default_rng(np.random.randint(2**31))
+        return np.array([self.layout.sample(bits_of(mask), rng) for mask in masks])
 
     def seed(self, seed: int) -> None:
         """Fixes the orders that are drawn from now on."""
@@ -166,6 +226,7 @@ class TeacherBatch:
         """Replaces the lesson for every env, or if any refuses it, for none."""
         lesson = as_lesson(lesson)
         self.view.check(lesson)
+        self._check_team(lesson)
         prepared = [teacher.prepare(lesson) for teacher in self.teachers]
         compiled, count = prepared[0][1], len(self.layout.sizes)
         if self.options.continuous and driven_dimensions(count, compiled, self._idle) != self.driven:

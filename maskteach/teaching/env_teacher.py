@@ -8,6 +8,7 @@ import numpy as np
 
 from maskteach.envs.guard import REFUSAL
 from maskteach.envs.odometer import RESET, Odometer
+from maskteach.envs.protocols import ABSENT
 from maskteach.envs.units import Units
 from maskteach.errors import InputError, MaskError
 from maskteach.masks.actions import ActionCodec
@@ -49,6 +50,8 @@ class EnvTeacher(Teacher):
 
     is_alone = False
     """Whether its env is reset only when it is told to."""
+    is_absent = False
+    """Whether its agent is out of its team's game. It then allows the first choices alone, and reads nothing."""
     needs_mask = False
     """Whether to object when neither a lesson nor the env gives a mask."""
     own_return = 0.0
@@ -126,9 +129,13 @@ class EnvTeacher(Teacher):
         self.own_return, self.decisions, self._is_shaped = 0.0, 0, False
         self.policy_states: dict[int, Any] = {}
         """Where a recurrent policy keeps its state in this episode, under the number of decisions made."""
-        self.reset(obs, info)
-        self.guards.arm()
-        self._take_in(obs, info)
+        self.is_absent = ABSENT in info
+        if self.is_absent:
+            self.abandon()
+        else:
+            self.reset(obs, info)
+            self.guards.arm()
+            self._take_in(obs, info)
         if self._odometer:
             self._odometer.take()
 
@@ -140,6 +147,8 @@ class EnvTeacher(Teacher):
         Returns what the lesson adds to the reward, whether it ends the episode, and the info to pass on.
         With no reward, the lesson's own is not worked out.
         """
+        if self.is_absent:
+            return 0.0, False, info
         if REFUSAL in info:
             raise MaskError(info[REFUSAL])
         self.moves = self._odometer.take() if self._odometer else 0
@@ -239,6 +248,11 @@ class EnvTeacher(Teacher):
         return self._bits or self.bits()
 
     def bits(self) -> int:
+        if self.is_absent:
+            sizes = self.layout.sizes
+            return self.layout.pack(
+                [1] * len(sizes), [[1] * sizes[parent] for parent, _ in self.layout.links]
+            )
         if self._unread:
             self.read_own_mask(*self._unread)
         return self._bits or super().bits()

@@ -156,6 +156,8 @@ class View:
 
     def _shown(self, teacher: Teacher) -> list[float]:
         masker: Any = teacher.masker
+        if getattr(teacher, "is_absent", False):
+            return [0.0] * len(self.names)
         shown = [masker.phase == phase for phase in self.phases]
         told = masker.told() if self.told else []
         if self._is_plain:
@@ -210,5 +212,5 @@ def stack(observations: Sequence[Any]) -> Any:
     return np.array(observations)
 
 
-def row(batch: Any, index: int) -> Any:
+def row(batch: Any, index: Any) -> Any:
     return {key: row(part, index) for key, part in batch.items()} if isinstance(batch, dict) else batch[index]

@@ -13,6 +13,8 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.utils import ConstantSchedule, set_random_seed
 
+from maskteach.agents.seat import Seat
+from maskteach.callbacks.claiming import lend_policy, store_settled
 from maskteach.callbacks.masking import ActionMaskCallback
 from maskteach.callbacks.reporting import check_order
 from maskteach.envs.protocols import EnvMetadata
@@ -33,6 +35,7 @@ from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.teaching.types import Teaching
 from maskteach.teaching.wrappers.vec_env import TaughtVecEnv
 from maskteach.training.monitor import TrainingMonitor
+from maskteach.training.self_play import SelfPlay
 
 DEFAULT_TIMEOUT = 60.0
 OFF_POLICY_PERIOD = 512
@@ -71,6 +74,8 @@ class Learner:
             check_order(self.model.policy, self.batch.setup())
             fit_to_layout(self.model, self.batch.layout)
             self._keep_onboard()
+            lend_policy(self.batch, self.model)
+            self.self_play = self._self_play()
         except BaseException:
             self.envs.close()
             raise
@@ -80,6 +85,18 @@ class Learner:
             turn = self.model.train_freq.frequency
             self.period = turn * math.ceil(OFF_POLICY_PERIOD / (config.envs * turn))
         self.updates, self.stage, self.total = 0, metadata.stage, config.steps
+
+    def _self_play(self) -> SelfPlay | None:
+        if "seats" not in self.metadata:
+            return None
+        if not hasattr(self.envs, "envs"):
+            raise self.config.error(
+                ("num_workers",),
+                "the policy makes the opponents' moves, so a game cannot be stepped in workers; remove this and `timeout`, or use --ray",
+            )
+        return SelfPlay(
+            self.config, self.batch, self.model, [cast(Seat, env.unwrapped) for env in self.envs.envs]
+        )
 
     def _keep_onboard(self) -> None:
         if self.config.onboard:
@@ -118,6 +135,8 @@ class Learner:
             left = max(1 - self.steps / max(dqn.exploration_fraction * self.total, 1), 0)
             model.exploration_rate = dqn.exploration_final_eps + left * (1 - dqn.exploration_final_eps)
             model.exploration_schedule = ConstantSchedule(model.exploration_rate)
+        if self.self_play:
+            self.self_play.prepare(self.steps)
         self.monitor.effort_cost = self._between(reward.effort_cost, reward.final_effort_cost)
         if reward.fall_cost is not None:
             self.monitor.fall_cost = self._between(reward.fall_cost, reward.final_fall_cost)
@@ -134,14 +153,17 @@ class Learner:
             replay_rows=self.model.replay_buffer.rows if isinstance(self.config.learning, OffPolicy) else 0,
         )
         lesson = self.batch.lesson
-        return take_snapshot(
+        snapshot = take_snapshot(
             self.model, metadata, lesson if isinstance(lesson, Lesson) else None, with_optimizer
         )
+        return replace(snapshot, pool=self.self_play.pool) if self.self_play and with_optimizer else snapshot
 
     def restore(self, snapshot: Snapshot, source: str) -> None:
         restore(self.model, snapshot, source)
         self._keep_onboard()
         self.monitor.steps, self.updates = snapshot.metadata.steps, snapshot.metadata.updates
+        if self.self_play:
+            self.self_play.take_up(snapshot.pool, source)
         self.monitor.totals |= snapshot.metadata.totals
 
     def set_tasks(self, tasks: Any) -> None:
@@ -173,6 +195,8 @@ class Learner:
         self.monitor.seed(TRAINING_SEEDS + env_seed % 2**30)
         self.model.logger.name_to_value.clear()
         self.model.logger.name_to_count.clear()
+        if self.self_play:  # the opponents may have the first move
+            self.self_play.prepare(self.steps)
         if isinstance(learning := self.config.learning, OffPolicy):
             replay = self.model.replay_buffer
             cut_episodes(replay)
@@ -206,6 +230,7 @@ class _Hooks(ActionMaskCallback):
         """Left to the trainer, which counts physics steps and keeps each version."""
 
     def _on_rollout_end(self) -> None:
+        store_settled(self.learner.batch, self.model)
         if self.n_calls % self.learner.period == 0:
             self.lesson = self.learner.batch.lesson
             self._report()

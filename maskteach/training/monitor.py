@@ -9,7 +9,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
-from maskteach.envs.protocols import StepInfo
+from maskteach.envs.protocols import ABSENT, StepInfo
 from maskteach.masks.layout import Array
 from maskteach.runs.config import Config
 from maskteach.teaching.rewards import COST, RewardSize, shaping
@@ -91,7 +91,8 @@ class TrainingMonitor(VecEnvWrapper):
         told = cast(list[StepInfo], infos)
         self.steps += sum([info.get("physics_steps", 1) for info in told])
         for index in dones.nonzero()[0].tolist():
-            info = infos[index]
+            if ABSENT in (info := infos[index]):
+                continue
             self.recent.append(self._teachers[index].last_return)
             self.totals["episodes"] += 1
             self._ended += 1

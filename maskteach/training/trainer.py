@@ -19,7 +19,7 @@ from maskteach.lesson.task import scoring
 from maskteach.parallel.env_workers import WorkerError
 from maskteach.runs.building import config_lesson, lesson_name, self_contained
 from maskteach.runs.config import Config
-from maskteach.runs.folder import RunFolder
+from maskteach.runs.folder import UNFINISHED, RunFolder
 from maskteach.runs.onboard import check_onboard
 from maskteach.runs.plan import Origin
 from maskteach.runs.record import StepCount
@@ -124,6 +124,7 @@ class Trainer:
             failure = error  # the simulator's fault, not the input's, so the run is worth keeping
         folder.lock()
         folder.check_free()
+        folder.write(UNFINISHED, "")
         for stage, each in staged.items():
             if isinstance(each, Lesson):
                 folder.write_lesson(f"stage-{stage}.yaml", each)
@@ -134,6 +135,7 @@ class Trainer:
             folder.save(self.snapshot(), "start")
         self.checkpoint()
         folder.write_record()
+        folder.remove(UNFINISHED)
         if failure is not None:
             raise self._stopped_by(failure)
 

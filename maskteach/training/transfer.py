@@ -15,7 +15,7 @@ MEMORY = 10_000
 """The most observations that the old normaliser counts for, so that it soon fits the new values too."""
 CONSTANT = 1e-6
 """A value whose variance was below this never moved, so its weights were never trained."""
-_SHAPE = ("kind", "layers", "critic_layers", "layer_norm", "memory")
+_SHAPE = ("kind", "layers", "critic_layers", "layer_norm", "board", "memory")
 
 
 def start_from(origin: Origin, learner: Learner) -> None:

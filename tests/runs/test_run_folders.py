@@ -49,6 +49,14 @@ def test_train_overwrites_nothing(run, tmp_path, capsys):
         assert (status, cause in error) == (2, True)
 
 
+def test_a_lock_that_was_left_behind_makes_nobodys_config_a_runs(tmp_path, capsys):
+    (out := tmp_path / "out").mkdir()
+    (out / ".lock").touch()
+    (out / "config.yaml").write_text("mine")
+    assert "not an empty" in command(capsys, "train", "--config", write_config(tmp_path), "--out", out)[2]
+    assert (out / "config.yaml").read_text() == "mine"
+
+
 def test_two_trainers_cannot_share_a_folder(run):
     with (
         Trainer(RunFolder.open(run).config(), run, resume=True),

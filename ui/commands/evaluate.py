@@ -57,6 +57,10 @@ def evaluate(
     as_json: flags.JsonFlag = False,
     allow_import: flags.AllowImportFlag = False,
     order: playing.OrderFlag = None,
+    against: Annotated[
+        str,
+        typer.Option(metavar="WHO", help="In a game: random, a lesson, or another run [default: random]."),
+    ] = "",
 ) -> None:
     """Score a run on the env's own reward, or its lesson's, and record a GIF."""
     from maskteach.envs import protocols
@@ -84,6 +88,7 @@ def evaluate(
     chosen = None if suite is None else load_suite(suite).with_seeds(seed, episodes)
     run, agent = playing.open_agent(run, last, allow_import)
     playing.give_orders(agent, order)
+    agent.snapshot.opponent = against
     with agent.make_env() as env:
         can_render = protocols.can_render(env)
     if gif is not None and not can_render:

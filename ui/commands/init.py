@@ -14,7 +14,9 @@ from maskteach.ui.terminal import show
 def init(
     env_id: Annotated[
         str,
-        typer.Argument(metavar="SOURCE", help="A registered env, module:Id, or a robot's MJCF or URDF file."),
+        typer.Argument(
+            metavar="SOURCE", help="A Gymnasium or PettingZoo id, module:Id, or a robot's MJCF or URDF file."
+        ),
     ],
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="The folder for config.yaml and lesson.yaml.")

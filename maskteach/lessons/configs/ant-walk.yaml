@@ -8,11 +8,11 @@ show: [phase, steps, swinging_down, planted_down]
 bins: 41
 steps: 600_000
 reward: {scale: auto}
-envs: 62
+envs: 24
 policy: {layers: [64, 64], critic_layers: [128, 128], layer_norm: true, spread: 0.35, min_spread: 0.2}
 ppo:
-  n_steps: 48
-  batch_size: 496
+  n_steps: 64
+  batch_size: 512
   n_epochs: 4
   optimizer: soap
   learning_rate: 1.9e-3

@@ -12,10 +12,10 @@ show: [phase, steps, swinging_down, planted_down]
 bins: 41
 steps: 2_700_000
 reward: {scale: auto}
-envs: 64
+envs: 48
 policy: {layers: [128, 128], critic_layers: [128, 128], layer_norm: true, spread: 0.35, min_spread: 0.2}
 ppo:
-  n_steps: 48
+  n_steps: 64
   batch_size: 512
   n_epochs: 4
   optimizer: soap

@@ -7,11 +7,11 @@ show: [phase, steps, swinging_down, planted_down]
 bins: 41
 steps: 400_000
 reward: {scale: auto}
-envs: 10
+envs: 16
 policy: {layers: [64, 64], critic_layers: [128, 128], layer_norm: true, spread: 0.35, min_spread: 0.2}
 ppo:
-  n_steps: 48
-  batch_size: 240
+  n_steps: 32
+  batch_size: 256
   n_epochs: 4
   optimizer: soap
   learning_rate: 2.2e-3

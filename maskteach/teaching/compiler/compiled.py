@@ -6,7 +6,7 @@ from typing import Any
 
 from maskteach.files.document import Key
 from maskteach.lesson.expressions import Term
-from maskteach.lesson.formulas import condition, formula, signal_reader
+from maskteach.lesson.formulas import condition, for_one_choice, formula, signal_reader
 from maskteach.lesson.names import AN_ORDER, COUNTERS, SECONDS, Names, all_names, expressions, recall
 from maskteach.lesson.schema import Lesson
 from maskteach.lesson.task import followed
@@ -92,6 +92,13 @@ class CompiledLesson:
         self.rewards = [
             formula(each, ("reward",), lesson.reward) for each in self.names if lesson.reward is not None
         ]
+        self.claimed = next((names.dimension(name, ("claims", name)) for name in lesson.claims), None)
+        """The dimension whose choices take something."""
+        self.claims = [
+            for_one_choice(each, ("claims", name), value)
+            for each in self.names
+            for name, value in lesson.claims.items()
+        ]
         self.regroupings = [condition(names, ("roles_when", text), text) for text in lesson.roles_when]
         self.is_lopsided = [
             not mirror or set(map(names.twin, first)) != set(second)
@@ -109,6 +116,8 @@ class CompiledLesson:
         self.machine = PhaseMachine(lesson, self._all_phases())
         self.links = self._links()
         self._check_fixed_rules()
+        if lesson.claims and (mirror or self.links):
+            raise lesson.error(("claims",), "they cannot go with a mirror, or with a rule that has `given`")
 
     def _fill_hidden(self, names: Names) -> None:
         for name, slot in names.hidden.items():

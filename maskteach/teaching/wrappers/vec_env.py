@@ -87,6 +87,7 @@ class TaughtVecEnv(Relay):
                 look = found.copy if index else partial(survey_of, base)  # one may speak for them all
                 teacher.guards = Guards(None, partial(in_env, base, index))
                 teacher.own_mask = OwnMask(self.batch.codec.env_sizes, look=look)
+            self.batch.note_team(vars(base).get("team_size", 1))
             self.batch.note_clock(in_env(base, 0, decision_seconds))
             if has_attr(base, "underlying_actions"):
                 self.batch.note_commands(base.env_method("underlying_actions", indices=0)[0])
@@ -167,6 +168,7 @@ class TaughtVecEnv(Relay):
         if not self.teachers[0].was_asked:
             self._catch_up()
         self.choices, self._reports = self.batch.take_actions(actions)
+        self.choices = self.batch.keep_claims(self.choices)
         self.venv.step_async(self.batch.env_actions(self.choices))
 
     def step_wait(self) -> VecEnvStepReturn:

@@ -8,6 +8,7 @@ import numpy as np
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.utils import set_random_seed
 
+from maskteach.callbacks.claiming import store_settled
 from maskteach.masks.layout import Array
 from maskteach.runs.building import config_lesson
 from maskteach.runs.config import Config
@@ -76,6 +77,7 @@ class Collector:
         monitor.recent.clear()
         assert model.env is not None
         model.collect_rollouts(model.env, self._callback, model.rollout_buffer, model.n_steps)
+        store_settled(learner.batch, model)
         buffer = model.rollout_buffer
         return Rollout(
             {name: getattr(buffer, name) for name in COLUMNS},

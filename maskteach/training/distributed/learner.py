@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
+from maskteach.agents.team import members_of
+from maskteach.runs.building import make_env
 from maskteach.runs.config import Config
 from maskteach.runs.snapshot import Metadata
 from maskteach.teaching.types import Teaching
@@ -32,7 +34,9 @@ class RayLearner(Learner):
             raise config.error(
                 ("ppo", "batch_size"), "the last minibatch of a rollout would hold one step; change it"
             )
-        super().__init__(with_envs(config, 1), lesson, metadata)
+        with make_env(config) as env:
+            team = len(members_of(env))
+        super().__init__(with_envs(config, team), lesson, metadata)
         self.pool = pool
         self.config = self.config.changed({"envs": config.envs, "ppo": config.ppo.model_dump()})
         self.model.batch_size = config.ppo.batch_size
@@ -59,7 +63,11 @@ class RayLearner(Learner):
         """Stands in for MaskablePPO.collect_rollouts."""
         callback.on_rollout_start()
         began, lost = time.perf_counter(), self.pool.lost
-        request = RolloutRequest(self.snapshot(), self._restart, self.total)
+        request = RolloutRequest(
+            replace(self.snapshot(), pool=self.self_play.pool if self.self_play else {}),
+            self._restart,
+            self.total,
+        )
         rollouts = self.pool.collect(self.config, request)
         self._restart = False
         self._fill_buffer(rollouts)

@@ -1,0 +1,1 @@
+"""PettingZoo's games and teams, as Gymnasium envs with one agent each."""

@@ -1,0 +1,62 @@
+"""A first config and lesson for a PettingZoo env."""
+
+import math
+
+from gymnasium import spaces
+
+from maskteach.agents.team import members_of
+from maskteach.masks.survey import Env
+from maskteach.policy.extractors import board_in
+
+_FOR_GAMES = """\
+envs: 128
+normalize: false
+policy: {policy}
+ppo:
+  n_steps: 16
+  batch_size: 256
+  n_epochs: 3
+  optimizer: soap
+  learning_rate: 1e-3
+  final_learning_rate: 5e-5
+  gamma: 0.99
+  gae_lambda: 0.8
+  ent_coef: 0.03
+# Against random moves, which every later model beats alike: the tolerance keeps the latest.
+validation: {{every: {every:_}, episodes: 100, tolerance: 0.2}}
+"""
+
+_FOR_TEAMS = """\
+envs: {envs:<25}# agents, in whole teams of {size}
+policy: {{layers: [128, 128], layer_norm: true, spread: 0.5}}
+ppo:
+  n_steps: 32
+  batch_size: 512
+  n_epochs: 3
+  optimizer: soap
+  learning_rate: 2e-3
+  final_learning_rate: 1e-4
+  gamma: 0.97
+  gae_lambda: 0.8
+  ent_coef: 0.01
+validation: {{every: {every:_}, episodes: 40}}
+"""
+
+HINTS = """\
+  # who: info["agent_index"]   # which agent it is; `show: [who]` in the config tells the policy
+  # shared: info["state"][0]   # of a team's shared state, if the env has one
+"""
+
+
+def game_settings(env: Env) -> tuple[int, str]:
+    """The steps, and how to learn."""
+    if "team_size" in env.metadata:
+        size = len(members_of(env))
+        steps = max(int(round(2_000_000 / size, -4)), 10_000)
+        return steps, _FOR_TEAMS.format(envs=size * math.ceil(128 / size), size=size, every=steps // 10)
+    space = env.observation_space
+    has_board = board_in(space) is not None
+    is_large = isinstance(env.action_space, spaces.Discrete) and env.action_space.n > 1000
+    steps = 200_000 if is_large else 2_500_000 if has_board else 800_000
+    policy = "{board: true, layers: [128]}" if has_board else "{layers: [128, 128], layer_norm: true}"
+    return steps, _FOR_GAMES.format(policy=policy, every=steps // 10)

@@ -1,0 +1,115 @@
+"""`pettingzoo_vec_env`: PettingZoo's envs for a person's own SB3 code."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
+
+from maskteach.agents.finding import as_env, make_game
+from maskteach.agents.seat import Seat, Turn, at_random
+from maskteach.agents.team import members_of
+from maskteach.envs.protocols import ABSENT
+from maskteach.errors import RunError
+from maskteach.masks.actions import ActionCodec
+from maskteach.masks.forms import read_mask
+from maskteach.masks.layout import Array, Layout
+from maskteach.masks.survey import KEY, METHOD
+from maskteach.parallel.vec_env import RunVecEnv
+from maskteach.sb3_private import env_indices
+from maskteach.teaching.view import row, stack
+
+
+class GameVecEnv(RunVecEnv):
+    """A row for each member of each team, or one for each turn-taking game."""
+
+    def reset(self) -> VecEnvObs:
+        self._seen = super().reset(), list(self.reset_infos)
+        return self._seen[0]
+
+    def step_wait(self) -> VecEnvStepReturn:
+        obs, _, dones, infos = result = super().step_wait()
+        self._seen = (
+            obs,
+            [
+                first if done else info
+                for first, info, done in zip(self.reset_infos, infos, dones, strict=True)
+            ],
+        )
+        return result
+
+    def _masks(self, observations: Any, infos: Any) -> Array:
+        layout, rows = Layout(ActionCodec(self.action_space).sizes), []
+        for obs, info in zip(observations, infos, strict=True):
+            mask = obs.get(KEY, info.get(KEY)) if isinstance(obs, dict) else info.get(KEY)
+            own = (
+                layout.everything
+                if mask is None or ABSENT in info
+                else read_mask(mask, layout.sizes, KEY, True)
+            )
+            rows.append(layout.pack([1] * len(own) if ABSENT in info else own))
+        return layout.to_array(rows)
+
+    def has_attr(self, attr_name: str) -> bool:
+        return attr_name == METHOD or super().has_attr(attr_name)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        if method_name != METHOD:
+            return super().env_method(method_name, *args, indices=indices, **kwargs)
+        wanted, (obs, infos) = env_indices(self, indices), self._seen
+        return list(self._masks([row(obs, index) for index in wanted], [infos[index] for index in wanted]))
+
+    def play_against(self, model: Any) -> None:
+        """In a turn-taking game, lets a masked model make the other seats' moves: the one that learns, for self-play.
+
+        Args:
+            model: It moves within the game's own masks, on the game's own observations. None for random moves.
+        """
+        if not isinstance(self.envs[0], Seat):
+            raise RunError("a team has no opponents: one policy moves all its agents")
+
+        def opponent(turns: Any) -> Any:
+            seen: list[Turn] = turns
+            obs, masks = (
+                stack([each.obs for each in seen]),
+                self._masks(*zip(*((each.obs, each.info) for each in seen), strict=True)),
+            )
+            normalizer = model.get_vec_normalize_env()
+            return np.asarray(
+                model.predict(normalizer.normalize_obs(obs) if normalizer else obs, action_masks=masks)[0]
+            )
+
+        for seat in self.envs:
+            seat.opponent = at_random if model is None else opponent  # type: ignore[attr-defined]
+
+
+def pettingzoo_vec_env(env: str | Callable[..., Any] | Any, games: int = 1, **kwargs: Any) -> GameVecEnv:
+    """An SB3 VecEnv, with masks, for a PettingZoo env of either kind.
+
+    In a turn-taking game the learner has a seat that is drawn anew for each game, and the other seats move at random
+    until `play_against` is called. A team that moves at once has a row for each agent.
+
+    Args:
+        env: A PettingZoo id, a function that makes an env, or for one game, the env itself.
+        games: How many are played side by side.
+        kwargs: For the id or the function.
+
+    >>> from sb3_contrib import MaskablePPO
+    >>> venv = pettingzoo_vec_env("classic/tictactoe-v3", games=4)
+    >>> model = MaskablePPO("MultiInputPolicy", venv, n_steps=16)
+    >>> venv.play_against(model)
+    >>> model.learn(64).num_timesteps
+    64
+    """
+    if not (isinstance(env, str) or callable(env)) and (games > 1 or kwargs):
+        raise RunError("one env is one game; give its id, or a function that makes it")
+    make = (
+        partial(make_game, env, kwargs)
+        if isinstance(env, str)
+        else lambda: as_env(env(**kwargs) if callable(env) else env)
+    )
+    made = [make() for _ in range(games)]
+    return GameVecEnv(iter(made).__next__, games * len(members_of(made[0])))
