@@ -1,6 +1,6 @@
 """Self-play and teams under the config that `init` writes, against players and maps that training never saw.
 
-    python benchmarks/games.py [tic-tac-toe connect-four connect-four-taught paths paths-penalty]
+python benchmarks/games.py [tic-tac-toe connect-four connect-four-taught paths paths-penalty]
 """
 
 import argparse
@@ -63,7 +63,9 @@ def wins_or_blocks(turns: Sequence[Turn]) -> list[int]:
     moves = []
     for turn in turns:
         board, legal = turn.obs["observation"], np.flatnonzero(turn.mask).tolist()
-        urgent = ([each for each in legal if makes_four(board[..., side], board.any(2), each)] for side in (0, 1))
+        urgent = (
+            [each for each in legal if makes_four(board[..., side], board.any(2), each)] for side in (0, 1)
+        )
         moves.append(turn.seat.np_random.choice(next(filter(None, urgent), legal)))
     return moves
 
@@ -74,7 +76,10 @@ def against(agent: Agent, opponent: Any) -> dict[str, int]:
         env.unwrapped.opponent = opponent  # type: ignore[attr-defined]
     episodes = agent.player(envs).play(range(SCORING_SEED, SCORING_SEED + GAMES), agent.choose)
     scores = summarize(episodes, envs[0])
-    return {kind: sum(v for name, v in scores.items() if name.startswith(kind)) for kind in ("wins", "draws", "losses")}
+    return {
+        kind: sum(v for name, v in scores.items() if name.startswith(kind))
+        for kind in ("wins", "draws", "losses")
+    }
 
 
 def on_maps(agent: Agent, agents: int, sample: bool = False) -> dict[str, float]:
@@ -90,7 +95,13 @@ def started(env: str, folder: Path) -> Config:
 
 
 def measure(name: str, folder: Path, seed: int, steps: int | None) -> dict[str, Any]:
-    env = "maskteach/Paths-v0" if "paths" in name else "classic/connect_four-v3" if "four" in name else "classic/tictactoe-v3"
+    env = (
+        "maskteach/Paths-v0"
+        if "paths" in name
+        else "classic/connect_four-v3"
+        if "four" in name
+        else "classic/tictactoe-v3"
+    )
     changes: dict[str, Any] = {
         "connect-four-taught": {"lesson": str(SHORT_LESSON)},
         "paths": {"lesson": "paths"},
@@ -103,14 +114,22 @@ def measure(name: str, folder: Path, seed: int, steps: int | None) -> dict[str, 
     agent = maskteach.load(folder / name)
     untrained = Agent.untrained(agent.config, agent.lesson)
     if "paths" in name:
-        return row | {"untrained": on_maps(untrained, 8, True), "8": on_maps(agent, 8), "32": on_maps(agent, 32)}
+        return row | {
+            "untrained": on_maps(untrained, 8, True),
+            "8": on_maps(agent, 8),
+            "32": on_maps(agent, 32),
+        }
     opponent = wins_or_blocks if "four" in name else perfect
     return row | {"untrained": against(untrained, opponent), "trained": against(agent, opponent)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("names", nargs="*", default=["tic-tac-toe", "connect-four", "connect-four-taught", "paths", "paths-penalty"])
+    parser.add_argument(
+        "names",
+        nargs="*",
+        default=["tic-tac-toe", "connect-four", "connect-four-taught", "paths", "paths-penalty"],
+    )
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--steps", type=int, help="in place of those that `init` writes")
     parser.add_argument("--keep", type=Path, help="a folder for the runs")

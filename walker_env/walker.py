@@ -134,6 +134,10 @@ class Walker(original.BipedalWalker):
         self._running()
         return drawing.joint_poses(self, self._task.slope)
 
+    def lifted_poses(self) -> dict[str, dict[str, float]]:
+        """For each contact, the angles in degrees that lift that foot."""
+        return {f"{side}_contact": {f"{side}_hip": 40.0, f"{side}_knee": -80.0} for side in ("left", "right")}
+
     def outlines(self) -> list[Outline]:
         """The scene as polygons in the frame's pixels, from back to front, each with its fill and its edge."""
         self._running()

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, SupportsFloat
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
@@ -12,6 +13,9 @@ from maskteach.bodies.simulation import find_simulation
 from maskteach.bodies.wiring import find_wiring
 from maskteach.errors import RunError
 from maskteach.masks.survey import Env
+
+if TYPE_CHECKING:
+    from maskteach.bodies.posing import Mannequin
 
 LONGEST_DECISION = 1 / 30
 CLOSE_UP = 320
@@ -107,6 +111,22 @@ class Body(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     def joint_poses(self) -> Mapping[str, tuple[float, ...]]:
         """Where the hinges that face the camera are in the frame."""
         return self.sketch.joint_poses(self._data)
+
+    @cached_property
+    def _mannequin(self) -> "Mannequin":
+        from maskteach.bodies.posing import Mannequin
+
+        return Mannequin(self.anatomy, self.sketch)
+
+    def mannequin(self) -> Any:
+        return self._mannequin
+
+    def lifted_poses(self) -> Mapping[str, Mapping[str, float]]:
+        return self._mannequin.lifts
+
+    def look_from(self, view: str | None = None, /) -> str:
+        self.sketch.view = view or self.sketch.view
+        return self.sketch.view
 
     def shove(self, strength: float, /) -> None:
         """Pushes the trunk along x: from -1, hard backwards, to 1."""

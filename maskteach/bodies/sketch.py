@@ -81,7 +81,7 @@ class Sketch:
         trunk = self._anatomy.trunk
         return np.array([*data.xpos[trunk, :2], self._centre[2]]) if trunk else self._centre
 
-    def _in_frame(self, points: Array, data: Any) -> Array:
+    def in_frame(self, points: Array, data: Any) -> Array:
         """Pixels, and then the depth."""
         seen: Array = (points - self._focus(data)) @ self._camera().T * self._scale
         seen += np.array([SIZE[0] * 0.45, SIZE[1] * 0.56, 0])
@@ -89,7 +89,7 @@ class Sketch:
 
     def outlines(self, data: Any, down: Sequence[bool] = ()) -> list[Outline]:
         """Polygons from back to front. The feet that are `down` are green."""
-        seen = self._in_frame(self._in_world(data), data)
+        seen = self.in_frame(self._in_world(data), data)
         furthest = (seen[..., :2] @ AROUND.T).argmax(1)
         rims = np.take_along_axis(seen[..., :2], furthest[..., None], 1)
         rims = rims + self._scale * self._radii[:, None, None] * AROUND
@@ -115,14 +115,14 @@ class Sketch:
         if self._floor is None:
             return
         focus, is_level = self._focus(data), VIEWS[self.view][1] == 0
-        horizon = self._in_frame(np.array([*focus[:2], self._floor]), data)[1] if is_level else -far
+        horizon = self.in_frame(np.array([*focus[:2], self._floor]), data)[1] if is_level else -far
         yield [(-far, horizon), (far, horizon), (far, far), (-far, far)], GROUND, None
         step, across = 2.0 ** round(math.log2(90 / self._scale)), int(self.view == "front")
         offsets = np.array(
             [each for each in product(range(-8, 9), repeat=2) if not (is_level and each[1 - across])]
         )
         places = (np.round(focus[:2] / step) + offsets) * step
-        for x, y, _ in self._in_frame(
+        for x, y, _ in self.in_frame(
             np.column_stack([places, np.full(len(places), self._floor)]), data
         ).tolist():
             top, bottom = (y, y + 14) if is_level else (y - 2, y + 2)
@@ -134,7 +134,7 @@ class Sketch:
         for name, control in zip(anatomy.names, anatomy.controls, strict=True):
             if control.is_angle and abs(facing := data.xaxis[control.joint] @ self._camera()[2]) > 0.5:
                 limb = np.array([data.xanchor[control.joint], data.xipos[model.jnt_bodyid[control.joint]]])
-                (x, y, _), (tip_x, tip_y, _) = self._in_frame(limb, data).tolist()
+                (x, y, _), (tip_x, tip_y, _) = self.in_frame(limb, data).tolist()
                 way, angle = -1 if facing > 0 else 1, data.qpos[model.jnt_qposadr[control.joint]]
                 poses[name] = x, y, math.degrees(math.atan2(y - tip_y, tip_x - x) - way * angle), way
         return poses

@@ -62,6 +62,21 @@ class DrawsOutlines(Protocol):
 
 
 @runtime_checkable
+class HasMannequin(Protocol):
+    def mannequin(self) -> Any:
+        """A `bodies.posing.Mannequin`: the body in any pose."""
+
+    def look_from(self, view: str | None = None, /) -> str:
+        """Draws it from the side, aslant, from the front or from above from now on; and says how it is drawn."""
+
+
+@runtime_checkable
+class LiftsFeet(Protocol):
+    def lifted_poses(self) -> Mapping[str, Mapping[str, float]]:
+        """For each contact, the angles of the joints that lift that foot."""
+
+
+@runtime_checkable
 class TakesShoves(Protocol):
     def shove(self, strength: float, /) -> None:
         """Pushes the body at its next step: from -1, hard to the left, to 1."""

@@ -25,10 +25,12 @@ EARLIEST, JUDGED = 22, 0.4
 """The stretches of a try before it can be judged, and the share of them, from its end, that count."""
 MARGIN, LEAST_MARGIN = 0.3, 0.25
 """What a difference must exceed after one try, and after many, as a share of what the better lesson has learned."""
+ALWAYS = 0.95
+"""If both sides fall in this share of their episodes, neither has found its gait, and their rewards say little of it."""
 STRICTNESS, FALL_COST = 3.0, 6.0
 _SAC = {"learner": "sac", "policy": {"kind": "taught", "layers": [64, 64], "critic_layers": [128, 128]}}
 _QUICK = {"updates": 0.1875, "learning_starts": 500, "learning_rate": 2e-3, "tau": 0.05, "pessimism": 0.5}
-Word = Literal["better", "worse", "too close to tell"]
+Word = Literal["better", "worse", "too close to tell", "too early to tell"]
 
 
 @dataclass
@@ -64,11 +66,15 @@ class Verdict:
     is_final: bool
 
 
+def trial_steps(config: Config) -> int:
+    return min(MOST_STEPS, max(config.steps // 4, STRETCHES * config.envs))
+
+
 def trial_config(config: Config, lessons: Sequence[Lesson]) -> Config:
     """SAC, which learns most from few steps, if it can take the env and these lessons; else the run's learner."""
     config = config.changed(
         {
-            "steps": min(MOST_STEPS, max(config.steps // 4, STRETCHES * config.envs)),
+            "steps": trial_steps(config),
             "threads": 1,
             "num_workers": 0,
         }
@@ -162,7 +168,9 @@ def judge(before: Sequence[Stretch], after: Sequence[Stretch]) -> Verdict:
             margin = max(MARGIN / math.sqrt(len(ripe)), LEAST_MARGIN) * scale
             if abs(gap := new.merit - old.merit) > max(margin, 2 * _noise(before, after, late)):
                 word = "better" if gap > 0 else "worse"
-    is_clear = word in ("better", "worse") and count % STRETCHES == 0
+        if min(old.falls or 0, new.falls or 0) >= ALWAYS:
+            word = "too early to tell"
+    is_clear = word not in (None, "too close to tell") and count % STRETCHES == 0
     return Verdict(word, old, new, count, is_clear or count == TRIES * STRETCHES)
 
 
@@ -171,7 +179,8 @@ def judge_nudge(before: Sequence[Stretch], after: Sequence[Stretch]) -> Verdict:
 
     Even the least change sends training down another path, so after a nudge a gap is most often chance.
     """
-    verdict = judge(before, after)
+    if (verdict := judge(before, after)).word == "too early to tell":
+        return verdict
     ends = range(STRETCHES, verdict.stretches + 1, STRETCHES)
     words = {judge(before[end - STRETCHES : end], after[end - STRETCHES : end]).word for end in ends}
     is_unsure = len(words) > 1 or "too close to tell" in words

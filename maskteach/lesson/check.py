@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass
 
 from maskteach.files.fields import fold
+from maskteach.lesson.conditions import clauses, joined
 from maskteach.lesson.names import Names
-from maskteach.lesson.schema import Lesson
+from maskteach.lesson.schema import Lesson, Phase
 from maskteach.lesson.validate import looks_like_radians
 
 
@@ -17,7 +18,13 @@ class Finding:
 
 
 def static_findings(lesson: Lesson) -> list[Finding]:
-    return [*_unreachable(lesson), *_dead_ends(lesson), *slips(lesson), *_out_of_reach(lesson)]
+    return [
+        *_unreachable(lesson),
+        *_dead_ends(lesson),
+        *slips(lesson),
+        *_out_of_reach(lesson),
+        *_shadowed(lesson),
+    ]
 
 
 def slips(lesson: Lesson) -> list[Finding]:
@@ -43,6 +50,42 @@ def _dead_ends(lesson: Lesson) -> list[Finding]:
         Finding(lesson.locate(("phases", name), message))
         for name, phase in lesson.phases.items()
         if len(lesson.phases) > 1 and not (phase.final or name in ends or set(phase.next) - {name})
+    ]
+
+
+def shadowing(phase: Phase, target: str) -> str | None:
+    """The earlier transition that fires whenever this one could."""
+    steps, step = list(phase.next.items()), phase.next[target]
+    for other, earlier in steps[: list(phase.next).index(target)]:
+        if (
+            earlier.must
+            and not earlier.end
+            and all(_follows(own, earlier.must) for own in (step.must, step.may) if own)
+        ):
+            return other
+    return None
+
+
+def _follows(condition: float | str, other: float | str) -> bool:
+    """Whether the other holds whenever the condition does, as far as their words show."""
+    own, theirs = clauses(condition), clauses(other)
+    if joined(own) == joined(theirs):
+        return True
+    needed = {each.text for each in own} if all(each.join == "and" for each in own[1:]) else set()
+    return all(each.text in needed or each.text.lower() in ("true", "1.0") for each in theirs)
+
+
+def _shadowed(lesson: Lesson) -> list[Finding]:
+    return [
+        Finding(
+            lesson.locate(
+                ("phases", name, "next", target),
+                f"it never fires: the one to {other} comes first, and holds whenever it does",
+            )
+        )
+        for name, phase in lesson.phases.items()
+        for target in phase.next
+        if (other := shadowing(phase, target))
     ]
 
 

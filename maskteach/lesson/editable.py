@@ -9,6 +9,7 @@ from typing import Any, Literal
 from maskteach.errors import LessonError
 from maskteach.files.document import parse
 from maskteach.files.writing import flow_yaml
+from maskteach.lesson.check import shadowing
 from maskteach.lesson.names import Names
 from maskteach.lesson.schema import Lesson, Limits, Range, Rule
 from maskteach.masks.actions import ActionCodec
@@ -22,7 +23,6 @@ MOST_CHIPS = 32
 class Field:
     key: Path
     label: str
-    condition: str
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class RangeField(Field):
     """None for a joint that this phase leaves free."""
     kind: str = ""
     """The word for a range that is no angle."""
+    is_ruled: bool = False
+    """Whether a rule has a range for the same action or signal."""
 
     @property
     def is_angle(self) -> bool:
@@ -56,6 +58,16 @@ class RangeField(Field):
         return {"range": ends, "firm": firm} | {
             key: value for key, value in kept.items() if value is not None
         }
+
+
+@dataclass(frozen=True)
+class FlagGoalField(RangeField):
+    """A goal of true or false."""
+
+
+@dataclass(frozen=True)
+class ConditionField(Field):
+    text: float | str
 
 
 @dataclass(frozen=True)
@@ -103,6 +115,8 @@ class FlagField(Field):
 class PartField(Field):
     """The line that stands for a rule or a transition."""
 
+    fault: str = ""
+
 
 @dataclass(frozen=True)
 class Section:
@@ -122,6 +136,27 @@ def spelled(value: End | int) -> str:
 
 def words(name: object) -> str:
     return str(name).replace("_", " ")
+
+
+def rule_words(rule: Rule) -> str:
+    limited = [
+        name
+        for kind in ("angles", "commands", "goals", "allow", "forbid", "only")
+        for name in getattr(rule, kind)
+    ]
+    return rule.name or (
+        f"rule on {', '.join(map(words, dict.fromkeys(limited)))}" if limited else "new rule"
+    )
+
+
+def place_words(lesson: Lesson, key: Sequence[str | int]) -> str:
+    """A key as the form calls its card and its line."""
+    rules = {at: block for at, block in lesson.limits() if isinstance(block, Rule)}
+    parts = [
+        rule_words(rules[at]) if (at := tuple(key[: index + 1])) in rules else words(part)
+        for index, part in enumerate(key)
+    ]
+    return ", ".join(part for part in parts if part not in ("phases", "rules"))
 
 
 def notch(low: float, high: float) -> float:
@@ -173,7 +208,7 @@ def sections(
     if always or formulas or not found:
         found.append(Section("Always", always, ()))
     params: list[Field] = [
-        ParamField(("params", name), words(name), "", param.value, param.range)
+        ParamField(("params", name), words(name), param.value, param.range)
         for name, param in lesson.params.items()
     ]
     if params or formulas:
@@ -181,17 +216,18 @@ def sections(
     if formulas:
         memory: list[Field] = []
         for name, each in lesson.memory.items():
-            memory.append(PartField(("memory", name), name, ""))
+            memory.append(PartField(("memory", name), name))
             memory += [
                 _optional(("memory", name, part), part, getattr(each, part)) for part in ("start", "next")
             ]
         data = lesson.to_data()
         sides: list[Field] = [
-            TextField((key,), key, "", flow_yaml(data[key])[1:-1] if key in data else "", "mapping")
-            for key in ("roles", "mirror")
+            TextField((key,), key, flow_yaml(data[key])[1:-1] if key in data else "", "mapping")
+            for key in ("roles", "mirror", "orders", "claims")
         ]
+        sides += [_optional((key,), key, getattr(lesson, key)) for key in ("reward", "end")]
         found.append(Section("Signals", form.texts(("signals",), lesson.signals, ""), ("signals",)))
-        found += [Section("Memory", memory, ("memory",)), Section("Sides", sides, ("roles",))]
+        found += [Section("Memory", memory, ("memory",)), Section("Sides and task", sides, ("roles",))]
     return found
 
 
@@ -201,7 +237,7 @@ def free_fields(lesson: Lesson, codec: ActionCodec, ordered: Collection[int], ke
 
 
 def _optional(key: Path, label: str, value: End | None) -> TextField:
-    return TextField(key, label, "", "" if value is None else spelled(value), "optional")
+    return TextField(key, label, "" if value is None else spelled(value), "optional")
 
 
 class _Form:
@@ -234,11 +270,14 @@ class _Form:
             label = (
                 f"then {'perhaps ' * (step.must is None)}{what}{', with the roles swapped' * step.swap_roles}"
             )
-            fields.append(PartField(here, label, ""))
-            if self.formulas:
+            other = shadowing(phase, target)
+            fields.append(PartField(here, label, f"never fires: {words(other)} comes first" if other else ""))
+            if not self.formulas:
+                fields += self.conditions(here, {"must": "when", "may": "may, if"}, step)
+            else:
                 fields.append(_optional((*here, "must"), "must go when", step.must))
                 fields.append(_optional((*here, "may"), "may go when", step.may))
-                fields += [FlagField((*here, "swap_roles"), "swap the roles", "", step.swap_roles)] * bool(
+                fields += [FlagField((*here, "swap_roles"), "swap the roles", step.swap_roles)] * bool(
                     self.lesson.roles
                 )
         return fields
@@ -248,16 +287,23 @@ class _Form:
         for index, rule in enumerate(rules):
             here = (*key, "rules", index)
             notes = [f"{name} is {' or '.join(map(str, choices))}" for name, choices in rule.given.items()]
-            notes += ["at times"] * (rule.when is not None and not self.formulas)
-            fields.append(PartField(here, ", ".join([rule.name or f"rule {index + 1}", *notes]), ""))
-            fields += [_optional((*here, "when"), "holds when", rule.when)] * self.formulas
+            fields.append(PartField(here, ", ".join([rule_words(rule), *notes])))
+            fields += (
+                [_optional((*here, "when"), "holds when", rule.when)]
+                if self.formulas
+                else self.conditions(here, {"when": "when"}, rule)
+            )
             own = self.limits(here, rule)
             fields += own if own or rule.only else self.limits(here, rule, with_free=True)
         return fields
 
+    def conditions(self, key: Path, labels: dict[str, str], part: object) -> list[Field]:
+        given = {name: text for name in labels if (text := getattr(part, name)) is not None}
+        return [ConditionField((*key, name), labels[name], text) for name, text in given.items()]
+
     def texts(self, key: Path, formulas: dict[str, Any], before: str) -> list[Field]:
         return [
-            TextField((*key, name), before + name, "", spelled(value), is_part=True)
+            TextField((*key, name), before + name, spelled(value), is_part=True)
             for name, value in formulas.items()
             if self.formulas
         ]
@@ -285,27 +331,37 @@ class _Form:
             limits, word = _around(span), "goal"
         else:
             limits, word = (-1, 1), "advice" if span and span.advice else "command"
-        is_timed = span is not None and span.when is not None
-        field = RangeField(
-            key, words(name), "at times" * (is_timed and not self.formulas), limits, span, word
+        rules = [
+            block
+            for at, block in self.lesson.limits(str(key[1]) if key[0] == "phases" else "")
+            if "rules" in at
+        ]
+        is_ruled = any(name in getattr(rule, kind) for rule in rules)
+        field = (RangeField if span is None or span.flag is None else FlagGoalField)(
+            key, words(name), limits, span, word, is_ruled
         )
-        return (
-            [field, _optional((*key, "when"), "holds when", span.when)]
-            if span and is_timed and self.formulas
-            else [field]
-        )
+        if span is None or span.when is None:
+            return [field]
+        return [
+            field,
+            *(
+                [_optional((*key, "when"), "holds when", span.when)]
+                if self.formulas
+                else self.conditions(key, {"when": "when"}, span)
+            ),
+        ]
 
     def _choices(self, key: Path, listed: Sequence[int | str]) -> Field:
         *_, kind, name = map(str, key)
         dimension = self.names.dimension(name, key)
         start, size = self.codec.starts[dimension], self.codec.sizes[dimension]
         if size > MOST_CHIPS:
-            return TextField(key, f"{kind} {words(name)}", "", ", ".join(map(str, listed)), "list")
+            return TextField(key, f"{kind} {words(name)}", ", ".join(map(str, listed)), "list")
         known = self.names.choice_names(dimension, size)
         named = {index: choice for choice, index in known.items()}
         choices = tuple(named.get(index, index + start) for index in range(size))
         indices = frozenset(known[each] if isinstance(each, str) else each - start for each in listed)
-        return ChoiceField(key, words(name), "", choices, indices)
+        return ChoiceField(key, words(name), choices, indices)
 
 
 def _around(span: Range) -> tuple[float, float]:

@@ -11,6 +11,7 @@ import numpy as np
 from mujoco import rollout
 
 from maskteach.bodies.anatomy import Anatomy
+from maskteach.bodies.posing import Mannequin
 from maskteach.bodies.sketch import Sketch
 from maskteach.errors import RunError
 from maskteach.masks.layout import Array
@@ -112,6 +113,10 @@ class Design:
     @cached_property
     def sketch(self) -> Sketch:
         return Sketch(self.anatomy)
+
+    @cached_property
+    def mannequin(self) -> Mannequin:
+        return Mannequin(self.anatomy, self.sketch)
 
     @cached_property
     def servos(self) -> dict[str, Any]:

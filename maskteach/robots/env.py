@@ -168,6 +168,16 @@ class Robot(gym.Env[Array, Array]):
         data = self._shown()
         return self._flat.sketch.outlines(data, (data.sensordata > 0).tolist())
 
+    def mannequin(self) -> Any:
+        return self._flat.mannequin
+
+    def lifted_poses(self) -> Mapping[str, Mapping[str, float]]:
+        return self._flat.mannequin.lifts
+
+    def look_from(self, view: str | None = None, /) -> str:
+        self._flat.sketch.view = view or self._flat.sketch.view
+        return self._flat.sketch.view
+
     def joint_poses(self) -> Mapping[str, tuple[float, ...]]:
         return self._flat.sketch.joint_poses(self._shown())
 

@@ -1,7 +1,6 @@
 """`pettingzoo_vec_env`: PettingZoo's envs for a person's own SB3 code."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -106,10 +105,8 @@ def pettingzoo_vec_env(env: str | Callable[..., Any] | Any, games: int = 1, **kw
     """
     if not (isinstance(env, str) or callable(env)) and (games > 1 or kwargs):
         raise RunError("one env is one game; give its id, or a function that makes it")
-    make = (
-        partial(make_game, env, kwargs)
-        if isinstance(env, str)
-        else lambda: as_env(env(**kwargs) if callable(env) else env)
-    )
-    made = [make() for _ in range(games)]
+    made = [
+        make_game(env, kwargs) if isinstance(env, str) else as_env(env(**kwargs) if callable(env) else env)
+        for _ in range(games)
+    ]
     return GameVecEnv(iter(made).__next__, games * len(members_of(made[0])))

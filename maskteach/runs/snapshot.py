@@ -97,7 +97,7 @@ def read_snapshot(path: Path) -> Snapshot:
         arrays = read_arrays(path)
         meta = json.loads(arrays["meta"].tobytes())
         check_format(meta, path)
-        parts: dict[str, dict[str, Array]] = {part: {} for part in _PARTS}
+        parts: dict[str, Any] = {part: {} for part in _PARTS}
         for key, array in arrays.items():
             part, _, name = key.partition("/")
             if part in parts:

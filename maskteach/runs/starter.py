@@ -3,9 +3,11 @@
 import json
 import keyword
 import math
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from maskteach.bodies.body import Body
 from maskteach.envs.observations import KeepState
 from maskteach.envs.protocols import has_time_limit, metadata_of
 from maskteach.errors import RunError
+from maskteach.files.writing import write_file
 from maskteach.lesson.expressions import RESERVED
 from maskteach.masks.actions import ActionCodec
 from maskteach.masks.survey import KEY, Env, layers, near_keys
@@ -215,6 +218,15 @@ def _robot_starter(source: str) -> Starter:
     )
     lesson = _BODY_LESSON.format(env=_env_line(ROBOT_ID)) + found.head + found.phases
     return Starter({"config.yaml": config, "lesson.yaml": lesson, PREPARED: text}, notes + found.notes)
+
+
+def write_starter(source: str, folder: Path, torques: bool = False) -> Starter:
+    made = starter(source, torques)
+    if taken := [folder / name for name in made.files if os.path.exists(folder / name)]:
+        raise RunError(f"{taken[0]} exists already; name another folder with --out")
+    for name, text in made.files.items():
+        write_file(folder / name, text.encode())
+    return made
 
 
 def starter_files(env_id: str) -> dict[str, str]:

@@ -119,7 +119,7 @@ class Watch(Editor):
         ):
             self._due = self._looked + SETTLING
             self.say(
-                f"step {trainer.steps}: {self.path} has lost its end; waiting {SETTLING:g} s for the rest"
+                f"step {trainer.steps}: {self.path} no longer ends as it did; waiting {SETTLING:g} s in case it is still being written"
             )
             return
         self.edit(trainer, lesson)

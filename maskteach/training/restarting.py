@@ -10,6 +10,7 @@ from maskteach.lesson.schema import Lesson
 from maskteach.runs import history
 from maskteach.runs.config import Config
 from maskteach.runs.folder import RunFolder
+from maskteach.runs.plan import Origin
 from maskteach.runs.record import StepCount
 from maskteach.training.trainer import Trainer
 
@@ -21,18 +22,23 @@ def restarted(
     lesson: Lesson | None,
     source: Path | None,
     which: str,
+    keeps_policy: bool = False,
 ) -> Trainer:
     """With a config, a fresh run; else `source` at its last or best model. It is made beside the run, which a failure leaves as it is."""
     out = trainer.folder.path
     trainer.checkpoint()
+    is_trained = bool(trainer.steps or trainer.folder.start())
     with writing(out), tempfile.TemporaryDirectory(dir=out, prefix=".") as scratch:
         new = Path(scratch)
         if config is not None:
-            Trainer(config, new, lesson).close()
+            origin = (
+                Origin("the run", trainer.config, trainer.snapshot()) if keeps_policy and is_trained else None
+            )
+            Trainer(config, new, lesson, origin=origin).close()
         else:
             _copy(source or out, new, which, trainer.config)
             Trainer(RunFolder.open(new).config(allow_import=True), new, resume=True).close()
-        if trainer.steps:
+        if is_trained or config is None:
             history.keep(out, kept_as)
         history.copy_run(new, out)
     return reopened(trainer)

@@ -84,5 +84,5 @@ class SelfPlay:
         opponents = [
             partial(self._crowd.as_opponent, each) for each in (self._actor(self._model.policy), past)
         ]
-        for index, seat in enumerate(self._seats, rng.integers(2) if len(self._seats) % 2 else 0):
+        for index, seat in enumerate(self._seats, int(rng.integers(2)) if len(self._seats) % 2 else 0):
             seat.opponent = opponents[index % 2]

@@ -1,13 +1,11 @@
 """`maskteach init`."""
 
-import os
 import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from maskteach.errors import InputError
 from maskteach.ui.terminal import show
 
 
@@ -27,16 +25,10 @@ def init(
     ] = False,
 ) -> None:
     """Write a starter config and lesson for an env or a robot. They run as they are."""
-    from maskteach.files.writing import write_file
-    from maskteach.runs.starter import starter
+    from maskteach.runs.starter import write_starter
 
-    made = starter(env_id, torques)
-    files = {out / name: text for name, text in made.files.items()}
-    if taken := [path for path in files if os.path.exists(path)]:
-        raise InputError(f"{taken[0]} exists already; name another folder with --out")
-    for path, text in files.items():
-        write_file(path, text.encode())
-    config, lesson, *_ = (shlex.quote(str(path)) for path in files)
+    made = write_starter(env_id, out, torques)
+    config, lesson = (shlex.quote(str(out / name)) for name in ("config.yaml", "lesson.yaml"))
     for note in made.notes:
         show(note)
     show(f"wrote {config} and {lesson}; add your rules to the lesson, then:")

@@ -15,6 +15,8 @@ from maskteach.ui.window import style as ui
 from maskteach.ui.window.asking import AskingPanel
 from maskteach.ui.window.bar import BarPanel
 from maskteach.ui.window.curve import CurvePanel
+from maskteach.ui.window.findings import FindingsPanel
+from maskteach.ui.window.footfalls import FootfallPanel
 from maskteach.ui.window.form import FormPanel
 from maskteach.ui.window.history import HistoryPanel
 from maskteach.ui.window.layout import CONTROLS, PLACES, make_window
@@ -27,6 +29,7 @@ from maskteach.ui.window.scene import ScenePanel
 from maskteach.ui.window.session import Session
 from maskteach.ui.window.signals import SignalsPanel
 from maskteach.ui.window.status import StatusPanel
+from maskteach.ui.window.steering import ARROWS, SteeringPanel, arrow_orders, steer
 from maskteach.ui.window.traces import GaitPanel
 from maskteach.ui.window.verdict import VerdictPanel
 
@@ -34,21 +37,22 @@ MOST_FPS, LONGEST_TICK, FIGURES_EVERY = 30, 0.04, 0.5
 LINGER, LINGER_ON_FAULT = 0.7, 4.0
 FILE_TYPES = [("Lessons", "*.yaml *.yml *.json"), ("All files", "*")]
 SLOW = 0.25
+HIDDEN_TICK = 0.3
+"""In seconds, while the window is minimised."""
 KINDS: dict[str, type[Panel]] = {
-    **{
-        "scene": ScenePanel,
-        "phases": PhasePanel,
-        "gait": GaitPanel,
-        "mask": MaskPanel,
-        "signals": SignalsPanel,
-    },
-    **{
-        "curve": CurvePanel,
-        "verdict": VerdictPanel,
-        "bar": BarPanel,
-        "history": HistoryPanel,
-        "status": StatusPanel,
-    },
+    "scene": ScenePanel,
+    "phases": PhasePanel,
+    "gait": GaitPanel,
+    "mask": MaskPanel,
+    "signals": SignalsPanel,
+    "orders": SteeringPanel,
+    "findings": FindingsPanel,
+    "footfalls": FootfallPanel,
+    "curve": CurvePanel,
+    "verdict": VerdictPanel,
+    "bar": BarPanel,
+    "history": HistoryPanel,
+    "status": StatusPanel,
 }
 
 
@@ -80,10 +84,11 @@ class App:
             "start": session.start,
             "pause": lambda: session.pause(not session.is_paused),
             "stop": partial(session.run.order, "stop"),
+            "hold": lambda: setattr(session, "is_held", not session.is_held),
             "back": self._step_back,
             "step": self._single_step,
             "slow": lambda: setattr(self, "is_slow", not self.is_slow),
-            "reset": lambda: session.view.reset(),
+            "reset": self._reset,
             "record": self.recorder.toggle,
             "undo": session.undo,
             "redo": session.redo,
@@ -99,6 +104,8 @@ class App:
                 self._bind(event, partial(self._do, name), in_boxes="-" in event or event == "<F5>")
         for index in range(9):
             self._bind(f"<Key-{index + 1}>", partial(self._go_to, index), in_boxes=False)
+        for key in ARROWS:
+            self._bind(f"<{key}>", partial(self._arrow, key), in_boxes=False)
         self._bind("<Next>", lambda: self.form.scroll(0.8 * self.form.height), in_boxes=True)
         self._bind("<Prior>", lambda: self.form.scroll(-0.8 * self.form.height), in_boxes=True)
         self._bind("<Control-q>", self._ask_to_close, in_boxes=True)
@@ -112,6 +119,13 @@ class App:
                 action()
 
         self.root.bind(event, pressed)
+
+    def _arrow(self, key: str) -> None:
+        """They steer; without orders, left and right go through the decisions."""
+        if key in arrow_orders(self.session):
+            steer(self.session, key)
+        elif key in ("Left", "Right"):
+            self._do("back" if key == "Left" else "step")
 
     def _escape(self) -> None:
         self.session.question = None
@@ -151,10 +165,12 @@ class App:
             "Save and close": partial(self._save, self.close),
             "Close without saving": self.close,
         }
-        self.session.question = Question(
-            "The lesson has edits that are not saved. The run keeps them, but your file does not have them.",
-            answers,
+        where = (
+            f"Saving writes them to {path}."
+            if (path := self.session.file.path)
+            else "Saving asks for a file."
         )
+        self.session.question = Question(f"The lesson has edits that only the run has kept. {where}", answers)
 
     def close(self) -> None:
         if self._is_open:
@@ -183,19 +199,22 @@ class App:
         if not self._is_open:
             return
         self.session.poll()
+        if not self.root.winfo_viewable():
+            self.root.after(round(1000 * HIDDEN_TICK), self._tick)
+            return
         for panel in self._shown:
             panel.follow_pointer()
         self.asking.follow()
         self._play()
         self._show()
         self.root.update_idletasks()  # or a busy machine would go from tick to tick and never paint
-        wait = LONGEST_TICK if self.session.is_paused else min(self._due - time.monotonic(), LONGEST_TICK)
+        wait = LONGEST_TICK if self.session.is_held else min(self._due - time.monotonic(), LONGEST_TICK)
         self.root.after(max(math.ceil(wait * 1000), 2), self._tick)
 
     def _play(self) -> None:
         """Makes the decisions that are due. On a slow machine it skips frames first, and then slows down."""
         viewer, now = self.session.view, time.monotonic()
-        if self.session.is_paused or now < self._due:
+        if self.session.is_held or now < self._due:
             return
         fps = viewer.fps * (SLOW if self.is_slow else 1)
         stride = math.ceil(fps / MOST_FPS)
@@ -204,22 +223,35 @@ class App:
         self._due = max(self._due + frames * period, now)
         for _ in range(frames * stride):
             self._step()
-            if viewer.is_over and not viewer.back:
+            if viewer.is_over and not viewer.back and (self.session.shelf.beside or viewer).is_over:
                 self._due = now + (LINGER_ON_FAULT if viewer.fault else LINGER)
                 return
 
     def _step(self) -> None:
-        is_live = not self.session.view.back
-        self.session.view.step()
+        view, beside = self.session.view, self.session.shelf.beside
+        is_live = not view.back
+        if beside is None or not is_live:
+            view.step()
+        elif view.is_over and beside.is_over:
+            self._reset()
+        else:  # the one that ends first waits
+            for each in (view, beside):
+                if not each.is_over:
+                    each.step()
         if is_live:
             self.recorder.capture()
 
+    def _reset(self) -> None:
+        self.session.view.reset()
+        if beside := self.session.shelf.beside:
+            beside.reset(self.session.view.slot.episode.seed)
+
     def _step_back(self) -> None:
-        self.session.pause(True)
+        self.session.is_held = True
         self.session.view.rewind(self.session.view.back + 1)
 
     def _single_step(self) -> None:
-        self.session.pause(True)
+        self.session.is_held = True
         self._step()
 
     def _go_to(self, index: int) -> None:
@@ -240,6 +272,8 @@ class App:
             session.refusal,
             session.note,
             session.is_paused,
+            session.is_held,
+            shelf.beside_name,
             self.is_slow,
             self.recorder.film,
             session.coach.gives_verdicts,
@@ -250,7 +284,7 @@ class App:
         if news != self._news or now >= self._figures_due:
             for panel in self._shown:
                 if (
-                    not isinstance(panel, ScenePanel | GaitPanel | SignalsPanel | MaskPanel)
+                    not isinstance(panel, ScenePanel | GaitPanel | SignalsPanel | MaskPanel | SteeringPanel)
                     or news != self._news
                 ):
                     panel.redraw()
@@ -259,8 +293,11 @@ class App:
         elif session.tip != self._tip:
             self.panels["status"].redraw()
         self._tip = session.tip
-        if session.view.now is not self._moment:
-            self._moment = session.view.now
+        if (moments := (id(session.view.now), id(shelf.beside and shelf.beside.now))) != self._moment:
+            self._moment, self._kept = (
+                moments,
+                (session.view.now, shelf.beside and shelf.beside.now),
+            )  # so that no id is used again
             self.frames += 1
             for panel in self._shown:
                 if panel.width > 1:
@@ -278,6 +315,7 @@ class App:
         }
         labels = {
             "pause": "Resume" * session.is_paused,
+            "hold": "Play" * session.is_held,
             "slow": "Fast" * self.is_slow,
             "record": "End GIF" * (self.recorder.film is not None),
         }

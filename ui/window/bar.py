@@ -2,12 +2,19 @@
 
 from functools import partial
 
+from maskteach.envs.protocols import metadata_of
 from maskteach.evaluation.tuning import tunable
+from maskteach.lesson.loading import lesson_from_data
+from maskteach.lesson.task import task_only
+from maskteach.runs.config import Config
+from maskteach.runs.defaults import without_lesson
+from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.menus import LEVELS, ask_for_phase
 from maskteach.ui.window.panel import SidePanel
 from maskteach.ui.window.question import Question
 
+UNTAUGHT = "no lesson, untrained"
 ADVICE = (
     "Ranges are advice: the policy may leave them to keep its balance. The stricter, the more that costs it."
 )
@@ -16,7 +23,11 @@ ADVICE = (
 class BarPanel(SidePanel):
     def draw(self) -> None:
         session, y = self.session, 15
-        x = self.tabs("side", {"form": "Lesson", "history": "History"})
+        has_feet = session.shown is not None and metadata_of(session.viewer.env).get("contacts")
+        x = self.tabs(
+            "side",
+            {"form": "Lesson", **({"footfalls": "Footfalls"} if has_feet else {}), "history": "History"},
+        )
         if session.tabs["side"] == "history":
             if session.run.progress.state != "gone":
                 x = self.chip(
@@ -26,13 +37,20 @@ class BarPanel(SidePanel):
                     self._ask_name,
                     "Keep the lesson and the policy as they are now",
                 )
-                self.chip(
+                x = self.chip(
                     "fresh",
                     (x, y),
-                    "Start again with a fresh policy",
+                    "Fresh policy",
                     session.start_again,
-                    "The present policy stays in History",
+                    "Start again. The present policy stays in History",
                 )
+            beside = partial(
+                session.attempt, session.shelf.toggle_beside, UNTAUGHT, self._untaught, session.view
+            )
+            tip = "Play an untrained policy with no lesson beside the view, on the same seed"
+            self.chip(
+                "untaught", (x, y), "Beside no lesson", beside, tip, session.shelf.beside_name == UNTAUGHT
+            )
         elif lesson := session.shown:
             x = self.chip(
                 "phase", (x, y), "add phase", partial(ask_for_phase, session), "A new phase, after the last"
@@ -75,6 +93,14 @@ class BarPanel(SidePanel):
                         )
                         - 3
                     )
+
+    def _untaught(self) -> tuple[Config, Snapshot]:
+        lesson = self.session.lesson
+        task = lesson_from_data(task_only(lesson)) if lesson and lesson.states_task else None
+        config = without_lesson(
+            self.session.config.changed({"lesson": None, "onboard": False, "policy": {"ordered": None}})
+        )
+        return config, Snapshot(Metadata(), task, {})
 
     def _ask_name(self) -> None:
         offered = f"step {self.session.run.progress.steps:,}"

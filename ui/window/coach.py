@@ -3,15 +3,26 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from maskteach.evaluation.scores import evaluate
-from maskteach.evaluation.trials import Stretch, Verdict, judge, judge_nudge, run_trial, trial_config
+from maskteach.evaluation.trials import (
+    Stretch,
+    Verdict,
+    judge,
+    judge_nudge,
+    run_trial,
+    trial_config,
+    trial_steps,
+)
 from maskteach.evaluation.tuning import Tuned, search
 from maskteach.files.document import Key
 from maskteach.lesson.fitting import Hint, find_hints
 from maskteach.lesson.nudges import is_nudge
 from maskteach.lesson.schema import Lesson
+from maskteach.lesson.task import scoring
 from maskteach.parallel.processes import give_way
+from maskteach.rollout.diagnosis import diagnose
 from maskteach.runs.agent import Agent
 from maskteach.runs.config import Config
 from maskteach.runs.snapshot import Snapshot
@@ -24,6 +35,9 @@ SETTLING, HINTS_EVERY, HINT_EPISODES = 0.7, 8.0, 6
 FIRST_HINTS, HINTS_AFTER_EDIT = 0.4, 0.1
 """The shares of a run's steps that a policy needs, in all and since the last edit, until its habits say something."""
 TUNING_STEPS = 50_000
+DIAGNOSED_DECISIONS = 500
+OVERTAKEN = 3
+"""A verdict is retired once the run has trained on for so many times a trial's steps."""
 
 
 @dataclass
@@ -37,6 +51,13 @@ class Trial:
     stretches: dict[str, list[Stretch]] = field(default_factory=lambda: {side: [] for side in SIDES})
     verdict: Verdict | None = None
     fault: str = ""
+    edited_at: int = 0
+    """The run's steps then."""
+
+    @property
+    def steps(self) -> int:
+        """Those of one side in one try."""
+        return trial_steps(self.config)
 
 
 class Coach:
@@ -49,11 +70,15 @@ class Coach:
         """How far a search of the params has come, from 0 to 1."""
         self.tuned: Ended | None = None
         self._hinted, self._hints_due = -1, 0.0
+        self.is_overtaken = False
+        self.diagnosis: dict[str, Any] | None = None
+        self._diagnosed: int | None = None
+        self._diagnosis_due = 0.0
 
     def close(self) -> None:
         self._background.close()
 
-    def note_edit(self, config: Config, before: Lesson, after: Lesson) -> None:
+    def note_edit(self, config: Config, before: Lesson, after: Lesson, steps: int = 0) -> None:
         """Edits that follow each other before a verdict is in are judged together."""
         old, edits = self.trial, 1
         before, after = unwidened(before), unwidened(after)
@@ -63,11 +88,37 @@ class Coach:
             before, edits = old.before, old.edits + 1
         self.drop_trial()
         self._background.cancel("hints")
+        self._background.cancel("diagnosis")
+        self.diagnosis = self._diagnosed = None
         if self.gives_verdicts and before != after:
-            self.trial = Trial(config, before, after, edits, time.monotonic() + SETTLING)
+            self.trial = Trial(config, before, after, edits, time.monotonic() + SETTLING, edited_at=steps)
+            if scoring(before) != scoring(after):
+                self.trial.due, self.trial.fault = (
+                    None,
+                    "The edit changes the task, so its scores cannot be compared.",
+                )
+
+    def retire_trial(self, rows: list[dict[str, Any]]) -> None:
+        """Once the run has been validated after more training than the trials had, it is the better evidence."""
+        trial = self.trial
+        if trial and trial.verdict and trial.verdict.word:
+            checked = max((row["steps"] for row in rows if "validation" in row), default=0)
+            if checked - trial.edited_at > OVERTAKEN * trial.steps:
+                self.drop_trial()
+                self.is_overtaken = True
+
+    def diagnose(self, config: Config, snapshot: Snapshot) -> None:
+        steps = snapshot.metadata.steps
+        if (
+            self._diagnosed != steps
+            and time.monotonic() >= self._diagnosis_due
+            and "diagnosis" not in self._background.running
+        ):
+            self._diagnosed = steps
+            self._background.start("diagnosis", _diagnosis, config, snapshot)
 
     def drop_trial(self) -> None:
-        self.trial = None
+        self.trial, self.is_overtaken = None, False
         for side in SIDES:
             self._background.cancel(side)
 
@@ -77,7 +128,8 @@ class Coach:
 
     def forget_policy(self) -> None:
         self._background.cancel("hints")
-        self.hints, self._hinted = {}, -1
+        self._background.cancel("diagnosis")
+        self.hints, self._hinted, self.diagnosis, self._diagnosed = {}, -1, None, None
 
     def look_for_hints(self, config: Config, snapshot: Snapshot, edited_at: int) -> None:
         """Has the policy play, if it has learned enough and nothing else is waited for."""
@@ -110,6 +162,8 @@ class Coach:
             if name == "hints":
                 self.hints = {hint.key: hint for hint in news.result or () if hint.is_written_out}
                 self._hints_due = time.monotonic() + HINTS_EVERY
+            elif name == "diagnosis":
+                self.diagnosis, self._diagnosis_due = news.result, time.monotonic() + HINTS_EVERY
             elif name == "tune":
                 self.tuning, self.tuned = (None, news) if isinstance(news, Ended) else (news, None)
             elif trial:
@@ -137,6 +191,16 @@ def _hints(_: object, config: Config, snapshot: Snapshot) -> list[Hint]:
     give_way()
     assert snapshot.lesson is not None
     return find_hints(snapshot.lesson, evaluate(Agent(config, snapshot), HINT_EPISODES, FIRST_SEED)["ranges"])
+
+
+def _diagnosis(_: object, config: Config, snapshot: Snapshot) -> dict[str, Any]:
+    give_way()
+    agent = Agent(config, snapshot)
+    with agent.make_env() as env:
+        player = agent.player([env], training=not snapshot.metadata.steps)
+        episodes = player.play(range(FIRST_SEED, FIRST_SEED + 3), agent.choose, limit=DIAGNOSED_DECISIONS)
+        found = diagnose(player, episodes, player.take_tally())
+    return found | {"model_steps": snapshot.metadata.steps}
 
 
 def _tune(report: Callable[[float], None], config: Config, snapshot: Snapshot) -> Tuned:

@@ -69,6 +69,7 @@ class Pose:
             for name, (pivot, zero, tip) in _limbs(figure, middles).items()
         }
         """For each joint: its pivot, its limb's direction at angle 0, and that limb's tip."""
+        self.tips = {name: tip for name, (_, _, tip) in self.limbs.items()}
 
     def _place(self, point: Point) -> Point:
         return self.root[0] + self.scale * point[0], self.root[1] + self.scale * point[1]
@@ -78,7 +79,7 @@ class Pose:
         (x, y), zero, _ = self.limbs[name]
         return (math.degrees(math.atan2(y - point[1], point[0] - x)) - zero + 180) % 360 - 180
 
-    def draw(self, lit: set[str], has_handles: bool = False) -> Image.Image:
+    def draw(self, lit: Collection[str], handles: Collection[str] = ()) -> Image.Image:
         """The limbs of the `lit` joints are yellow."""
         image = Image.new("RGB", (self.size[0] * FINE, self.size[1] * FINE), CARD)
         draw = ImageDraw.Draw(image, "RGBA")
@@ -97,7 +98,7 @@ class Pose:
             for colour, thickness in ((INK, 6), (YELLOW, 4)) if is_lit else ((MUTED, 4),):
                 for pivot, _, tip in limbs:
                     limb(draw, pivot, tip, colour, thickness * FINE)
-            for _, _, tip in limbs if has_handles else ():
+            for _, _, tip in limbs if handles else ():
                 dot(draw, tip, 5.5 * FINE, INK if is_lit else MUTED)
                 dot(draw, tip, 4 * FINE, CARD)
         dot(draw, _fine(self.root), 5 * FINE, INK)

@@ -9,6 +9,7 @@ from maskteach.lesson import editable
 from maskteach.lesson.editable import Section
 from maskteach.ui.window import posing
 from maskteach.ui.window import style as ui
+from maskteach.ui.window.condition_rows import ConditionRow, FlagGoalRow
 from maskteach.ui.window.menus import open_adding, open_menu
 from maskteach.ui.window.panel import ScrollingPanel
 from maskteach.ui.window.ranges import FIRM, SHARE, RangeRow
@@ -18,6 +19,8 @@ from maskteach.ui.window.style import PAD, SMALL, cut, text_width
 
 ROWS: dict[type, Any] = {
     editable.RangeField: RangeRow,
+    editable.FlagGoalField: FlagGoalRow,
+    editable.ConditionField: ConditionRow,
     editable.ParamField: ParamRow,
     editable.ChoiceField: ChoiceRow,
     editable.TextField: TextRow,
@@ -82,17 +85,15 @@ class FormPanel(ScrollingPanel):
         joints = [row for row in rows if isinstance(row, RangeRow) and row.field.is_angle]
         has_figure = (
             bool(joints and section.phase)
-            and "figure" in metadata_of(self.session.viewer.env)
+            and bool("figure" in metadata_of(self.session.viewer.env) or self.session.viewer.posable)
             and self.width >= WIDE
         )
-        left = PAD + has_figure * posing.SIZE[0]
+        size = posing.size_for(self.session.viewer, self.width)
+        left = PAD + has_figure * size[0]
         columns = 2 if isinstance(next(iter(rows), None), ParamRow) and self.width >= WIDE else 1
         span = (right - left + 2 * PAD) / columns
         for start in range(0, len(rows), columns):
             line = rows[start : start + columns]
-            if condition := line[0].field.condition:
-                self.text((line[0].key, "condition"), (left, y + 10), condition, ui.MUTED, SMALL)
-                y += 18
             y += max(
                 row.draw(left + span * i, y, left + span * (i + 1) - 2 * PAD) for i, row in enumerate(line)
             )
@@ -103,7 +104,7 @@ class FormPanel(ScrollingPanel):
         if has_figure:
             poser = self.posers.setdefault(section.phase, posing.Poser(self, section.phase))
             poser.draw([row for row in joints if len(row.key) == 4], PAD - 6, top + HEAD - 2)
-            y = max(y, top + HEAD + posing.SIZE[1] - 4)
+            y = max(y, top + HEAD + size[1] - 4)
         if section.phase:
             self._stripes[section.phase] = (0, top, 4, y + 4)
         self.canvas.tag_lower(self.box(("card", index), (0, top, right + PAD, y + 4), ui.CARD))

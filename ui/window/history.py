@@ -1,12 +1,14 @@
 """The best model and the snapshots, each to watch, to lay over the curve, or to go back to."""
 
+from collections.abc import Callable
 from functools import partial
 
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.panel import ScrollingPanel
+from maskteach.ui.window.shelf import Item
 from maskteach.ui.window.style import PAD, SMALL, cut
 
-ROW, BUTTONS = 46, 210
+ROW, BUTTONS = 46, 270
 EMPTY = "A snapshot keeps the lesson and the policy, so that you can watch it, compare its curve, and go back to it. The best model shows here too, once one has been validated."
 
 
@@ -23,12 +25,18 @@ class HistoryPanel(ScrollingPanel):
                 ("name", index), (PAD, top + 15), cut(item.name, x - 2 * PAD, 13, True), size=13, bold=True
             )
             score = "" if item.score is None else f"  ·  validation {item.score:.4g}"
+            score += f", at step {item.scored_at:,}" * (bool(score) and item.scored_at != item.steps)
             self.text(("facts", index), (PAD, top + 33), f"step {item.steps:,}{score}", ui.MUTED, SMALL)
-            buttons = {
+            buttons: dict[str, tuple[Callable[[Item], None], str, bool]] = {
                 "watch": (
                     shelf.toggle_watching,
                     "Play it in the view. Click again for the newest policy.",
                     bool(shelf.watched and shelf.watched.path == item.path),
+                ),
+                "beside": (
+                    lambda item: shelf.toggle_beside(item.name, item.open, session.view),
+                    "Play it beside the view, on the same seed",
+                    shelf.beside_name == item.name,
                 ),
                 "overlay": (shelf.toggle_overlay, "Draw it over the curve", item.path in shelf.overlaid),
                 "restore": (

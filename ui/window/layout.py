@@ -25,6 +25,9 @@ PANELS = (
     "gait",
     "mask",
     "signals",
+    "orders",
+    "findings",
+    "footfalls",
     "curve",
     "verdict",
     "bar",
@@ -32,7 +35,10 @@ PANELS = (
     "history",
     "status",
 )
-PLACES = {"detail": ("gait", "mask", "signals"), "side": ("form", "history")}
+PLACES = {
+    "detail": ("gait", "mask", "signals", "orders", "findings"),
+    "side": ("form", "footfalls", "history"),
+}
 """The panels that take turns in one place."""
 
 
@@ -47,12 +53,13 @@ class Control:
 GROUPS = (
     {
         "start": Control("Start", "Train under this lesson", "F5", ("<F5>",)),
-        "pause": Control("Pause", "Hold or resume training and the view", "Space", ("<space>",)),
+        "pause": Control("Pause", "Pause or resume the training", "P", ("<p>",)),
         "stop": Control("Stop", "End training, then score and save the run", "Shift+F5", ("<Shift-F5>",)),
     },
     {
-        "back": Control("Back", "Pause, and go one decision back in the view", "Left", ("<Left>",)),
-        "step": Control("Step", "Pause, and make one decision in the view", "Right", ("<Right>",)),
+        "hold": Control("Hold", "Hold the view still, or let it play", "Space", ("<space>",)),
+        "back": Control("Back", "Hold the view, and go one decision back", "comma", ("<comma>",)),
+        "step": Control("Step", "Hold the view, and make one decision", "full stop", ("<period>",)),
         "slow": Control(
             "Slow", "Play the view at a quarter of its speed, or at full speed again", "S", ("<s>",)
         ),
@@ -120,6 +127,7 @@ def make_window() -> Any:
         f"{width}x{height}+{(root.winfo_screenwidth() - width) // 2}+{(root.winfo_screenheight() - height) // 3}"
     )
     window.set_min_size(LEAST_SIZE)
+    ui.select_all_by_key(root)
     for name, control in CONTROLS.items():
         window[name].widget.configure(
             font=ui.font(bold=name == "start"),
@@ -175,4 +183,6 @@ def _arrange(window: Any) -> None:
 def make_start_window(size: tuple[int, int]) -> Any:
     """One canvas."""
     canvas = sg.Canvas(key="start", size=size, pad=0, background_color=ui.BACK)
-    return sg.Window("maskteach", [[canvas]], margins=(0, 0), background_color=ui.BACK, finalize=True)
+    window = sg.Window("maskteach", [[canvas]], margins=(0, 0), background_color=ui.BACK, finalize=True)
+    ui.select_all_by_key(window.TKroot)
+    return window

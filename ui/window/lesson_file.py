@@ -1,12 +1,16 @@
 """The person's lesson file: where Save writes, and whether anything else has written there."""
 
+import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from maskteach.errors import LessonError
 from maskteach.files.document import read_text
-from maskteach.lesson.loading import SHIPPED, is_same, save_lesson
+from maskteach.files.fields import MAX_NAME, fold
+from maskteach.lesson.loading import SHIPPED, is_same, lesson_from_data, save_lesson
 from maskteach.lesson.schema import Lesson
+from maskteach.runs.config import load_config
 from maskteach.teaching import widening
 
 LOOK_EVERY = 0.25
@@ -18,6 +22,17 @@ def is_kept(path: Path) -> bool:
     return folder.is_relative_to(SHIPPED.resolve()) or (
         folder.name == "lessons" and (folder.parent / "run.json").exists()
     )
+
+
+def saved_as(lesson: Lesson, path: Path, config_file: str) -> Lesson:
+    """Named after its new file, and naming the config that it has been taught under, as seen from there."""
+    config, data = Path(config_file), lesson.to_data() | {"name": fold(path.stem)[:MAX_NAME]}
+    if config.is_file() and config.resolve().is_relative_to(SHIPPED.resolve()):
+        data["config"] = config.stem
+    elif config.is_file() and not (config.parent / "run.json").exists() and not load_config(config).imports():
+        with suppress(ValueError):  # on another drive
+            data["config"] = Path(os.path.relpath(config, path.parent)).as_posix()
+    return lesson_from_data(data, lesson._source)
 
 
 class LessonFile:

@@ -43,6 +43,8 @@ class Restart:
     config: Config | None = None
     source: Path | None = None
     which: str = "last"
+    keeps_policy: bool = False
+    """Whether the fresh run starts from the present policy."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import partial
 from maskteach.errors import InputError
 from maskteach.lesson.editable import words
 from maskteach.ui.window import style as ui
-from maskteach.ui.window.panel import DETAILS, Panel
+from maskteach.ui.window.panel import Panel
 from maskteach.ui.window.sheet import Spot
 from maskteach.ui.window.style import PAD, SMALL, cut, text_width
 
@@ -22,7 +22,7 @@ class MaskPanel(Panel):
     _strips: Sequence[ui.Box] = ()
 
     def draw(self) -> None:
-        self.tabs("detail", DETAILS)
+        self.details()
         self._legend()
         sizes = self.session.view.teacher.layout.sizes
         room = self.height - TOP - 18

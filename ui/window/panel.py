@@ -8,8 +8,6 @@ from maskteach.ui.window import style as ui
 from maskteach.ui.window.session import Session
 from maskteach.ui.window.sheet import Sheet, Spot
 
-DETAILS = {"gait": "Gait", "mask": "Mask now", "signals": "Signals and rules"}
-
 
 class Panel(Sheet):
     def __init__(self, canvas: tk.Canvas, session: Session) -> None:
@@ -28,6 +26,17 @@ class Panel(Sheet):
             )
             x = right + 16
         return x
+
+    def details(self) -> float:
+        """The tabs beneath the view. Returns where they end."""
+        lesson, count = self.session.shown, len(self.session.findings)
+        titles = {"orders": "Steer"} if lesson and lesson.orders else {}
+        titles |= {
+            "gait": "Gait" if lesson and lesson.joints else "Traces",
+            "mask": "Mask",
+            "signals": "Signals",
+        }
+        return self.tabs("detail", titles | {"findings": "Findings" + f" ({count})" * bool(count)})
 
     def _turn_to(self, place: str, name: str, _: float) -> None:
         self.session.tabs[place] = name

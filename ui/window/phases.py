@@ -55,6 +55,8 @@ class PhasePanel(Panel):
         )
         counts = {key.removeprefix(prefix): share for key, share in row.items() if key.startswith(prefix)}
         tally = self.session.view.teacher.tally
+        if not counts.keys() <= getattr(self.session.view.teacher.lesson, "phases", {}).keys():
+            counts = {}  # of phases that have been renamed or removed since
         counts = counts or {key[1]: count for key, count in tally.items() if key[0] == "phase"}
         return {name: count / (sum(counts.values()) or 1) for name, count in counts.items()}
 

@@ -5,47 +5,64 @@ from collections.abc import Sequence
 
 from maskteach.envs.protocols import metadata_of
 from maskteach.lesson.names import Names
+from maskteach.ui.window.body_pose import BodyPose
 from maskteach.ui.window.figure import Pose, joint_limits, lit_joints
 from maskteach.ui.window.panel import Panel
 from maskteach.ui.window.ranges import RangeRow
 from maskteach.ui.window.sheet import Spot
+from maskteach.ui.window.viewer import Viewer
 
 SIZE = 140, 112
-TIP = "Drag a round handle to pose this phase. The yellow limbs are those of the first role."
+TIP = "Drag a round handle to pose this phase. The yellow ones are those of the first role."
+
+
+def size_for(viewer: Viewer, width: float) -> tuple[int, int]:
+    """A body that is drawn from its geometry needs more room than a stick figure."""
+    side = min(max(round(width - 500), SIZE[0]), 280)
+    return (side, round(0.85 * side)) if viewer.posable else SIZE
 
 
 class Poser:
+    pose: Pose | BodyPose
+
     def __init__(self, panel: Panel, phase: str) -> None:
         self.panel, self.name = panel, ("figure", phase)
         self._drawn: object = None
         self._held = ""
 
     def draw(self, rows: Sequence[RangeRow], left: float, top: float) -> None:
-        lesson, image = self.panel.session.shown, None
+        lesson, viewer, image = self.panel.session.shown, self.panel.session.viewer, None
         assert lesson is not None
-        names, figure = Names(lesson), metadata_of(self.panel.session.viewer.env)["figure"]
-        self._rows = {
-            each.resolve(str(row.key[-1])): row
+        compiled, size = viewer.teacher.compiled, size_for(viewer, self.panel.width)
+        names = (
+            compiled.names[2 * getattr(viewer.teacher.masker, "grouping", 0)] if compiled else Names(lesson)
+        )
+        found = [
+            (row, each, str(row.key[-1]))
             for row in reversed(rows)
             for each in names.members(str(row.key[-1]))
-        }
-        self._rows = {name: row for name, row in self._rows.items() if name in figure}
+        ]
+        self._rows = {each.resolve(name): row for row, each, name in found}
+        self._signs = {each.resolve(name): -1 if each.is_negated(name) else 1 for _, each, name in found}
         self.corner = left, top
-        if self._drawn != (state := ([row.field for row in rows], names.sides)) or not self.panel.has(
-            self.name
-        ):
-            self._drawn = state
-            ranges = {
-                name: (row.values[0], row.values[1], row.field.firm)
-                for name, row in self._rows.items()
-                if row.field.span
-            }
-            self._lit = lit_joints(figure, next(iter(names.sides.values()), ()))
-            self.pose = Pose(figure, ranges, joint_limits(lesson), SIZE)
-            image = self.pose.draw(self._lit, has_handles=True)
+        state = [row.field for row in rows], names.sides, size, viewer.look_from()
+        if self._drawn != state or not self.panel.has(self.name):
+            self._drawn, ranges = state, dict[str, tuple[float, float, bool]]()
+            for name, row in self._rows.items():
+                low, high = sorted(self._signs[name] * end for end in row.values)
+                ranges |= {name: (low, high, row.field.firm)} if row.field.span else {}
+            body, limits = viewer.posable, joint_limits(lesson)
+            self.pose = (
+                BodyPose(body.mannequin(), ranges, limits, size)
+                if body
+                else Pose(metadata_of(viewer.env)["figure"], ranges, limits, size)
+            )
+            self._lit = lit_joints(self.pose.tips, next(iter(names.sides.values()), ()))
+            image = self.pose.draw(self._lit, self._rows.keys() & self.pose.tips.keys())
+        self._rows = {name: row for name, row in self._rows.items() if name in self.pose.tips}
         self.panel.picture(self.name, self.corner, image)
         self.panel.spots[self.name] = Spot(
-            (left, top, left + SIZE[0], top + SIZE[1]), TIP, self._grab, self._drag, "fleur"
+            (left, top, left + size[0], top + size[1]), TIP, self._grab, self._drag, "fleur"
         )
 
     def _point(self) -> tuple[float, float]:
@@ -56,7 +73,7 @@ class Poser:
         """The nearest handle; of two in one place, the one on top."""
         self._start = point = self._point()
         distances = {
-            name: math.dist(point, self.pose.limbs[name][2]) - 4 * (name in self._lit) for name in self._rows
+            name: math.dist(point, self.pose.tips[name]) - 4 * (name in self._lit) for name in self._rows
         }
         self._held = min(distances, key=distances.__getitem__, default="")
         self._has_moved = False
@@ -66,4 +83,6 @@ class Poser:
     def _drag(self, _: float, is_final: bool) -> None:
         self._has_moved |= math.dist(self._point(), self._start) > 2
         if self._held and self._has_moved:
-            self._rows[self._held].centre_on(self.pose.angle_to(self._held, self._point()), is_final)
+            self._rows[self._held].centre_on(
+                self._signs[self._held] * self.pose.angle_to(self._held, self._point()), is_final
+            )

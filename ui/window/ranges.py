@@ -56,6 +56,7 @@ class RangeRow(Row[RangeField]):
         self._ends()
         self._needle()
         inside, right = panel.session.viewer.gauges[key], right - MENU
+        free = "by rule" if field.is_ruled else "free"
         if field.is_angle:
             self.tick((key, "firm"), end + FIRM / 2 + 4, y, field.firm, FIRM_TIP, self._toggle)
         if hint := self._hint():
@@ -65,12 +66,12 @@ class RangeRow(Row[RangeField]):
                 (key, "hint"), (right - SHARE + 1, y), "move", partial(self._write, list(hint.fitted)), tip
             )
         elif field.is_angle:
-            text = "free" if field.span is None else f"{sum(inside) / len(inside):.0%}" if inside else ""
+            text = free if field.span is None else f"{sum(inside) / len(inside):.0%}" if inside else ""
             panel.text((key, "share"), (right, y), text, ui.MUTED, anchor="e")
             panel.spots[key, "share"] = Spot((right - SHARE + 8, top, right, top + HEIGHT), SHARE_TIP)
         else:
             panel.text(
-                (key, "kind"), (right, y), field.kind if field.span else "free", ui.MUTED, SMALL, anchor="e"
+                (key, "kind"), (right, y), field.kind if field.span else free, ui.MUTED, SMALL, anchor="e"
             )
         if field.span:
             self.menu(right + MENU, y)

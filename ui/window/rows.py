@@ -158,6 +158,10 @@ class PartRow(Row[PartField]):
         y = top + HEIGHT / 2 + 1
         self.panel.put((self.key, "rule"), "line", (left, top + 1, right, top + 1), fill=ui.TRACK)
         self.panel.text((self.key, "label"), (left, y), cut(self.field.label, right - left - MENU), ui.MUTED)
+        if self.field.fault:
+            self.panel.text(
+                (self.key, "fault"), (right - MENU, y), self.field.fault, ui.BROWN, SMALL, True, "e"
+            )
         self.menu(right, y)
         return HEIGHT
 

@@ -1,6 +1,9 @@
 """The env, live."""
 
 import math
+import tkinter as tk
+from functools import partial
+from statistics import fmean
 
 from PIL import Image, ImageDraw
 
@@ -10,6 +13,7 @@ from maskteach.rollout.drawing import arc_ends
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.figure import along, limb, lit_joints
 from maskteach.ui.window.panel import Panel
+from maskteach.ui.window.session import Session
 from maskteach.ui.window.sheet import Spot
 from maskteach.ui.window.style import PAD, SMALL, cut
 from maskteach.ui.window.viewer import Moment, Viewer
@@ -17,37 +21,79 @@ from maskteach.ui.window.viewer import Moment, Viewer
 FOOT, FINE = 24, 2
 SEEN = 122
 """How many of the frame's pixels the panel's height shows, where the env gives outlines."""
+BODY_FOCUS = 270.0, 200.0
+"""A MuJoCo body's frames follow it already."""
+VIEWS = ("side", "aslant", "front", "above")
 HARDEST_DRAG = 200
 ENDINGS = {"terminated": "the episode ended", "truncated": "time is up", "lesson": "ended by the lesson"}
 
 
 class ScenePanel(Panel):
-    _focus: tuple[float, float] | None = None
     _shove: tuple[float, float, float] | None = None
     """Where a drag began, at which height, and where it is."""
 
-    def draw(self) -> None:
-        viewer = self.session.view
-        room, moment = (self.width, max(self.height - FOOT, 1)), viewer.now
-        if moment.outlines and moment.poses and not (viewer.fault and not viewer.back):
-            self.picture("frame", (0, 0), self._close_up(viewer, room))
-            self._angles(moment)
+    def __init__(self, canvas: tk.Canvas, session: Session) -> None:
+        super().__init__(canvas, session)
+        self._foci: dict[int, tuple[float, float]] = {}
+        """Where the camera of each half looks."""
+
+    def _view(self, half: int, viewer: Viewer, room: tuple[int, int]) -> None:
+        left, moment = half * (room[0] + 2), viewer.now
+        if moment.outlines and (moment.poses or viewer.posable) and not (viewer.fault and not viewer.back):
+            self.picture(("frame", half), (left, 0), self._close_up(half, viewer, room))
         elif (frame := viewer.frame()) is not None:
             ratio = min(room[0] / frame.width, room[1] / frame.height)
             size = max(round(frame.width * ratio), 1), max(round(frame.height * ratio), 1)
-            at = (room[0] - size[0]) // 2, (room[1] - size[1]) // 2
-            self.picture("frame", at, frame.resize(size, Image.Resampling.BILINEAR))
+            at = left + (room[0] - size[0]) // 2, (room[1] - size[1]) // 2
+            self.picture(("frame", half), at, frame.resize(size, Image.Resampling.BILINEAR))
         else:
             text, colour = (
                 viewer.fault or ("" if viewer.can_render else viewer.blank),
                 ui.BROWN if viewer.fault else ui.MUTED,
             )
             self.text(
-                "blank", (room[0] / 2, room[1] / 2), text, colour, anchor="center", wrap=room[0] - 4 * PAD
+                ("blank", half),
+                (left + room[0] / 2, room[1] / 2),
+                text,
+                colour,
+                anchor="center",
+                wrap=room[0] - 4 * PAD,
             )
+
+    def draw(self) -> None:
+        viewer, beside = self.session.view, self.session.shelf.beside
+        room = self.width, max(self.height - FOOT, 1)
+        if beside:
+            if (view := viewer.look_from()) != beside.look_from():
+                beside.look_from(view)
+            for half, each in enumerate((viewer, beside)):
+                self._view(half, each, (self.width // 2 - 1, room[1]))
+            words = f"{self.session.shelf.beside_name}: return {beside.now.episode.total:.0f}"
+            self.canvas.tag_raise(
+                self.text(
+                    "beside",
+                    (self.width // 2 + 8, 30),
+                    cut(words, self.width / 2 - 12, SMALL),
+                    ui.BROWN,
+                    SMALL,
+                )
+            )
+        else:
+            self._view(0, viewer, room)
+            self._angles(viewer.now if viewer.now.outlines else Moment(viewer.now.episode))
         if viewer.body:
             self.spots["shove"] = Spot((0, 0, *room), "", self._grab, self._drag)
             self.text("how", (room[0] - 8, 12), "drag sideways to shove", ui.MUTED, SMALL, anchor="e")
+        x = 8.0
+        for name in VIEWS if viewer.posable else ():
+            x = self.chip(
+                ("view", name),
+                (x, room[1] - 14),
+                name,
+                partial(viewer.look_from, name),
+                is_on=name == viewer.look_from(),
+            )
+        self.canvas.tag_lower("picture")
         if self._shove:
             start, y, end = self._shove
             self.put(
@@ -103,13 +149,21 @@ class ScenePanel(Panel):
                 self.session.view.shove(strength)
             self.redraw()
 
-    def _close_up(self, viewer: Viewer, room: tuple[int, int]) -> Image.Image:
+    def _close_up(self, half: int, viewer: Viewer, room: tuple[int, int]) -> Image.Image:
         """Drawn larger and then reduced, which makes it smooth."""
         moment, seen = viewer.now, metadata_of(viewer.env).get("close_up", SEEN)
-        x, y = (sum(pose[axis] for pose in moment.poses.values()) / len(moment.poses) for axis in (0, 1))
-        if self._focus is not None and moment.episode.decisions and math.dist(self._focus, (x, y)) < seen / 2:
-            x, y = (old + (new - old) * 0.12 for old, new in zip(self._focus, (x, y), strict=True))
-        self._focus, self._zoom = (x, y), room[1] / seen
+        x, y = (
+            BODY_FOCUS
+            if viewer.posable
+            else (fmean(pose[axis] for pose in moment.poses.values()) for axis in (0, 1))
+        )
+        if (
+            (focus := self._foci.get(half))
+            and moment.episode.decisions
+            and math.dist(focus, (x, y)) < seen / 2
+        ):
+            x, y = (old + (new - old) * 0.12 for old, new in zip(focus, (x, y), strict=True))
+        self._foci[half], self._zoom = (x, y), min(room[1], 1.2 * room[0]) / seen
         self._origin = room[0] / 2 - x * self._zoom, room[1] * 0.42 - y * self._zoom
         left, top, zoom = self._origin[0] * FINE, self._origin[1] * FINE, self._zoom * FINE
         image = Image.new("RGB", (room[0] * FINE, room[1] * FINE))
@@ -119,7 +173,12 @@ class ScenePanel(Panel):
             if max(points)[0] >= 0 and min(points)[0] <= image.width:
                 draw.polygon(points, tuple(fill))
                 if edge:
-                    draw.line([*points, points[0]], tuple(edge), round(zoom * 0.8), "curve")
+                    draw.line(
+                        [*points, points[0]],
+                        tuple(edge),
+                        max(round(zoom * 0.8), 1),
+                        None if viewer.posable else "curve",
+                    )
         self._joints(
             draw,
             viewer,
@@ -138,13 +197,15 @@ class ScenePanel(Panel):
             for name in figure
             if (parent := figure[name]["parent"]) in pivots and name in pivots
         ]
-        if moment.decision is None or not pairs:
+        if moment.decision is None:
             return
-        scale = math.dist(*(pivots[name] for name in pairs[0])) / figure[pairs[0][1]]["length"]
+        scale = (
+            math.dist(*(pivots[name] for name in pairs[0])) / figure[pairs[0][1]]["length"] if pairs else 0
+        )
         lit = lit_joints(
             figure.keys() & pivots.keys(), next(iter(moment.decision.roles.values()), "").split(", ")
         )
-        for name in lit & moment.decision.signals.keys():
+        for name in lit & moment.decision.signals.keys() if pairs else ():
             tip = along(
                 pivots[name],
                 moment.poses[name][2] + moment.decision.signals[name],
@@ -154,21 +215,23 @@ class ScenePanel(Panel):
         for reading in (each for each in moment.readings if each.kind == "angles" and each.name in pivots):
             x, y = pivots[reading.name]
             radius, colour = (
-                zoom * (24 if reading.name in lit else 16),
+                zoom * (24 if reading.name in lit or viewer.posable else 16),
                 ui.BLUE if reading.inside else ui.ORANGE,
             )
             box, ends = (
                 (x - radius, y - radius, x + radius, y + radius),
                 arc_ends(moment.poses[reading.name], reading),
             )
-            draw.arc(box, *ends, colour, round(zoom * (3.2 if reading.firm else 2)))
+            draw.arc(box, *ends, colour, round(max(zoom, 2.5) * (3.2 if reading.firm else 2)))
             for end in ends:
                 draw.line(
                     [along((x, y), -end, radius * share) for share in (0.7, 1.08)], colour, round(zoom * 0.7)
                 )
 
     def _angles(self, moment: Moment) -> None:
-        readings = [each for each in moment.readings if each.kind == "angles"][: (self.height - FOOT) // 40]
+        readings = list({each.key: each for each in moment.readings if each.kind == "angles"}.values())[
+            : (self.height - FOOT - 30) // 16
+        ]
         for line, reading in enumerate(readings):
             text = f"{words(reading.key[-1])} {reading.value:.0f}°"
             self.text(

@@ -1,6 +1,7 @@
 """What the window shows and what its controls do: the lesson with its edits, the view and the trainer."""
 
 import os
+import re
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,16 +13,19 @@ import torch
 
 from maskteach.errors import InputError, LessonError
 from maskteach.files.document import Key
+from maskteach.lesson.check import static_findings
+from maskteach.lesson.editable import place_words
 from maskteach.lesson.loading import edit_lesson, is_same, load_lesson, with_params
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.config import Config
 from maskteach.runs.plan import Plan
 from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.teaching import widening
+from maskteach.teaching.orders import Given
 from maskteach.training.observers import looks_cut
 from maskteach.ui.window.coach import Coach
 from maskteach.ui.window.desk import DeskWriter, lessons, read_desk
-from maskteach.ui.window.lesson_file import LessonFile
+from maskteach.ui.window.lesson_file import LessonFile, saved_as
 from maskteach.ui.window.link import Kept, Opened, Overruled, Progress, Restart, Taken
 from maskteach.ui.window.question import Question
 from maskteach.ui.window.run import Run
@@ -55,10 +59,20 @@ class Session:
         self.question: Question | None = None
         self.note, self.tip = WELCOME if self.lesson else "Press Start to train.", ""
         self.is_paused = self.shows_formulas = False
+        self.is_held = False
+        """Whether the view stands still. `is_paused` speaks of the training."""
+        self.orders: Given | None = None
+        """Those that the person has set for the view; None while they are drawn."""
+        self._config_file = plan.config._source.name
+        self._checked: tuple[Lesson | None, list[str]] = None, []
         has_angles = self.lesson and any(block.angles for _, block in self.lesson.limits())
         self.tabs = {
             "side": "form",
-            "detail": "gait" if has_angles or (self.lesson and self.lesson.joints) else "mask",
+            "detail": "orders"
+            if self.lesson and self.lesson.orders
+            else "gait"
+            if has_angles or (self.lesson and self.lesson.joints)
+            else "mask",
         }
         self._key: Key = ()
         self._desk, self._is_desk_stale = DeskWriter(self.out), True
@@ -111,15 +125,32 @@ class Session:
         self.pause(False)
         self.run.order("start")
 
+    def order(self, name: str, value: float) -> None:
+        self.orders = (self.orders or {}) | {name: [value]}
+
+    def draw_orders(self) -> None:
+        self.orders = None
+
+    @property
+    def findings(self) -> list[str]:
+        """Those of the lesson's text, and of the latest diagnosis: the window's own, or that of a validation."""
+        if self.shown is not None and self._checked[0] is not self.shown:
+            found = static_findings(self.shown)
+            self._checked = (
+                self.shown,
+                [re.sub(r"^.*?(?=phases\.|rules)", "", each.message, count=1) for each in found],
+            )
+        rows = [row for row in self.run.rows if "validation" in row][-1:]
+        latest = self.coach.diagnosis or next(
+            (row for row in rows if row["steps"] > max(self.run.edits, default=0)), {}
+        )
+        return [*self._checked[1], *latest.get("findings", ())]
+
     def pause(self, is_paused: bool) -> None:
         if is_paused != self.is_paused:
             self.is_paused = is_paused
             if self.run.progress.state == "training":
-                self.note = (
-                    "Paused. Resume goes on with the training and the view."
-                    if is_paused
-                    else NOTES["training"]
-                )
+                self.note = "Training is paused; the view goes on." if is_paused else NOTES["training"]
             self.run.order("pause" if is_paused else "resume")
 
     def edit(self, key: Key, value: Any, is_final: bool = True) -> None:
@@ -149,15 +180,20 @@ class Session:
     ) -> None:
         """`record` notes the edit for Undo. If the policy cannot take it, that waits for the person's answer."""
 
-        def commit(restart_under: Config | None) -> None:
+        def commit(restart_under: Config | None, keeps_policy: bool = False) -> None:
             before = self.lesson
             assert before is not None
             if not is_same(lesson, before):
-                self.coach.note_edit(restart_under or self.config, before, lesson)
+                self.coach.note_edit(
+                    restart_under or self.config,
+                    before,
+                    lesson,
+                    0 if restart_under else self.run.progress.steps,
+                )
                 record()
             self._key, self._is_desk_stale = tuple(key), True
             if restart_under:
-                self.start_again(lesson, restart_under)
+                self.start_again(lesson, restart_under, keeps_policy)
             else:
                 self.lesson = self.shown = lesson
                 if lesson != before:
@@ -167,8 +203,8 @@ class Session:
         try:
             self._show(lesson)
         except MisfitError as misfit:
-            if not self.run.progress.steps:
-                return commit(misfit.config)
+            if misfit.can_carry_over or not self.run.progress.steps:
+                return commit(misfit.config, misfit.can_carry_over)
             text = f"The policy that is training cannot take this edit: {misfit}.\n\nA fresh one can. The present one stays in History."
             self.question = Question(text, {"Start a fresh policy": partial(commit, misfit.config)})
         else:
@@ -177,8 +213,11 @@ class Session:
     def refuse(self, key: Key, error: InputError) -> None:
         """Beneath its own field, a message need not say where its fault lies."""
         is_at_the_field = bool(key) and error.key[: len(key)] == tuple(key)
-        self.refusal = key, error.detail if is_at_the_field else str(error)
-        self.note = f"Refused, so the last good lesson stays: {error}"
+        words = str(error)
+        if self.lesson and error.key and words.startswith(self.lesson._source.name or self.lesson.name):
+            key, words = key or error.key, f"{place_words(self.lesson, error.key)}: {error.detail}"
+        self.refusal = key, error.detail if is_at_the_field else words
+        self.note = f"Refused, so the last good lesson stays: {words}"
 
     def _show(self, lesson: Lesson) -> None:
         if lesson != self.shown:
@@ -201,8 +240,11 @@ class Session:
             self._renew_viewer(self.viewer.agent.snapshot)
 
     def _renew_viewer(self, snapshot: Snapshot) -> None:
+        view = self.viewer.look_from()
         self.viewer.env.close()
         self.viewer = Viewer(self.config, replace(snapshot, lesson=self.shown))
+        self.viewer.look_from(view)
+        self.shelf.restart_beside(self.view)
 
     def undo(self) -> None:
         self._travel(self.past, self.future)
@@ -239,7 +281,14 @@ class Session:
 
     def save(self, path: Path) -> None:
         assert self.lesson is not None
-        self.file.save(self.lesson, path)
+        if self.file.path is None or path.resolve() != self.file.path.resolve():
+            renamed = saved_as(self.lesson, path, self._config_file)
+            self.file.save(renamed, path)
+            self.viewer.set_lesson(renamed)
+            self.lesson = self.shown = renamed
+            self.run.edit(renamed)
+        else:
+            self.file.save(self.lesson, path)
         self.note, self._is_desk_stale = f"Saved {path}.", True
 
     def _take_up_file(self) -> None:
@@ -247,27 +296,44 @@ class Session:
         assert self.file.path and self.file.saved
         path = self.file.path
         with warnings.catch_warnings(action="ignore"):
-            is_cut = looks_cut(load_lesson(path)._source, self.file.saved._source)
+            new, old = load_lesson(path)._source, self.file.saved._source
         take_up = partial(self.open, path, "Took up what was saved in {}.")
-        if self.is_saved and not is_cut:
+        if self.is_saved and not (looks_cut(new, old) and len(new.lines) < len(old.lines)):
             return take_up()
-        why = "It has lost its last lines" if self.is_saved else "There are edits here that are not saved"
+        lost = place_words(self.file.saved, next((key for key in old.lines if key not in new.lines), ()))
+        why = (
+            f"It is shorter, and no longer has {lost}"
+            if self.is_saved
+            else "There are edits here that are not saved"
+        )
         text = f"{path} has been changed outside the window. {why}.\n\nIf you take the file's lesson, Undo brings yours back."
         self.question = Question(text, {"Take the file's": take_up, "Keep mine": lambda: None})
 
-    def start_again(self, lesson: Lesson | None = None, config: Config | None = None) -> None:
-        """With a fresh policy."""
+    def start_again(
+        self, lesson: Lesson | None = None, config: Config | None = None, keeps_policy: bool = False
+    ) -> None:
+        """With a fresh policy, or with the present one carried over to what it is now shown."""
         lesson = widening.unwidened(lesson or self.lesson, self.file.widened)
         config, was_trained = config or self.config, bool(self.run.progress.steps)
+        kept_as = "before the phases changed" if keeps_policy else "before the fresh start"
         self._restart(
-            config, Snapshot(Metadata(), lesson, {}), Restart(0, "before the fresh start", lesson, config)
+            config,
+            Snapshot(Metadata(), lesson, {}),
+            Restart(0, kept_as, lesson, config, keeps_policy=keeps_policy),
         )
-        self.note = "The policy is fresh. The one before is in History." * was_trained
+        said = (
+            "The policy keeps what it has learned, and the steps count anew. The run"
+            if keeps_policy
+            else "The policy is fresh. The one"
+        )
+        self.note = f"{said} before is in History." * was_trained
 
     def restore(self, item: Item) -> None:
         config, snapshot = item.open()
         if not is_same(snapshot.lesson, self.lesson):
             self._remember()
+        if snapshot.lesson and self.file.saved and snapshot.lesson.name != self.file.saved.name:
+            self.file = LessonFile(None, None)  # that file holds another gait
         self.coach.drop_trial()
         self._restart(
             config,
@@ -315,6 +381,9 @@ class Session:
         for news in self.run.news():
             self._hear(news)
         self.coach.poll()
+        self.coach.retire_trial(self.run.rows)
+        for viewer in filter(None, (self.view, self.shelf.beside)):
+            viewer.hold_orders(self.orders)
         if self.shown is self.lesson and not self.question:
             if self.coach.tuned:
                 self._offer_tuned()
@@ -323,6 +392,8 @@ class Session:
             if not self.run.restarts:
                 snapshot = replace(self.viewer.agent.snapshot, lesson=self.lesson)
                 self.coach.look_for_hints(self.config, snapshot, max(self.run.edits, default=0))
+                if self.tabs["detail"] == "findings":
+                    self.coach.diagnose(self.config, snapshot)
             self._write_desk()
 
     def _hear(self, news: object) -> None:

@@ -128,7 +128,7 @@ class Sheet:
             photo.paste(image)
         elif image is not None:
             self._photos[name] = ImageTk.PhotoImage(image, master=self.canvas)
-        return self.put(name, "image", at, image=str(self._photos[name]), anchor="nw")
+        return self.put(name, "image", at, image=str(self._photos[name]), anchor="nw", tags="picture")
 
     def heading(self, title: str) -> None:
         self.text("heading", (PAD, 16), title, bold=True, size=13)

@@ -1,5 +1,6 @@
 """The run's history as the window has it: the best model and the snapshots, and which of them are on show."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,7 @@ class Item:
     steps: int
     score: float | None
     """In its latest validation."""
+    scored_at: int
     rows: Rows
     trusted: Config
 
@@ -38,6 +40,9 @@ class Shelf:
         self.overlaid: set[Path] = set()
         self.watched: Item | None = None
         self.viewer: Viewer | None = None
+        self.beside: Viewer | None = None
+        """What plays beside the view, on the same seed."""
+        self.beside_name = ""
         self._stamp = 0
         self._metadata: Metadata | None = None
         self.refresh()
@@ -48,10 +53,16 @@ class Shelf:
                 with suppress(InputError):  # `maskteach evaluate` on its folder says what is wrong with it
                     folder = open_snapshot(entry.path, self._config)
                     rows, steps = folder.metrics(), folder.snapshot("last").metadata.steps
-                    scores = [row["validation"]["mean_return"] for row in rows if "validation" in row]
-                    score = scores[-1] if scores else None
+                    [(score, at)] = [
+                        (None, 0),
+                        *(
+                            (row["validation"]["mean_return"], row["steps"])
+                            for row in rows
+                            if "validation" in row
+                        ),
+                    ][-1:]
                     self.snapshots[entry.path] = Item(
-                        entry.name, entry.path, "last", steps, score, rows, self._config
+                        entry.name, entry.path, "last", steps, score, at, rows, self._config
                     )
 
     def items(self, rows: Rows) -> list[Item]:
@@ -61,7 +72,18 @@ class Shelf:
         if any(row["steps"] for row in checks):
             best = self._best()
             found[:0] = (
-                [Item("the best model", self._run, "best", best.steps, best.score, [], self._config)]
+                [
+                    Item(
+                        "the best model",
+                        self._run,
+                        "best",
+                        best.steps,
+                        best.score,
+                        best.steps,
+                        [],
+                        self._config,
+                    )
+                ]
                 if best
                 else []
             )
@@ -81,6 +103,19 @@ class Shelf:
         self.stop_watching()
         if not was_watched:
             self.viewer, self.watched = Viewer(*item.open()), item
+            self.restart_beside(self.viewer)
+
+    def toggle_beside(self, name: str, open_it: Callable[[], tuple[Config, Snapshot]], view: Viewer) -> None:
+        other = None if name == self.beside_name else Viewer(*open_it())
+        if self.beside:
+            self.beside.env.close()
+        self.beside, self.beside_name = other, name if other else ""
+        self.restart_beside(view)
+
+    def restart_beside(self, view: Viewer) -> None:
+        if self.beside:
+            view.reset()
+            self.beside.reset(view.slot.episode.seed)
 
     def stop_watching(self) -> None:
         if self.viewer:

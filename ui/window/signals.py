@@ -4,7 +4,7 @@ from itertools import islice
 
 from maskteach.lesson.editable import words
 from maskteach.ui.window import style as ui
-from maskteach.ui.window.panel import DETAILS, Panel
+from maskteach.ui.window.panel import Panel
 from maskteach.ui.window.style import PAD, SMALL, cut
 
 TOP, LINE, COLUMN = 42, 16, 175
@@ -12,7 +12,7 @@ TOP, LINE, COLUMN = 42, 16, 175
 
 class SignalsPanel(Panel):
     def draw(self) -> None:
-        self.tabs("detail", DETAILS)
+        self.details()
         viewer, rows = self.session.view, max((self.height - TOP) // LINE + 1, 2)
         if (now := viewer.decided.decision) is None:
             return

@@ -1,11 +1,17 @@
-"""The first page of a bare `maskteach teach`: the gallery, a blank lesson, and the latest runs."""
+"""The first page of a bare `maskteach teach`: the gallery, any env or robot, a person's own lessons, and runs."""
 
+import os
+import re
 import time
 import tkinter as tk
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
+from itertools import count
 from pathlib import Path
+from tkinter import filedialog
+from typing import Any
 
 from maskteach.envs.protocols import metadata_of
 from maskteach.errors import InputError
@@ -13,31 +19,40 @@ from maskteach.lesson.editable import words
 from maskteach.lesson.loading import load_lesson
 from maskteach.lesson.names import Names
 from maskteach.lesson.schema import Lesson
+from maskteach.robots.sources import DEFAULT, names_robot, robot_file
 from maskteach.runs.building import make_env
 from maskteach.runs.config import load_config
 from maskteach.runs.folder import RunFolder, recent_runs
+from maskteach.runs.starter import write_starter
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.figure import Figure, Pose, joint_limits, lit_joints
 from maskteach.ui.window.layout import make_start_window
 from maskteach.ui.window.sheet import Sheet, Spot
 
 GALLERY = ("walk", "march", "crouch", "hop", "blank")
-CARD, GAP, MARGIN, RUN, MOST_RUNS = (222, 236), 12, 24, 40, 5
+CARD, GAP, MARGIN, RUN, MOST_RUNS = (222, 216), 12, 24, 34, 5
 Choice = str | Path | None
-"""A shipped lesson, a run to go on with, or nothing."""
+"""A lesson's name or file, a run to go on with, or nothing."""
+MOST_LESSONS, MOST_LOOKED_AT = 5, 60
+LISTS = 400
+"""Where the lessons and the runs begin."""
+ROBOT_FILES = [("Robots", "*.xml *.urdf *.mjcf"), ("All files", "*")]
 
 
 def choose() -> Choice:
     runs = {path: text for path in recent_runs()[:MOST_RUNS] if (text := _described(path))}
     width = 2 * MARGIN + len(GALLERY) * (CARD[0] + GAP) - GAP
-    window = make_start_window((width, 150 + CARD[1] + max(len(runs), 1) * (RUN + 4) + MARGIN))
+    lessons = _own_lessons()
+    window = make_start_window((width, LISTS + 20 + max(len(runs), len(lessons), 1) * (RUN + 4) + MARGIN))
     chosen: list[Choice] = [None]
 
-    def pick(choice: Choice, _: object) -> None:
+    def pick(choice: Choice, event: object) -> None:
+        if choice is not None and isinstance(getattr(event, "widget", None), tk.Entry):
+            return
         chosen[0] = choice
         window.TKroot.quit()
 
-    sheet = StartSheet(window["start"].widget, runs, pick)
+    sheet = StartSheet(window["start"].widget, runs, lessons, pick)
     keys: dict[object, Choice] = {"Return": GALLERY[0], "Escape": None}
     offered: list[Choice] = [*GALLERY, *runs]
     for key, choice in [*keys.items(), *enumerate(offered[:9], 1)]:
@@ -47,6 +62,16 @@ def choose() -> Choice:
     with suppress(tk.TclError):
         window.close()
     return chosen[0]
+
+
+def _own_lessons() -> dict[str, str]:
+    """Those in this folder and the ones inside it, the latest first, each with its env."""
+    files = [path for pattern in ("*.y*ml", "*/*.y*ml") for path in Path().glob(pattern) if path.is_file()]
+    found = {}
+    for path in sorted(files, key=lambda path: -path.stat().st_mtime)[:MOST_LOOKED_AT]:
+        with suppress(InputError), warnings.catch_warnings(action="ignore"):
+            found[os.path.join(os.curdir, path)] = load_lesson(path).env
+    return dict(list(found.items())[:MOST_LESSONS])
 
 
 def _described(run: Path) -> str:
@@ -69,10 +94,16 @@ def _described(run: Path) -> str:
 
 class StartSheet(Sheet):
     def __init__(
-        self, canvas: tk.Canvas, runs: dict[Path, str], pick: Callable[[Choice, object], None]
+        self,
+        canvas: tk.Canvas,
+        runs: dict[Path, str],
+        lessons: dict[str, str],
+        pick: Callable[[Choice, object], None],
     ) -> None:
         super().__init__(canvas)
-        self.runs, self.pick = runs, pick
+        self.runs, self.lessons, self.pick, self.fault = runs, lessons, pick, ""
+        self.entry = ui.entry(canvas)
+        self.entry.bind("<Return>", lambda _: self._start(self.entry.get().strip()))
         with make_env(load_config(GALLERY[0])) as env:
             self.figure: Figure = metadata_of(env)["figure"]
         self.width, self.height = canvas.winfo_reqwidth(), canvas.winfo_reqheight()
@@ -89,18 +120,73 @@ class StartSheet(Sheet):
         )
         for index, name in enumerate(GALLERY):
             self._card(name, load_lesson(name), MARGIN + index * (CARD[0] + GAP), 86)
-        top = 150 + CARD[1]
-        self.text("runs", (MARGIN, top - 24), "Or go on with a run", size=15, bold=True)
-        if not self.runs:
-            self.text("none", (MARGIN, top + 8), "There is none under runs/ yet.", ui.MUTED, 13)
-        for index, (run, text) in enumerate(self.runs.items()):
-            box = MARGIN, (y := top + index * (RUN + 4)), self.width - MARGIN, y + RUN
-            self.box(run, box, ui.CARD, ui.LINE)
+        self._sources(CARD[1] + 116)
+        third = self.width // 3
+        self._list("Your lessons", self.lessons, MARGIN, third, "There is none in this folder yet.")
+        self._list(
+            "Or go on with a run",
+            self.runs,
+            third + GAP,
+            self.width - MARGIN,
+            "There is none under runs/ yet.",
+        )
+
+    def _sources(self, y: int) -> None:
+        self.text("own", (MARGIN, y), "Any body or env", size=15, bold=True)
+        self.put("entry", "window", (190, y), window=self.entry, width=240, height=26, anchor="w")
+        x = self.chip("open", (438, y), "Open this env id", lambda: self._start(self.entry.get().strip()))
+        x = self.chip("file", (x + 20, y), "Open a robot's file\u2026", self._ask_for_robot)
+        self.chip("pup", (x, y), "The shipped quadruped", partial(self._start, str(robot_file(DEFAULT))))
+        words = self.fault or "Such as Walker2d-v5 or Taxi-v4. A starter is written to a new folder here."
+        self.text(
+            "fault",
+            (190, y + 26),
+            ui.cut(words, self.width - 190 - MARGIN),
+            ui.BROWN if self.fault else ui.MUTED,
+        )
+
+    def _ask_for_robot(self) -> None:
+        self._start(
+            filedialog.askopenfilename(parent=self.canvas, title="Open a robot", filetypes=ROBOT_FILES) or ""
+        )
+
+    def _start(self, source: str) -> None:
+        if not source:
+            return
+        stem = re.sub(r"\W+", "-", Path(source.rpartition(":")[2]).stem.lower())
+        folder = next(
+            path for number in count(1) if not (path := Path(stem + f"-{number}" * (number > 1))).exists()
+        )
+        try:
+            if ":" in source and not names_robot(source):
+                raise InputError(
+                    "an env of your own needs its config: maskteach init module:Id, then teach --config"
+                )
+            write_starter(source, folder)
+        except InputError as error:
+            self.fault = str(error)
+            self.redraw()
+        else:
+            self.pick(str(folder / "lesson.yaml"), None)
+
+    def _list(self, title: str, items: Mapping[Any, str], left: int, right: int, empty: str) -> None:
+        self.text(title, (left, LISTS - 6), title, size=15, bold=True)
+        if not items:
+            self.text((title, "none"), (left, LISTS + 26), empty, ui.MUTED, 13)
+        for index, (item, text) in enumerate(items.items()):
+            box = left, (y := LISTS + 14 + index * (RUN + 4)), right, y + RUN
+            self.box(item, box, ui.CARD, ui.LINE)
             self.text(
-                (run, "name"), (MARGIN + 12, y + RUN / 2), ui.cut(str(run), 220, 13, True), size=13, bold=True
+                (item, "name"),
+                (left + 12, y + RUN / 2),
+                ui.cut(os.path.normpath(item), 180, 13, True),
+                size=13,
+                bold=True,
             )
-            self.text((run, "text"), (MARGIN + 250, y + RUN / 2), text, ui.MUTED, 13)
-            self.spots[run] = Spot(box, press=partial(self.pick, run))
+            self.text(
+                (item, "text"), (left + 200, y + RUN / 2), ui.cut(text, right - left - 206, 13), ui.MUTED, 13
+            )
+            self.spots[item] = Spot(box, press=partial(self.pick, item))
 
     def _card(self, name: str, lesson: Lesson, left: int, top: int) -> None:
         box, names = (left, top, left + CARD[0], top + CARD[1]), Names(lesson)

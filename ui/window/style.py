@@ -65,6 +65,12 @@ class Tip:
             self._label.place_forget()
 
 
+def select_all_by_key(root: tk.Misc) -> None:
+    """On X11, Tk has Ctrl+A go to the start of the line."""
+    root.event_delete("<<LineStart>>", "<Control-a>")
+    root.event_add("<<SelectAll>>", "<Control-a>")
+
+
 def entry(master: tk.Widget) -> tk.Entry:
     widget = tk.Entry(master, font=font(), fg=INK, bg=CARD, relief="flat")
     widget.configure(highlightthickness=1, highlightbackground=LINE, highlightcolor=BLUE)

@@ -1,24 +1,29 @@
 """The latest moments as traces: each joint against its range, and what touches the ground."""
 
+import time
 from collections.abc import Sequence
 
 from maskteach.envs.protocols import metadata_of
 from maskteach.lesson.editable import words
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.figure import joint_limits
-from maskteach.ui.window.panel import DETAILS, Panel
+from maskteach.ui.window.panel import Panel
 from maskteach.ui.window.sheet import Spot
 from maskteach.ui.window.style import PAD, SMALL, cut
 from maskteach.ui.window.viewer import KEPT, Moment
 
-TOP, LABEL, CONTACT, LEAST_ROW = 31, 96, 11, 22
+TOP, LABEL, CONTACT, LEAST_ROW = 31, 96, 11, 14
+MOST_COLUMNS = 3
+TIME_SHARE = 0.15
+"""The most of the window's time that the traces take."""
 
 
 class GaitPanel(Panel):
     _lesson: object = None
+    _due = 0.0
 
     def draw(self) -> None:
-        viewer, right = self.session.view, self.tabs("detail", DETAILS)
+        viewer, right = self.session.view, self.details()
         self.text(
             "how",
             (self.width - PAD, 15),
@@ -27,14 +32,28 @@ class GaitPanel(Panel):
             SMALL,
             anchor="e",
         )
-        moments, contacts = list(viewer.moments), metadata_of(viewer.env).get("contacts", ())[:4]
-        self._first_x, self._pitch = PAD + LABEL, (self.width - 2 * PAD - LABEL) / (KEPT - 1)
-        self._xs = [self._first_x + self._pitch * index for index in range(KEPT - len(moments), KEPT)]
-        bottom = self.height - 6 - CONTACT * len(contacts)
-        traced = list(self._traced(moments).items())[: max((bottom - TOP) // LEAST_ROW, 1)]
-        for row, (name, limits) in enumerate(traced):
-            height = (bottom - TOP) / len(traced)
-            self._trace(moments, name, limits, TOP + row * height, TOP + (row + 1) * height - 3)
+        moments, contacts = list(viewer.moments), metadata_of(viewer.env).get("contacts", ())[:6]
+        traced = self._traced(moments)
+        rows = max((self.height - 6 - TOP) // LEAST_ROW, 1)
+        columns = min(-(-(len(traced) + len(contacts)) // rows), MOST_COLUMNS) or 1
+        self._span = (self.width - PAD) / columns
+        self._pitch = (self._span - PAD - LABEL) / (KEPT - 1)
+        bottom, in_first = (
+            self.height - 6 - CONTACT * len(contacts),
+            -(-(len(traced) + len(contacts)) // columns) - len(contacts),
+        )
+        names, share = list(traced), -(-(len(traced) - max(in_first, 0)) // max(columns - 1, 1))
+        for column in reversed(range(columns)):
+            own = (
+                names[max(in_first, 0) + (column - 1) * share :][:share]
+                if column
+                else names[: max(in_first, 0)]
+            )
+            self._first_x = PAD + LABEL + column * self._span
+            self._xs = [self._first_x + self._pitch * index for index in range(KEPT - len(moments), KEPT)]
+            height = ((self.height - 6 if column else bottom) - TOP) / max(len(own), 1)
+            for row, name in enumerate(own):
+                self._trace(moments, name, traced[name], TOP + row * height, TOP + (row + 1) * height - 3)
         if not traced:
             self.text("none", (PAD, 50), "The lesson has no signals to trace.", ui.MUTED)
         for row, name in enumerate(contacts):
@@ -54,7 +73,11 @@ class GaitPanel(Panel):
         )
 
     def animate(self) -> None:
-        self.redraw()
+        """Many traces are drawn less often, so that the view keeps its pace."""
+        if self.session.is_held or time.monotonic() >= self._due:
+            began = time.monotonic()
+            self.redraw()
+            self._due = began + (time.monotonic() - began) / TIME_SHARE
 
     def _traced(self, moments: Sequence[Moment]) -> dict[str, tuple[float, float] | None]:
         """The joints with their limits, then the goals; if there are neither, the signals."""
@@ -64,7 +87,14 @@ class GaitPanel(Panel):
         if self._lesson is not lesson:
             self._lesson, self._limits = lesson, joint_limits(lesson)
         traced: dict[str, tuple[float, float] | None] = dict(self._limits)
-        goals = sorted({each.name for moment in moments for each in moment.readings if each.kind == "goals"})
+        goals = sorted(
+            {
+                each.name
+                for moment in moments
+                for each in moment.readings
+                if each.kind == "goals" and each.low != each.high
+            }
+        )
         return traced | dict.fromkeys(goals) or dict.fromkeys([*lesson.memory, *lesson.signals])
 
     def _trace(
@@ -82,7 +112,7 @@ class GaitPanel(Panel):
             ranges.append(
                 next(
                     (
-                        (each.low, each.high)
+                        tuple(sorted((each.sign * each.low, each.sign * each.high)))
                         for each in moment.readings
                         if each.name == name and each.kind != "commands"
                     ),
@@ -95,8 +125,17 @@ class GaitPanel(Panel):
         def ys(numbers: Sequence[float]) -> list[float]:
             return [min(max(bottom - (number - low) * scale, top), bottom) for number in numbers]
 
-        self.text(("name", name), (PAD, (top + bottom) / 2), cut(words(name), LABEL - 4))
-        self.box(("ground", name), (self._first_x, top, self.width - PAD, bottom), "#f4f6f9")
+        self.text(
+            ("name", name),
+            (self._first_x - LABEL, (top + bottom) / 2),
+            cut(words(name), LABEL - 4, SMALL),
+            size=SMALL,
+        )
+        self.box(
+            ("ground", name),
+            (self._first_x, top, self._first_x + self._span - PAD - LABEL, bottom),
+            "#f4f6f9",
+        )
         self.put(("band", name), "polygon", self._band(*map(ys, zip(*ranges, strict=True))), fill=ui.MID_BLUE)
         points = [number for pair in zip(self._xs, ys(values), strict=True) for number in pair]
         self.put(("trace", name), "line", points + points[-2:], fill=ui.INK)
@@ -113,5 +152,5 @@ class GaitPanel(Panel):
         return [number for point in edges[0] + edges[1][::-1] for number in point]
 
     def _go_back(self, x: float, _: bool) -> None:
-        self.session.pause(True)
-        self.session.view.rewind(KEPT - 1 - round((x - self._first_x) / self._pitch))
+        self.session.is_held = True
+        self.session.view.rewind(KEPT - 1 - round(((x - PAD) % self._span - LABEL) / self._pitch))

@@ -10,7 +10,11 @@ from maskteach.errors import InputError, LessonError, MaskError, RunError
 from maskteach.lesson.schema import Lesson
 from maskteach.parallel.processes import Child, give_way, handle_here
 from maskteach.runs import history
+from maskteach.runs.config import Config
 from maskteach.runs.plan import Plan
+from maskteach.runs.snapshot import Metadata
+from maskteach.teaching.types import Teaching
+from maskteach.training.learner import Learner
 from maskteach.training.observers import Editor, run_with_edits
 from maskteach.training.restarting import reopened, restarted
 from maskteach.training.trainer import Trainer
@@ -45,12 +49,23 @@ def start_training(plan: Plan) -> tuple[Any, Link, Opened]:
     return process, link, first
 
 
+def _one_agent(config: Config, lesson: Teaching, metadata: Metadata) -> Learner:
+    if (learner := Learner(config, lesson, metadata)).batch.team_size > 1:
+        learner.close()
+        raise RunError(
+            f"the window follows one agent, and {config.env} moves a team; use `maskteach train --watch`"
+        )
+    return learner
+
+
 def _serve(pipe: Connection, plan: Plan) -> None:
     give_way()  # to the view, and to the trials of a verdict, which a person waits for
     if hasattr(signal, "SIGHUP"):  # the window gets it too, and then closes the link
         handle_here(signal.SIGHUP, lambda _: None)
     try:
-        trainer = Trainer(plan.config, plan.out, plan.lesson, plan.resume, origin=plan.origin)
+        trainer = Trainer(
+            plan.config, plan.out, plan.lesson, plan.resume, origin=plan.origin, make_learner=_one_agent
+        )
     except InputError as error:
         pipe.send(error)
         return
@@ -92,7 +107,13 @@ class _Server(Editor):
         self._restart, self._number, fault = None, order.number, ""
         try:
             self.trainer = restarted(
-                self.trainer, order.kept_as, order.config, order.lesson, order.source, order.which
+                self.trainer,
+                order.kept_as,
+                order.config,
+                order.lesson,
+                order.source,
+                order.which,
+                order.keeps_policy,
             )
         except InputError as error:
             fault = str(error)

@@ -8,6 +8,7 @@ from maskteach.ui.window.style import PAD, SMALL, cut, text_width
 
 WAITING = "After each edit, fresh policies train briefly under the lesson before and after it, and this says which did better."
 HOW = "Both train on the same seeds, held strictly to the lesson. The scores are those of early training, so only their difference counts."
+OVERTAKEN = "Training has gone further since your last edit than its trials did, so go by the curve."
 COLOURS = {"better": ui.BLUE, "worse": ui.BROWN}
 
 
@@ -29,7 +30,14 @@ class VerdictPanel(SidePanel):
             text, colour = (
                 (trial.fault, ui.BROWN)
                 if trial
-                else (WAITING if coach.gives_verdicts else "No trials are made.", ui.MUTED)
+                else (
+                    OVERTAKEN
+                    if coach.is_overtaken
+                    else WAITING
+                    if coach.gives_verdicts
+                    else "No trials are made.",
+                    ui.MUTED,
+                )
             )
             self.text(
                 "none",
@@ -46,13 +54,10 @@ class VerdictPanel(SidePanel):
         end = 84 + text_width(word, 13, True) + 18
         self.box("badge", (84, 5, end, 27), COLOURS.get(word, ui.MUTED))
         self.text("word", (93, 16), word, ui.CARD, 13, bold=True)
-        what = "your last edit" if trial.edits == 1 else f"your last {trial.edits} edits"
+        edits = "last edit" if trial.edits == 1 else f"last {trial.edits} edits"
+        what = f"{trial.steps:,} fresh steps before and after your {edits}"
         done = verdict.stretches if verdict else 0
-        state = (
-            ""
-            if verdict and verdict.is_final
-            else f", so far: try {done // STRETCHES + 1} of at most {TRIES}, {done % STRETCHES / STRETCHES:.0%}"
-        )
+        state = "" if verdict and verdict.is_final else f"; try {done // STRETCHES + 1} of {TRIES}"
         self.text("what", (end + 10, 16), cut(what + state, right - end - 16), ui.MUTED)
         self.spots["how"] = Spot((0, 0, right - 4, self.height), HOW)
         if verdict:

@@ -26,6 +26,7 @@ from maskteach.runs.snapshot import Snapshot
 from maskteach.runs.watching import decide
 from maskteach.teaching.lesson_masker import LessonMasker
 from maskteach.teaching.masker import RangeReading
+from maskteach.teaching.orders import Given
 
 FIRST_SEED = 3_000_000
 """Apart from the seeds of training, validation and scoring."""
@@ -37,6 +38,8 @@ class MisfitError(LessonError):
     """A lesson that the policy cannot take, but a fresh one under this config could."""
 
     config: Config
+    can_carry_over: bool
+    """Whether the policy's weights fit, once those for what it is shown have been rearranged."""
 
 
 @dataclass
@@ -55,6 +58,8 @@ class Moment:
     poses: Mapping[str, protocols.JointPose] = field(default_factory=dict)
     outlines: Sequence[protocols.Outline] = ()
     image: Image.Image | None = None
+    swapped: bool = False
+    following: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
 
 class Viewer:
@@ -69,6 +74,7 @@ class Viewer:
             self.env = self.agent.make_env("rgb_array")
         self._outliner = protocols.offered(self.env, protocols.DrawsOutlines)
         self.body = protocols.offered(self.env, protocols.TakesShoves)
+        self.posable = protocols.offered(self.env, protocols.HasMannequin)
         self.blank = "This env draws no pictures. The phases and the mask follow its episode."
         self.fps = protocols.decisions_per_second(self.env)
         self.player = self.agent.player([self.env], training=True)
@@ -99,9 +105,18 @@ class Viewer:
     def is_over(self) -> bool:
         return bool(self.slot.episode.ending or self.fault)
 
-    def reset(self) -> None:
+    def reset(self, seed: int | None = None) -> None:
         self.fault = ""
-        self._then_decide(partial(self.player.start, self.slot, next(self._seeds)))
+        self._then_decide(partial(self.player.start, self.slot, next(self._seeds) if seed is None else seed))
+
+    def hold_orders(self, given: Given | None) -> None:
+        if given is not self.teacher.orders.given and not self.is_over:
+            self._then_decide(partial(self.teacher.hold, given), is_new=False)
+
+    def look_from(self, view: str | None = None) -> str | None:
+        if self.posable and view and not self.is_over:
+            self._then_decide(partial(self.posable.look_from, view), is_new=False)
+        return self.posable.look_from(view) if self.posable else None
 
     def step(self) -> None:
         if self.back:
@@ -138,6 +153,7 @@ class Viewer:
             self._offer_fresh_policy(lesson)
             raise
         self._formulas.clear()
+        self.teacher.tally.clear()
         self._then_decide(lambda: None, is_new=False)
 
     def _check_fit(self, player: Any, lesson: Lesson) -> None:
@@ -159,7 +175,11 @@ class Viewer:
             changes: dict[str, Any] = {"policy": {"ordered": None}} if is_derived else {}
             changes |= {} if getattr(self.teacher.lesson, "mirror", None) else {"mirror": None}
             misfit.config = fresh_config(config.changed(changes), lesson)
-            Agent.untrained(misfit.config, lesson)
+            old, new = self.agent.batch, Agent.untrained(misfit.config, lesson).batch
+            shapes = [(each.layout, each.setup().ordered, each.view.is_flat) for each in (old, new)]
+            misfit.can_carry_over = (
+                shapes[0] == shapes[1] and new.view.is_flat and len(new.view.names) != len(old.view.names)
+            )
             raise misfit from None
 
     def _then_decide(self, change: Callable[[], object], is_new: bool = True) -> None:
@@ -192,7 +212,8 @@ class Viewer:
             teacher.masker.ranges(choices),
             teacher.action_names(),
         )
-        moment.decision = decision(teacher, choices)
+        moment.decision, moment.swapped = decision(teacher, choices), teacher.masker.swapped
+        moment.following = teacher.masker.following()
 
     def value(self, expression: float | str) -> float | None:
         """What a number or an expression of the lesson comes to now."""
