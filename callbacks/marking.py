@@ -9,12 +9,12 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 from maskteach.masks import provenance
 from maskteach.policy.buffers import REMINDING
-from maskteach.teaching.types import Teaching, mark_of
+from maskteach.teaching.types import Teaching, mark_of, marks_of
 
 
 def check_mark(model: BaseAlgorithm, lesson: Teaching) -> None:
     mark, now = getattr(model.action_space, provenance.MARK, ""), mark_of(lesson)
-    if mark and mark != now:
+    if mark and mark not in marks_of(lesson):
         provenance.warn_of(mark, f"now has {now or 'no lesson'} (call set_lesson() if that is meant)")
 
 
@@ -37,7 +37,7 @@ def mark(model: BaseAlgorithm, lesson: Teaching) -> None:
 
 def remind_later(model: BaseAlgorithm) -> None:
     """Its teachers have left. The next time that it acts, it looks whether others have given its masks."""
-    provenance.latest = str
+    provenance.latest = list
     if hasattr(model.policy, "must_remind"):
         vars(model.policy)["must_remind"] = True
     elif getattr(model.action_space, provenance.MARK, "") and hasattr(model.policy, "action_net"):

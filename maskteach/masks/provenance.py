@@ -8,8 +8,8 @@ from typing import Any
 MARK = "trained_under"
 """An attribute of a model's action space, since SB3 saves that and hands it to the policy that it loads."""
 
-latest: Callable[[], str] = str
-"""Gives the mark of the lesson whose teachers were asked last; empty if there is none."""
+latest: Callable[[], list[str]] = list
+"""Gives the marks of the lesson whose teachers were asked last; empty if there is none."""
 
 
 def remind(action_space: Any) -> None:
@@ -17,7 +17,7 @@ def remind(action_space: Any) -> None:
     # A teacher in another process cannot be seen from here.
     if (
         (mark := getattr(action_space, MARK, ""))
-        and latest() != mark
+        and mark not in latest()
         and not multiprocessing.active_children()
     ):
         warn_of(mark, "these masks do not come from it")

@@ -27,7 +27,7 @@ from maskteach.teaching.interval_teacher import IntervalTeacher
 from maskteach.teaching.masker import Tally
 from maskteach.teaching.rewards import RewardSize
 from maskteach.teaching.teacher import Teacher
-from maskteach.teaching.types import LessonLike, PythonTeacher, Teaching, as_lesson, mark_of
+from maskteach.teaching.types import LessonLike, PythonTeacher, Teaching, as_lesson, marks_of
 from maskteach.teaching.view import View, where_swapped
 from maskteach.teaching.widening import Widener
 
@@ -256,7 +256,7 @@ class TeacherBatch:
                 "it with ActionMaskCallback, and to predict with it, call teach(..., dependent=True)"
             )
         bits = [teacher.hand_out() for teacher in teachers or self.teachers]
-        provenance.latest = partial(mark_of, self.lesson)
+        provenance.latest = partial(marks_of, self.lesson)
         self._given = bits, self.layout.to_array(bits)
         return self._given[1].copy()
 

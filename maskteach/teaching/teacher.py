@@ -21,7 +21,7 @@ from maskteach.teaching.lesson_masker import LessonMasker
 from maskteach.teaching.masker import OWN_MASK, Info, Masker, RangeReading, Tally, Verdict
 from maskteach.teaching.orders import Given, Orders, read_orders
 from maskteach.teaching.python_masker import PythonMasker
-from maskteach.teaching.types import LessonLike, Teaching, as_lesson, mark_of, split
+from maskteach.teaching.types import LessonLike, Teaching, as_lesson, marks_of, split
 
 
 def codec_for(lesson: Teaching, space: spaces.Space[Any], bins: int) -> ActionCodec:
@@ -140,7 +140,7 @@ class Teacher(Explaining):
     @property
     def mask(self) -> Array:
         """One flag per choice, dimension after dimension."""
-        provenance.latest = partial(mark_of, self.lesson)
+        provenance.latest = partial(marks_of, self.lesson)
         flags: Array = self.layout.to_array([self.bits()])[0]
         return flags
 

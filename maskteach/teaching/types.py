@@ -45,12 +45,20 @@ def split(given: LessonLike) -> tuple[Teaching, tuple[PythonTeacher, ...]]:
 
 def mark_of(lesson: Teaching) -> str:
     """Words that tell a lesson from others, however far it has widened."""
+    return marks_of(lesson)[0]
+
+
+def marks_of(lesson: Teaching) -> list[str]:
+    """Its mark, and the one that it would have without its rules of goals alone, which change no mask."""
+    if lesson is None:
+        return [""]
     if not isinstance(lesson, Lesson):
-        return (
-            ""
-            if lesson is None
-            else f"the teacher {getattr(lesson, '__qualname__', type(lesson).__qualname__)}"
-        )
+        return [f"the teacher {getattr(lesson, '__qualname__', type(lesson).__qualname__)}"]
     data = lesson.to_data()
     data.get("widen", {}).pop("at", None)
-    return f"the lesson {lesson.name} ({zlib.crc32(json.dumps(data, sort_keys=True).encode()):08x})"
+    rules = [rule for rule in data.get("rules", ()) if set(rule) - {"name", "when", "goals"}]
+    bare = {key: value for key, value in (data | {"rules": rules}).items() if key != "rules" or rules}
+    return [
+        f"the lesson {lesson.name} ({zlib.crc32(json.dumps(each, sort_keys=True).encode()):08x})"
+        for each in (data, bare)
+    ]

@@ -162,6 +162,33 @@ class Window:
             self.xdotool(button, 1)
         self.wait(f"len(session.past) > {edits} and form._followed[0] is session.lesson")
 
+    def pose_body(self, phase, joint, degrees):
+        """Drags a handle of a body that is drawn from its geometry."""
+        tip, goal, corner, scrolled = self.wait(
+            f"(p := form.posers.get({phase!r})) and (p.pose.tips[{joint!r}], "
+            f"p.pose._place(p.pose._path({joint!r}, {degrees}, {degrees}, 1)[{degrees}]), p.corner, form.scrolled)"
+        )
+        edits = self.ask("len(session.past)")
+        for point, button in ((tip, "mousedown"), (goal, "mouseup")):
+            self.point("form.canvas", corner[0] + point[0], corner[1] + point[1] - scrolled)
+            self.xdotool(button, 1)
+        self.wait(f"len(session.past) > {edits} and form._followed[0] is session.lesson")
+
+    def drag_spot(self, panel, name, pixels):
+        left, top, right, bottom = self.wait(f"(s := app.panels[{panel!r}].spots.get({name!r})) and s.box")
+        self.point(f"app.panels[{panel!r}].canvas", (left + right) / 2, (top + bottom) / 2)
+        self.xdotool("mousedown", 1, "mousemove_relative", "--", pixels, 0, "mouseup", 1)
+
+    def click_start_page(self, x, y, until):
+        """Before the window proper has opened."""
+        page = self.xdotool("search", "--sync", "--onlyvisible", "--name", "^maskteach$").split()[0].decode()
+        deadline = time.monotonic() + PATIENCE
+        while not (self.folder / until).exists():
+            assert time.monotonic() < deadline, self.terminal
+            with suppress(subprocess.CalledProcessError):  # the page has closed
+                self.xdotool("mousemove", "--window", page, x, y, "click", 1)
+            time.sleep(0.5)
+
     def close(self):
         """Without saving."""
         is_saved = self.ask("session.is_saved")

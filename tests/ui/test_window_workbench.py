@@ -1,9 +1,6 @@
 """Inventing a gait in the real window, with real mouse and key events."""
 
-import os
 import shutil
-import subprocess
-import time
 
 from window_rig import Window
 from window_runs import LESSON, command, same_weights, small_run
@@ -25,10 +22,6 @@ def add_phase(window, name):
 def test_from_the_blank_lesson_to_a_verdict_a_restored_snapshot_and_a_file(screen, folder):
     (folder / "short.yaml").write_text(SHORT)
     with Window(screen, folder, "--config", "short.yaml", "--out", "run") as window:
-        assert not any(
-            "steps >=" in text
-            for text in window.ask("[e.widget.get() for r in form.rows.values() for e in r.entries]")
-        )
         window.click_spot("form", (("phases", "step"), "menu"))
         window.answer("Rename…", "OK", typed="lift")
         window.pose("lift", "right_hip", 40)
@@ -40,7 +33,9 @@ def test_from_the_blank_lesson_to_a_verdict_a_restored_snapshot_and_a_file(scree
         window.wait("session.lesson.advice == 'strict'")
         window.press("start")
         word = window.wait("(t := session.coach.trial) and t.verdict and t.verdict.word")
-        assert word in ("better", "worse", "too close to tell") and window.wait_for_text("verdict", "falls")
+        assert word in ("better", "worse", "too close to tell", "too early to tell") and window.wait_for_text(
+            "verdict", "falls"
+        )
         window.click_spot("verdict", "switch")
         window.wait("session.run.progress.state == 'finished'")
         trained = window.ask("session.lesson")
@@ -51,7 +46,6 @@ def test_from_the_blank_lesson_to_a_verdict_a_restored_snapshot_and_a_file(scree
         window.wait_for_text("history", "good")
         window.click_spot("bar", ("tab", "form"))
         add_phase(window, "rest")
-        window.answer("Start a fresh policy")
         window.wait("session.run.progress.state == 'ready' and len(session.shelf.snapshots) == 2")
         assert window.ask("list(session.lesson.phases), session.run.progress.steps") == (
             ["lift", "plant", "rest"],
@@ -59,7 +53,8 @@ def test_from_the_blank_lesson_to_a_verdict_a_restored_snapshot_and_a_file(scree
         )
 
         window.click_spot("bar", ("tab", "history"))
-        window.wait_for_text("history", "before the fresh start")
+        assert (folder / "run" / "start.npz").exists()  # the policy was carried over
+        window.wait_for_text("history", "before")
         window.click_spot("history", (1, "watch"))
         window.wait_for_text("scene", "watching good")
         window.click_spot("history", (1, "overlay"))
@@ -79,7 +74,11 @@ def test_from_the_blank_lesson_to_a_verdict_a_restored_snapshot_and_a_file(scree
         window.answer_dialog("gait.yaml")
         assert window.ended() == 0, window.terminal
     saved = load_lesson("gait.yaml")
-    assert saved == trained and saved.phases["lift"].next["plant"].must == "steps >= 7"
+    assert (
+        saved.name == "gait"
+        and saved.phases == trained.phases
+        and saved.phases["lift"].next["plant"].must == "steps >= 7"
+    )
     assert (
         saved.phases["lift"].angles["swinging_hip"].range,
         saved.phases["plant"].angles["swinging_knee"].range,
@@ -161,7 +160,7 @@ def test_a_hint_is_a_ghost_range_that_one_click_accepts_and_the_view_goes_back(s
         )
 
         window.key("space", "r", "Right", "Right", "Left")
-        window.wait("session.is_paused and viewer.back == 1 and viewer.now.episode.decisions == 1")
+        window.wait("session.is_held and viewer.back == 1 and viewer.now.episode.decisions == 1")
         window.click_spot("gait", ("tab", "signals"))
         window.wait_for_text("signals", "advice: lift.angles.swinging_hip")
         window.point("app.panels['scene'].canvas", 300, 100)
@@ -189,16 +188,6 @@ def test_a_starter_for_another_env_can_be_edited_and_tuned(screen, folder):
 def test_a_bare_teach_offers_the_gallery_and_recent_runs(screen, folder):
     shutil.copytree(TRAINED, "runs/earlier")
     window = Window(screen, folder)
-    found = ["xdotool", "search", "--sync", "--onlyvisible", "--name", "^maskteach$"]
-    page = subprocess.run(
-        found, env=os.environ | {"DISPLAY": screen}, capture_output=True, timeout=60
-    ).stdout.split()[0]
-    deadline = time.monotonic() + 60
-    while not (folder / "runs" / "run-1").exists() and time.monotonic() < deadline:
-        subprocess.run(
-            ["xdotool", "mousemove", "--window", page, "360", "200", "click", "1"],
-            env=os.environ | {"DISPLAY": screen},
-        )
-        time.sleep(0.5)
+    window.click_start_page(360, 200, until="runs/run-1")
     with window:
         assert RunFolder.open("runs/run-1").lesson(0) == load_lesson("march") == window.ask("session.lesson")

@@ -15,7 +15,7 @@ from maskteach.ui.window.question import Question
 from maskteach.ui.window.rows import HEIGHT, LABEL, Entry, Row
 from maskteach.ui.window.style import SMALL, cut
 
-JOIN, SIGNAL, COMPARISON, VALUE = 66, 118, 58, 104
+JOIN, SIGNAL, COMPARISON, VALUE = 56, 112, 56, 100
 
 
 class ConditionRow(Row[ConditionField]):

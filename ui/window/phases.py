@@ -31,11 +31,22 @@ class PhasePanel(Panel):
         if lesson is None or not lesson.phases:
             self.text("none", (PAD, 44), phase or "none", ui.MUTED)
             return
-        bottom = self.height - 8 - 20 * len(roles)
-        for line, (role, side) in enumerate(roles.items()):
-            y = bottom + 10 + 20 * line
-            self.box(("swatch", role), (PAD, y - 3, PAD + 14, y + 3), ui.MUTED if line else ui.YELLOW, ui.INK)
-            self.text(("role", role), (PAD + 22, y), cut(f"{role}: {side}", self.width - 40), bold=not line)
+        lines = [
+            (role, line, words(text))
+            for line, (role, side) in enumerate(roles.items())
+            for text in ([f"{role}:", *side.split(", ")] if ", " in side else [f"{role}: {side}"])
+        ]
+        pitch = 20 if len(lines) == len(roles) else 13
+        bottom = self.height - 8 - pitch * len(lines)
+        for index, (role, line, text) in enumerate(lines):
+            y = bottom + pitch * (index + 0.5)
+            if text.startswith(f"{words(role)}:"):
+                self.box(
+                    ("swatch", role), (PAD, y - 3, PAD + 14, y + 3), ui.MUTED if line else ui.YELLOW, ui.INK
+                )
+            self.text(
+                ("role", index), (PAD + 22, y), cut(text, self.width - 36, SMALL), size=SMALL, bold=not line
+            )
         names = list(lesson.phases)
         most = max((bottom - TOP) // LEAST_PITCH, 1)
         first = names.index(phase) // most * most if phase in names else 0

@@ -90,7 +90,9 @@ class Row(Generic[FieldT]):
         self.panel.session.edit(self.key, value, is_final)
 
     def label(self, left: float, y: float, width: float = LABEL) -> None:
-        label = cut(self.field.label, width - 6)
+        label = (
+            ui.cut_middle(self.field.label, width - 6) if width == LABEL else cut(self.field.label, width - 6)
+        )
         self.panel.text((self.key, "label"), (left, y), label)
         if label != self.field.label:
             self.panel.spots[self.key, "label"] = Spot((left, y - 10, left + width, y + 10), self.field.label)

@@ -33,6 +33,7 @@ from maskteach.ui.window.shelf import Item, Shelf
 from maskteach.ui.window.viewer import MisfitError, Viewer
 
 WELCOME = "Drag or click on the right, and watch what it does. Press Start to train; you can go on editing while it learns."
+_KEY = re.compile(r"\b(phases|rules)(\.\w+)+")
 NOTES = {
     "training": "Training. The view plays the newest policy, and edits take effect at once.",
     "stopping": "Scoring and saving the last model.",
@@ -144,7 +145,11 @@ class Session:
         latest = self.coach.diagnosis or next(
             (row for row in rows if row["steps"] > max(self.run.edits, default=0)), {}
         )
-        return [*self._checked[1], *latest.get("findings", ())]
+        return [_KEY.sub(self._place, each) for each in (*self._checked[1], *latest.get("findings", ()))]
+
+    def _place(self, key: re.Match[str]) -> str:
+        parts = [int(part) if part.isdecimal() else part for part in key[0].split(".")]
+        return place_words(self.shown, parts) if self.shown else key[0]
 
     def pause(self, is_paused: bool) -> None:
         if is_paused != self.is_paused:

@@ -27,6 +27,14 @@ def text_width(text: str, size: int = BODY, bold: bool = False) -> int:
     return font(size, bold).measure(text)
 
 
+def cut_middle(text: str, width: float) -> str:
+    """A name that does not fit keeps its end, which tells it from its like."""
+    if text_width(text, BODY, False) <= width or " " not in text:
+        return cut(text, width)
+    first, _, rest = text.partition(" ")
+    return cut(f"{first[:2]}. {rest}", width)
+
+
 def cut(text: str, width: float, size: int = BODY, bold: bool = False) -> str:
     """As much of a text as fits."""
     if text_width(text, size, bold) <= width:

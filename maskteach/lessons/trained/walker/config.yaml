@@ -5,8 +5,11 @@ env_kwargs:
 wrappers: []
 bins: 21
 lesson: lessons/000.yaml
+task_only: false
+teachers: []
 mirror: true
 show: [phase, steps]
+onboard: false
 tasks: []
 sample_tasks: false
 stages: []
@@ -17,6 +20,7 @@ num_workers: 0
 timeout:
 threads: 1
 normalize: true
+learner: ppo
 policy:
   kind: taught
   layers: [64, 64]
@@ -24,24 +28,60 @@ policy:
   layer_norm: true
   spread: 0.6
   min_spread: 0.4
+  memory: 64
   ordered: [1, 2, 3, 4]
 ppo:
-  n_steps: 16
   batch_size: 256
-  n_epochs: 3
   learning_rate: 0.003
-  final_learning_rate: 3e-05
+  final_learning_rate: 3.0e-05
   warmup_steps: 0
   gamma: 0.97
   final_gamma: 0.995
+  optimizer: soap
+  weight_decay: 0.3
+  n_steps: 16
+  n_epochs: 3
   gae_lambda: 0.55
   clip_range: 0.3
   ent_coef: 0.0
   vf_coef: 0.5
   max_grad_norm: 0.5
   target_kl:
-  optimizer: soap
-  weight_decay: 0.3
+sac:
+  batch_size: 128
+  learning_rate: 0.001
+  final_learning_rate:
+  warmup_steps: 0
+  gamma: 0.98
+  final_gamma:
+  optimizer: adam
+  weight_decay: 0.0
+  buffer_size: 1000000
+  learning_starts: 1000
+  updates: 0.5
+  n_steps: 3
+  tau: 0.02
+  actor_every: 2
+  temperature: 0.05
+  entropy: -1.0
+  final_entropy:
+  pessimism: 1.0
+dqn:
+  batch_size: 128
+  learning_rate: 0.001
+  final_learning_rate:
+  warmup_steps: 0
+  gamma: 0.99
+  final_gamma:
+  optimizer: adam
+  weight_decay: 0.0
+  buffer_size: 1000000
+  learning_starts: 1000
+  updates: 0.25
+  n_steps: 3
+  tau: 0.02
+  exploration_fraction: 0.3
+  exploration_final_eps: 0.05
 reward:
   scale: 0.1
   fall_cost: 8.0
@@ -55,5 +95,6 @@ validation:
   stop_at:
   tolerance: 0.0
   playoff: 100
+  sample: false
 checkpoint_seconds: 5.0
 tensorboard: false

@@ -25,3 +25,7 @@ phases:
     angles: {swinging_hip: [30, 60], swinging_knee: [-70, -30], planted_hip: [-30, 20], planted_knee: [-70, -30]}
     next:
       lift: {must: swinging_down or steps >= 20, swap_roles: true}
+rules:                                        # a walk, and no jog: one foot stays on the ground
+  - goals: {planted_down: {range: true, advice: strict}}
+  - when: not (left_down or right_down)
+    goals: {left_down: {range: true, advice: strict}, right_down: {range: true, advice: strict}}
