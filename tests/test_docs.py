@@ -13,12 +13,13 @@ ROOT = Path(__file__).parent.parent
 SHORTER = {
     "train": ["--steps", "64"],
     "evaluate": ["--episodes", "1"],
+    "preview": ["--episodes", "1"],
     "tune": ["--steps", "600", "--episodes", "1"],
 }
 FEWER_ENVS = {"envs: 32": "envs: 2", "episodes: 200": "episodes: 2", "episodes: 20,": "episodes: 1,"}
 
 
-@pytest.mark.parametrize("page", ["examples.md", "bodies.md", "deploying.md"])
+@pytest.mark.parametrize("page", ["examples.md", "bodies.md", "deploying.md", "robots.md", "agents.md"])
 def test_a_page_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
@@ -27,13 +28,16 @@ def test_a_page_runs(page, tmp_path, monkeypatch, capsys):
             re.sub("|".join(FEWER_ENVS), lambda found: FEWER_ENVS[found[0]], config.read_text())
         )
     blocks, scope = (
-        re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL),
+        re.findall(r"```(sh|python|yaml)\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL),
         {},
     )
     assert len(blocks) >= 3
     for kind, code in blocks:
         if kind == "python":
             exec(code, scope)
+        if kind == "yaml" and code.startswith("phases:"):
+            [lesson] = tmp_path.glob("*/lesson.yaml")
+            lesson.write_text(lesson.read_text().partition("\nphases:")[0] + "\n" + code)
         for line in code.splitlines() if kind == "sh" else ():
             words = shlex.split(line.partition("maskteach ")[2])
             status, _, err = command(capsys, *words, *SHORTER.get(words[0], ()))

@@ -10,6 +10,8 @@ from scipy import ndimage
 
 from maskteach.masks.layout import Array
 
+__all__ = ["Paths"]
+
 VIEW = 2
 """How many cells an agent sees in each direction."""
 STEP_COST = 0.02

@@ -24,6 +24,7 @@ from maskteach.errors import LessonError
 from maskteach.parallel.cluster.connection import join
 from maskteach.parallel.cluster.sandbox import ADDRESS, check_isolated
 from maskteach.parallel.jobs import run_jobs
+from maskteach.runs.config import load_config
 from maskteach.training.distributed.collector import Collector
 from maskteach.training.trainer import Trainer
 from maskteach.ui.cli import main
@@ -83,6 +84,17 @@ def test_suites_and_datasets_are_the_same_as_without_ray(command):
     there, here = (json.loads(command(line + more)) for more in ("there-v0" + on_ray, "here-v0"))
     assert there["episodes"] == 3
     assert there | {"dataset": ""} == here | {"dataset": ""}
+
+
+@pytest.mark.parametrize("source", ["classic/tictactoe-v3", "paths", "pup-trot"])
+def test_games_teams_and_robots_train_on_actors(command, source):
+    if "/" in source:
+        command(f"init {source}")
+    small = {"steps": 256, "envs": 16, "ppo": {"n_steps": 8, "batch_size": 64}, "validation": {"episodes": 1}}
+    config = load_config("config.yaml" if "/" in source else source).changed(small)
+    Path("own.json").write_text(json.dumps(config.to_data()))
+    command(f"train --config own.json --out run --ray {ADDRESS} --actors 2")
+    assert maskteach.load("run", which="last").snapshot.metadata.steps >= 256
 
 
 def test_actors_collect_as_this_process_does_and_outlive_losses(command, monkeypatch):

@@ -62,7 +62,7 @@ def _picture(table: "Seat", obs: Any) -> str:
         return str(table.render())
     board, moves = (
         np.asarray(obs.get("observation", obs) if isinstance(obs, dict) else obs),
-        getattr(table.action_space, "n", 0),
+        int(getattr(table.action_space, "n", 0)),
     )
     if board.shape[2:] != (2,):
         return f"you see: {board}"
