@@ -39,6 +39,6 @@ def test_a_page_runs(page, tmp_path, monkeypatch, capsys):
             [lesson] = tmp_path.glob("*/lesson.yaml")
             lesson.write_text(lesson.read_text().partition("\nphases:")[0] + "\n" + code)
         for line in code.splitlines() if kind == "sh" else ():
-            words = shlex.split(line.partition("maskteach ")[2])
+            words = shlex.split(line.partition("maskteach ")[2], comments=True)
             status, _, err = command(capsys, *words, *SHORTER.get(words[0], ()))
             assert not status, f"{line}: {err}"

@@ -42,7 +42,7 @@ def test_each_lesson_is_clean_and_plays_under_its_config(name):
     assert static_findings(lesson) == []
     agent = Agent.untrained(config, lesson)
     [episode] = agent.player([agent.make_env()]).play([0], agent.choose, limit=50)
-    assert (episode.violations, episode.decisions > 5) == (0, True)
+    assert (episode.violations, episode.steps > 10) == (0, True)
 
 
 @pytest.mark.parametrize("name", ["walk", "march", "crouch", "hop"])

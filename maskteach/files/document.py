@@ -29,7 +29,7 @@ ErrorT = TypeVar("ErrorT", bound=InputError)
 _SURROGATES = re.compile(r"\\\\|(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})")
 _LOOKUP = r"\b(?:obs|info)(?:\[(?:[^][\n]|\[(?:[^][\n]|\[[^][\n]*+\])*+\])*+\])++"
 _INNER_COLON = r"(?<=\w):(?=[^\W\d]|[\\/])"
-_UNQUOTED = re.compile(f"{_LOOKUP}|{_INNER_COLON}", re.IGNORECASE)
+_UNQUOTED = re.compile(rf"(?P<tag>!!\S++)|{_LOOKUP}|{_INNER_COLON}", re.IGNORECASE)
 _STAND_INS = "\ue0f0\ue0f1\ue0f2\ue0f3"
 _HIDE, _SHOW = str.maketrans("[],:", _STAND_INS), str.maketrans(_STAND_INS, "[],:")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
@@ -103,7 +103,7 @@ def _one_escape(pair: re.Match[str]) -> str:
 def read_events(text: str) -> Iterator[Any]:
     """Inside { } or [ ], YAML would stop at `obs[` and in `module:Name`. So while it parses, other characters stand in there."""
     hides = not any(mark in text for mark in _STAND_INS)
-    hidden = _UNQUOTED.sub(lambda found: found[0].translate(_HIDE), text) if hides else text
+    hidden = _UNQUOTED.sub(lambda found: found["tag"] or found[0].translate(_HIDE), text) if hides else text
     for event in YAML(typ="safe").parse(hidden):
         if hides and isinstance(event, events.ScalarEvent) and not event.value.isascii():
             event.value = event.value.translate(_SHOW)

@@ -77,6 +77,7 @@ class PPO(Learning):
     gae_lambda: Share = 0.95
     clip_range: Positive = 0.2
     ent_coef: Number = 0.0
+    final_ent_coef: Number | None = None
     vf_coef: Annotated[Number, Field(ge=0)] = 0.5
     max_grad_norm: Positive = 0.5
     target_kl: Positive | None = None

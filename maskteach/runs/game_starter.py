@@ -21,7 +21,8 @@ ppo:
   final_learning_rate: 5e-5
   gamma: 0.99
   gae_lambda: 0.8
-  ent_coef: 0.03
+  ent_coef: 0.3                # at first it tries every opening, and so learns how each is punished
+  final_ent_coef: 0.02
 # Against random moves, which every later model beats alike: the tolerance keeps the latest.
 validation: {{every: {every:_}, episodes: 100, tolerance: 0.2}}
 """

@@ -31,7 +31,7 @@ from maskteach.runs.config import PPO, Config, Learning, OffPolicy
 from maskteach.runs.snapshot import CLIP, EPSILON, Metadata, Snapshot
 from maskteach.teaching.batch import TeacherBatch
 
-_PPO_KEYS = {*PPO.model_fields} - {*Learning.model_fields}
+_PPO_KEYS = {*PPO.model_fields} - {*Learning.model_fields, "final_ent_coef"}
 
 
 def settled(config: Config, batch: TeacherBatch) -> Config:

@@ -128,6 +128,7 @@ class Learner:
         model.gamma = self._between(learning.gamma, learning.final_gamma)
         if isinstance(model, OnPolicyAlgorithm):
             model.rollout_buffer.gamma = model.gamma
+            model.ent_coef = self._between(self.config.ppo.ent_coef, self.config.ppo.final_ent_coef)
         elif isinstance(model, LessonSAC):
             model.entropy = self._between(self.config.sac.entropy, self.config.sac.final_entropy)
         else:

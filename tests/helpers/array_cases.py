@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from random import Random
 
 import numpy as np
@@ -89,6 +90,8 @@ def array_case(seed):
         ]
     except (ArithmeticError, IndexError, ValueError):
         wanted = None
+    if re.fullmatch(r"-?\d+(\.0)?", text):  # a bare whole number is that choice
+        wanted = [int(float(text))] if 0 <= float(text) < CHOICES else None
     teacher = Teacher({"actions": ["item"]}, spaces.Discrete(CHOICES))
     teacher.reset(obs, info)
     teacher.step([made], obs, info)

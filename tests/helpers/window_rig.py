@@ -17,7 +17,7 @@ import pytest
 from maskteach.ui.cli import main
 from maskteach.ui.window.session import Session
 
-PATIENCE = 90
+PATIENCE = int(os.environ.get("WINDOW_PATIENCE", "90"))
 
 
 @contextmanager

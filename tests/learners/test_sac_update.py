@@ -98,7 +98,10 @@ def test_an_edit_works_out_costs_and_intervals_anew(tmp_path):
 
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_hindsight_agrees_with_what_the_walkers_teachers_said(tmp_path):
-    walk, seen = load_lesson("walk"), []
+    walk, seen = (
+        edit_lesson(load_lesson("walk"), ("rules",), []),
+        [],
+    )  # its rules are strict whatever `advice` is
     config = load_config("walk-sac").changed(
         {"steps": 800, "envs": 2, "validation": {"episodes": 1, "playoff": 0}}
     )
@@ -110,7 +113,7 @@ def test_hindsight_agrees_with_what_the_walkers_teachers_said(tmp_path):
             seen.append(judged(replay))
         trainer.stop(hurry=True)
 
-    with Trainer(config, tmp_path / "run") as trainer:
+    with Trainer(config, tmp_path / "run", walk) as trainer:
         trainer.run([At(700, edit_and_undo)])
     (live_ends, live), (_, strict), (ends, again) = seen
     np.testing.assert_allclose(ends, live_ends, atol=1e-6)

@@ -31,7 +31,7 @@ def test_check_finds_a_transition_that_an_earlier_one_always_beats(second, is_sh
     assert any("never fires" in each.message for each in found) == is_shadowed
 
 
-@pytest.mark.parametrize("name", ["walker2d-walk", "pup-trot", "ant-walk"])
+@pytest.mark.parametrize("name", ["walk", "pup-trot", "ant-walk"])
 def test_a_lesson_written_out_for_both_sides_advises_the_same(name):
     lesson, phases = maskteach.load_lesson(name), set()
     envs = [
@@ -40,9 +40,12 @@ def test_a_lesson_written_out_for_both_sides_advises_the_same(name):
     ]
     for env in envs:
         env.reset(seed=0)
-    for _ in range(16):
+    for _ in range(50):
         np.testing.assert_allclose(envs[0].teacher.mask, envs[1].teacher.mask)
-        first, second = (env.step(np.zeros(env.action_space.shape, np.float32))[1] for env in envs)
+        masks = np.split(envs[0].action_masks(), np.cumsum(envs[0].action_space.nvec)[:-1])
+        first, second = (
+            env.step(np.array([int(np.median(np.flatnonzero(each))) for each in masks]))[1] for env in envs
+        )
         assert first == pytest.approx(second)
         phases.add(envs[1].teacher.phase)
     assert len(phases) > len(lesson.phases)

@@ -183,16 +183,23 @@ class Hold(gym.Wrapper):
         return self.env.step(action)
 
 
-@pytest.mark.parametrize(
-    "wrap",
-    [Hold, lambda env: wrappers.MaxAndSkipObservation(env, 2), lambda env: wrappers.StickyAction(env, 0.5)],
-)
-@pytest.mark.filterwarnings("ignore:.*changes actions outside")
-def test_any_other_repeat_is_warned_of(wrap):
-    env = teach(wrap(Clock(mask=not_the_step, via="info")))
-    with pytest.warns(UserWarning, match="seems to repeat actions"):
-        env.reset()
+def test_a_wrapper_that_passes_on_a_forbidden_action_is_stopped():
+    env = teach(Hold(inner := Clock(mask=not_the_step, via="info")))
+    env.reset()
+    with pytest.raises(MaskError, match="Hold passes on the action 1"):
         env.step(1)
+    assert inner.log == [(0, 1)]
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda env: wrappers.MaxAndSkipObservation(env, 2), lambda env: wrappers.StickyAction(env, 0.5)]
+)
+def test_a_stock_repeat_ends_where_the_action_is_forbidden(wrap):
+    env = teach(wrap(inner := Clock(mask=not_the_step, via="info")))
+    env.reset(seed=0)
+    for _ in range(4):
+        env.step((len(inner.log) + 1) % 4)
+    assert inner.log and all(not_the_step(step)[action] for step, action in inner.log)
 
 
 def test_clip_action_keeps_the_bounds_that_it_clips_to():

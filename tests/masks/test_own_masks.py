@@ -137,8 +137,11 @@ def reversed_actions(env):
 def test_an_action_wrapper_outside_a_mask_speaks(taught):
     with pytest.raises(MaskError, match=r"changes actions outside .*action_masks"):
         taught(lambda: reversed_actions(Clock(mask=not_the_step)))
-    with pytest.warns(UserWarning, match="changes actions outside info"):
-        taught(lambda: reversed_actions(Clock(mask=not_the_step, via="info"))).reset()
+    env = taught(lambda: reversed_actions(Clock(mask=not_the_step, via="info")))
+    env.reset()
+    assert env.action_masks()[0, 3]
+    with pytest.raises(MaskError, match="TransformAction passes on the action 0"):
+        env.step(np.array([3]))
 
 
 def test_a_wrapper_that_drops_the_mask_from_the_observation_speaks(taught):

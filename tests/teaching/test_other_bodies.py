@@ -117,12 +117,19 @@ def test_a_mirror_that_flips_changes_the_view_and_nothing_that_the_env_may_do(co
 def test_init_finds_the_ants_joints_and_its_gains_hold_them():
     text = starter("Ant-v5", torques=True).files["lesson.yaml"]
     lesson = lesson_from_text(text)
-    assert [action.name for action in lesson.actions][:3] == ["hip_4", "ankle_4", "hip_1"]
-    assert (lesson.signals["hip_4"], lesson.signals["hip_4_speed"]) == (
+    assert [action.name for action in lesson.actions][:3] == [
+        "front_right_hip",
+        "front_right_ankle",
+        "front_left_hip",
+    ]
+    assert (lesson.signals["front_right_hip"], lesson.signals["front_right_hip_speed"]) == (
         "degrees(obs[11])",
         "degrees(obs[25])",
     )
-    assert (lesson.signals["hip_1"], lesson.joints["ankle_2"].limits) == ("degrees(obs[5])", (-70, -30))
+    assert (lesson.signals["front_left_hip"], lesson.joints["back_left_ankle"].limits) == (
+        "degrees(obs[5])",
+        (-70, -30),
+    )
     aims = {name: sum(joint.limits) / 2 + 8 for name, joint in lesson.joints.items()}
     angles = {name: [aim - 5, aim + 5] for name, aim in aims.items()}
     env = teach(

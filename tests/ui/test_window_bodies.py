@@ -39,7 +39,7 @@ def test_from_the_quadrupeds_file_to_a_trot_that_is_posed_trained_steered_and_sa
         window.press("start")
         window.wait("session.run.progress.steps > 0")
         window.key("Up", "Up", "Left")
-        window.wait("session.orders == {'forward': [0.2], 'sideways': [0.0], 'turn': [0.2]}")
+        window.wait("session.orders == {'forward': [0.2], 'turn': [0.2]}")
         window.wait_for_text("orders", "0.20   real")
         window.key("p")
         frames = window.wait("session.is_paused and app.frames")

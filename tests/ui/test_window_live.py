@@ -78,7 +78,7 @@ def test_narrowing_a_firm_range_narrows_the_motion(screen, folder):
 
     with Window(screen, folder, "--no-verdicts", *flags) as window:
         window.key("space")
-        window.wait("session.is_paused")
+        window.wait("session.is_held")
         wide = motion()
         window.key("Next", "Next")
         window.wait("form.scrolled")
@@ -96,8 +96,8 @@ def test_editing_and_playing_before_start(screen, folder):
     with Window(screen, folder, "--no-verdicts", *small_run(folder)) as window:
         assert window.ask("__import__('ssl')._create_default_https_context().check_hostname")
         window.wait("viewer.slot.episode.decisions > 2")
-        window.press("pause")
-        window.wait("session.is_paused")
+        window.press("hold")
+        window.wait("session.is_held")
         seed = window.ask("viewer.slot.episode.seed")
         window.key("r")
         window.wait(f"viewer.slot.episode.seed > {seed}")
@@ -156,7 +156,10 @@ def test_editing_and_playing_before_start(screen, folder):
         window.press("save_as")
         window.answer_dialog("other.yaml")
         window.wait_for_text("status", "Saved")
-        assert load_lesson(folder / "other.yaml") == edited
+        assert load_lesson(folder / "other.yaml").to_data() == edited.to_data() | {
+            "name": "other",
+            "config": "small.yaml",
+        }
         (folder / "broken.yaml").write_text("actions: [one]\nphase: {}\n")
         window.key("ctrl+o")
         window.answer_dialog("broken.yaml")
@@ -171,7 +174,7 @@ def test_pause_stop_and_start_again_replay_alike(screen, folder):
     with Window(screen, folder, "--no-verdicts", *small_run(folder)) as window:
         window.key("F5")
         train_on(window, 100)
-        window.key("space")
+        window.key("p")
         for number, value in enumerate(("-30", "-20"), 1):
             window.type_into(HIP, 0, value)
             window.wait(f"len(session.run.edits) == {number}")
@@ -193,7 +196,7 @@ def test_pause_stop_and_start_again_replay_alike(screen, folder):
 def test_an_edit_that_fails_later_is_taken_back(screen, folder):
     with Window(screen, folder, "--no-verdicts", *small_run(folder)) as window:
         window.key("space", "r")
-        window.wait("session.is_paused and viewer.slot.episode.decisions == 0")
+        window.wait("session.is_held and viewer.slot.episode.decisions == 0")
         window.type_into(HIP, 0, "-46 + 40 * (episode_steps - 1)")
         window.wait("session.run.taken")
         window.press("start")
@@ -210,7 +213,7 @@ def test_choices_of_another_env(screen, folder):
     key = ("phases", "cross", "allow", "move")
     with Window(screen, folder, "--no-verdicts", "--lesson", "lake.yaml") as window:
         window.key("space", "r")
-        assert window.wait("session.is_paused and viewer.now.allowed") == [0b0110]
+        assert window.wait("session.is_held and viewer.now.allowed") == [0b0110]
         window.click_spot("form", (key, 1))
         window.wait("viewer.now.allowed == [0b0100] and viewer.now.probabilities == [[0, 0, 1, 0]]")
         window.click_spot("form", (key, 2))

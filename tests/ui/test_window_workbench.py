@@ -67,7 +67,7 @@ def test_from_the_blank_lesson_to_a_verdict_a_restored_snapshot_and_a_file(scree
         window.wait_for_text("history", "the best model")
         best = maskteach.load("run").snapshot
         window.click_spot("history", (0, "restore"))
-        window.wait("len(session.shelf.snapshots) == 3")
+        window.wait("len(session.shelf.snapshots) == 4")
         assert maskteach.load("run", which="last").snapshot.metadata.steps == best.metadata.steps
         window.key("ctrl+q")
         window.answer("Save and close")
