@@ -23,7 +23,7 @@ from maskteach.lesson.schema import Lesson
 from maskteach.parallel.processes import CONTEXT
 from maskteach.runs.config import Config, load_config
 from maskteach.runs.snapshot import Metadata
-from maskteach.training.learner import Learner, Stop
+from maskteach.training.learner import Stop, TrainingStack
 
 SIZES = [3, 21, 21, 21, 21]
 ROLLOUTS = 10
@@ -83,7 +83,7 @@ def _timed(owner: Any, name: str, add: Callable[[float], None]) -> None:
 
 def ours(config: Config, lesson: Lesson, rollouts: int) -> dict[str, Any]:
     """The teacher's time is all that is spent in its VecEnv wrapper, less the envs beneath it."""
-    learner = Learner(config, lesson, Metadata())
+    learner = TrainingStack(config, lesson, Metadata())
     spent = {"teacher": 0.0, "envs": 0.0, "update": 0.0}
 
     def adder(name: str) -> Callable[[float], None]:

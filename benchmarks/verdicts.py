@@ -38,7 +38,7 @@ def watch(name: str, seed: int, out: Path) -> dict[str, Any]:
         """The view rests for a moment at the end of each episode, which is no slow frame."""
         nonlocal painted
         paint()
-        if painted is not None and session.coach.trial:
+        if painted is not None and session.feedback.trial:
             gaps.append(time.monotonic() - painted)
         painted = None if session.view.is_over else time.monotonic()
 
@@ -48,10 +48,10 @@ def watch(name: str, seed: int, out: Path) -> dict[str, Any]:
         look(time.monotonic())
 
     def look(began: float) -> None:
-        verdict, seconds = session.coach.trial.verdict, time.monotonic() - began
+        verdict, seconds = session.feedback.trial.verdict, time.monotonic() - began
         if verdict and verdict.word:
             said.setdefault(verdict.word, round(seconds, 1))
-        if session.coach.trial.fault or (verdict and verdict.is_final):
+        if session.feedback.trial.fault or (verdict and verdict.is_final):
             said["final"] = round(seconds, 1)
             app.close()
         else:
@@ -62,8 +62,8 @@ def watch(name: str, seed: int, out: Path) -> dict[str, Any]:
     app.root.after(2300, edit)
     app.run()
     session.close()
-    verdict = session.coach.trial.verdict
-    rewards = [round(each.merit, 2) for each in (verdict.before, verdict.after)]
+    verdict = session.feedback.trial.verdict
+    rewards = [round(each.objective, 2) for each in (verdict.before, verdict.after)]
     return {
         "edit": name,
         "seed": seed,

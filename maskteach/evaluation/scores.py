@@ -35,6 +35,7 @@ from maskteach.rollout.cycles import Cycle, trace, usual_cycles
 from maskteach.rollout.diagnosis import diagnose
 from maskteach.rollout.drawing import record_gif
 from maskteach.rollout.play import Episode, summarize
+from maskteach.runs.adapters import adapter_of
 from maskteach.runs.agent import Agent
 from maskteach.runs.watching import is_deterministic
 from maskteach.training.validation import MOST_ENVS, SCORING_SEED, UNTRAINED_DECISIONS
@@ -71,7 +72,7 @@ def evaluate(
 
 def with_other_mode(agent: Agent, scores: dict[str, Any]) -> dict[str, Any]:
     """The scores, with what a few of the same episodes give when actions are chosen the other way."""
-    if agent.config.learner == "dqn":
+    if not adapter_of(agent.config).draws_actions:
         return scores
     own, sample = scores["returns"][:OTHER_EPISODES], scores["actions"] == MODES[False]
     with ExitStack() as stack, drawing_from(scores["seed"]):

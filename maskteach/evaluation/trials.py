@@ -18,11 +18,11 @@ from maskteach.runs.config import Config
 from maskteach.runs.defaults import fresh_config
 from maskteach.runs.snapshot import Metadata
 from maskteach.teaching.rewards import shaping
-from maskteach.training.learner import Learner, Stop
+from maskteach.training.learner import Stop, TrainingStack
 
-MOST_STEPS, STRETCHES, TRIES = 25_000, 25, 3
+MOST_STEPS, SEGMENTS, TRIES = 25_000, 25, 3
 EARLIEST, JUDGED = 22, 0.4
-"""The stretches of a try before it can be judged, and the share of them, from its end, that count."""
+"""The segments of a try before it can be judged, and the share of them, from its end, that count."""
 MARGIN, LEAST_MARGIN = 0.3, 0.25
 """What a difference must exceed after one try, and after many, as a share of what the better lesson has learned."""
 ALWAYS = 0.95
@@ -34,7 +34,7 @@ Word = Literal["better", "worse", "too close to tell", "too early to tell"]
 
 
 @dataclass
-class Stretch:
+class Segment:
     """What happened in one twenty-fifth of a try."""
 
     steps: int = 0
@@ -52,7 +52,7 @@ class Figures:
     falls: float | None
     """The share of episodes that ended in one."""
     degrees_off: float | None
-    merit: float | None
+    objective: float | None
     """What the verdict goes by: where there are falls, the reward a step; else the score."""
 
 
@@ -62,12 +62,12 @@ class Verdict:
     """None while it is too early."""
     before: Figures
     after: Figures
-    stretches: int
+    segments: int
     is_final: bool
 
 
 def trial_steps(config: Config) -> int:
-    return min(MOST_STEPS, max(config.steps // 4, STRETCHES * config.envs))
+    return min(MOST_STEPS, max(config.steps // 4, SEGMENTS * config.envs))
 
 
 def trial_config(config: Config, lessons: Sequence[Lesson]) -> Config:
@@ -101,12 +101,12 @@ def trial_config(config: Config, lessons: Sequence[Lesson]) -> Config:
     return config
 
 
-def run_trial(report: Callable[[Stretch], None], config: Config, lesson: Lesson) -> None:
+def run_trial(report: Callable[[Segment], None], config: Config, lesson: Lesson) -> None:
     """Trains a fresh policy TRIES times, on the same seeds for any lesson."""
     config = fresh_config(config, lesson)
     for number in range(TRIES):
         with closing(
-            Learner(config.changed({"seed": (config.seed + number + 1) % 2**31}), lesson, Metadata())
+            TrainingStack(config.changed({"seed": (config.seed + number + 1) % 2**31}), lesson, Metadata())
         ) as learner:
             learner.monitor.strictness = STRICTNESS
             recorder = _Recorder(learner, report)
@@ -115,44 +115,46 @@ def run_trial(report: Callable[[Stretch], None], config: Config, lesson: Lesson)
 
 
 class _Recorder:
-    def __init__(self, learner: Learner, report: Callable[[Stretch], None]) -> None:
+    def __init__(self, learner: TrainingStack, report: Callable[[Segment], None]) -> None:
         self.learner, self.report = learner, report
-        self.stretch, self.reported, self.calls = Stretch(), 0, 0
+        self.segment, self.reported, self.calls = Segment(), 0, 0
 
     def see(self, rewards: Array, dones: Array, infos: Sequence[dict[str, Any]]) -> None:
-        stretch, teachers = self.stretch, self.learner.batch.teachers
+        segment, teachers = self.segment, self.learner.batch.teachers
         for teacher, reward, done, info in zip(teachers, rewards.tolist(), dones, infos, strict=True):
-            stretch.steps += info.get("physics_steps", 1)
-            stretch.reward += -FALL_COST if info.get("fell") else reward - shaping(info)
+            segment.steps += info.get("physics_steps", 1)
+            segment.reward += -FALL_COST if info.get("fell") else reward - shaping(info)
             if "fell" in info:
-                stretch.falls = (stretch.falls or 0) + bool(info["fell"])
+                segment.falls = (segment.falls or 0) + bool(info["fell"])
             if done:
-                stretch.returns.append(teacher.last_return)
+                segment.returns.append(teacher.last_return)
         self.calls += 1
-        stretch.degrees += [abs(each.off) for each in teachers[self.calls % len(teachers)].ranges()]
+        segment.degrees += [abs(each.off) for each in teachers[self.calls % len(teachers)].ranges()]
 
     def after_step(self, _: bool) -> None:
-        while self.reported < min(self.learner.steps * STRETCHES // self.learner.total, STRETCHES):
-            self.report(self.stretch)
-            self.stretch, self.reported = Stretch(), self.reported + 1
-        if self.reported == STRETCHES:
+        while self.reported < min(self.learner.steps * SEGMENTS // self.learner.total, SEGMENTS):
+            self.report(self.segment)
+            self.segment, self.reported = Segment(), self.reported + 1
+        if self.reported == SEGMENTS:
             raise Stop
 
 
-def figures(stretches: Sequence[Stretch]) -> Figures:
-    returns = [total for each in stretches for total in each.returns]
-    degrees = [off for each in stretches for off in each.degrees]
-    falls = [each.falls for each in stretches if each.falls is not None]
+def figures(segments: Sequence[Segment]) -> Figures:
+    returns = [total for each in segments for total in each.returns]
+    degrees = [off for each in segments for off in each.degrees]
+    falls = [each.falls for each in segments if each.falls is not None]
     score = fmean(returns) if returns else None
-    merit = sum(each.reward for each in stretches) / sum(each.steps for each in stretches) if falls else score
+    objective = (
+        sum(each.reward for each in segments) / sum(each.steps for each in segments) if falls else score
+    )
     fallen = sum(falls) / len(returns) if falls and returns else None
-    return Figures(score, fallen, fmean(degrees) if degrees else None, merit)
+    return Figures(score, fallen, fmean(degrees) if degrees else None, objective)
 
 
-def judge(before: Sequence[Stretch], after: Sequence[Stretch]) -> Verdict:
-    """From the stretches that two trials have reported so far."""
+def judge(before: Sequence[Segment], after: Sequence[Segment]) -> Verdict:
+    """From the segments that two trials have reported so far."""
     count = min(len(before), len(after))
-    tries = [range(start, min(start + STRETCHES, count)) for start in range(0, count, STRETCHES)]
+    tries = [range(start, min(start + SEGMENTS, count)) for start in range(0, count, SEGMENTS)]
     ripe = [each for each in tries if len(each) >= EARLIEST]
     late = [index for each in ripe or tries for index in each[-math.ceil(JUDGED * len(each)) :]]
     old, new = (figures([side[index] for index in late]) for side in (before, after))
@@ -161,38 +163,40 @@ def judge(before: Sequence[Stretch], after: Sequence[Stretch]) -> Verdict:
         word = "too close to tell"
         start = figures(
             [side[index] for side in (before, after) for each in ripe for index in each[:2]]
-        ).merit
-        if old.merit is not None and new.merit is not None:
-            best = max(old.merit, new.merit)
+        ).objective
+        if old.objective is not None and new.objective is not None:
+            best = max(old.objective, new.objective)
             scale = max(abs(best), best - (best if start is None else start))
             margin = max(MARGIN / math.sqrt(len(ripe)), LEAST_MARGIN) * scale
-            if abs(gap := new.merit - old.merit) > max(margin, 2 * _noise(before, after, late)):
+            if abs(gap := new.objective - old.objective) > max(margin, 2 * _noise(before, after, late)):
                 word = "better" if gap > 0 else "worse"
         if min(old.falls or 0, new.falls or 0) >= ALWAYS:
             word = "too early to tell"
-    is_clear = word not in (None, "too close to tell") and count % STRETCHES == 0
-    return Verdict(word, old, new, count, is_clear or count == TRIES * STRETCHES)
+    is_clear = word not in (None, "too close to tell") and count % SEGMENTS == 0
+    return Verdict(word, old, new, count, is_clear or count == TRIES * SEGMENTS)
 
 
-def judge_nudge(before: Sequence[Stretch], after: Sequence[Stretch]) -> Verdict:
+def judge_nudge(before: Sequence[Segment], after: Sequence[Segment]) -> Verdict:
     """As `judge`, but every try must say the same by itself.
 
     Even the least change sends training down another path, so after a nudge a gap is most often chance.
     """
     if (verdict := judge(before, after)).word == "too early to tell":
         return verdict
-    ends = range(STRETCHES, verdict.stretches + 1, STRETCHES)
-    words = {judge(before[end - STRETCHES : end], after[end - STRETCHES : end]).word for end in ends}
+    ends = range(SEGMENTS, verdict.segments + 1, SEGMENTS)
+    words = {judge(before[end - SEGMENTS : end], after[end - SEGMENTS : end]).word for end in ends}
     is_unsure = len(words) > 1 or "too close to tell" in words
     if len(ends) == TRIES and not is_unsure:
         return replace(verdict, word=words.pop(), is_final=True)
     return replace(verdict, word=verdict.word and "too close to tell", is_final=is_unsure)
 
 
-def _noise(before: Sequence[Stretch], after: Sequence[Stretch], late: Sequence[int]) -> float:
-    """The standard error of the difference, from how it varies between stretches."""
+def _noise(before: Sequence[Segment], after: Sequence[Segment], late: Sequence[int]) -> float:
+    """The standard error of the difference, from how it varies between segments."""
     errors = []
     for side in (before, after):
-        merits = [merit for index in late if (merit := figures([side[index]]).merit) is not None]
-        errors.append(stdev(merits) / math.sqrt(len(merits)) if len(merits) > 1 else math.inf)
+        objectives = [
+            objective for index in late if (objective := figures([side[index]]).objective) is not None
+        ]
+        errors.append(stdev(objectives) / math.sqrt(len(objectives)) if len(objectives) > 1 else math.inf)
     return math.hypot(*errors)

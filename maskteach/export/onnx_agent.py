@@ -13,7 +13,7 @@ from maskteach.export.manifest import CONFIG, LESSON, MANIFEST, POLICY, digest, 
 from maskteach.files.document import read_text
 from maskteach.lesson.loading import lesson_from_text, names_code
 from maskteach.masks.layout import Array
-from maskteach.rollout.play import Recalled
+from maskteach.rollout.play import RecurrentObs
 from maskteach.runs.acting import BaseAgent, Inputs
 from maskteach.runs.building import config_lesson, lesson_name, make_env, options_for
 from maskteach.runs.config import Config, load_config
@@ -110,9 +110,9 @@ class OnnxAgent(BaseAgent):
         feed: dict[str, Any] = (
             {"bounds": masks.ends[:, masks.driven]} if isinstance(masks, Allowed) else {"mask": masks}
         )
-        if recalled := obs if isinstance(obs, Recalled) else None:
-            obs, blank = recalled.obs, [np.zeros((1, 1, self._inputs[STATES[0]].shape[2]), np.float32)] * 2
-            feed |= dict(zip(STATES, recalled.states(blank), strict=True))
+        if recurrent := obs if isinstance(obs, RecurrentObs) else None:
+            obs, blank = recurrent.obs, [np.zeros((1, 1, self._inputs[STATES[0]].shape[2]), np.float32)] * 2
+            feed |= dict(zip(STATES, recurrent.states(blank), strict=True))
         parts = (
             {f"observation.{key}": part for key, part in obs.items()}
             if isinstance(obs, dict)
@@ -126,13 +126,13 @@ class OnnxAgent(BaseAgent):
         wanted = [
             "action" if deterministic else "sampled",
             "is_sound",
-            *(f"next_{name}" for name in STATES if recalled),
+            *(f"next_{name}" for name in STATES if recurrent),
         ]
         actions, is_sound, *states = self._session.run(wanted, feed)
         if not is_sound.all():
             raise MaskError(
                 "the policy cannot choose an allowed action: it overflows; normalise the observations"
             )
-        if recalled:
-            recalled.keep([feed[name] for name in STATES], states)
+        if recurrent:
+            recurrent.keep([feed[name] for name in STATES], states)
         return masks.choices(actions) if isinstance(masks, Allowed) else np.asarray(actions)

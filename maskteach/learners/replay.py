@@ -12,8 +12,8 @@ from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.vec_env import VecNormalize
 
 from maskteach.errors import InputError
-from maskteach.learners.hindsight import Hindsight, StateCodec
 from maskteach.learners.horizon import draw_spans
+from maskteach.learners.relabeling import Relabeler, StateCodec
 from maskteach.learners.rows import CountsRows
 from maskteach.learners.sac_policy import Intervals, Minibatch
 from maskteach.lesson.schema import Lesson
@@ -49,7 +49,7 @@ class LessonReplay(CountsRows, ReplayBuffer):
         self.judged_under = np.zeros(shape, np.int64)
         """The stamp of the lesson that a step's ends and cost are those of; 0 if of none."""
         self._lesson, self._stamp = teachers.lesson, _stamp(teachers.lesson)
-        self._hindsight: Hindsight | None = None
+        self._relabeler: Relabeler | None = None
         self._has_warned = False
 
     def use_codec(self, codec: StateCodec) -> None:
@@ -60,7 +60,7 @@ class LessonReplay(CountsRows, ReplayBuffer):
             states = np.zeros((self.buffer_size, self.n_envs, 2, wider.width), np.float32)
             if known and self.states is not None:
                 states[: self.rows] = wider.converted(self.states[: self.rows], known)
-            self.codec, self.states, self._hindsight = wider, states, None
+            self.codec, self.states, self._relabeler = wider, states, None
 
     def annotate(self, choices: Array, ends: Array, parts: Array, is_current: Array) -> None:
         """Call before `add`. `is_current` says of each env whether its ends and cost are those of the present lesson."""
@@ -81,7 +81,7 @@ class LessonReplay(CountsRows, ReplayBuffer):
 
     def forget_judgements(self) -> None:
         """Starts afresh on the steps that are yet to be judged. The others stay as they are."""
-        self._hindsight = None
+        self._relabeler = None
 
     def _follow_lesson(self) -> None:
         if (lesson := self.teachers.lesson) is not self._lesson:
@@ -100,12 +100,12 @@ class LessonReplay(CountsRows, ReplayBuffer):
             or not len(stale)
         ):
             return
-        hindsight = self._hindsight = self._hindsight or Hindsight(self.teachers, self.codec)
+        relabeler = self._relabeler = self._relabeler or Relabeler(self.teachers, self.codec)
         for step in np.unique(stale).tolist():
             place, stamps[step] = divmod(step, self.n_envs), self._stamp
             before, after = self.states[place].tolist()
             try:
-                allowed, cost, later = hindsight.judge(before, self.choices[place].tolist(), after)
+                allowed, cost, later = relabeler.judge(before, self.choices[place].tolist(), after)
             except InputError as error:
                 if not (self.dones[place] or self._has_warned):  # a last state need not allow anything
                     self._has_warned = True

@@ -44,7 +44,7 @@ class Minibatch(NamedTuple):
 class _Draw(NamedTuple):
     actions: Tensor
     log_prob: Tensor
-    shake: Tensor
+    offset: Tensor
     """The noise, times its spread."""
     squashed_spread: Tensor
     tape: Tape
@@ -100,13 +100,15 @@ class IntervalSACPolicy(BasePolicy):
         outputs, tape = self.actor.run(obs)
         squashed = (outputs[0, :, self.outputs :] + _FIRST_SPREAD).tanh_()
         log_spread = squashed * _REACH + _MIDDLE
-        shake = log_spread.exp().mul_(noise)
-        actions = (outputs[0, :, : self.outputs] + shake).tanh_()
+        offset = log_spread.exp().mul_(noise)
+        actions = (outputs[0, :, : self.outputs] + offset).tanh_()
         if is_open is None:
-            return _Draw(actions, actions, shake, squashed, tape)
-        surprise = (1 + 1e-6 - actions * actions).log_().add_(log_spread).addcmul_(noise, noise, value=0.5)
-        log_prob = surprise.add_(math.log(2 * math.pi) / 2).mul_(is_open).sum(1).neg_()
-        return _Draw(actions, log_prob, shake, squashed, tape)
+            return _Draw(actions, actions, offset, squashed, tape)
+        neg_log_prob = (
+            (1 + 1e-6 - actions * actions).log_().add_(log_spread).addcmul_(noise, noise, value=0.5)
+        )
+        log_prob = neg_log_prob.add_(math.log(2 * math.pi) / 2).mul_(is_open).sum(1).neg_()
+        return _Draw(actions, log_prob, offset, squashed, tape)
 
     def critic_gradient(self, batch: Minibatch, pessimism: float) -> tuple[Tensor, Tensor]:
         """Of half the mean squared error, summed over the critics; and those errors."""
@@ -131,11 +133,15 @@ class IntervalSACPolicy(BasePolicy):
         draw = self._draw(batch.obs, batch.noise[1], is_open)
         values, tape = self.critic.run(torch.cat([batch.obs, torch.addcmul(middle, reach, draw.actions)], 1))
         by_command = self.critic.back(tape, values.fill_(-0.5 / count), slice(self.inputs, None))
-        heat = is_open * (math.exp(self.log_temperature.item()) / count)
+        entropy_weight = is_open * (math.exp(self.log_temperature.item()) / count)
         by_mean = (
-            by_command.mul_(reach).mul_(1 - draw.actions * draw.actions).addcmul_(heat, draw.actions, value=2)
+            by_command.mul_(reach)
+            .mul_(1 - draw.actions * draw.actions)
+            .addcmul_(entropy_weight, draw.actions, value=2)
         )
-        by_spread = (by_mean * draw.shake).sub_(heat).mul_(1 - draw.squashed_spread.square()).mul_(_REACH)
+        by_spread = (
+            (by_mean * draw.offset).sub_(entropy_weight).mul_(1 - draw.squashed_spread.square()).mul_(_REACH)
+        )
         by_temperature = -(draw.log_prob.sum() + entropy * is_open.sum()) / count
         return torch.cat(
             [self.actor.back(draw.tape, torch.cat([by_mean, by_spread], 1)[None]), by_temperature[None]]

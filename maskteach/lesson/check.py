@@ -27,6 +27,19 @@ def static_findings(lesson: Lesson) -> list[Finding]:
     ]
 
 
+def format_notes(lesson: Lesson) -> list[str]:
+    """A file that has angles and states no format gets their oldest meaning, perhaps by an oversight."""
+    if (
+        ("format",) in lesson._source.lines
+        or lesson.format > 1
+        or not any(block.angles for _, block in lesson.limits())
+    ):
+        return []
+    return [
+        "the lesson has no `format:`, so its angles are rules, as in format 1; for advice, add `format: 2`"
+    ]
+
+
 def slips(lesson: Lesson) -> list[Finding]:
     """What hardly anyone means to write, so that loading warns of it."""
     return [*_radian_ranges(lesson), *_idle_rules(lesson)]

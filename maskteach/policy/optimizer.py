@@ -75,7 +75,7 @@ class FlatAdam(torch.optim.Optimizer):
         self.mean.lerp_(grad, 1 - first)
         if group["weight_decay"]:
             for param in self.params:
-                if param.dim() > 1:
+                if param.dim() > 1 and param.requires_grad:
                     param.data.mul_(1 - min(group["lr"] * group["weight_decay"], 1))
         self._descend(grad, group["lr"] / (1 - first**self.count), second)
         if self._free is not None:

@@ -10,7 +10,7 @@ from stable_baselines3.common.policies import BasePolicy
 
 from maskteach import sb3_private
 from maskteach.masks.layout import Array
-from maskteach.rollout.play import Recalled
+from maskteach.rollout.play import RecurrentObs
 from maskteach.teaching.continuous import Allowed
 
 
@@ -28,7 +28,7 @@ def has_memory(policy: BasePolicy) -> bool:
 
 def predict(model: Any, obs: Any, limits: Any, normalize: Any, deterministic: bool, **more: Any) -> Array:
     """The choices, for what `Player.inputs` gives. `more` goes to the `predict` of the model, or of a policy."""
-    if isinstance(obs, Recalled):
+    if isinstance(obs, RecurrentObs):
         before = obs.states(
             (np.zeros(getattr(model, "policy", model).lstm_hidden_state_shape, np.float32),) * 2
         )
@@ -41,7 +41,7 @@ def predict(model: Any, obs: Any, limits: Any, normalize: Any, deterministic: bo
 
 def choose(policy: Any, obs: Any, limits: Any, normalize: Any, deterministic: bool) -> Array:
     """The same for a policy of a run, with less overhead."""
-    if isinstance(obs, Recalled):
+    if isinstance(obs, RecurrentObs):
         return predict(policy, obs, limits, normalize, deterministic, action_masks=limits)
     with torch.no_grad():
         tensor, _ = policy.obs_to_tensor(normalize(obs))

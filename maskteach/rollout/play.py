@@ -34,7 +34,7 @@ For continuous actions it gets `Allowed` in place of masks.
 """
 
 
-class Recalled(NamedTuple):
+class RecurrentObs(NamedTuple):
     """Observations for a recurrent policy, with the teachers that hold its state in each episode."""
 
     obs: Any
@@ -58,7 +58,7 @@ def for_actor(
     batch: TeacherBatch, seen: Any, teachers: Sequence[EnvTeacher], remembers: bool
 ) -> tuple[Any, Any]:
     limits = batch.allowed(teachers) if batch.options.continuous else batch.masks(teachers)
-    return Recalled(seen, teachers) if remembers else seen, limits
+    return RecurrentObs(seen, teachers) if remembers else seen, limits
 
 
 @dataclass
@@ -110,7 +110,7 @@ class Player:
     """Steps envs together. `training` lets the lesson end episodes, which scoring does not."""
 
     remembers = False
-    """Whether its actors have a state, and so get their observations as `Recalled`."""
+    """Whether its actors have a state, and so get their observations as `RecurrentObs`."""
     choose_again: Actor | None = None
     """For an agent whose choice another has claimed. With None, claims are not kept."""
 

@@ -30,9 +30,9 @@ def decision(teacher: Teacher, choices: Sequence[Any]) -> Decision:
     earlier = [round(choice) for choice in choices]
     for dimension, everything in enumerate(layout.everything):
         is_selector = teacher.compiled is not None and dimension == teacher.compiled.selector
-        verdicts = [*teacher.verdicts(dimension, earlier), *masker.advice(dimension, earlier)]
+        allowances = [*teacher.allowances(dimension, earlier), *masker.advice(dimension, earlier)]
         rules += [
-            each.label for each in verdicts if each.bits != everything and (each.key or not is_selector)
+            each.label for each in allowances if each.bits != everything and (each.key or not is_selector)
         ]
     lesson = masker.lesson if isinstance(masker, LessonMasker) else None
     names = [action.name for action in lesson.actions] if lesson else teacher.action_names()

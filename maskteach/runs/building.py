@@ -24,6 +24,7 @@ from maskteach.masks.survey import BYSTANDERS, Env, layers
 from maskteach.parallel.spawning import inherit_env
 from maskteach.robots import ROBOT_ID
 from maskteach.robots.sources import DEFAULT, require_mujoco
+from maskteach.runs.adapters import adapter_of
 from maskteach.runs.arguments import fitted, fitted_to_env
 from maskteach.runs.config import Config
 from maskteach.teaching.batch import Options
@@ -127,7 +128,11 @@ def _wrapped(env: Env, config: Config, stage: int) -> Env:
             env = envs.MaskFrom(env, code, bins=config.bins)  # so that it runs where the env does
     space = env.observation_space
     is_flat = isinstance(space, gym.spaces.Box) and len(space.shape) == 1
-    return env if (is_flat if config.learner == "sac" else suits_sb3(space)) else envs.flat_observations(env)
+    return (
+        env
+        if (is_flat if adapter_of(config).is_continuous else suits_sb3(space))
+        else envs.flat_observations(env)
+    )
 
 
 class _Recorder(gym.Wrapper[Any, Any, Any, Any]):
@@ -221,4 +226,6 @@ def options_for(config: Config, lesson: Teaching) -> Options:
     )
     code = [_imported(config, ("teachers", index), name) for index, name in enumerate(config.teachers)]
     beside = tuple(each for each in code if not is_mask_fn(each))  # `make_env` has put the others on the env
-    return Options(mirror, config.show, config.bins, continuous=config.learner == "sac", beside=beside)
+    return Options(
+        mirror, config.show, config.bins, continuous=adapter_of(config).is_continuous, beside=beside
+    )

@@ -206,14 +206,19 @@ class Config(Model):
     @property
     def learning(self) -> Learning:
         """The section of its learner."""
-        return self.sac if self.learner == "sac" else self.dqn if self.learner == "dqn" else self.ppo
+        return getattr(self, self.learner, self.ppo)
 
     def error(self, key: Key, message: str) -> RunError:
         return self._source.error(RunError, key, message)
 
-    def states(self, key: str) -> bool:
+    @property
+    def origin(self) -> str:
+        """The file that it was read from, if any."""
+        return self._source.name
+
+    def states(self, *key: str) -> bool:
         """Whether its file has this key."""
-        return (key,) in self._source.lines
+        return key in self._source.lines
 
     def to_data(self) -> dict[str, Any]:
         """Every setting, so that a later change of a default cannot change a saved run."""

@@ -1,12 +1,10 @@
 """The policy and learner that a config describes, and their state as a snapshot."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import spaces
-from sb3_contrib import MaskablePPO
-from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
@@ -15,23 +13,16 @@ from stable_baselines3.common.vec_env import VecEnv, VecNormalize, VecTransposeI
 
 from maskteach.envs.statistics import PREFIX, of_wrappers
 from maskteach.errors import RunError
-from maskteach.learners.dqn import MaskableDQN
-from maskteach.learners.dqn_policy import MaskableDQNPolicy
-from maskteach.learners.recurrent import MaskableRecurrentPPO, RecurrentTaughtPolicy
 from maskteach.learners.rows import KeepsLastObservation
-from maskteach.learners.sac import LessonSAC, RewardSource
-from maskteach.learners.sac_policy import IntervalSACPolicy
+from maskteach.learners.sac import RewardSource
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
 from maskteach.parallel.vec_env import RunVecEnv
-from maskteach.policy.extractors import BoardExtractor, board_in, default_extractor
-from maskteach.policy.optimizer import FlatAdam, Soap
 from maskteach.policy.policy import TaughtPolicy
-from maskteach.runs.config import PPO, Config, Learning, OffPolicy
+from maskteach.runs.adapters import adapter_of
+from maskteach.runs.config import Config, OffPolicy
 from maskteach.runs.snapshot import CLIP, EPSILON, Metadata, Snapshot
 from maskteach.teaching.batch import TeacherBatch
-
-_PPO_KEYS = {*PPO.model_fields} - {*Learning.model_fields, "final_ent_coef"}
 
 
 def settled(config: Config, batch: TeacherBatch) -> Config:
@@ -40,48 +31,9 @@ def settled(config: Config, batch: TeacherBatch) -> Config:
     return config.changed({"mirror": batch.options.mirror, "policy": {"ordered": ordered}})
 
 
-def _policy_recipe(config: Config, batch: TeacherBatch) -> tuple[Any, dict[str, Any]]:
-    policy, learning = config.policy, config.learning
-    actor, critic = (
-        list(policy.layers),
-        list(policy.layers if policy.critic_layers is None else policy.critic_layers),
-    )
-    if policy.board and (config.learner == "sac" or board_in(batch.view.space) is None):
-        raise config.error(
-            ("policy", "board"),
-            "it needs an observation of 4 x 4 cells or more, with its planes last, and a learner other than sac",
-        )
-    optimizer = Soap if learning.optimizer == "soap" else FlatAdam
-    if config.learner == "sac":
-        own = {"temperature": config.sac.temperature, "weight_decay": learning.weight_decay}
-        return IntervalSACPolicy, own | {
-            "layers": actor,
-            "critic_layers": critic,
-            "optimizer_class": optimizer,
-        }
-    kwargs: dict[str, Any] = {
-        "net_arch": {"pi": actor, "vf": critic},
-        "features_extractor_class": BoardExtractor if policy.board else default_extractor(batch.view.space),
-        "optimizer_class": optimizer,
-        "optimizer_kwargs": {"weight_decay": learning.weight_decay},
-    }
-    if config.learner == "dqn":
-        return MaskableDQNPolicy, kwargs | {"net_arch": critic}
-    if policy.kind == "stock":
-        return MaskableActorCriticPolicy, kwargs
-    kwargs |= {
-        "ordered": settled(config, batch).policy.ordered,
-        "spread": policy.spread,
-        "links": batch.layout.links,
-    }
-    if config.learner == "recurrent":
-        return RecurrentTaughtPolicy, kwargs | {"lstm_hidden_size": policy.memory}
-    return TaughtPolicy, kwargs | {"layer_norm": policy.layer_norm}
-
-
 def make_policy(config: Config, batch: TeacherBatch) -> BasePolicy:
     """An untrained policy. Torch's generator is left as it was, so no training is disturbed."""
-    kind, kwargs = _policy_recipe(config, batch)
+    kind, kwargs = adapter_of(config).policy(batch)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
         policy: BasePolicy = kind(
@@ -100,7 +52,7 @@ def _channels_first(space: Any) -> Any:
 
 
 def make_model(config: Config, source: RewardSource, env: VecEnv, learning_rate: Schedule) -> BaseAlgorithm:
-    kind, kwargs = _policy_recipe(config, source.batch)
+    kind, kwargs = (adapter := adapter_of(config)).policy(source.batch)
     env = _normalized(env, isinstance(config.learning, OffPolicy)) if config.normalize else env
     settings = config.learning.model_dump(include={"batch_size", "gamma", "tau"})
     settings |= {
@@ -109,42 +61,7 @@ def make_model(config: Config, source: RewardSource, env: VecEnv, learning_rate:
         "seed": config.seed,
         "device": "cpu",
     }
-    if isinstance(learning := config.learning, OffPolicy):
-        return _off_policy(config, learning, source, env, settings)
-    if config.envs * config.ppo.n_steps % config.ppo.batch_size == 1:
-        raise config.error(
-            ("ppo", "batch_size"), "the last minibatch of a rollout would hold one step; change it"
-        )
-    settings |= config.ppo.model_dump(include=_PPO_KEYS)
-    return (MaskablePPO if config.learner == "ppo" else MaskableRecurrentPPO)(kind, env, **settings)
-
-
-def _off_policy(
-    config: Config, learning: OffPolicy, source: RewardSource, env: VecEnv, settings: dict[str, Any]
-) -> BaseAlgorithm:
-    """Its replay starts no larger than the run's steps can fill, and grows if the run goes on."""
-    most_rows = max(learning.buffer_size // config.envs, learning.n_steps + 1)
-    rows = min(most_rows, config.steps // config.envs + learning.n_steps + 2)
-    settings = settings | {"buffer_size": rows * config.envs}
-    model: LessonSAC | MaskableDQN
-    try:
-        if config.learner == "sac":
-            own = config.sac.model_dump(include={"updates", "actor_every", "entropy", "pessimism"})
-            model = LessonSAC(env, source, horizon=learning.n_steps, **own, **settings)
-        else:
-            each = learning.updates * config.envs  # the updates for one step of all envs
-            settings |= {"train_freq": max(round(1 / each), 1), "gradient_steps": max(round(each), 1)}
-            model = MaskableDQN(
-                MaskableDQNPolicy,
-                env,
-                n_steps=learning.n_steps,
-                target_update_interval=config.envs,
-                **settings,
-            )
-    except MemoryError:
-        message = f"a replay of {rows * config.envs:,} steps does not fit in memory; lower it"
-        raise config.error((config.learner, "buffer_size"), message) from None
-    model.replay_buffer.most_rows = most_rows
+    model: BaseAlgorithm = adapter.model(kind, env, source, settings)
     return model
 
 
@@ -177,7 +94,7 @@ def _statistics(model: BaseAlgorithm) -> dict[str, Any]:
 
 
 def take_snapshot(
-    model: BaseAlgorithm, metadata: Metadata, lesson: Lesson | None, with_optimizer: bool
+    config: Config, model: BaseAlgorithm, metadata: Metadata, lesson: Lesson | None, with_optimizer: bool
 ) -> Snapshot:
     weights = {name: tensor.numpy().copy() for name, tensor in model.policy.state_dict().items()}
     normalizer = {
@@ -187,15 +104,9 @@ def take_snapshot(
     }
     if isinstance(envs := model.env and model.env.unwrapped, RunVecEnv):
         normalizer |= envs.statistics()
-    optimizers = _optimizers(model).items() if with_optimizer else ()
+    optimizers = adapter_of(config).optimizers(model).items() if with_optimizer else ()
     state = {prefix + name: array for prefix, each in optimizers for name, array in each.to_arrays().items()}
     return Snapshot(metadata, lesson, weights, normalizer, state)
-
-
-def _optimizers(model: BaseAlgorithm) -> dict[str, FlatAdam]:
-    """Each under the prefix of its arrays."""
-    critic = {"critic/": model.policy.critic_optimizer} if isinstance(model, LessonSAC) else {}
-    return {"": cast(FlatAdam, model.policy.optimizer)} | critic
 
 
 def _check_shapes(given: dict[str, Array], wanted: dict[str, Any], source: str) -> None:
@@ -215,7 +126,7 @@ def load_weights(policy: BasePolicy, snapshot: Snapshot, source: str) -> None:
     policy.load_state_dict({name: torch.tensor(array) for name, array in snapshot.weights.items()})
 
 
-def restore(model: BaseAlgorithm, snapshot: Snapshot, source: str) -> None:
+def restore(config: Config, model: BaseAlgorithm, snapshot: Snapshot, source: str) -> None:
     load_weights(model.policy, snapshot, source)
     given, wanted = (
         {
@@ -223,7 +134,7 @@ def restore(model: BaseAlgorithm, snapshot: Snapshot, source: str) -> None:
             for name, array in each.arrays().items()
             if f"/{PREFIX}" not in name and not name.startswith("pool/")
         }
-        for each in (snapshot, take_snapshot(model, snapshot.metadata, None, True))
+        for each in (snapshot, take_snapshot(config, model, snapshot.metadata, None, True))
     )
     _check_shapes(given, wanted, source)
     if isinstance(envs := model.env and model.env.unwrapped, RunVecEnv):
@@ -233,6 +144,6 @@ def restore(model: BaseAlgorithm, snapshot: Snapshot, source: str) -> None:
             snapshot.normalizer[f"{part}/{key}"].copy() for part in ("mean", "var")
         )
         statistics.count = float(snapshot.normalizer[f"count/{key}"])
-    for prefix, optimizer in _optimizers(model).items():
+    for prefix, optimizer in adapter_of(config).optimizers(model).items():
         own = {name: array for name, array in snapshot.optimizer.items() if name.startswith(prefix)}
         optimizer.load_arrays({name.removeprefix(prefix): array for name, array in own.items()})

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from maskteach.errors import InputError, RunError
-from maskteach.lesson.loading import load_lesson, names_code
+from maskteach.lesson.check import format_notes
+from maskteach.lesson.loading import SHIPPED, load_lesson, names_code
+from maskteach.lesson.schema import Lesson
+from maskteach.runs.adapters import adapter_of
 from maskteach.runs.building import config_lesson, lesson_name
 from maskteach.runs.config import Config
 from maskteach.runs.defaults import config_for, with_lesson
@@ -89,6 +92,23 @@ def plan_run(
             else given
         )
     return Plan(resumed_under(given, saved, folder, changes), out, edit or edit_in(given, folder), True)
+
+
+def setup_notes(plan: Plan, is_config_named: bool) -> list[str]:
+    """What has been chosen for the user, and what of their own goes unused."""
+    config, lesson, notes = plan.config, plan.lesson, []
+    if not (is_config_named or plan.origin):
+        path = Path(config.origin)
+        taken = f"the shipped {path.stem}" if SHIPPED in path.parents else config.origin or "the defaults"
+        reason = (
+            "the lesson names it"
+            if getattr(lesson, "config", "")
+            else "neither --config nor a lesson's `config:` names one"
+        )
+        notes.append(f"config: {taken}, for {config.env}, since {reason}")
+    if ignored := adapter_of(config).ignored_settings():
+        notes.append(f"the learner {config.learner} ignores {', '.join(ignored)}")
+    return notes + (format_notes(lesson) if isinstance(lesson, Lesson) else [])
 
 
 def _origin(run: Path, given: Config | None, allow_import: bool) -> Origin:

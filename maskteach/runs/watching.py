@@ -7,7 +7,8 @@ import numpy as np
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 
 from maskteach.policy.distribution import TaughtDistribution
-from maskteach.rollout.play import Recalled
+from maskteach.rollout.play import RecurrentObs
+from maskteach.runs.adapters import adapter_of
 from maskteach.runs.agent import Agent
 from maskteach.teaching.continuous import Allowed
 from maskteach.teaching.view import row, stack
@@ -17,7 +18,7 @@ DRAWS = 100
 
 def is_deterministic(agent: Agent) -> bool:
     """Commands follow the lesson from the start. Unordered choices are drawn, or one would repeat for ever."""
-    return agent.config.learner == "sac" or bool(getattr(agent.policy, "ordered", ()))
+    return adapter_of(agent.config).is_continuous or bool(getattr(agent.policy, "ordered", ()))
 
 
 def decide(agent: Agent, obs: Any, limits: Any) -> tuple[list[Any], list[list[float]]]:
@@ -31,7 +32,9 @@ def decide(agent: Agent, obs: Any, limits: Any) -> tuple[list[Any], list[list[fl
     else:
         limits = _repeated(limits)
     many = (
-        Recalled(_repeated(obs.obs), [*obs.teachers] * DRAWS) if isinstance(obs, Recalled) else _repeated(obs)
+        RecurrentObs(_repeated(obs.obs), [*obs.teachers] * DRAWS)
+        if isinstance(obs, RecurrentObs)
+        else _repeated(obs)
     )
     drawn = agent.choose(many, limits, deterministic=False).reshape(DRAWS, -1).round().astype(int)
     sizes = agent.teacher.layout.sizes

@@ -110,7 +110,7 @@ class EnvTeacher(Teacher):
             self.envs = [env, *self.envs]
             self.masker, self.beside = self._masker(self.lesson, self.compiled), self._maskers_beside()
 
-    def moves_of_others(self) -> int:
+    def outside_steps(self) -> int:
         """What the odometer has counted that this teacher did not follow, if that leaves it behind."""
         moves = self._odometer.take() if self._odometer else 0
         return moves if moves and self._latest and (self.lesson is not None or self.own_mask.seen) else 0
@@ -243,7 +243,7 @@ class EnvTeacher(Teacher):
             self._bits *= not self.reads_env
             self.read_own_mask(*self._latest)
             self.bits()
-            self.moves_of_others()  # those were its own, to look ahead
+            self.outside_steps()  # those were its own, to look ahead
         self.was_asked = True
         return self._bits or self.bits()
 

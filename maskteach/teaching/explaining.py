@@ -11,7 +11,7 @@ from maskteach.masks.layout import Layout, choices_in
 from maskteach.teaching.compiler.compiled import CompiledLesson
 from maskteach.teaching.history import Recalling
 from maskteach.teaching.lesson_masker import LessonMasker
-from maskteach.teaching.masker import Masker, Verdict
+from maskteach.teaching.masker import Allowance, Masker
 
 
 class Explaining(ABC):
@@ -29,7 +29,7 @@ class Explaining(ABC):
     def action_names(self) -> list[str]: ...
 
     @abstractmethod
-    def verdicts(self, dimension: int, earlier: Sequence[int] = ()) -> list[Verdict]: ...
+    def allowances(self, dimension: int, earlier: Sequence[int] = ()) -> list[Allowance]: ...
 
     @property
     def phase(self) -> str:
@@ -56,7 +56,7 @@ class Explaining(ABC):
         everything = self.layout.everything[dimension]
         forbidden = everything & ~self.layout.options(self.bits(), dimension, earlier)
         found: dict[int, list[str]] = {choice: [] for choice in choices_in(forbidden)}
-        for label, bits, _ in self.verdicts(dimension, earlier):
+        for label, bits, _ in self.allowances(dimension, earlier):
             for choice in choices_in(forbidden & ~bits):
                 found[choice].append(label)
         others = [each.label for each in self.masker.advice(dimension, earlier)]

@@ -19,7 +19,7 @@ from maskteach.teaching.compiler.machine import Place
 from maskteach.teaching.compiler.phases import BoundTransition, Cost
 from maskteach.teaching.compiler.rules import BoundRule
 from maskteach.teaching.history import History, Recalling
-from maskteach.teaching.masker import OWN_MASK, Info, Masker, RangeReading, Tally, Verdict
+from maskteach.teaching.masker import OWN_MASK, Allowance, Info, Masker, RangeReading, Tally
 from maskteach.teaching.orders import Orders
 
 STEPS, EPISODE_STEPS = 0, 1
@@ -454,8 +454,10 @@ class LessonMasker(Masker):
             self.tally["skipped", rule] += 1
             return allowed[dimension if parent < 0 else parent]
         earlier = [] if parent < 0 else [choices_in(allowed[parent])[0]] * (parent + 1)
-        verdicts = [Verdict(OWN_MASK, own[dimension]), *self.verdicts(dimension, earlier)]
-        clashing = [(label, bits) for label, bits, _ in verdicts if bits != self.layout.everything[dimension]]
+        allowances = [Allowance(OWN_MASK, own[dimension]), *self.allowances(dimension, earlier)]
+        clashing = [
+            (label, bits) for label, bits, _ in allowances if bits != self.layout.everything[dimension]
+        ]
         start = self.compiled.starts[dimension]
         said = "; ".join(f"{label} allows {_listed(bits, start)}" for label, bits in clashing)
         name = self.lesson.actions[self.compiled.twins[dimension] if self.swapped else dimension].name
@@ -463,24 +465,24 @@ class LessonMasker(Masker):
         key = ("phases", self.phase) if self.phase else ("rules",)
         raise MaskError(self.lesson.locate(key, f"{message}. Loosen one, or set `on_empty: skip`"))
 
-    def verdicts(self, dimension: int, earlier: Sequence[int]) -> list[Verdict]:
+    def allowances(self, dimension: int, earlier: Sequence[int]) -> list[Allowance]:
         found = []
         if dimension == self.compiled.selector:
             offered = sum(1 << choice for choice in (self.bound.choice, *self._offered))
-            found.append(Verdict(f"phases.{self.phase}.next (no `may` opens it now)", offered))
+            found.append(Allowance(f"phases.{self.phase}.next (no `may` opens it now)", offered))
         for rule in (*self.bound.rules, *self.bound.dependent):
             if rule.dimension == dimension and self._applies(rule, earlier):
-                found.append(Verdict(rule.label, self._bits(rule), rule.key))
+                found.append(Allowance(rule.label, self._bits(rule), rule.key))
         return found
 
-    def advice(self, dimension: int, earlier: Sequence[int]) -> list[Verdict]:
+    def advice(self, dimension: int, earlier: Sequence[int]) -> list[Allowance]:
         allowed, found = self.layout.everything[dimension], []
-        for verdict in self.verdicts(dimension, earlier):
-            allowed = allowed & verdict.bits or allowed
+        for allowance in self.allowances(dimension, earlier):
+            allowed = allowed & allowance.bits or allowed
         for pull in self.bound.pulls:
             if pull.dimension == dimension and self._applies(pull, earlier):
                 allowed = self._narrowed(pull, allowed)
-                found.append(Verdict(f"the advice {pull.label}", allowed, pull.key))
+                found.append(Allowance(f"the advice {pull.label}", allowed, pull.key))
         return found
 
     def holds(self, conditions: Sequence[Term]) -> bool:

@@ -15,7 +15,7 @@ STEPS = ("physics_steps",)
 OWN_MASK = "the env's own mask"
 
 
-class Verdict(NamedTuple):
+class Allowance(NamedTuple):
     """What one rule allows a dimension now."""
 
     label: str
@@ -82,11 +82,11 @@ class Masker:
         """The packed mask, within the bits that the env allows."""
         return self.layout.pack(own)
 
-    def verdicts(self, dimension: int, earlier: Sequence[int]) -> list[Verdict]:
+    def allowances(self, dimension: int, earlier: Sequence[int]) -> list[Allowance]:
         """Each rule that holds for a dimension now, with the bits that it allows."""
         return []
 
-    def advice(self, dimension: int, earlier: Sequence[int]) -> list[Verdict]:
+    def advice(self, dimension: int, earlier: Sequence[int]) -> list[Allowance]:
         """Each piece of advice that holds for a dimension now, with the band that it leaves of the rules' bits."""
         return []
 

@@ -17,7 +17,7 @@ from maskteach.masks.forms import read_mask
 from maskteach.masks.layout import Layout, choices_in
 from maskteach.masks.survey import Env
 from maskteach.teaching import python_contract as contract
-from maskteach.teaching.masker import OWN_MASK, Info, Masker, Tally, Verdict
+from maskteach.teaching.masker import OWN_MASK, Allowance, Info, Masker, Tally
 from maskteach.teaching.python_copies import Copier
 from maskteach.teaching.types import PythonTeacher
 
@@ -146,8 +146,8 @@ class PythonMasker(Masker):
             )
         return allowed
 
-    def verdicts(self, dimension: int, earlier: Sequence[int]) -> list[Verdict]:
-        return [Verdict(self.name, self.allowed[dimension])]
+    def allowances(self, dimension: int, earlier: Sequence[int]) -> list[Allowance]:
+        return [Allowance(self.name, self.allowed[dimension])]
 
 
 def _phase_name(state: Any) -> str:

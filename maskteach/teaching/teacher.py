@@ -18,7 +18,7 @@ from maskteach.masks.survey import Env
 from maskteach.teaching.compiler.compiled import CompiledLesson, bind
 from maskteach.teaching.explaining import Explaining
 from maskteach.teaching.lesson_masker import LessonMasker
-from maskteach.teaching.masker import OWN_MASK, Info, Masker, RangeReading, Tally, Verdict
+from maskteach.teaching.masker import OWN_MASK, Allowance, Info, Masker, RangeReading, Tally
 from maskteach.teaching.orders import Given, Orders, read_orders
 from maskteach.teaching.python_masker import PythonMasker
 from maskteach.teaching.types import LessonLike, Teaching, as_lesson, marks_of, split
@@ -301,11 +301,15 @@ class Teacher(Explaining):
             self._mirrored([action.name for action in self.compiled.lesson.actions], lambda name, _: name)
         )
 
-    def verdicts(self, dimension: int, earlier: Sequence[int] = ()) -> list[Verdict]:
+    def allowances(self, dimension: int, earlier: Sequence[int] = ()) -> list[Allowance]:
         """What each thing that can forbid allows a dimension now."""
         self.bits()
         added = self.layout.everything[: self.codec.added]
         beside = [
-            Verdict(each.name, self.routed_bits([*added, *each.allowed])[dimension]) for each in self.beside
+            Allowance(each.name, self.routed_bits([*added, *each.allowed])[dimension]) for each in self.beside
         ]
-        return [Verdict(OWN_MASK, self._own[dimension]), *beside, *self.masker.verdicts(dimension, earlier)]
+        return [
+            Allowance(OWN_MASK, self._own[dimension]),
+            *beside,
+            *self.masker.allowances(dimension, earlier),
+        ]

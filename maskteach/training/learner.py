@@ -10,8 +10,7 @@ import numpy as np
 import torch
 from gymnasium.spaces import flatdim
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
-from stable_baselines3.common.utils import ConstantSchedule, set_random_seed
+from stable_baselines3.common.utils import set_random_seed
 
 from maskteach.agents.seat import Seat
 from maskteach.callbacks.claiming import lend_policy, store_settled
@@ -21,11 +20,11 @@ from maskteach.envs.protocols import EnvMetadata
 from maskteach.errors import RunError
 from maskteach.learners.horizon import cut_episodes
 from maskteach.learners.replay import LessonReplay
-from maskteach.learners.sac import LessonSAC
 from maskteach.lesson.schema import Lesson
 from maskteach.parallel.vec_env import RunVecEnv
 from maskteach.policy.buffers import fit_to_layout
 from maskteach.policy.head import TaughtHead
+from maskteach.runs.adapters import adapter_of
 from maskteach.runs.building import make_env, options_for
 from maskteach.runs.config import Config, OffPolicy
 from maskteach.runs.model import make_model, restore, settled, take_snapshot
@@ -44,10 +43,10 @@ TRAINING_SEEDS = 2**31
 
 
 class Stop(Exception):
-    """Raised by a hook to leave `Learner.learn` at once."""
+    """Raised by a hook to leave `TrainingStack.learn` at once."""
 
 
-class Learner:
+class TrainingStack:
     model: Any
 
     def __init__(self, config: Config, lesson: Teaching, metadata: Metadata) -> None:
@@ -126,16 +125,7 @@ class Learner:
         """Sets what moves from a first value to a final one over the run, and the spread's floor, for the next rollout."""
         learning, reward, model = self.config.learning, self.config.reward, self.model
         model.gamma = self._between(learning.gamma, learning.final_gamma)
-        if isinstance(model, OnPolicyAlgorithm):
-            model.rollout_buffer.gamma = model.gamma
-            model.ent_coef = self._between(self.config.ppo.ent_coef, self.config.ppo.final_ent_coef)
-        elif isinstance(model, LessonSAC):
-            model.entropy = self._between(self.config.sac.entropy, self.config.sac.final_entropy)
-        else:
-            dqn = self.config.dqn
-            left = max(1 - self.steps / max(dqn.exploration_fraction * self.total, 1), 0)
-            model.exploration_rate = dqn.exploration_final_eps + left * (1 - dqn.exploration_final_eps)
-            model.exploration_schedule = ConstantSchedule(model.exploration_rate)
+        adapter_of(self.config).follow_schedules(model, self._between, self.steps / max(self.total, 1))
         if self.self_play:
             self.self_play.prepare(self.steps)
         self.monitor.effort_cost = self._between(reward.effort_cost, reward.final_effort_cost)
@@ -155,12 +145,12 @@ class Learner:
         )
         lesson = self.batch.lesson
         snapshot = take_snapshot(
-            self.model, metadata, lesson if isinstance(lesson, Lesson) else None, with_optimizer
+            self.config, self.model, metadata, lesson if isinstance(lesson, Lesson) else None, with_optimizer
         )
         return replace(snapshot, pool=self.self_play.pool) if self.self_play and with_optimizer else snapshot
 
     def restore(self, snapshot: Snapshot, source: str) -> None:
-        restore(self.model, snapshot, source)
+        restore(self.config, self.model, snapshot, source)
         self._keep_onboard()
         self.monitor.steps, self.updates = snapshot.metadata.steps, snapshot.metadata.updates
         if self.self_play:
@@ -213,7 +203,7 @@ class Learner:
 class _Hooks(ActionMaskCallback):
     def __init__(
         self,
-        learner: Learner,
+        learner: TrainingStack,
         after_step: Callable[[bool], None],
         after_update: Callable[[dict[str, float]], None],
     ) -> None:

@@ -11,6 +11,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 
 from maskteach.envs.protocols import ABSENT, StepInfo
 from maskteach.masks.layout import Array
+from maskteach.runs.adapters import adapter_of
 from maskteach.runs.config import Config
 from maskteach.teaching.rewards import COST, RewardSize, shaping
 from maskteach.teaching.widening import RECENT
@@ -30,7 +31,7 @@ class TrainingMonitor(VecEnvWrapper):
         self._middles = (np.array(venv.batch.layout.sizes)[self._commands] - 1) / 2
         self._half_widths = np.maximum(self._middles, 0.5)
         self._taught, self.batch, self.choices = venv, venv.batch, venv.choices
-        self._keeps_parts = config.learner == "sac"
+        self._keeps_parts = adapter_of(config).is_continuous
         self.reward_parts = np.empty(0)
         """For a replay whose prices change: the reward with any bonus, a fall, the effort, and the cost of straying."""
         self.strictness = 1.0

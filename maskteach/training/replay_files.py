@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from maskteach.files.writing import write_file, writing
-from maskteach.learners.hindsight import StateCodec
+from maskteach.learners.relabeling import StateCodec
 from maskteach.masks.layout import Array
 from maskteach.runs.record import reading
 from maskteach.runs.snapshot import MAX_BYTES, SAVED_TYPES, read_arrays

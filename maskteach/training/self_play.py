@@ -13,6 +13,7 @@ from maskteach.errors import RunError
 from maskteach.masks.layout import Array
 from maskteach.rollout.acting import choose
 from maskteach.rollout.play import Actor
+from maskteach.runs.adapters import adapter_of
 from maskteach.runs.config import Config
 from maskteach.runs.crowds import Crowd, with_slips
 from maskteach.runs.model import make_policy
@@ -29,7 +30,7 @@ class SelfPlay:
     """Half of the games are against the policy as it is, and half against one of the pool, drawn for each rollout."""
 
     def __init__(self, config: Config, batch: TeacherBatch, model: Any, seats: Sequence[Seat]) -> None:
-        if config.learner not in ("ppo", "dqn"):
+        if not adapter_of(config).plays_itself:
             raise config.error(("learner",), f"self-play needs ppo or dqn, not {config.learner}")
         self._config, self._model, self._seats = config, model, seats
         self._crowd, self._past = Crowd(batch), make_policy(config, batch)

@@ -9,7 +9,7 @@ from maskteach.masks.layout import Array
 from maskteach.runs.agent import Agent
 from maskteach.runs.plan import Origin
 from maskteach.teaching.view import View
-from maskteach.training.learner import Learner
+from maskteach.training.learner import TrainingStack
 
 MEMORY = 10_000
 """The most observations that the old normaliser counts for, so that it soon fits the new values too."""
@@ -18,7 +18,7 @@ CONSTANT = 1e-6
 _SHAPE = ("kind", "layers", "critic_layers", "layer_norm", "board", "memory")
 
 
-def start_from(origin: Origin, learner: Learner) -> None:
+def start_from(origin: Origin, learner: TrainingStack) -> None:
     """Values that the policy is shown are matched by name. A new one starts with no say in what it does."""
     old, own = origin.snapshot, learner.snapshot(with_optimizer=True)
     batch = Agent(origin.config, old, origin.name).batch

@@ -8,8 +8,8 @@ from run_kit import LESSON, write_config
 from maskteach import load_lesson
 from maskteach.evaluation.trials import (
     EARLIEST,
-    STRETCHES,
-    Stretch,
+    SEGMENTS,
+    Segment,
     judge,
     judge_nudge,
     run_trial,
@@ -23,9 +23,9 @@ def evidence(level, count, seed):
     """A reward a step that climbs from -0.3 to this level."""
     rng = Random(seed)
     rates = (
-        min(index % STRETCHES / 8, 1) * (level + 0.3) - 0.3 + rng.gauss(0, 0.03) for index in range(count)
+        min(index % SEGMENTS / 8, 1) * (level + 0.3) - 0.3 + rng.gauss(0, 0.03) for index in range(count)
     )
-    return [Stretch(1000, 1000 * rate, [-100.0, 50.0], 1, [2.0]) for rate in rates]
+    return [Segment(1000, 1000 * rate, [-100.0, 50.0], 1, [2.0]) for rate in rates]
 
 
 @pytest.mark.parametrize(
@@ -33,12 +33,12 @@ def evidence(level, count, seed):
     [
         (0.5, EARLIEST - 1, None, False),
         (0.5, EARLIEST, "better", False),
-        (0.5, STRETCHES, "better", True),
-        (-0.1, STRETCHES, "worse", True),
-        (0.25, STRETCHES, "too close to tell", False),
-        (0.37, STRETCHES, "too close to tell", False),
-        (0.37, 2 * STRETCHES, "better", True),
-        (0.25, 3 * STRETCHES, "too close to tell", True),
+        (0.5, SEGMENTS, "better", True),
+        (-0.1, SEGMENTS, "worse", True),
+        (0.25, SEGMENTS, "too close to tell", False),
+        (0.37, SEGMENTS, "too close to tell", False),
+        (0.37, 2 * SEGMENTS, "better", True),
+        (0.25, 3 * SEGMENTS, "too close to tell", True),
     ],
 )
 def test_a_verdict_waits_for_evidence_and_asks_less_of_more(level, count, word, is_final):
@@ -60,7 +60,7 @@ def test_a_verdict_waits_for_evidence_and_asks_less_of_more(level, count, word, 
     ],
 )
 def test_a_nudge_gets_a_word_only_if_every_try_gives_it(levels, word, is_final):
-    after = [each for seed, level in enumerate(levels) for each in evidence(level, STRETCHES, seed + 1)]
+    after = [each for seed, level in enumerate(levels) for each in evidence(level, SEGMENTS, seed + 1)]
     verdict = judge_nudge(evidence(0.2, 99, 0), after)
     assert (verdict.word, verdict.is_final) == (word, is_final)
 

@@ -99,8 +99,8 @@ def array_case(seed):
         teacher.set_lesson(
             load_lesson({"actions": ["item"], "on_empty": "skip", "rules": [{"only": {"item": text}}]})
         )
-        [verdict] = teacher.masker.verdicts(0, ())
-        got = choices_in(verdict.bits)
+        [allowance] = teacher.masker.allowances(0, ())
+        got = choices_in(allowance.bits)
     except LessonError:
         got = None
     assert got == wanted, f"{text} allows {got}, not {wanted}, for {obs}, {info} after {made}"

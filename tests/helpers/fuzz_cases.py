@@ -269,7 +269,7 @@ def check_masks(rng: Random, lesson: Any) -> int:
         for _ in range(20):
             mask, action = teacher.bits(), []
             for dimension, allowed in enumerate(teacher.layout.everything):
-                for _, bits, _ in teacher.masker.verdicts(dimension, []):
+                for _, bits, _ in teacher.masker.allowances(dimension, []):
                     allowed = allowed & bits or (allowed if lesson.on_empty == "skip" else 0)
                 for _, bits, _ in teacher.masker.advice(dimension, []):
                     assert bits and not bits & ~allowed, teacher.explain()

@@ -45,19 +45,24 @@ def test_the_gradients_are_autograds():
         torch.rand(9),
         torch.randn(9, 5),
     )
-    batch, heat = Minibatch(*parts, intervals(), torch.randn(2, 9, 2)), policy.log_temperature.exp().item()
+    batch, temperature = (
+        Minibatch(*parts, intervals(), torch.randn(2, 9, 2)),
+        policy.log_temperature.exp().item(),
+    )
 
     def gradient(loss, params):
         return torch.cat([each.ravel() for each in torch.autograd.grad(loss, list(params))])
 
     later, log_prob = drawn(policy, batch.later_obs, batch.later_allowed, batch.noise[0])
-    target = batch.returns + batch.discounts * (policy.critic_target(later)[..., 0].amin(0) - heat * log_prob)
+    target = batch.returns + batch.discounts * (
+        policy.critic_target(later)[..., 0].amin(0) - temperature * log_prob
+    )
     errors = policy.critic(torch.cat([batch.obs, batch.commands], 1))[..., 0] - target.detach()
     wanted = gradient(errors.square().mean(1).sum() / 2, policy.critic.parameters())
     torch.testing.assert_close(policy.critic_gradient(batch, 1.0)[0], wanted, rtol=1e-3, atol=1e-4)
 
     now, log_prob = drawn(policy, batch.obs, batch.allowed, batch.noise[1])
-    loss = (heat * log_prob).mean() - policy.critic(now).mean()
+    loss = (temperature * log_prob).mean() - policy.critic(now).mean()
     loss -= policy.log_temperature[0] * (log_prob.detach() - 0.7 * batch.allowed.is_open.sum(1)).mean()
     wanted = gradient(loss, [*policy.actor.parameters(), policy.log_temperature])
     torch.testing.assert_close(policy.actor_gradient(batch, -0.7), wanted, rtol=1e-3, atol=1e-4)
@@ -97,7 +102,7 @@ def test_an_edit_works_out_costs_and_intervals_anew(tmp_path):
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-def test_hindsight_agrees_with_what_the_walkers_teachers_said(tmp_path):
+def test_relabeling_agrees_with_what_the_walkers_teachers_said(tmp_path):
     walk, seen = (
         edit_lesson(load_lesson("walk"), ("rules",), []),
         [],

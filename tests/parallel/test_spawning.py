@@ -57,7 +57,7 @@ def test_the_window_trains_under_spawn(tmp_path, monkeypatch):
         Window(screen, tmp_path, "--config", "small.yaml", "--no-verdicts") as window,
     ):
         window.press("start")
-        window.wait("session.run.progress.state == 'finished' and session.coach.diagnosis")
+        window.wait("session.run.progress.state == 'finished' and session.feedback.diagnosis")
         assert any("spawn_main" in " ".join(each.cmdline()) for each in window.processes())
 
 

@@ -22,8 +22,8 @@ from maskteach.lesson.loading import load_lesson
 from maskteach.runs.snapshot import Metadata
 from maskteach.training.distributed import actors
 from maskteach.training.distributed.collector import COLUMNS, Collector, merged_normalizer
-from maskteach.training.distributed.learner import RayLearner
-from maskteach.training.learner import Learner, Stop
+from maskteach.training.distributed.learner import RayTrainingStack
+from maskteach.training.learner import Stop, TrainingStack
 from maskteach.training.trainer import Trainer
 from maskteach.ui.cli import main
 
@@ -44,7 +44,7 @@ class Pool:
 
 
 def trainer_on(pool, config, out, resume=False):
-    return Trainer(config, out, resume=resume, make_learner=partial(RayLearner, pool=pool))
+    return Trainer(config, out, resume=resume, make_learner=partial(RayTrainingStack, pool=pool))
 
 
 def first_rollout(learner):
@@ -78,8 +78,8 @@ def first_rollout(learner):
 def test_one_actor_gathers_what_a_plain_learner_does(changes):
     config = small_config(**changes)
     arguments = config, config.lesson and load_lesson(LESSON), Metadata()
-    plain, statistics = first_rollout(Learner(*arguments))
-    gathered, merged = first_rollout(RayLearner(*arguments, Pool(range(4))))
+    plain, statistics = first_rollout(TrainingStack(*arguments))
+    gathered, merged = first_rollout(RayTrainingStack(*arguments, Pool(range(4))))
     assert plain["totals"]["episodes"] == 4
     np.testing.assert_equal(gathered, plain)
     for name, array in statistics.items():
@@ -89,7 +89,7 @@ def test_one_actor_gathers_what_a_plain_learner_does(changes):
 def test_each_env_has_the_seed_that_it_has_without_actors():
     arguments = small_config(normalize=False), load_lesson(LESSON), Metadata()
     plain, gathered = (
-        first_rollout(each)[0] for each in (Learner(*arguments), RayLearner(*arguments, Pool()))
+        first_rollout(each)[0] for each in (TrainingStack(*arguments), RayTrainingStack(*arguments, Pool()))
     )
     np.testing.assert_equal(gathered["observations"][0], plain["observations"][0])
     assert len(np.unique(gathered["observations"][0], axis=0)) == 4

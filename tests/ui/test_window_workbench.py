@@ -32,7 +32,7 @@ def test_from_the_blank_lesson_to_a_verdict_a_restored_snapshot_and_a_file(scree
         window.click_spot("bar", "strict")
         window.wait("session.lesson.advice == 'strict'")
         window.press("start")
-        word = window.wait("(t := session.coach.trial) and t.verdict and t.verdict.word")
+        word = window.wait("(t := session.feedback.trial) and t.verdict and t.verdict.word")
         assert word in ("better", "worse", "too close to tell", "too early to tell") and window.wait_for_text(
             "verdict", "falls"
         )
@@ -46,7 +46,7 @@ def test_from_the_blank_lesson_to_a_verdict_a_restored_snapshot_and_a_file(scree
         window.wait_for_text("history", "good")
         window.click_spot("bar", ("tab", "form"))
         add_phase(window, "rest")
-        window.wait("session.run.progress.state == 'ready' and len(session.shelf.snapshots) == 2")
+        window.wait("session.run.progress.state == 'ready' and len(session.models.snapshots) == 2")
         assert window.ask("list(session.lesson.phases), session.run.progress.steps") == (
             ["lift", "plant", "rest"],
             0,
@@ -67,7 +67,7 @@ def test_from_the_blank_lesson_to_a_verdict_a_restored_snapshot_and_a_file(scree
         window.wait_for_text("history", "the best model")
         best = maskteach.load("run").snapshot
         window.click_spot("history", (0, "restore"))
-        window.wait("len(session.shelf.snapshots) == 4")
+        window.wait("len(session.models.snapshots) == 4")
         assert maskteach.load("run", which="last").snapshot.metadata.steps == best.metadata.steps
         window.key("ctrl+q")
         window.answer("Save and close")
@@ -152,7 +152,7 @@ def test_changes_by_an_editor_are_never_lost_and_resume_keeps_undo(screen, folde
 def test_a_hint_is_a_ghost_range_that_one_click_accepts_and_the_view_goes_back(screen, folder):
     shutil.copytree(TRAINED, "run")
     with Window(screen, folder, "--resume", "--out", "run", "--no-verdicts") as window:
-        hint = window.wait("next(iter(session.coach.hints.values()), None)")
+        hint = window.wait("next(iter(session.feedback.hints.values()), None)")
         assert hint.side == ("above" if hint.fitted[1] > hint.asked[1] else "below")
         window.click_spot("form", (hint.key, "hint"))
         window.wait(
@@ -180,9 +180,9 @@ def test_a_starter_for_another_env_can_be_edited_and_tuned(screen, folder):
         window.click_spot("form", (("params",), "add"))
         window.answer("OK", typed="gain")
         window.click_spot("bar", "tune")
-        window.wait("session.coach.tuning")
+        window.wait("session.feedback.tuning")
         window.click_spot("bar", "tune")
-        window.wait("session.coach.tuning is None")
+        window.wait("session.feedback.tuning is None")
 
 
 def test_a_bare_teach_offers_the_gallery_and_recent_runs(screen, folder):

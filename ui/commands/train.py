@@ -40,7 +40,7 @@ def train(
     start: flags.FromFlag = None,
 ) -> None:
     """Train under a lesson and write a run folder. By default, the walker."""
-    from maskteach.runs.plan import plan_run
+    from maskteach.runs.plan import plan_run, setup_notes
 
     if ray is not None:
         split_address(ray)
@@ -73,6 +73,9 @@ def train(
     ):
         name = lesson_name(plan.config, trainer.learner.stage) or ""
         say(masks_line(getattr(trainer.lesson, "name", name), trainer.learner.batch.mask_sources()))
+        if not (plan.resume or replay):
+            for note in setup_notes(plan, config is not None):
+                say(note)
         if plan.config.task_only:
             say("the lesson's orders and reward stay, and none of its teaching")
         if plan.resume and plan.lesson is not None:
@@ -136,10 +139,10 @@ def _plan_replay(run: Path, out: Path | None, num_workers: int | None, allow_imp
 
 def _learner_kind(ray: str | None, envs: int, actors: int | None) -> Any:
     from maskteach.training.distributed.actors import ActorPool
-    from maskteach.training.distributed.learner import RayLearner
-    from maskteach.training.learner import Learner
+    from maskteach.training.distributed.learner import RayTrainingStack
+    from maskteach.training.learner import TrainingStack
 
-    return Learner if ray is None else partial(RayLearner, pool=ActorPool(ray, envs, actors))
+    return TrainingStack if ray is None else partial(RayTrainingStack, pool=ActorPool(ray, envs, actors))
 
 
 def _actors_to_replay(run: Path, ray: str | None) -> int | None:

@@ -223,12 +223,12 @@ class App:
         self._due = max(self._due + frames * period, now)
         for _ in range(frames * stride):
             self._step()
-            if viewer.is_over and not viewer.back and (self.session.shelf.beside or viewer).is_over:
+            if viewer.is_over and not viewer.back and (self.session.models.beside or viewer).is_over:
                 self._due = now + (LINGER_ON_FAULT if viewer.fault else LINGER)
                 return
 
     def _step(self) -> None:
-        view, beside = self.session.view, self.session.shelf.beside
+        view, beside = self.session.view, self.session.models.beside
         is_live = not view.back
         if beside is None or not is_live:
             view.step()
@@ -243,7 +243,7 @@ class App:
 
     def _reset(self) -> None:
         self.session.view.reset()
-        if beside := self.session.shelf.beside:
+        if beside := self.session.models.beside:
             beside.reset(self.session.view.slot.episode.seed)
 
     def _step_back(self) -> None:
@@ -266,19 +266,19 @@ class App:
             tk.Misc.tkraise(self.panels[name].canvas)
 
     def _show(self) -> None:
-        session, shelf, now = self.session, self.session.shelf, time.monotonic()
+        session, models, now = self.session, self.session.models, time.monotonic()
         layout = id(session.shown), id(session.view), session.shows_formulas, dict(session.tabs)
         notes = (
             session.refusal,
             session.note,
             session.is_paused,
             session.is_held,
-            shelf.beside_name,
+            models.beside_name,
             self.is_slow,
             self.recorder.film,
-            session.coach.gives_verdicts,
+            session.feedback.gives_verdicts,
         )
-        news = layout, notes, id(session.lesson), len(shelf.overlaid), session.coach.tuning is None
+        news = layout, notes, id(session.lesson), len(models.overlaid), session.feedback.tuning is None
         if session.tabs != self._tabs:
             self._turn_tabs()
         if news != self._news or now >= self._figures_due:
@@ -293,10 +293,10 @@ class App:
         elif session.tip != self._tip:
             self.panels["status"].redraw()
         self._tip = session.tip
-        if (moments := (id(session.view.now), id(shelf.beside and shelf.beside.now))) != self._moment:
+        if (moments := (id(session.view.now), id(models.beside and models.beside.now))) != self._moment:
             self._moment, self._kept = (
                 moments,
-                (session.view.now, shelf.beside and shelf.beside.now),
+                (session.view.now, models.beside and models.beside.now),
             )  # so that no id is used again
             self.frames += 1
             for panel in self._shown:

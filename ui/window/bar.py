@@ -45,11 +45,11 @@ class BarPanel(SidePanel):
                     "Start again. The present policy stays in History",
                 )
             beside = partial(
-                session.attempt, session.shelf.toggle_beside, UNTAUGHT, self._untaught, session.view
+                session.attempt, session.models.toggle_beside, UNTAUGHT, self._untaught, session.view
             )
             tip = "Play an untrained policy with no lesson beside the view, on the same seed"
             self.chip(
-                "untaught", (x, y), "Beside no lesson", beside, tip, session.shelf.beside_name == UNTAUGHT
+                "untaught", (x, y), "Beside no lesson", beside, tip, session.models.beside_name == UNTAUGHT
             )
         elif lesson := session.shown:
             x = self.chip(
@@ -65,7 +65,7 @@ class BarPanel(SidePanel):
                 session.shows_formulas,
             )
             if tunable(lesson):
-                done = session.coach.tuning
+                done = session.feedback.tuning
                 tip = "Search the params for the best score of this policy. Click again to stop."
                 x = self.chip(
                     "tune",

@@ -10,8 +10,8 @@ from maskteach.lesson.editable import words
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.figure import dot
 from maskteach.ui.window.panel import Panel
+from maskteach.ui.window.saved_models import Item, Rows
 from maskteach.ui.window.sheet import Spot
-from maskteach.ui.window.shelf import Item, Rows
 from maskteach.ui.window.style import PAD, SMALL, cut, text_width
 
 FIGURES, FINE, MOST_POINTS, LATELY = 170, 2, 400, 20
@@ -47,11 +47,13 @@ class CurvePanel(Panel):
             self.text("reason", (2 * PAD, 58), progress.reason, anchor="nw", wrap=self.width - 4 * PAD)
             self._drawn = None
             return
-        shelf = self.session.shelf
+        models = self.session.models
         self._trained, self._scored = _points(self.session.run.rows)
         self._figures()
         box = PAD + 30, 34, max(self.width - FIGURES - 2 * PAD, 60), max(self.height - 22, 50)
-        self._plot(box, [item for item in shelf.items(self.session.run.rows) if item.path in shelf.overlaid])
+        self._plot(
+            box, [item for item in models.items(self.session.run.rows) if item.path in models.overlaid]
+        )
 
     def _figures(self) -> None:
         session = self.session

@@ -11,7 +11,7 @@ TOP, LINE = 42, 16
 class FindingsPanel(Panel):
     def draw(self) -> None:
         self.details()
-        session, found = self.session, self.session.coach.diagnosis
+        session, found = self.session, self.session.feedback.diagnosis
         lines = [(f"! {each}", ui.BROWN) for each in session.findings]
         if found is None:
             lines.append(("Playing a few episodes\u2026", ui.MUTED))

@@ -5,7 +5,7 @@ from functools import partial
 
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.panel import ScrollingPanel
-from maskteach.ui.window.shelf import Item
+from maskteach.ui.window.saved_models import Item
 from maskteach.ui.window.style import PAD, SMALL, cut
 
 ROW, BUTTONS = 46, 270
@@ -14,8 +14,8 @@ EMPTY = "A snapshot keeps the lesson and the policy, so that you can watch it, c
 
 class HistoryPanel(ScrollingPanel):
     def draw(self) -> None:
-        session, shelf, right = self.session, self.session.shelf, self.width - self.BAR
-        items = shelf.items(session.run.rows)
+        session, models, right = self.session, self.session.models, self.width - self.BAR
+        items = models.items(session.run.rows)
         if not items:
             self.text("none", (PAD, 16), EMPTY, ui.MUTED, anchor="nw", wrap=right - 2 * PAD)
         for index, item in enumerate(items):
@@ -29,16 +29,16 @@ class HistoryPanel(ScrollingPanel):
             self.text(("facts", index), (PAD, top + 33), f"step {item.steps:,}{score}", ui.MUTED, SMALL)
             buttons: dict[str, tuple[Callable[[Item], None], str, bool]] = {
                 "watch": (
-                    shelf.toggle_watching,
+                    models.toggle_watching,
                     "Play it in the view. Click again for the newest policy.",
-                    bool(shelf.watched and shelf.watched.path == item.path),
+                    bool(models.watched and models.watched.path == item.path),
                 ),
                 "beside": (
-                    lambda item: shelf.toggle_beside(item.name, item.open, session.view),
+                    lambda item: models.toggle_beside(item.name, item.open, session.view),
                     "Play it beside the view, on the same seed",
-                    shelf.beside_name == item.name,
+                    models.beside_name == item.name,
                 ),
-                "overlay": (shelf.toggle_overlay, "Draw it over the curve", item.path in shelf.overlaid),
+                "overlay": (models.toggle_overlay, "Draw it over the curve", item.path in models.overlaid),
                 "restore": (
                     session.restore,
                     "Go back to its lesson and policy. What is here now stays in History.",

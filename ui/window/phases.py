@@ -36,10 +36,10 @@ class PhasePanel(Panel):
             for line, (role, side) in enumerate(roles.items())
             for text in ([f"{role}:", *side.split(", ")] if ", " in side else [f"{role}: {side}"])
         ]
-        pitch = 20 if len(lines) == len(roles) else 13
-        bottom = self.height - 8 - pitch * len(lines)
+        spacing = 20 if len(lines) == len(roles) else 13
+        bottom = self.height - 8 - spacing * len(lines)
         for index, (role, line, text) in enumerate(lines):
-            y = bottom + pitch * (index + 0.5)
+            y = bottom + spacing * (index + 0.5)
             if text.startswith(f"{words(role)}:"):
                 self.box(
                     ("swatch", role), (PAD, y - 3, PAD + 14, y + 3), ui.MUTED if line else ui.YELLOW, ui.INK

@@ -78,7 +78,7 @@ class RangeRow(Row[RangeField]):
         return HEIGHT + is_wordy * (HEIGHT - 2)
 
     def _hint(self) -> Hint | None:
-        hint = self.panel.session.coach.hints.get(self.key)
+        hint = self.panel.session.feedback.hints.get(self.key)
         return hint if hint and hint.asked == self.field.ends else None
 
     def _ghost(self) -> None:

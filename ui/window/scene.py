@@ -61,14 +61,14 @@ class ScenePanel(Panel):
             )
 
     def draw(self) -> None:
-        viewer, beside = self.session.view, self.session.shelf.beside
+        viewer, beside = self.session.view, self.session.models.beside
         room = self.width, max(self.height - FOOT, 1)
         if beside:
             if (view := viewer.look_from()) != beside.look_from():
                 beside.look_from(view)
             for half, each in enumerate((viewer, beside)):
                 self._view(half, each, (self.width // 2 - 1, room[1]))
-            words = f"{self.session.shelf.beside_name}: return {beside.now.episode.total:.0f}"
+            words = f"{self.session.models.beside_name}: return {beside.now.episode.total:.0f}"
             self.canvas.tag_raise(
                 self.text(
                     "beside",
@@ -112,7 +112,7 @@ class ScenePanel(Panel):
 
     def _foot(self, viewer: Viewer) -> None:
         episode, steps, y = viewer.now.episode, viewer.agent.snapshot.metadata.steps, self.height - FOOT / 2
-        watched = self.session.shelf.watched
+        watched = self.session.models.watched
         policy = (
             f"watching {watched.name}"
             if watched

@@ -23,14 +23,14 @@ from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.teaching import widening
 from maskteach.teaching.orders import Given
 from maskteach.training.observers import looks_cut
-from maskteach.ui.window.coach import Coach
-from maskteach.ui.window.desk import DeskWriter, lessons, read_desk
+from maskteach.ui.window.feedback import Feedback
 from maskteach.ui.window.lesson_file import LessonFile, saved_as
 from maskteach.ui.window.link import Kept, Opened, Overruled, Progress, Restart, Taken
 from maskteach.ui.window.question import Question
 from maskteach.ui.window.run import Run
-from maskteach.ui.window.shelf import Item, Shelf
+from maskteach.ui.window.saved_models import Item, SavedModels
 from maskteach.ui.window.viewer import MisfitError, Viewer
+from maskteach.ui.window.window_state import WindowStateWriter, lessons, read_window_state
 
 WELCOME = "Drag or click on the right, and watch what it does. Press Start to train; you can go on editing while it learns."
 _KEY = re.compile(r"\b(phases|rules)(\.\w+)+")
@@ -48,7 +48,7 @@ class Session:
     def __init__(self, plan: Plan, gives_verdicts: bool = True) -> None:
         self.out = plan.out
         self.run = Run(plan)
-        self.coach = Coach(gives_verdicts)
+        self.feedback = Feedback(gives_verdicts)
         torch.set_num_threads(1)
         opened = self.run.opened
         self.config = opened.config
@@ -76,44 +76,49 @@ class Session:
             else "mask",
         }
         self._key: Key = ()
-        self._desk, self._is_desk_stale = DeskWriter(self.out), True
+        self._window_state, self._is_window_state_stale = WindowStateWriter(self.out), True
         self.file = LessonFile(
             self.lesson,
             Path(self.lesson._source.name) if self.lesson else None,
             0.0 if self.run.progress.steps else widening.progress(self.lesson),
         )
         try:
-            self._take_up_desk(plan)
-            self.shelf = Shelf(self.out, self.config)
+            self._take_up_window_state(plan)
+            self.models = SavedModels(self.out, self.config)
             self.viewer = Viewer(self.config, opened.snapshot)
         except BaseException:
-            self._is_desk_stale = False
+            self._is_window_state_stale = False
             self.close()
             raise
 
-    def _take_up_desk(self, plan: Plan) -> None:
-        if plan.resume and self.lesson and (desk := read_desk(self.out)):
-            path = desk.path and Path(os.path.relpath(self.out.resolve() / desk.path))
-            self.past, self.future = (lessons(texts, str(path or "")) for texts in (desk.past, desk.future))
-            if plan.lesson is None and desk.saved:
+    def _take_up_window_state(self, plan: Plan) -> None:
+        if plan.resume and self.lesson and (window_state := read_window_state(self.out)):
+            path = window_state.path and Path(os.path.relpath(self.out.resolve() / window_state.path))
+            self.past, self.future = (
+                lessons(texts, str(path or "")) for texts in (window_state.past, window_state.future)
+            )
+            if plan.lesson is None and window_state.saved:
                 self.file = LessonFile(
-                    lessons([desk.saved], str(path or ""))[0], path or None, desk.widened, desk.text
+                    lessons([window_state.saved], str(path or ""))[0],
+                    path or None,
+                    window_state.widened,
+                    window_state.text,
                 )
 
     def close(self) -> None:
-        self.coach.close()
-        self._write_desk()
+        self.feedback.close()
+        self._write_window_state()
         self.run.close()
 
-    def _write_desk(self) -> None:
-        if self._is_desk_stale and self.lesson:
-            self._is_desk_stale = False
-            self.attempt(self._desk.write, self.file, self.past, self.future)
+    def _write_window_state(self) -> None:
+        if self._is_window_state_stale and self.lesson:
+            self._is_window_state_stale = False
+            self.attempt(self._window_state.write, self.file, self.past, self.future)
 
     @property
     def view(self) -> Viewer:
         """What is on show: a snapshot that is being watched, else the newest policy."""
-        return self.shelf.viewer or self.viewer
+        return self.models.viewer or self.viewer
 
     def attempt(self, action: Callable[..., object], *arguments: Any) -> None:
         """Bad input only sets `refusal`."""
@@ -142,7 +147,7 @@ class Session:
                 [re.sub(r"^.*?(?=phases\.|rules)", "", each.message, count=1) for each in found],
             )
         rows = [row for row in self.run.rows if "validation" in row][-1:]
-        latest = self.coach.diagnosis or next(
+        latest = self.feedback.diagnosis or next(
             (row for row in rows if row["steps"] > max(self.run.edits, default=0)), {}
         )
         return [_KEY.sub(self._place, each) for each in (*self._checked[1], *latest.get("findings", ()))]
@@ -189,14 +194,14 @@ class Session:
             before = self.lesson
             assert before is not None
             if not is_same(lesson, before):
-                self.coach.note_edit(
+                self.feedback.note_edit(
                     restart_under or self.config,
                     before,
                     lesson,
                     0 if restart_under else self.run.progress.steps,
                 )
                 record()
-            self._key, self._is_desk_stale = tuple(key), True
+            self._key, self._is_window_state_stale = tuple(key), True
             if restart_under:
                 self.start_again(lesson, restart_under, keeps_policy)
             else:
@@ -227,7 +232,7 @@ class Session:
     def _show(self, lesson: Lesson) -> None:
         if lesson != self.shown:
             self.viewer.set_lesson(lesson)
-            self.shelf.stop_watching()
+            self.models.stop_watching()
         self.dismiss()
         if not is_same(lesson, self.shown):
             self.shown = lesson
@@ -249,7 +254,7 @@ class Session:
         self.viewer.env.close()
         self.viewer = Viewer(self.config, replace(snapshot, lesson=self.shown))
         self.viewer.look_from(view)
-        self.shelf.restart_beside(self.view)
+        self.models.restart_beside(self.view)
 
     def undo(self) -> None:
         self._travel(self.past, self.future)
@@ -294,7 +299,7 @@ class Session:
             self.run.edit(renamed)
         else:
             self.file.save(self.lesson, path)
-        self.note, self._is_desk_stale = f"Saved {path}.", True
+        self.note, self._is_window_state_stale = f"Saved {path}.", True
 
     def _take_up_file(self) -> None:
         """What an editor has saved becomes an edit, unless that would cost edits made here."""
@@ -339,7 +344,7 @@ class Session:
             self._remember()
         if snapshot.lesson and self.file.saved and snapshot.lesson.name != self.file.saved.name:
             self.file = LessonFile(None, None)  # that file holds another gait
-        self.coach.drop_trial()
+        self.feedback.drop_trial()
         self._restart(
             config,
             snapshot,
@@ -348,16 +353,16 @@ class Session:
         self.note = f"Restored {item.name}. What was here before is in History."
 
     def _restart(self, config: Config, snapshot: Snapshot, order: Restart) -> None:
-        self.shelf.stop_watching()
-        self.coach.forget_policy()
+        self.models.stop_watching()
+        self.feedback.forget_policy()
         self.config, self.lesson, self.shown, self.refusal = config, snapshot.lesson, snapshot.lesson, None
         self._renew_viewer(snapshot)
-        self._is_desk_stale = True
+        self._is_window_state_stale = True
         self.run.restart(order, snapshot.metadata.steps)
 
     def _reopen(self, opened: Opened) -> None:
         self.config = opened.config
-        self.shelf.refresh()
+        self.models.refresh()
         if opened.fault:
             self.lesson = self.shown = opened.snapshot.lesson
             self._renew_viewer(opened.snapshot)
@@ -366,10 +371,10 @@ class Session:
             self.viewer.agent.update(opened.snapshot)
 
     def tune(self) -> None:
-        self.coach.toggle_tuning(self.config, replace(self.viewer.agent.snapshot, lesson=self.lesson))
+        self.feedback.toggle_tuning(self.config, replace(self.viewer.agent.snapshot, lesson=self.lesson))
 
     def _offer_tuned(self) -> None:
-        ended, self.coach.tuned = self.coach.tuned, None
+        ended, self.feedback.tuned = self.feedback.tuned, None
         assert ended is not None
         if ended.fault:
             self.note = f"The params could not be tuned: {ended.fault}"
@@ -382,31 +387,31 @@ class Session:
             self.question = Question(text, {"Take these values": take})
 
     def poll(self) -> None:
-        """Takes in the news of the trainer, the coach and the lesson's file."""
+        """Takes in the news of the trainer, the feedback and the lesson's file."""
         for news in self.run.news():
             self._hear(news)
-        self.coach.poll()
-        self.coach.retire_trial(self.run.rows)
-        for viewer in filter(None, (self.view, self.shelf.beside)):
+        self.feedback.poll()
+        self.feedback.retire_trial(self.run.rows)
+        for viewer in filter(None, (self.view, self.models.beside)):
             viewer.hold_orders(self.orders)
         if self.shown is self.lesson and not self.question:
-            if self.coach.tuned:
+            if self.feedback.tuned:
                 self._offer_tuned()
             elif self.file.has_news():
                 self.attempt(self._take_up_file)
             if not self.run.restarts:
                 snapshot = replace(self.viewer.agent.snapshot, lesson=self.lesson)
-                self.coach.look_for_hints(self.config, snapshot, max(self.run.edits, default=0))
+                self.feedback.look_for_hints(self.config, snapshot, max(self.run.edits, default=0))
                 if self.tabs["detail"] == "findings":
-                    self.coach.diagnose(self.config, snapshot)
-            self._write_desk()
+                    self.feedback.diagnose(self.config, snapshot)
+            self._write_window_state()
 
     def _hear(self, news: object) -> None:
         match news:
             case Opened():
                 self._reopen(news)
             case Kept():
-                self.shelf.refresh()
+                self.models.refresh()
                 self.note = news.fault or "The snapshot is in History."
             case Progress():
                 self.note = NOTES.get(news.state, "{note}").format(
@@ -431,12 +436,12 @@ class Session:
         refused = self.lesson
         self._impose(news.lesson)
         self.lesson = self.shown = news.lesson
-        (self.refusal, self.note), self._is_desk_stale = said, True
+        (self.refusal, self.note), self._is_window_state_stale = said, True
         if news.refusal:
             if self.past and self.past[-1] == news.lesson:
                 self.past.pop()
             self.future += [refused] if refused else []
-            self.coach.drop_trial()
+            self.feedback.drop_trial()
             self.refuse(self._key, news.refusal)
             return
         if was_saved:

@@ -1,6 +1,6 @@
 """Whether the last edit helped, as far as the trial has come."""
 
-from maskteach.evaluation.trials import STRETCHES, TRIES, Verdict
+from maskteach.evaluation.trials import SEGMENTS, TRIES, Verdict
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.panel import SidePanel
 from maskteach.ui.window.sheet import Spot, chip_width
@@ -14,17 +14,17 @@ COLOURS = {"better": ui.BLUE, "worse": ui.BROWN}
 
 class VerdictPanel(SidePanel):
     def draw(self) -> None:
-        coach, trial = self.session.coach, self.session.coach.trial
+        feedback, trial = self.session.feedback, self.session.feedback.trial
         self.heading("Verdict")
-        label = "on" if coach.gives_verdicts else "off"
+        label = "on" if feedback.gives_verdicts else "off"
         right = self.width - PAD - chip_width(label)
         self.chip(
             "switch",
             (right, 16),
             label,
-            coach.toggle_verdicts,
+            feedback.toggle_verdicts,
             "Trials take processor time from training. Click to switch them on or off.",
-            coach.gives_verdicts,
+            feedback.gives_verdicts,
         )
         if trial is None or trial.fault:
             text, colour = (
@@ -32,9 +32,9 @@ class VerdictPanel(SidePanel):
                 if trial
                 else (
                     OVERTAKEN
-                    if coach.is_overtaken
+                    if feedback.is_overtaken
                     else WAITING
-                    if coach.gives_verdicts
+                    if feedback.gives_verdicts
                     else "No trials are made.",
                     ui.MUTED,
                 )
@@ -56,8 +56,8 @@ class VerdictPanel(SidePanel):
         self.text("word", (93, 16), word, ui.CARD, 13, bold=True)
         edits = "last edit" if trial.edits == 1 else f"last {trial.edits} edits"
         what = f"{trial.steps:,} fresh steps before and after your {edits}"
-        done = verdict.stretches if verdict else 0
-        state = "" if verdict and verdict.is_final else f"; try {done // STRETCHES + 1} of {TRIES}"
+        done = verdict.segments if verdict else 0
+        state = "" if verdict and verdict.is_final else f"; try {done // SEGMENTS + 1} of {TRIES}"
         self.text("what", (end + 10, 16), cut(what + state, right - end - 16), ui.MUTED)
         self.spots["how"] = Spot((0, 0, right - 4, self.height), HOW)
         if verdict:
@@ -69,12 +69,12 @@ class VerdictPanel(SidePanel):
             "falls": ".0%",
             "degrees_off": ".1f",
         }
-        shapes |= {"merit": ".2f"} if verdict.after.falls is not None else {}
+        shapes |= {"objective": ".2f"} if verdict.after.falls is not None else {}
         x: float = PAD
         for name, shape in shapes.items():
             values = getattr(verdict.before, name), getattr(verdict.after, name)
             if values != (None, None):
-                title = {"merit": "reward a step", "degrees_off": "degrees off"}.get(name, name)
+                title = {"objective": "reward a step", "degrees_off": "degrees off"}.get(name, name)
                 text = " \u2192 ".join(
                     "\u2013" if value is None else format(value, shape) for value in values
                 )

@@ -105,7 +105,7 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
     def _check_in_step(self) -> None:
         if self._restarted:
             self._begin(*self._restarted)
-        if (moves := self.teacher.moves_of_others()) >= RESET:
+        if (moves := self.teacher.outside_steps()) >= RESET:
             self.teacher.abandon()
             raise MaskError(f"{BEHIND}; call reset() on the taught env, and give the other an env of its own")
         if moves:

@@ -113,7 +113,7 @@ class TaughtVecEnv(Relay):
         """The envs that something else has stepped or reset."""
         if isinstance(self._base, SubprocVecEnv) and self.has_begun:  # it makes new infos at each step
             return [] if self._base.reset_infos is self._infos_seen else list(range(self.num_envs))
-        return [index for index, teacher in enumerate(self.teachers) if teacher.moves_of_others()]
+        return [index for index, teacher in enumerate(self.teachers) if teacher.outside_steps()]
 
     def _catch_up(self) -> None:
         for index in self.behind():

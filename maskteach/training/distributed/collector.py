@@ -15,7 +15,7 @@ from maskteach.runs.config import Config
 from maskteach.runs.snapshot import Snapshot
 from maskteach.sb3_private import prepare_rollouts
 from maskteach.teaching.masker import Tally
-from maskteach.training.learner import TRAINING_SEEDS, Learner
+from maskteach.training.learner import TRAINING_SEEDS, TrainingStack
 
 COLUMNS = ("observations", "actions", "values", "log_probs", "advantages", "returns")
 """What MaskablePPO.train reads of a rollout buffer, besides the masks."""
@@ -57,7 +57,7 @@ class Collector:
 
     def __init__(self, config: Config, span: range) -> None:
         self.config, self.span = with_envs(config, len(span)), span
-        self._learner: Learner | None = None
+        self._learner: TrainingStack | None = None
 
     def collect(self, request: RolloutRequest) -> Rollout:
         restart = request.restart or self._learner is None
@@ -90,12 +90,12 @@ class Collector:
             time.perf_counter() - began,
         )
 
-    def _prepared(self, snapshot: Snapshot) -> Learner:
+    def _prepared(self, snapshot: Snapshot) -> TrainingStack:
         stage = snapshot.metadata.stage
         if self._learner is None:
             # A snapshot holds a lesson file's lesson; a Python teacher is imported here.
             lesson = snapshot.lesson or config_lesson(self.config, stage)
-            self._learner = Learner(self.config, lesson, snapshot.metadata)
+            self._learner = TrainingStack(self.config, lesson, snapshot.metadata)
             self._unused_optimizer = self._learner.snapshot(with_optimizer=True).optimizer
         learner = self._learner
         if snapshot.lesson is not None and snapshot.lesson != learner.batch.lesson:

@@ -10,23 +10,24 @@ import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
 from maskteach.agents.team import members_of
+from maskteach.runs.adapters import adapter_of
 from maskteach.runs.building import make_env
 from maskteach.runs.config import Config
 from maskteach.runs.snapshot import Metadata
 from maskteach.teaching.types import Teaching
 from maskteach.training.distributed.actors import ActorPool
 from maskteach.training.distributed.collector import Rollout, RolloutRequest, merged_normalizer, with_envs
-from maskteach.training.learner import Learner
+from maskteach.training.learner import TrainingStack
 
 
-class RayLearner(Learner):
+class RayTrainingStack(TrainingStack):
     """Keeps one env of its own, which it never steps, to check lessons and tasks against.
 
-    Use `Trainer(config, out, make_learner=partial(RayLearner, pool=ActorPool(address, config.envs)))`.
+    Use `Trainer(config, out, make_learner=partial(RayTrainingStack, pool=ActorPool(address, config.envs)))`.
     """
 
     def __init__(self, config: Config, lesson: Teaching, metadata: Metadata, pool: ActorPool) -> None:
-        if config.learner != "ppo":
+        if not adapter_of(config).trains_on_ray:
             raise config.error(
                 ("learner",), f"Ray's actors collect for ppo alone; train {config.learner} without --ray"
             )
@@ -49,7 +50,7 @@ class RayLearner(Learner):
     def learn(
         self, after_step: Callable[[bool], None], after_update: Callable[[dict[str, float]], None]
     ) -> None:
-        """As `Learner.learn`, but `after_step` is called only after the last step of each rollout."""
+        """As `TrainingStack.learn`, but `after_step` is called only after the last step of each rollout."""
         self._restart = True
         super().learn(after_step, after_update)
 

@@ -144,7 +144,7 @@ class StateCodec:
         )
 
 
-class Hindsight:
+class Relabeler:
     """One lesson's view of stored steps. It raises LessonError or MaskError where it cannot judge one."""
 
     def __init__(self, batch: TeacherBatch, codec: StateCodec) -> None:

@@ -33,7 +33,7 @@ class Item:
         return folder.config(allow_import=True), folder.snapshot(self.which)
 
 
-class Shelf:
+class SavedModels:
     def __init__(self, run: Path, config: Config) -> None:
         self._run, self._config = run, config
         self.snapshots: dict[Path, Item] = {}

@@ -16,7 +16,7 @@ from maskteach.ui.window.lesson_file import LessonFile
 NAME, MOST_KEPT = "window.json", 100
 
 
-class Desk(BaseModel):
+class WindowState(BaseModel):
     format: int = 1
     path: str | None = None
     """Of the lesson's file, from the run's folder."""
@@ -28,25 +28,25 @@ class Desk(BaseModel):
     future: list[str] = []
 
 
-def read_desk(run: Path) -> Desk | None:
+def read_window_state(run: Path) -> WindowState | None:
     """A damaged one costs only Undo."""
     if not (file := run / NAME).exists():
         return None
     try:
         with reading(file, MAX_BYTES, "Undo starts empty"):
-            desk = Desk.model_validate_json(file.read_bytes())
-            lessons([*desk.past, *desk.future, *filter(None, [desk.saved])], "")
+            window_state = WindowState.model_validate_json(file.read_bytes())
+            lessons([*window_state.past, *window_state.future, *filter(None, [window_state.saved])], "")
     except InputError as error:
         warnings.warn(str(error), stacklevel=2)
         return None
-    return desk
+    return window_state
 
 
 def lessons(texts: list[str], name: str) -> list[Lesson]:
     return [lesson_from_text(text, name or "lesson") for text in texts]
 
 
-class DeskWriter:
+class WindowStateWriter:
     def __init__(self, run: Path) -> None:
         self._run = run
         self._texts: dict[int, tuple[Lesson, str]] = {}
@@ -58,7 +58,7 @@ class DeskWriter:
         return [self._texts[id(lesson)][1] for lesson in lessons]
 
     def write(self, file: LessonFile, past: list[Lesson], future: list[Lesson]) -> None:
-        desk = Desk(
+        window_state = WindowState(
             path=_from(self._run, file.path) if file.path else None,
             text=file.text,
             saved=self.texts([file.saved])[0] if file.saved else None,
@@ -66,7 +66,7 @@ class DeskWriter:
             past=self.texts(past[-MOST_KEPT:]),
             future=self.texts(future[-MOST_KEPT:]),
         )
-        write_file(self._run / NAME, desk.model_dump_json().encode())
+        write_file(self._run / NAME, window_state.model_dump_json().encode())
 
 
 def _from(run: Path, path: Path) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from maskteach.evaluation.scores import evaluate
 from maskteach.evaluation.trials import (
-    Stretch,
+    Segment,
     Verdict,
     judge,
     judge_nudge,
@@ -48,7 +48,7 @@ class Trial:
     edits: int
     due: float | None
     """When it starts, unless another edit comes first; None once it has."""
-    stretches: dict[str, list[Stretch]] = field(default_factory=lambda: {side: [] for side in SIDES})
+    segments: dict[str, list[Segment]] = field(default_factory=lambda: {side: [] for side in SIDES})
     verdict: Verdict | None = None
     fault: str = ""
     edited_at: int = 0
@@ -60,7 +60,7 @@ class Trial:
         return trial_steps(self.config)
 
 
-class Coach:
+class Feedback:
     def __init__(self, gives_verdicts: bool) -> None:
         self._background = Background()
         self.gives_verdicts = gives_verdicts
@@ -169,11 +169,11 @@ class Coach:
             elif trial:
                 self._weigh(trial, name, news)
 
-    def _weigh(self, trial: Trial, side: str, news: Stretch | Ended) -> None:
-        if isinstance(news, Stretch):
-            trial.stretches[side].append(news)
+    def _weigh(self, trial: Trial, side: str, news: Segment | Ended) -> None:
+        if isinstance(news, Segment):
+            trial.segments[side].append(news)
             weigh = judge_nudge if is_nudge(trial.before, trial.after) else judge
-            trial.verdict = weigh(*trial.stretches.values()) if all(trial.stretches.values()) else None
+            trial.verdict = weigh(*trial.segments.values()) if all(trial.segments.values()) else None
         elif news.fault:
             trial.fault = f"The lesson {side} the edit cannot be tried: {news.fault}"
         if trial.fault or (trial.verdict and trial.verdict.is_final):
@@ -182,7 +182,7 @@ class Coach:
 
 
 def _try(
-    report: Callable[[Stretch], None], config: Config, both: tuple[Lesson, Lesson], lesson: Lesson
+    report: Callable[[Segment], None], config: Config, both: tuple[Lesson, Lesson], lesson: Lesson
 ) -> None:
     run_trial(report, trial_config(config, both), lesson)
 

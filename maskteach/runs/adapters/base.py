@@ -1,0 +1,101 @@
+"""The interface between a run and its learner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from maskteach.runs.config import Config, Learning, OffPolicy
+from maskteach.teaching.batch import TeacherBatch
+
+Kwargs = dict[str, Any]
+Between = Callable[[float, float | None], float]
+"""From a setting's first and final value, its value now."""
+
+
+class Adapter(ABC):
+    policy_keys: ClassVar[set[str]]
+    """The keys of the config's `policy` that it heeds."""
+    is_continuous = False
+    """Whether it takes intervals of commands in place of masks, and a flat observation."""
+    draws_actions = True
+    plays_itself = False
+    trains_on_ray = False
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+
+    @abstractmethod
+    def policy(self, batch: TeacherBatch) -> tuple[Any, Kwargs]:
+        """The policy's class and arguments."""
+
+    @abstractmethod
+    def model(self, policy: Any, env: Any, rewards: Any, settings: Kwargs) -> Any:
+        """The learner. `settings` are the arguments that all of them take."""
+
+    @abstractmethod
+    def follow_schedules(self, model: Any, between: Between, done: float) -> None:
+        """Sets those of its own settings that move over the run, of which the share `done` is past."""
+
+    def optimizers(self, model: Any) -> Kwargs:
+        """Each under the prefix of its arrays in a checkpoint."""
+        return {"": model.policy.optimizer}
+
+    def ignored_settings(self) -> list[str]:
+        """Those that the config's file states, with other values than the defaults, and that do nothing."""
+        config = self.config
+        sections = {
+            name: value
+            for name, value in config
+            if isinstance(value, Learning) and value is not config.learning
+        }
+        return [
+            f"{section}.{key}"
+            for section, settings in (sections | {"policy": config.policy}).items()
+            for key, value in settings
+            if config.states(section, key)
+            and value != type(settings).model_fields[key].default
+            and not (section == "policy" and key in self.policy_keys)
+        ]
+
+    @property
+    def _layers(self) -> tuple[list[int], list[int]]:
+        """The actor's and the critic's."""
+        policy = self.config.policy
+        return list(policy.layers), list(
+            policy.layers if policy.critic_layers is None else policy.critic_layers
+        )
+
+    @property
+    def _optimizer(self) -> type:
+        from maskteach.policy.optimizer import FlatAdam, Soap
+
+        return Soap if self.config.learning.optimizer == "soap" else FlatAdam
+
+    def _network(self, batch: TeacherBatch) -> Kwargs:
+        """The arguments of a policy that is built on SB3's."""
+        from maskteach.policy.extractors import BoardExtractor, board_in, default_extractor
+
+        config, space = self.config, batch.view.space
+        if config.policy.board and board_in(space) is None:
+            raise config.error(
+                ("policy", "board"), "it needs an observation of 4 x 4 cells or more, with its planes last"
+            )
+        return {
+            "net_arch": dict(zip(("pi", "vf"), self._layers, strict=True)),
+            "features_extractor_class": BoardExtractor if config.policy.board else default_extractor(space),
+            "optimizer_class": self._optimizer,
+            "optimizer_kwargs": {"weight_decay": config.learning.weight_decay},
+        }
+
+    def _with_replay(self, learning: OffPolicy, make: Callable[..., Any]) -> Any:
+        """Its replay starts no larger than the run's steps can fill, and grows if the run goes on."""
+        config = self.config
+        most_rows = max(learning.buffer_size // config.envs, learning.n_steps + 1)
+        size = config.envs * min(most_rows, config.steps // config.envs + learning.n_steps + 2)
+        try:
+            model = make(buffer_size=size)
+        except MemoryError:
+            message = f"a replay of {size:,} steps does not fit in memory; lower it"
+            raise config.error((config.learner, "buffer_size"), message) from None
+        model.replay_buffer.most_rows = most_rows
+        return model
