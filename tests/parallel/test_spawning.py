@@ -39,7 +39,7 @@ def test_the_main_path_gives_the_same_weights_under_spawn(tmp_path):
     lines = [
         "train --config small.yaml --out spawned",
         "train --config small.yaml --out here --num-workers 0",
-        "evaluate spawned --episodes 1 --no-gif --num-workers 1",
+        "evaluate spawned --episodes 1 --no-gif",
         "tune walker --steps 600 --episodes 1 --num-workers 1 --out tuned.yaml",
     ]
     done = subprocess.run(
@@ -56,6 +56,7 @@ def test_the_window_trains_under_spawn(tmp_path, monkeypatch):
         virtual_screen() as screen,
         Window(screen, tmp_path, "--config", "small.yaml", "--no-verdicts") as window,
     ):
+        window.click_spot("gait", ("tab", "findings"))
         window.press("start")
         window.wait("session.run.progress.state == 'finished' and session.feedback.diagnosis")
         assert any("spawn_main" in " ".join(each.cmdline()) for each in window.processes())
