@@ -6,6 +6,7 @@ python benchmarks/window_robot.py [FOLDER_FOR_SCREENSHOTS]
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 
 from common import report
@@ -20,10 +21,16 @@ SECONDS = 15
 
 
 def frames_a_second(window: Window) -> float:
+    """While an episode plays. The view rests for a moment after each."""
     window.wait("session.run.progress.steps > 0")
-    frames, start = window.ask("app.frames"), time.monotonic()
-    time.sleep(SECONDS)
-    return round(float(window.ask("app.frames") - frames) / (time.monotonic() - start), 1)
+    looks = []
+    for _ in range(5 * SECONDS):
+        looks.append(
+            (*window.ask("app.frames, viewer.slot.episode.decisions, viewer.is_over"), time.monotonic())
+        )
+        time.sleep(0.2)
+    spans = [(b[0] - a[0], b[3] - a[3]) for a, b in pairwise(looks) if b[1] >= a[1] and not (a[2] or b[2])]
+    return round(float(sum(frames for frames, _ in spans) / sum(seconds for _, seconds in spans)), 1)
 
 
 def quadruped(screen: str, folder: Path, pictures: Path) -> dict[str, float]:

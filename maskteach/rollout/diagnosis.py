@@ -110,7 +110,10 @@ def _disobeyed(lesson: Lesson, episodes: Sequence[Episode]) -> Iterator[str]:
 
 
 def _unmet(episodes: Sequence[Episode]) -> Iterator[str]:
+    """A rule that seldom holds may be there to charge for just those moments."""
+    least = RARELY * sum(episode.decisions for episode in episodes)
     for each in range_figures(episode.adherence for episode in episodes):
-        if each["key"][-2] == "goals" and (met := 1 - each["below"] - each["above"]) < RARELY:
+        counts = "rules" not in each["key"] or each["decisions"] >= least
+        if counts and each["key"][-2] == "goals" and (met := 1 - each["below"] - each["above"]) < RARELY:
             how = f"met in only {met:.0%} of its decisions" if met > 0.005 else "never met"
             yield f"{'.'.join(map(str, each['key']))} is {how}"

@@ -33,7 +33,7 @@ from maskteach.ui.window.steering import ARROWS, SteeringPanel, arrow_orders, st
 from maskteach.ui.window.traces import GaitPanel
 from maskteach.ui.window.verdict import VerdictPanel
 
-MOST_FPS, LONGEST_TICK, FIGURES_EVERY = 30, 0.04, 0.5
+MOST_FPS, LONGEST_TICK, FIGURES_EVERY = 35, 0.04, 0.5
 LINGER, LINGER_ON_FAULT = 0.7, 4.0
 FILE_TYPES = [("Lessons", "*.yaml *.yml *.json"), ("All files", "*")]
 SLOW = 0.25

@@ -56,14 +56,15 @@ class ConditionRow(Row[ConditionField]):
         offer = partial(self._offer, name("comparison"), lambda: COMPARISONS, index, "comparison")
         panel.chip(name("comparison"), (x := x + SIGNAL, y), clause.comparison, offer)
         x += COMPARISON
+        is_number = _number(clause.value) is not None
+        room = VALUE if is_number or not clause.value else min(max(right - 126 - x, VALUE), 2 * VALUE)
         if clause.value:
-            is_number = _number(clause.value) is not None
-            self.entries[index].place(x, y, VALUE - 50 * is_number, clause.value)
+            self.entries[index].place(x, y, room - 50 * is_number, clause.value)
             for way, sign, at in (
                 ((-1, "\u2212", x + VALUE - 48), (1, "+", x + VALUE - 23)) if is_number else ()
             ):
                 panel.chip(name(sign), (at, y), sign, partial(self._nudge, index, way))
-        self._places.append((x + VALUE + 6, y))
+        self._places.append((x + room + 6, y))
         if len(self._row) > 1:
             panel.chip(
                 name("remove"),
