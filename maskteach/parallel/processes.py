@@ -9,6 +9,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -32,7 +33,11 @@ if sys.platform == "linux":
         def start(self) -> None:
             before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             try:
-                super().start()
+                with (
+                    warnings.catch_warnings()
+                ):  # idle pools of threads, which a child does not use, set it off
+                    warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
+                    super().start()
             finally:
                 signal.pthread_sigmask(signal.SIG_SETMASK, before)
 

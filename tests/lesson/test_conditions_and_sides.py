@@ -41,10 +41,12 @@ def test_a_lesson_written_out_for_both_sides_advises_the_same(name):
     for env in envs:
         env.reset(seed=0)
     for _ in range(50):
-        np.testing.assert_allclose(envs[0].teacher.mask, envs[1].teacher.mask)
-        masks = np.split(envs[0].action_masks(), np.cumsum(envs[0].action_space.nvec)[:-1])
+        masks = [np.split(env.action_masks(), np.cumsum(env.action_space.nvec)[:-1]) for env in envs]
+        joints = slice(bool(lesson.selector), None)  # the selector has a value for each phase
+        np.testing.assert_array_equal(masks[0][joints], masks[1][joints])
         first, second = (
-            env.step(np.array([int(np.median(np.flatnonzero(each))) for each in masks]))[1] for env in envs
+            env.step(np.array([int(np.median(np.flatnonzero(each))) for each in own]))[1]
+            for env, own in zip(envs, masks, strict=True)
         )
         assert first == pytest.approx(second)
         phases.add(envs[1].teacher.phase)
