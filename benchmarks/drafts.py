@@ -68,7 +68,8 @@ def measure(config: Config, out: Path) -> dict[str, Any]:
     agent = maskteach.load(out)
     untrained = figures(Agent.untrained(agent.config, agent.lesson), 5)["mean_return"]
     row = {"seconds": seconds, "untrained": untrained} | figures(agent, EPISODES)
-    for gait in PAIRS if "gait" in getattr(agent.lesson, "orders", ()) else ():
+    gaits = getattr(agent.lesson, "orders", {}).get("gait")
+    for gait in gaits.choices if gaits else ():
         agent.order(gait=gait, forward=0.5)
         scores = evaluate(agent, 5)
         feet = [scores["diagnosis"]["together"][pair] for pair in PAIRS[gait]]

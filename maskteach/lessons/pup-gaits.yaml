@@ -1,4 +1,4 @@
-# The shipped quadruped trots, paces, bounds and stands to order.
+# The shipped quadruped trots, paces and stands to order.
 format: 2
 name: pup_gaits
 env: "maskteach/Robot-v0"
@@ -47,12 +47,11 @@ orders:                        # drawn in training; set by agent.order() or eval
   forward: {range: [-0.4, 0.85]}
   sideways: {range: [-0.3, 0.3]}
   turn: {range: [-0.8, 0.8]}
-  gait: {choices: [trot, pace, bound, stand]}
+  gait: {choices: [trot, pace, stand]}
 reward: near(speed, go * forward, 0.35) * near(sideways_speed, go * sideways, 0.35) + 0.5 * near(turn_speed, go * turn, 0.5)
   - 0.02 * command_change - 0.0006 * tilt * tilt
 roles_when:
   gait == pace: {swinging: [front_right, back_right], planted: [front_left, back_left]}
-  gait == bound: {swinging: [front_right, front_left], planted: [back_right, back_left]}
 phases:
   rest:
     goals: {swinging_down: true, planted_down: true}

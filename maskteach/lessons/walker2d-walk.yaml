@@ -1,4 +1,4 @@
-# A walk for Walker2d: one foot is always on the ground. All above `phases` is what `maskteach init Walker2d-v5` writes.
+# A walk for Walker2d: it keeps a foot on the ground. All above `phases` is what `maskteach init Walker2d-v5` writes.
 format: 2
 name: walker2d_walk
 env: "Walker2d-v5"
@@ -34,3 +34,6 @@ phases:
     angles: {swinging_thigh: [-15, 0], swinging_leg: [-20, 0], planted_thigh: [-50, -25], planted_leg: [-25, 0]}
     goals: {planted_down: {range: true, advice: strict}}
     next: {lift: {must: seconds >= 0.15, swap_roles: true}}
+rules:                         # the env pays for speed, so without this it jogs
+  - when: not (left_down or right_down)
+    goals: {left_down: {range: true, advice: strict}, right_down: {range: true, advice: strict}}

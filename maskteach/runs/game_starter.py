@@ -15,16 +15,28 @@ policy: {policy}
 ppo:
   n_steps: 16
   batch_size: 256
-  n_epochs: 3
   optimizer: soap
-  learning_rate: 1e-3
   final_learning_rate: 5e-5
+{learning}# Against random moves, which every later model beats alike: the tolerance keeps the latest.
+validation: {{every: {every:_}, episodes: 100, tolerance: 0.2}}
+"""
+
+_ON_A_BOARD = """\
+  n_epochs: 2
+  learning_rate: 2e-3
+  gamma: 0.9
+  gae_lambda: 0.7
+  ent_coef: 0.04
+  final_ent_coef: 0.01
+"""
+
+_IN_A_SMALL_GAME = """\
+  n_epochs: 3
+  learning_rate: 1e-3
   gamma: 0.99
   gae_lambda: 0.8
   ent_coef: 0.3                # at first it tries every opening, and so learns how each is punished
   final_ent_coef: 0.02
-# Against random moves, which every later model beats alike: the tolerance keeps the latest.
-validation: {{every: {every:_}, episodes: 100, tolerance: 0.2}}
 """
 
 _FOR_TEAMS = """\
@@ -58,6 +70,7 @@ def game_settings(env: Env) -> tuple[int, str]:
     space = env.observation_space
     has_board = board_in(space) is not None
     is_large = isinstance(env.action_space, spaces.Discrete) and env.action_space.n > 1000
-    steps = 200_000 if is_large else 2_500_000 if has_board else 800_000
+    steps = 200_000 if is_large else 3_000_000 if has_board else 800_000
     policy = "{board: true, layers: [128]}" if has_board else "{layers: [128, 128], layer_norm: true}"
-    return steps, _FOR_GAMES.format(policy=policy, every=steps // 10)
+    learning = _ON_A_BOARD if has_board else _IN_A_SMALL_GAME
+    return steps, _FOR_GAMES.format(policy=policy, learning=learning, every=steps // 10)

@@ -1,5 +1,5 @@
 format: 1
 base: pup-trot
 lesson: pup-gaits
-steps: 1_500_000
+steps: 1_200_000
 validation: {every: 300_000}
