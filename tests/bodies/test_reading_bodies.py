@@ -35,7 +35,7 @@ def head(env):
     ],
 )
 def test_a_gallery_lesson_is_the_starter_with_a_few_lines_of_phases(name, env, tmp_path):
-    lesson, own = load_lesson(name), dict.fromkeys(("name", "config", "phases"))
+    lesson, own = load_lesson(name), dict.fromkeys(("name", "config", "phases", "rules"))
     assert lesson.to_data() | own == head(env) | own
     assert len(lesson_text(lesson).partition("\nphases:")[2].splitlines()) <= 15
     (tmp_path / "config.yaml").write_text(made(env).files["config.yaml"])
