@@ -1,4 +1,4 @@
-# Ant walks on diagonal pairs of legs. All above `phases` is what `maskteach init Ant-v5` writes.
+# Ant swings its legs in diagonal pairs. All above `phases` is what `maskteach init Ant-v5` writes.
 format: 2
 name: ant_walk
 env: "Ant-v5"

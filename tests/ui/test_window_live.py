@@ -184,7 +184,9 @@ def test_pause_stop_and_start_again_replay_alike(screen, folder):
         window.wait("session.run.progress.state == 'stopped'")
         assert window.ask("session.run.progress.steps") == first
         window.wait_for_text("status", "Saved in run")
-        assert RunFolder.open("run").snapshot("best").lesson == window.ask("session.lesson")
+        run = RunFolder.open("run")  # which model is the best depends on the step that the key came at
+        assert run.snapshot("last").lesson == window.ask("session.lesson")
+        assert [row["steps"] for row in run.metrics() if "validation" in row] == [0, first]
         window.press("start")
         train_on(window, 300)
         window.close()
