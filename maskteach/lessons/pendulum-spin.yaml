@@ -2,4 +2,4 @@ format: 2                                     # A pendulum that spins as fast as
 config: pendulum-spin
 actions: [torque]
 orders: {spin: {range: [-7, 7]}}
-reward: -abs(obs[2] - spin)
+reward: near(obs[2], spin, 3)

@@ -1,9 +1,9 @@
-# What `maskteach init Pendulum-v1` writes.
+# What `maskteach init Pendulum-v1` writes, with twice the steps.
 format: 1
 env: "Pendulum-v1"
 lesson: pendulum-spin
 bins: 21
-steps: 100_000
+steps: 200_000
 reward: {scale: auto}
 envs: 16
 policy: {layers: [64, 64], layer_norm: true, spread: 0.5}

@@ -1,10 +1,10 @@
-# The walker under the walk lesson, learned by SAC, in a third of the steps that PPO takes.
+# The walker under the walk lesson, learned by SAC, in two thirds of the steps that PPO takes.
 format: 1
 env: maskteach/Walker-v0
 env_kwargs: {frame_skip: 2}
 lesson: walk
 show: [phase, steps]
-steps: 80_000
+steps: 160_000
 envs: 16
 learner: sac
 policy: {layers: [64, 64], critic_layers: [128, 128]}
