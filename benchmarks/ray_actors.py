@@ -27,14 +27,14 @@ def measure(given: argparse.Namespace, seed: int) -> dict[str, Any]:
     from maskteach.runs.agent import load
     from maskteach.runs.config import load_config
     from maskteach.training.distributed.actors import ActorPool
-    from maskteach.training.distributed.learner import RayTrainingStack
+    from maskteach.training.distributed.learner import ActorTrainingStack
     from maskteach.training.trainer import Trainer
 
     config = load_config("walker")
     config = config.changed({"seed": seed, "steps": given.steps or config.steps})
     pool = ActorPool(sandbox.ADDRESS, config.envs, given.actors)
     with tempfile.TemporaryDirectory() as out:
-        with Trainer(config, out, make_learner=partial(RayTrainingStack, pool=pool)) as trainer:
+        with Trainer(config, out, make_learner=partial(ActorTrainingStack, pool=pool)) as trainer:
             trainer.run()
             seconds = trainer.seconds
         rows = [row for row in trainer.folder.metrics() if "validation" not in row]

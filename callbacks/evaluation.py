@@ -89,6 +89,8 @@ class _PlayingCallback(BaseCallback):
 class TaughtEvalCallback(_PlayingCallback):
     """Scores the model on the env's own reward, keeps the best one, and can stop at a score.
 
+    The scores are logged under `eval/`, and kept in `last_mean_return` and `best_mean_return`.
+
     Args:
         env: An env like the training envs, untaught, or a function that makes one.
         every: The decisions between evaluations, summed over the training envs.
@@ -97,6 +99,14 @@ class TaughtEvalCallback(_PlayingCallback):
         best_dir: Where to keep best_model.zip, with its lesson.yaml and vecnormalize.pkl.
         stop_at: Training stops once the mean return reaches this.
         verbose: As for any SB3 callback.
+
+    >>> import gymnasium as gym
+    >>> from maskteach.callbacks import ActionMaskCallback
+    >>> from sb3_contrib import MaskablePPO
+    >>> scores = TaughtEvalCallback(gym.make("Taxi-v4"), every=64, episodes=2)
+    >>> _ = MaskablePPO("MlpPolicy", gym.make("Taxi-v4"), n_steps=64).learn(64, [ActionMaskCallback("taxi"), scores])
+    >>> scores.last_mean_return >= -200
+    True
     """
 
     def __init__(

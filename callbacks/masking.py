@@ -16,14 +16,14 @@ from maskteach.callbacks.first_observation import raw_observation
 from maskteach.callbacks.marking import check_mark, mark, remind_later
 from maskteach.callbacks.reporting import check_evaluation, check_order, log_teaching
 from maskteach.errors import MaskError
-from maskteach.lesson.schema import Lesson
 from maskteach.policy.buffers import fit_to_layout
 from maskteach.policy.head import TaughtHead
 from maskteach.sb3_private import last_observation, restart_episodes
 from maskteach.teaching.batch import Options, Setup
+from maskteach.teaching.env_link import Use
 from maskteach.teaching.masker import STEPS, Tally
 from maskteach.teaching.rewards import is_auto
-from maskteach.teaching.types import LessonLike, Teaching, as_lesson, split
+from maskteach.teaching.types import LessonLike, Teaching, as_lesson, declared, split
 from maskteach.teaching.widening import unwidened, widened
 from maskteach.teaching.wrappers.stack import has_attr, place_for_teacher
 from maskteach.teaching.wrappers.vec_env import CALL, TaughtVecEnv, find_taught
@@ -123,7 +123,7 @@ class ActionMaskCallback(BaseCallback):
         except MaskError:
             self._on_training_end()
             raise
-        self._call("supervise", True, True)
+        self._call("supervise", True)
         self._call("take_tally")  # what came before this training
         self._reported = self.model.num_timesteps
         self._active = True
@@ -159,7 +159,10 @@ class ActionMaskCallback(BaseCallback):
         model, outer = self.model, self.training_env
         holder, base = place_for_teacher(outer)
         wrapper = TaughtVecEnv(
-            base, self.lesson, Options(beside=self._beside, scales_rewards=self._scales_rewards)
+            base,
+            self.lesson,
+            Options(beside=self._beside, scales_rewards=self._scales_rewards),
+            Use(training=True, is_users=True),
         )
         if wrapper.batch.view.extends:
             raise MaskError(
@@ -231,7 +234,7 @@ class ActionMaskCallback(BaseCallback):
     def _widen(self) -> None:
         returns = [episode["r"] for episode in self.model.ep_info_buffer or ()]
         steps = self.model.num_timesteps
-        if isinstance(self.lesson, Lesson) and self.lesson.format > 1:  # format 1 counts decisions here
+        if declared(self.lesson).format > 1:  # format 1 counts decisions here
             steps = round(steps * self._physics_steps / self._decisions)
         if (lesson := widened(self.lesson, steps, returns)) is not self.lesson:
             self.set_lesson(lesson)

@@ -15,7 +15,7 @@ from maskteach.policy.head import TaughtHead
 from maskteach.policy.policy import FEWEST_ORDERED
 from maskteach.teaching.batch import Setup
 from maskteach.teaching.masker import Tally
-from maskteach.teaching.types import Teaching, mark_of
+from maskteach.teaching.types import Teaching, declared, mark_of
 from maskteach.teaching.wrappers.stack import has_attr, in_env
 from maskteach.teaching.wrappers.vec_env import CALL
 
@@ -71,7 +71,7 @@ def _compare(callback: EvalCallback, lesson: Teaching) -> None:
 def log_teaching(model: BaseAlgorithm, lesson: Teaching, tally: Tally) -> None:
     """Records one rollout's time per phase, transitions and share of choices allowed."""
     decisions = sum(count for key, count in tally.items() if key[0] == "phase")
-    for name, phase in lesson.phases.items() if isinstance(lesson, Lesson) else ():
+    for name, phase in declared(lesson).phases.items():
         tally["phase", name] += 0
         tally.update({("transition", name, target): 0 for target in phase.next})
     for (kind, *names), count in tally.items():

@@ -1,11 +1,11 @@
 """The package as it is installed, and the rules of its layout."""
 
 import ast
-import importlib
 import inspect
 import json
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -159,15 +159,13 @@ def test_tests_load_nothing_from_the_benchmarks():
     assert named == ["test_packaging.py"]
 
 
-@pytest.mark.parametrize("package", ["maskteach", "maskteach.callbacks", "maskteach.envs"])
-def test_every_public_name_describes_its_arguments(package):
-    module = importlib.import_module(package)
-    for name in module.__all__:
-        public = getattr(module, name)
-        assert public.__doc__, name
-        if name != "Lesson" and not name.endswith("Error"):
-            arguments = set(inspect.signature(public).parameters) - {"kwargs", "_init_setup_model"}
-            assert arguments <= set(re.findall(r"(\w+): ", public.__doc__)), name
+def test_every_public_name_describes_its_arguments_and_the_api_page_is_current():
+    api = runpy.run_path(str(ROOT / "docs" / "make_api.py"))
+    for name, public, _ in api["public_names"]():
+        assert (text := inspect.getdoc(public)), name
+        arguments = {each.name for each in api["arguments"](public)} - {"kwargs"}
+        assert arguments <= set(re.findall(r"(\w+): ", text)), name
+    assert (ROOT / "docs" / "api.md").read_text("utf-8") == api["page"](), "run: python docs/make_api.py"
 
 
 def test_modules_that_a_release_named_still_import():

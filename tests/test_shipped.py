@@ -13,7 +13,7 @@ from PIL import Image
 import maskteach
 from maskteach.evaluation.scores import evaluate
 from maskteach.lesson.check import static_findings
-from maskteach.lesson.loading import SHIPPED, lesson_text
+from maskteach.lesson.loading import SHIPPED, lesson_text, shipped_files
 from maskteach.runs.agent import Agent
 from maskteach.runs.building import config_lesson
 from maskteach.runs.config import load_config
@@ -34,7 +34,7 @@ def test_docstring_examples_run(module):
     assert (failed, tried > 0) == (0, True)
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in SHIPPED.glob("*.yaml")))
+@pytest.mark.parametrize("name", sorted(shipped_files(SHIPPED)))
 def test_each_lesson_is_clean_and_plays_under_its_config(name):
     config = load_config(name)
     lesson = config_lesson(config)

@@ -11,7 +11,8 @@ from maskteach.rollout.cycles import Cycle, Frame
 from maskteach.ui.plotting import new_figure
 from maskteach.ui.terminal import plain
 
-MOST_PANELS, MOST_FAINT = 12, 15
+MOST_PANELS = 12  # more would be too small to read
+MOST_FAINT = 15  # other cycles, drawn behind the usual one
 UNITS = {"angles": "degrees", "commands": "command", "goals": "goal"}
 
 

@@ -15,12 +15,15 @@ Info: TypeAlias = dict[str, Any]
 Step: TypeAlias = tuple[Observation, float, bool, bool, Info]
 
 RENDER_MODES = ("human", "rgb_array")
-TIME_LIMIT, OBSTACLE_TIME_LIMIT = 1600, 2000  # physics steps
+TIME_LIMIT = 1600  # physics steps, as in BipedalWalker-v3
+OBSTACLE_TIME_LIMIT = 2000  # as in Hardcore
 
-GAITS, BINS = 3, 21
+GAITS = 3  # the selector's choices
+BINS = 21  # odd, so that one command is 0
 COMMANDS = ((np.arange(BINS) - 10) / 10).astype(np.float32)  # the motor command of each bin
 
-_GAIT_VALUES, _BIN_VALUES = frozenset(range(GAITS)), frozenset(range(BINS))
+_GAIT_VALUES = frozenset(range(GAITS))
+_BIN_VALUES = frozenset(range(BINS))
 
 
 def action_space() -> spaces.MultiDiscrete:
@@ -67,6 +70,7 @@ def describe(frame_skip: int = 2) -> dict[str, Any]:
         "render_fps": original.FPS / frame_skip,
         "has_time_limit": True,
         "episode_metrics": {"falls": "sum", "lead_swaps": "mean"},
+        "early_fall_cost": 6.0,
         "contacts": ["left_contact", "right_contact"],
         "figure": stick_figure(),
         "stock_env": "maskteach/StockWalker-v0",

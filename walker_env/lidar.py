@@ -23,7 +23,8 @@ SMALLEST_BATCH = 4  # below this, numpy's fixed cost is more than Box2D's casts
 _RAY_OFFSETS = np.array(RAYS).T[:, :, None]  # [x or y, ray, 1]
 _WINDOW = math.ceil(RAYS[-1][0] / CELL) + 2  # edges in reach, counted from the one behind the hull's
 _XS = np.array(XS, np.float32)
-_ZERO, _ONE = np.float32(0), np.float32(1)
+_ZERO = np.float32(0)
+_ONE = np.float32(1)
 
 _density, _move, _ray_cast = raw.b2Fixture___GetDensity, raw.b2Vec2_Set, raw.b2World_RayCast
 

@@ -9,10 +9,15 @@ from walker_env.interface import COMMANDS
 FINISH_X: float = (original.TERRAIN_LENGTH - original.TERRAIN_GRASS) * original.TERRAIN_STEP
 FALL_REWARD = -100.0
 
-_FPS, _SCALE = original.FPS, original.SCALE
-_SECONDS, _VELOCITY_ITERATIONS, _POSITION_ITERATIONS = 1.0 / _FPS, 180, 60
-_VIEW_WIDTH, _VIEW_HEIGHT = original.VIEWPORT_W / _SCALE, original.VIEWPORT_H / _SCALE
-_HIP_SPEED, _KNEE_SPEED = float(original.SPEED_HIP), float(original.SPEED_KNEE)
+_FPS = original.FPS
+_SCALE = original.SCALE
+_SECONDS = 1.0 / _FPS
+_VELOCITY_ITERATIONS = 180  # Gymnasium's, for the same trajectories
+_POSITION_ITERATIONS = 60  # the same
+_VIEW_WIDTH = original.VIEWPORT_W / _SCALE
+_VIEW_HEIGHT = original.VIEWPORT_H / _SCALE
+_HIP_SPEED = float(original.SPEED_HIP)
+_KNEE_SPEED = float(original.SPEED_KNEE)
 _COST_PER_COMMAND = 0.00035 * original.MOTORS_TORQUE
 
 _step_world = raw.b2World_Step

@@ -20,8 +20,14 @@ Outline: TypeAlias = tuple[list[Point], Colour, Colour | None]
 _DARK_SOIL = (94, 143, 69)
 _SIZE = _WIDTH, _HEIGHT = original.VIEWPORT_W, original.VIEWPORT_H
 _SCALE = original.SCALE
-_SKY, _SOIL, _GRASS = (215, 215, 255), (102, 153, 76), ((76, 255, 76), (76, 204, 76))
-_WHITE, _GREY, _BLACK, _RED, _FLAG = (255, 255, 255), (153, 153, 153), (0, 0, 0), (255, 0, 0), (230, 51, 0)
+_SKY = (215, 215, 255)
+_SOIL = (102, 153, 76)
+_GRASS = ((76, 255, 76), (76, 204, 76))
+_WHITE = (255, 255, 255)
+_GREY = (153, 153, 153)
+_BLACK = (0, 0, 0)
+_RED = (255, 0, 0)
+_FLAG = (230, 51, 0)
 
 
 class Scene:

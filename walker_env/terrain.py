@@ -11,7 +11,8 @@ CELL: float = original.TERRAIN_STEP  # metres from one height to the next
 POINTS: int = original.TERRAIN_LENGTH
 XS = [i * CELL for i in range(POINTS)]
 
-_BEHIND, _AHEAD = 1.5, 2.5  # metres from the hull within which an obstacle is blamed for an episode's end
+_BEHIND = 1.5  # metres from the hull within which an obstacle is blamed for an episode's end
+_AHEAD = 2.5  # the same in front of it
 
 
 class Block(NamedTuple):

@@ -54,7 +54,7 @@ class Body(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
         self.anatomy = Anatomy(model, getattr(env.unwrapped, "init_qpos", None))
         dt = getattr(env.unwrapped, "dt", None)
         self.step_seconds = dt if isinstance(dt, float) else find_wiring(env, simulation).step_seconds
-        self.repeat = self.checked_repeats = max(math.floor(LONGEST_DECISION / self.step_seconds + 1e-6), 1)
+        self.repeat = max(math.floor(LONGEST_DECISION / self.step_seconds + 1e-6), 1)
         self.springs = Springs(
             self.anatomy, space.low.astype(float), space.high.astype(float), self.step_seconds
         )

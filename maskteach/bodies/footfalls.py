@@ -10,10 +10,10 @@ import numpy as np
 
 Footfalls = Counter[tuple[bool, ...]]
 """For each way that the feet can touch the ground, the decisions after which they did."""
-SLOWEST, LONG_ENOUGH = 0.15, 3.0
-"""A body stays on the spot if it makes fewer metres a second, in episodes of more seconds, than these."""
-OFTEN, HARDLY = 0.1, 0.02
-"""Shares of the time."""
+SLOWEST = 0.15  # metres a second, below which a body stays on the spot
+LONG_ENOUGH = 3.0  # seconds; a shorter episode shows no gait
+OFTEN = 0.1  # a share of the time
+HARDLY = 0.02  # the same
 
 
 def footfall_figures(feet: Sequence[str], footfalls: Footfalls) -> dict[str, Any]:

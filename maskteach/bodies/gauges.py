@@ -9,7 +9,8 @@ from maskteach.bodies.anatomy import Anatomy
 
 LEAD = 0.1
 """By this share of the trunk's height over the feet one foot must be ahead of its twin, to lead."""
-_GROUND, _NO_FOOT = -2, -1
+_GROUND = -2
+_NO_FOOT = -1
 
 
 class Gauges:

@@ -20,14 +20,15 @@ SPAN = 250
 """The pixels that the body's longest extent takes."""
 VIEWS = {"side": (0, 0), "aslant": (25, 20), "front": (90, 0), "above": (0, 90)}
 """The camera's turn from the body's right side towards its front, and its rise, in degrees."""
-SKY, GROUND, MARK, EDGE = (244, 247, 250), (216, 222, 208), (178, 187, 168), (40, 48, 60)
-TRUNK, RIGHT, LEFT, DOWN, THING = (
-    (132, 146, 166),
-    (96, 112, 136),
-    (200, 207, 218),
-    (70, 160, 110),
-    (205, 180, 140),
-)
+SKY = (244, 247, 250)
+GROUND = (216, 222, 208)
+MARK = (178, 187, 168)
+EDGE = (40, 48, 60)
+TRUNK = (132, 146, 166)
+RIGHT = (96, 112, 136)
+LEFT = (200, 207, 218)
+DOWN = (70, 160, 110)
+THING = (205, 180, 140)
 
 
 class Sketch:

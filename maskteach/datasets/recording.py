@@ -12,8 +12,9 @@ from maskteach.errors import InputError, RunError
 from maskteach.evaluation.episodes import Job, envs_for
 from maskteach.masks.layout import Array, Layout
 from maskteach.rollout.fault_catcher import FaultCatcher
-from maskteach.rollout.play import MAX_DECISIONS, EnvSlot, Episode
+from maskteach.rollout.play import MAX_DECISIONS, EnvSlot, Episode, Masks, Observations
 from maskteach.runs.agent import Agent
+from maskteach.teaching.types import declared
 from maskteach.teaching.unmirror import env_choices, env_mask
 from maskteach.teaching.view import stack
 
@@ -48,7 +49,7 @@ def record_job(job: Job) -> list[Recording]:
 def _play(agent: Agent, tapes: Mapping[Any, "_Tape"]) -> None:
     player = agent.player(list(tapes))
 
-    def act(obs: Any, masks: Array) -> Array:
+    def act(obs: Observations, masks: Masks) -> Array:
         actions = agent.choose(obs, masks)
         busy = [slot for slot in player.slots if not slot.episode.ending]
         for slot, choices in zip(busy, player.batch.choices(actions, len(busy)).tolist(), strict=True):
@@ -112,7 +113,7 @@ class _Tape:
 
 def _orders(slot: EnvSlot) -> dict[str, float]:
     lesson = slot.teacher.lesson
-    return {f"order_{name}": slot.teacher.memory[name] for name in getattr(lesson, "orders", ())}
+    return {f"order_{name}": slot.teacher.memory[name] for name in declared(lesson).orders}
 
 
 def _plain(value: Any) -> Any:

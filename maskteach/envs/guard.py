@@ -42,11 +42,11 @@ class Guard:
     def reset(self, *args: Any, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
         self.is_armed &= self.is_in_worker  # the episode may be one that no teacher follows
         self.action, self._is_over = None, False
-        self._see(*(result := self.env.reset(*args, **kwargs)))
+        self._see(*(result := self.env.reset(*args, **kwargs)), is_step=False)
         return result
 
     def step(self, action: Any) -> Step:
-        if self.limits.given and self._odometer.take():  # a wrapper has stepped the bare env
+        if self.limits.given and self._odometer.look():  # a wrapper has stepped the bare env
             self.limits.given = {}
         if not self._is_over and (source := self.limits.forbidder(action)):
             if self._latest and self._is_repeated(action):
@@ -57,14 +57,14 @@ class Guard:
         self.action, self._held = action.copy() if isinstance(action, np.ndarray) else action, 0
         result = self.env.step(action)
         self._is_over = result[2] or result[3]
-        self._see(result[0], result[4])
+        self._see(result[0], result[4], is_step=True)
         return result
 
-    def _see(self, obs: Any, info: dict[str, Any]) -> None:
+    def _see(self, obs: Any, info: dict[str, Any], is_step: bool) -> None:
         self._latest = obs, info
         self.limits.given = given = limits_in(obs, info)
         if given:
-            self._odometer.take()
+            self._odometer.follow(is_last=self._is_over or not is_step)
             for inner in self.inner:
                 inner.take_over(given)
 

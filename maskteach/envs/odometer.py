@@ -1,47 +1,72 @@
-"""Counting an env's steps and resets, whoever makes them.
+"""Noticing that something else has moved an env, by reading the attributes that its steps are seen to change.
 
-A wrapper cannot see those who hold the bare env, so the count is kept by `step` and `reset` of the env's class.
-Methods on the instance would not do: a shallow copy of the env would step the original.
+A wrapper cannot see those who hold the env inside it. But most envs and wrappers count their steps, or replace their state.
 """
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
+from enum import IntEnum
 from typing import Any
 
-import gymnasium as gym
+from maskteach.masks.survey import Env, layers
 
-from maskteach.masks.survey import Env
+SURVEYED_STEPS = 16
+"""Reading every attribute is slow, so after this many steps only those that have changed are read."""
+Attribute = tuple[int, str]
+"""The number of a layer, and a name."""
 
-RESET = 2**32
-"""What a reset counts for. A step counts for 1."""
-_COUNT = "_odometer_count"
+
+class Motion(IntEnum):
+    NONE = 0
+    CHANGE = 1
+    """Of something that steps change, and that may also have been set."""
+    STEP = 2
+    RESET = 3
 
 
 class Odometer:
     def __init__(self, env: Env) -> None:
-        self._env = env.unwrapped
-        for name, weight in (("step", 1), ("reset", RESET)):
-            owner = next(kind for kind in type(self._env).__mro__ if name in vars(kind))
-            method = vars(owner)[name]
-            if owner is not gym.Env and inspect.isfunction(method) and not hasattr(method, _COUNT):
-                setattr(owner, name, _counting(method, weight))
-        self._seen: int = vars(self._env).setdefault(_COUNT, 0)
+        self._layers, self._steps = list(layers(env)), 0
+        self._ways: dict[Attribute, int] = {}
+        """For each attribute that steps change, 1 or -1 if they all count it up or down; else 0."""
+        self._seen: dict[Attribute, Any] = {}
 
-    def take(self) -> int:
-        """The count since this was last called."""
-        before, self._seen = self._seen, self._env.__dict__.get(_COUNT, self._seen)
-        return int(self._seen - before)
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_seen": {}}  # it may hold what the env leaves out of its own pickle
 
+    def _read(self) -> dict[Attribute, Any]:
+        if self._steps >= SURVEYED_STEPS:
+            return {key: vars(self._layers[key[0]]).get(key[1]) for key in self._ways}
+        return {
+            (at, name): each for at, layer in enumerate(self._layers) for name, each in vars(layer).items()
+        }
 
-def _counting(method: Callable[..., Any], weight: int) -> Callable[..., Any]:
-    @wraps(method)
-    def counting(self: Any, *args: Any, **kwargs: Any) -> Any:
-        before = self.__dict__.get(_COUNT)
-        result = method(self, *args, **kwargs)
-        if before is not None:  # what the method itself has called does not count
-            self.__dict__[_COUNT] = before + weight
-        return result
+    def _changes(self) -> dict[Attribute, int]:
+        """Since the last look: 1 or -1 for a whole number that has risen or fallen, and 0 for any other change."""
+        before, self._seen = self._seen, self._read()
+        return {
+            key: (now > old) - (now < old) if type(now) is type(old) is int else 0
+            for key, now in self._seen.items()
+            if (old := before.get(key, now)) is not now and not (isinstance(now, int | float) and now == old)
+        }
 
-    setattr(counting, _COUNT, True)
-    return counting
+    def _judged(self, changes: dict[Attribute, int]) -> Motion:
+        motion = Motion.NONE
+        for key, way in changes.items():
+            if (usual := self._ways.get(key)) is not None:
+                motion = max(motion, (Motion.CHANGE, Motion.STEP, Motion.RESET)[way * usual])
+            elif not self._steps and way and self._seen[key] == max(way, 0):  # a count's first step, perhaps
+                motion = max(motion, Motion.CHANGE if way > 0 else Motion.RESET)
+        return motion
+
+    def look(self) -> Motion:
+        """What has happened since the last look."""
+        return self._judged(self._changes())
+
+    def follow(self, is_last: bool) -> Motion:
+        """The same after a known step, which shows what steps change. An episode's last may hold a reset."""
+        motion = self._judged(changes := self._changes())
+        if not is_last:
+            for key in changes.keys() | self._ways.keys():
+                way = changes.get(key, 0)
+                self._ways[key] = way if not self._steps or self._ways.get(key) == way else 0
+            self._steps += 1
+        return motion

@@ -104,6 +104,8 @@ class EnvMetadata(TypedDict, total=False):
     """Whether the env ends every episode by itself, without a TimeLimit."""
     episode_metrics: Mapping[str, Literal["sum", "mean"]]
     """Keys of an episode's last info to report, and how to sum each up over episodes."""
+    early_fall_cost: float
+    """What a fall should cost in a short trial, in which a dear one would teach the body to stand still."""
     stock_env: str
     """The env that `evaluate --stock` plays."""
     contacts: Sequence[str]

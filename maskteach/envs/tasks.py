@@ -42,7 +42,11 @@ class TaskFamily(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
         self.set_tasks(tasks)
 
     def set_tasks(self, tasks: Sequence[Task] | None) -> None:
-        """Replaces the tasks, from the next episode on."""
+        """Replaces the tasks, from the next episode on.
+
+        Args:
+            tasks: As for the wrapper itself.
+        """
         if tasks is None and self._sampler is None:
             raise RunError(f"{self.unwrapped} has no tasks to sample: it needs the method sample_tasks(n)")
         if tasks is not None and not tasks:

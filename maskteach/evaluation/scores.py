@@ -41,8 +41,8 @@ from maskteach.runs.watching import is_deterministic
 from maskteach.training.validation import MOST_ENVS, SCORING_SEED, UNTRAINED_DECISIONS
 
 MODES = ("deterministic", "sampled")
-OTHER_EPISODES, WIDELY = 10, 0.25
-"""Two scores differ widely if by more than this share of the larger, and by more than their noise."""
+OTHER_EPISODES = 10  # enough to show a wide gap, at a small part of the cost
+WIDELY = 0.25  # two scores differ widely by more than this share of the larger, and their noise
 
 
 def on_stock_env(agent: Agent) -> Agent:

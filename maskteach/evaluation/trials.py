@@ -10,24 +10,29 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean, stdev
 from typing import Any, Literal
 
+from maskteach.envs.protocols import EnvMetadata, metadata_of
 from maskteach.errors import InputError
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
 from maskteach.runs.agent import Agent
+from maskteach.runs.building import make_env
 from maskteach.runs.config import Config
 from maskteach.runs.defaults import fresh_config
 from maskteach.runs.snapshot import Metadata
 from maskteach.teaching.rewards import shaping
 from maskteach.training.learner import Stop, TrainingStack
 
-MOST_STEPS, SEGMENTS, TRIES = 25_000, 25, 3
-EARLIEST, JUDGED = 22, 0.4
-"""The segments of a try before it can be judged, and the share of them, from its end, that count."""
-MARGIN, LEAST_MARGIN = 0.3, 0.25
-"""What a difference must exceed after one try, and after many, as a share of what the better lesson has learned."""
+MOST_STEPS = 25_000  # of one try, which a person waits for
+SEGMENTS = 25  # a try reports in so many parts, whose scatter gives its noise
+TRIES = 3  # the most that a close verdict takes
+EARLIEST = 22  # the segments of a try before it can be judged
+JUDGED = 0.4  # the share of those, from its end, that count
+MARGIN = 0.3  # what a difference must exceed after one try, as a share of what has been learned
+LEAST_MARGIN = 0.25  # the same after many tries
 ALWAYS = 0.95
 """If both sides fall in this share of their episodes, neither has found its gait, and their rewards say little of it."""
-STRICTNESS, FALL_COST = 3.0, 6.0
+STRICTNESS = 3.0
+"""What a trial multiplies the cost of straying from advice by."""
 _SAC = {"learner": "sac", "policy": {"kind": "taught", "layers": [64, 64], "critic_layers": [128, 128]}}
 _QUICK = {"updates": 0.1875, "learning_starts": 500, "learning_rate": 2e-3, "tau": 0.05, "pessimism": 0.5}
 Word = Literal["better", "worse", "too close to tell", "too early to tell"]
@@ -39,11 +44,13 @@ class Segment:
 
     steps: int = 0
     reward: float = 0.0
-    """The env's own, summed, with each fall at FALL_COST."""
+    """The env's own, summed, with each fall at the cost that the env or the config names."""
     returns: list[float] = field(default_factory=list)
     falls: int | None = None
     """None for an env that does not say when it falls."""
     degrees: list[float] = field(default_factory=list)
+    prices_falls: bool = True
+    """False where a fall only ends what the env pays, so that the reward a step would not show it."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,7 @@ class Figures:
     """The share of episodes that ended in one."""
     degrees_off: float | None
     objective: float | None
-    """What the verdict goes by: where there are falls, the reward a step; else the score."""
+    """What the verdict goes by: where falls have a cost, the reward a step; else the score."""
 
 
 @dataclass(frozen=True)
@@ -70,19 +77,26 @@ def trial_steps(config: Config) -> int:
     return min(MOST_STEPS, max(config.steps // 4, SEGMENTS * config.envs))
 
 
+def _fall_cost(config: Config, metadata: EnvMetadata) -> float | None:
+    return metadata.get("early_fall_cost", config.reward.fall_cost)
+
+
 def trial_config(config: Config, lessons: Sequence[Lesson]) -> Config:
     """SAC, which learns most from few steps, if it can take the env and these lessons; else the run's learner."""
     config = config.changed(
         {
             "steps": trial_steps(config),
             "threads": 1,
+            "actors": 0,
             "num_workers": 0,
         }
     )
     has_falls = config.reward.fall_cost is not None
+    with make_env(config) as env:
+        fall_cost = _fall_cost(config, metadata_of(env))
     reward = {
         "scale": "auto" if config.reward.scale == "auto" else 1,
-        "fall_cost": FALL_COST if has_falls else None,
+        "fall_cost": fall_cost if has_falls else None,
         "final_fall_cost": None,
         "final_effort_cost": None,
     }
@@ -121,14 +135,17 @@ class _Recorder:
 
     def see(self, rewards: Array, dones: Array, infos: Sequence[dict[str, Any]]) -> None:
         segment, teachers = self.segment, self.learner.batch.teachers
+        fall_cost = _fall_cost(self.learner.config, self.learner.metadata)
         for teacher, reward, done, info in zip(teachers, rewards.tolist(), dones, infos, strict=True):
             segment.steps += info.get("physics_steps", 1)
-            segment.reward += -FALL_COST if info.get("fell") else reward - shaping(info)
+            segment.reward += (
+                -fall_cost if fall_cost is not None and info.get("fell") else reward - shaping(info)
+            )
             if "fell" in info:
                 segment.falls = (segment.falls or 0) + bool(info["fell"])
             if done:
                 segment.returns.append(teacher.last_return)
-        self.calls += 1
+        self.calls, segment.prices_falls = self.calls + 1, fall_cost is not None
         segment.degrees += [abs(each.off) for each in teachers[self.calls % len(teachers)].ranges()]
 
     def after_step(self, _: bool) -> None:
@@ -144,8 +161,9 @@ def figures(segments: Sequence[Segment]) -> Figures:
     degrees = [off for each in segments for off in each.degrees]
     falls = [each.falls for each in segments if each.falls is not None]
     score = fmean(returns) if returns else None
+    is_priced = bool(falls) and all(each.prices_falls for each in segments)
     objective = (
-        sum(each.reward for each in segments) / sum(each.steps for each in segments) if falls else score
+        sum(each.reward for each in segments) / sum(each.steps for each in segments) if is_priced else score
     )
     fallen = sum(falls) / len(returns) if falls and returns else None
     return Figures(score, fallen, fmean(degrees) if degrees else None, objective)

@@ -18,6 +18,7 @@ from maskteach.errors import LessonError, MaskError, RunError
 from maskteach.lesson.loading import load_lesson, with_params
 from maskteach.lesson.schema import Lesson
 from maskteach.parallel.processes import Worker
+from maskteach.parallel.retries import TRAINING_SEEDS
 from maskteach.rollout.acting import drawing_from
 from maskteach.rollout.play import MAX_DECISIONS
 from maskteach.runs.agent import Agent
@@ -25,13 +26,12 @@ from maskteach.runs.config import Config
 from maskteach.runs.defaults import config_for, config_for_lesson
 from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.runs.watching import is_deterministic
-from maskteach.training.learner import TRAINING_SEEDS
 from maskteach.training.validation import SCORING_SEED
 
-GENERATIONS, SHORTEST = 12, 100
-"""Episodes are cut so that so many generations fit the budget, but to no fewer decisions than this."""
-CHOOSING, FIRST_SPREAD = 0.15, 0.25
-"""The share of the budget that chooses between the result and the lesson as it was; the first spread, in ranges."""
+GENERATIONS = 12  # episodes are cut so that this many fit the budget
+SHORTEST = 100  # decisions; a shorter episode says too little of a gait
+CHOOSING = 0.15  # the share of the budget that chooses between the result and the lesson as it was
+FIRST_SPREAD = 0.25  # in ranges, so that the first generation reaches across most of each
 
 
 @dataclass(frozen=True)

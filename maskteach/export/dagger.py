@@ -15,10 +15,11 @@ from maskteach.export.interface import Interface, read_interface
 from maskteach.export.onnx_file import write_onnx
 from maskteach.export.practice import Practice, dataset_examples, practise
 from maskteach.export.student import Examples, Student, fit
+from maskteach.parallel.retries import TRAINING_SEEDS
 from maskteach.rollout.play import Episode
+from maskteach.runs.adapters.base import settled
 from maskteach.runs.agent import Agent
-from maskteach.runs.model import settled
-from maskteach.training.learner import TRAINING_SEEDS
+from maskteach.teaching.types import declared
 from maskteach.training.validation import SCORING_SEED
 
 SAMPLES_PER_UPDATE = 15
@@ -41,7 +42,7 @@ def graduate(
     agent: Agent, settings: DaggerSettings, out: Path, progress: Callable[[str], None] = lambda line: None
 ) -> dict[str, Any]:
     """Writes the student to `out`, and gives its scores on seeds that it has not seen."""
-    if getattr(agent.lesson, "orders", None):
+    if declared(agent.lesson).orders:
         raise RunError(
             "a student sees the env's observation alone, and so takes no orders; use `maskteach export`"
         )

@@ -20,7 +20,8 @@ from maskteach.runs.agent import Agent
 from maskteach.runs.record import checksum
 from maskteach.training.validation import SCORING_SEED
 
-CHECKED_DECISIONS, MOST_UNLIKE = 300, 0.01
+CHECKED_DECISIONS = 300  # in which an export is held against its run
+MOST_UNLIKE = 0.01  # the share of them that rounding may tip
 SCRATCH = ".export.partial"
 
 

@@ -14,7 +14,10 @@ from maskteach.files.document import too_new
 from maskteach.runs.record import MAX_BYTES, Tick, reading
 
 FORMAT = 1
-MANIFEST, POLICY, LESSON, CONFIG = "agent.json", "policy.onnx", "lesson.yaml", "config.yaml"
+MANIFEST = "agent.json"
+POLICY = "policy.onnx"
+LESSON = "lesson.yaml"
+CONFIG = "config.yaml"
 
 
 class Manifest(BaseModel):

@@ -13,7 +13,7 @@ from maskteach.export.manifest import CONFIG, LESSON, MANIFEST, POLICY, digest, 
 from maskteach.files.document import read_text
 from maskteach.lesson.loading import lesson_from_text, names_code
 from maskteach.masks.layout import Array
-from maskteach.rollout.play import RecurrentObs
+from maskteach.rollout.play import Masks, Observations, RecurrentObs
 from maskteach.runs.acting import BaseAgent, Inputs
 from maskteach.runs.building import config_lesson, lesson_name, make_env, options_for
 from maskteach.runs.config import Config, load_config
@@ -22,6 +22,7 @@ from maskteach.runs.record import checksum, reading
 from maskteach.runs.snapshot import MAX_BYTES
 from maskteach.teaching.batch import TeacherBatch
 from maskteach.teaching.continuous import Allowed
+from maskteach.teaching.env_link import EnvFacts, EnvLink, Use
 
 STATES = ("hidden", "cell")
 _TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(int64)": np.int64}
@@ -52,11 +53,11 @@ class OnnxAgent(BaseAgent):
         options = replace(options_for(config, lesson), links=manifest.links)
         if manifest.reads_env:
             with make_env(config) as env:
-                batch = TeacherBatch(lesson, seen, taken, [env], options, False)
+                batch = TeacherBatch.beside([env], lesson, options, Use())
         else:
-            batch = TeacherBatch(lesson, seen, taken, 1, options, False)
-            batch.note_commands([None if each is None else np.array(each) for each in manifest.commands])
-            batch.note_clock(manifest.decision_seconds)
+            commands = [None if each is None else np.array(each) for each in manifest.commands]
+            facts = EnvFacts(manifest.decision_seconds, commands)
+            batch = TeacherBatch(lesson, seen, taken, [EnvLink()], facts, options, Use())
         super().__init__(config, batch, manifest.stage, manifest.needs_env)
         self.take_statistics(statistics)
         self._session = self._open_policy()
@@ -106,7 +107,7 @@ class OnnxAgent(BaseAgent):
     def inputs(self) -> Inputs:
         return self._known
 
-    def choose(self, obs: Any, masks: Any, deterministic: bool = True) -> Array:
+    def choose(self, obs: Observations, masks: Masks, deterministic: bool = True) -> Array:
         feed: dict[str, Any] = (
             {"bounds": masks.ends[:, masks.driven]} if isinstance(masks, Allowed) else {"mask": masks}
         )

@@ -15,7 +15,8 @@ from maskteach.files.writing import write_file
 from maskteach.runs.snapshot import CLIP
 
 FORMAT = 1
-OPSET, IR_VERSION = 17, 8  # old enough for any runtime in use
+OPSET = 17  # old enough for any runtime in use
+IR_VERSION = 8  # the one that goes with it
 
 
 class _Chain:

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from maskteach.masks.actions import ActionCodec
 from maskteach.masks.layout import Array, Layout
 from maskteach.masks.survey import Env
 from maskteach.rollout.fault_catcher import FaultCatcher
-from maskteach.rollout.play import Episode
+from maskteach.rollout.play import Episode, Masks, Observations
 from maskteach.runs.agent import Agent
 from maskteach.teaching.unmirror import env_mask
 
@@ -57,7 +56,7 @@ def practise(
             player.choose_again = None
         layout = Layout(player.batch.codec.env_sizes)
 
-        def act(obs: Any, masks: Array) -> Array:
+        def act(obs: Observations, masks: Masks) -> Array:
             busy = [slot for slot in player.slots if not slot.episode.ending]
             actions = agent.choose(obs, masks).reshape(len(busy), -1).round().astype(np.int64)
             observations.append(np.array([slot.obs for slot in busy]))

@@ -31,7 +31,8 @@ _LOOKUP = r"\b(?:obs|info)(?:\[(?:[^][\n]|\[(?:[^][\n]|\[[^][\n]*+\])*+\])*+\])+
 _INNER_COLON = r"(?<=\w):(?=[^\W\d]|[\\/])"
 _UNQUOTED = re.compile(rf"(?P<tag>!!\S++)|{_LOOKUP}|{_INNER_COLON}", re.IGNORECASE)
 _STAND_INS = "\ue0f0\ue0f1\ue0f2\ue0f3"
-_HIDE, _SHOW = str.maketrans("[],:", _STAND_INS), str.maketrans(_STAND_INS, "[],:")
+_HIDE = str.maketrans("[],:", _STAND_INS)
+_SHOW = str.maketrans(_STAND_INS, "[],:")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
 

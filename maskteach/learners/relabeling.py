@@ -12,14 +12,16 @@ import numpy as np
 
 from maskteach.envs.observations import RAW_OBS
 from maskteach.learners.rows import LAST_OBS
-from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
 from maskteach.teaching.batch import TeacherBatch
+from maskteach.teaching.env_link import EnvLink, Use
 from maskteach.teaching.env_teacher import LessonState
 from maskteach.teaching.intervals import Ends
 from maskteach.teaching.lesson_masker import LessonMasker
+from maskteach.teaching.types import declared
 
-LARGEST_ENTRY, WIDEST = 512, 4096
+LARGEST_ENTRY = 512  # a larger array is mostly a picture, and is not kept
+WIDEST = 4096  # numbers in one state, so that an info with ever new keys cannot fill the memory
 _NOT_READ = {"terminal_observation", "TimeLimit.truncated", "episode", RAW_OBS, LAST_OBS}
 _PLAIN = {bool, int, float}
 Entry = tuple[tuple[Any, ...], tuple[int, ...]]
@@ -148,12 +150,17 @@ class Relabeler:
     """One lesson's view of stored steps. It raises LessonError or MaskError where it cannot judge one."""
 
     def __init__(self, batch: TeacherBatch, codec: StateCodec) -> None:
-        assert isinstance(batch.lesson, Lesson)
-        self.lesson, self._codec = batch.lesson, codec
+        self.lesson, self._codec = declared(batch.lesson), codec
         self._phases = {_code(name): name for name in self.lesson.phases}
         first = batch.teachers[0]
         self._teacher = type(first)(
-            self.lesson, first.codec.env_space, (), mirror=first.mirror, bins=batch.options.bins
+            self.lesson,
+            first.codec.env_space,
+            EnvLink(),
+            Use(training=True),
+            mirror=first.mirror,
+            bins=batch.options.bins,
+            decision_seconds=first.decision_seconds,
         )
 
     def judge(

@@ -16,17 +16,16 @@ from maskteach.learners.horizon import draw_spans
 from maskteach.learners.relabeling import Relabeler, StateCodec
 from maskteach.learners.rows import CountsRows
 from maskteach.learners.sac_policy import Intervals, Minibatch
-from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
 from maskteach.teaching.batch import TeacherBatch
-from maskteach.teaching.types import Teaching
+from maskteach.teaching.types import Teaching, written
 
 PARTS = 4
 """Of a reward: the env's with any bonus, whether it fell, the effort, and last the cost of straying."""
 
 
 def _stamp(lesson: Teaching) -> int:
-    data = lesson.to_data() if isinstance(lesson, Lesson) else None
+    data = text.to_data() if (text := written(lesson)) else None
     return 1 + zlib.crc32(json.dumps(data, sort_keys=True).encode())
 
 
@@ -93,12 +92,7 @@ class LessonReplay(CountsRows, ReplayBuffer):
         self._follow_lesson()
         stamps = self.judged_under.reshape(-1)
         stale = steps[stamps[steps] != self._stamp]
-        if (
-            not isinstance(self._lesson, Lesson)
-            or self.codec is None
-            or self.states is None
-            or not len(stale)
-        ):
+        if not written(self._lesson) or self.codec is None or self.states is None or not len(stale):
             return
         relabeler = self._relabeler = self._relabeler or Relabeler(self.teachers, self.codec)
         for step in np.unique(stale).tolist():

@@ -48,8 +48,6 @@ class LessonSAC(SAC):
     ) -> None:
         self.source, self.updates, self.actor_every, self.horizon = source, updates, actor_every, horizon
         self.entropy, self.pessimism = entropy, pessimism
-        for teacher in source.batch.teachers:
-            teacher.notes_states = True
         replay = {"replay_buffer_class": LessonReplay, "replay_buffer_kwargs": {"teachers": source.batch}}
         super().__init__(IntervalSACPolicy, env, **replay, **settings)  # type: ignore[arg-type]
 

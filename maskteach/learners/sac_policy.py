@@ -14,7 +14,8 @@ from maskteach.policy.ensemble import Ensemble, Tape
 from maskteach.policy.optimizer import FlatAdam
 
 LOG_SPREADS = -4.0, 1.0
-_MIDDLE, _REACH = sum(LOG_SPREADS) / 2, (LOG_SPREADS[1] - LOG_SPREADS[0]) / 2
+_MIDDLE = sum(LOG_SPREADS) / 2
+_REACH = (LOG_SPREADS[1] - LOG_SPREADS[0]) / 2
 _FIRST_SPREAD = math.atanh((math.log(0.6) - _MIDDLE) / _REACH)
 
 

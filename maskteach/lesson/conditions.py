@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from maskteach.lesson.expressions import syntax_tree
 
-IS_TRUE, IS_FALSE = "is true", "is false"
+IS_TRUE = "is true"
+IS_FALSE = "is false"
 _SIGNS: dict[type, str] = {
     ast.Gt: ">",
     ast.GtE: ">=",

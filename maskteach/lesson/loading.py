@@ -29,13 +29,24 @@ def names_code(text: str | None) -> bool:
     )
 
 
+def shipped_files(folder: Path) -> dict[str, Path]:
+    """By name. Those under format-1 are no examples to copy, and are never suggested."""
+    return {path.stem: path for part in ("*.yaml", "format-1/*.yaml") for path in sorted(folder.glob(part))}
+
+
+def suggest_shipped(name: str, folder: Path) -> str:
+    return suggest(name, [each for each, path in shipped_files(folder).items() if path.parent == folder])
+
+
 def find_file(name: str | os.PathLike[str], shipped: Path, kind: str, error: type[InputError]) -> Path:
     """The shipped file of that bare name, else the file at that path."""
-    known = {path.stem: path for path in sorted(shipped.glob("*.yaml"))}
+    known = shipped_files(shipped)
     if isinstance(name, str) and name.lower() in known:
         return known[name.lower()]
     if not os.path.exists(path := Path(os.path.expanduser(name))):
-        raise error(f"{name}: no such file, and no shipped {kind} of that name; {suggest(path.stem, known)}")
+        raise error(
+            f"{name}: no such file, and no shipped {kind} of that name; {suggest_shipped(path.stem, shipped)}"
+        )
     return path
 
 

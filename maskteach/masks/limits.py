@@ -12,7 +12,9 @@ from maskteach.masks.actions import ActionCodec, is_discrete
 from maskteach.masks.forms import BOUNDS, read_mask
 from maskteach.masks.survey import KEY, METHOD, Env, changes_actions, has_method, layers
 
-IN_INFO, IN_OBS, OF_BOUNDS = f'info["{KEY}"]', f'obs["{KEY}"]', f'info["{BOUNDS}"]'
+IN_INFO = f'info["{KEY}"]'
+IN_OBS = f'obs["{KEY}"]'
+OF_BOUNDS = f'info["{BOUNDS}"]'
 ROUNDING = 1e-6
 
 

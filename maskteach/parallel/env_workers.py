@@ -13,6 +13,7 @@ from maskteach.errors import RunError
 from maskteach.masks.layout import Array
 from maskteach.masks.survey import Env, layers
 from maskteach.parallel.processes import CONTEXT, Worker
+from maskteach.parallel.retries import Retries
 from maskteach.teaching.view import stack
 
 START_TIMEOUT = 60.0
@@ -25,7 +26,8 @@ class WorkerError(RunError):
 class EnvBatch:
     """Several envs that reset themselves when their episodes end. `send`, then `receive`, calls a method."""
 
-    def __init__(self, make: Callable[[], Env], count: int) -> None:
+    def __init__(self, make: Callable[[], Env], count: int, retry: float) -> None:
+        self._retry, self._retries = retry, list[Retries]()
         with ExitStack() as made:
             self.envs: list[Env] = []
             while len(self.envs) < count:
@@ -45,6 +47,7 @@ class EnvBatch:
         return getattr(self, self._call[0])(*self._call[1])
 
     def reset(self, seeds: Sequence[int | None]) -> tuple[Any, list[dict[str, Any]]]:
+        self._retries = [Retries(self._retry, seed) for seed in seeds if self._retry]
         results = [env.reset(seed=seed) for env, seed in zip(self.envs, seeds, strict=True)]
         return stack([obs for obs, _ in results]), [info for _, info in results]
 
@@ -52,19 +55,22 @@ class EnvBatch:
         """Observations, rewards, infos, and for each env whose episode ended, the new episode's info."""
         observations, rewards, infos, restarts = [], [], [], {}
         for index, (obs, reward, terminated, truncated, info) in enumerate(self._step(self.envs, actions)):
+            if self._retries:
+                self._retries[index].total += float(reward)
             if terminated or truncated:
                 info = info | {
                     "terminal_observation": obs,
                     "TimeLimit.truncated": truncated and not terminated,
                 }
-                obs, restarts[index] = self.restart(index)
+                obs, restarts[index] = self.restart(index, info)
             observations.append(obs)
             rewards.append(reward)
             infos.append(info)
         return stack(observations), np.array(rewards, dtype=np.float32), infos, restarts
 
-    def restart(self, index: int) -> tuple[Any, dict[str, Any]]:
-        return self.envs[index].reset()
+    def restart(self, index: int, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        env = self.envs[index]
+        return env.reset(seed=self._retries[index].next_seed(info)) if self._retries else env.reset()
 
     def has(self, name: str) -> bool:
         return self.envs[0].has_wrapper_attr(name)
@@ -85,16 +91,16 @@ class EnvBatch:
 class _ServedBatch(EnvBatch):
     """Says in shared memory when a step has gone on into a reset, so a hang there is named rightly."""
 
-    def __init__(self, make: Callable[[], Env], count: int, resetting: Any) -> None:
-        super().__init__(make, count)
+    def __init__(self, make: Callable[[], Env], count: int, retry: float, resetting: Any) -> None:
+        super().__init__(make, count, retry)
         self._resetting = resetting
 
     def start(self) -> None:
         """Answers once the envs are made."""
 
-    def restart(self, index: int) -> tuple[Any, dict[str, Any]]:
+    def restart(self, index: int, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         self._resetting.value = True
-        result = super().restart(index)
+        result = super().restart(index, info)
         self._resetting.value = False
         return result
 
@@ -102,10 +108,12 @@ class _ServedBatch(EnvBatch):
 class EnvWorker:
     """An EnvBatch in another process. The first `receive` waits for its envs to be made."""
 
-    def __init__(self, make: Callable[[], Env], count: int, number: int, timeout: float) -> None:
+    def __init__(
+        self, make: Callable[[], Env], count: int, retry: float, number: int, timeout: float
+    ) -> None:
         self.number, self.timeout = number, timeout
         self._resetting = CONTEXT.RawValue("b", False)
-        self._worker = Worker(partial(_ServedBatch, make, count, self._resetting), self._failure)
+        self._worker = Worker(partial(_ServedBatch, make, count, retry, self._resetting), self._failure)
         self.send("start")
 
     def send(self, method: str, *args: Any) -> None:

@@ -20,7 +20,8 @@ from maskteach.errors import InputError
 from maskteach.parallel import spawning
 from maskteach.parallel.replies import Blame, blame_a_worker, reply_to
 
-PULSE, CLOSING_TIMEOUT = 0.5, 5.0
+PULSE = 0.5  # seconds between looks at whether a process still lives
+CLOSING_TIMEOUT = 5.0  # seconds for a worker to close its envs
 _SPAWN = multiprocessing.get_context("spawn")
 CONTEXT: Any = _SPAWN
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from itertools import accumulate
 from typing import Any
 
 import gymnasium as gym
@@ -21,23 +20,35 @@ from maskteach.sb3_private import env_indices, take_seeds
 from maskteach.teaching.view import stack
 
 
+def shared_out(envs: int, parts: int, team: int = 1) -> list[range]:
+    """The numbers of the envs that each process gets: whole teams, and at least one.
+
+    >>> shared_out(6, 2, team=2)
+    [range(0, 4), range(4, 6)]
+    """
+    teams = np.array_split(range(0, envs, team), min(parts, -(-envs // team)))
+    return [range(int(each[0]), min(int(each[-1]) + team, envs)) for each in teams]
+
+
 class RunVecEnv(VecEnv):
     """With no workers, all envs live here. Results do not depend on how the envs are shared out."""
 
-    def __init__(self, make: Callable[[], Env], count: int, workers: int = 0, timeout: float = 60.0) -> None:
-        counts = [len(part) for part in np.array_split(range(count), min(max(workers, 1), count))]
-        self._spans = [range(end - size, end) for size, end in zip(counts, accumulate(counts), strict=True)]
+    def __init__(
+        self, make: Callable[[], Env], count: int, workers: int = 0, timeout: float = 60.0, retry: float = 0.0
+    ) -> None:
+        self._spans = shared_out(count, max(workers, 1))
         self._batches: list[EnvBatch | EnvWorker] = []
         self._is_busy = False
         try:
             if workers:
                 self._batches += [
-                    EnvWorker(make, size, number, timeout) for number, size in enumerate(counts)
+                    EnvWorker(make, len(span), retry, number, timeout)
+                    for number, span in enumerate(self._spans)
                 ]
                 for batch in self._batches:
                     batch.receive()
             else:
-                self._batches.append(local := EnvBatch(make, count))
+                self._batches.append(local := EnvBatch(make, count, retry))
                 self.envs = local.envs
             self.num_envs = count
             super().__init__(
@@ -110,6 +121,10 @@ class RunVecEnv(VecEnv):
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
         return self._each("call", method_name, indices, args, kwargs)
+
+    def visit_env(self, index: int, function: Callable[[Env], Any]) -> Any:
+        """`function(env)`, called where that env lives."""
+        return self._each("visit", function, index)[0]
 
     def env_is_wrapped(
         self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: Any = None

@@ -43,7 +43,7 @@ class FlatAdam(torch.optim.Optimizer):
             param.data = part.view_as(param)
         self._addresses = [param.data_ptr() for param in self.params]
 
-    def hold_at_zero(self, weight: Tensor, columns: slice) -> None:
+    def hold_at_zero(self, weight: Tensor, columns: list[int]) -> None:
         masks = [torch.ones_like(param) for param in self.params]
         masks[list(map(id, self.params)).index(id(weight))][:, columns] = 0
         self._free = torch.nn.utils.parameters_to_vector(masks)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
+from numpy.typing import ArrayLike
+
 from maskteach.envs.protocols import metadata_of
-from maskteach.masks.layout import Array
-from maskteach.rollout.play import Actor, Player
-from maskteach.teaching.lesson_masker import LessonMasker
+from maskteach.rollout.play import Actor, Masks, Observations, Player
 from maskteach.teaching.masker import RangeReading
 
 WITHOUT_CYCLE = 100
@@ -30,13 +30,12 @@ def trace(player: Player, act: Actor, seed: int) -> list[Frame]:
     """Plays one episode in the player's first env, which must follow a lesson."""
     slot = player.slots[0]
     masker, frames = slot.teacher.masker, []
-    assert isinstance(masker, LessonMasker)
     contacts = metadata_of(slot.env).get("contacts", ())
 
-    def noting(obs: object, masks: Array) -> object:
+    def noting(obs: Observations, masks: Masks) -> ArrayLike:
         actions = act(obs, masks)
         [choices] = player.batch.choices(actions, 1).tolist()
-        signals = masker.signals() | masker.memory
+        signals = masker.signals() | masker.recalled()
         touching = {name: bool(slot.episode.info[name]) for name in contacts}
         frames.append(Frame(masker.phase, masker.swapped, masker.ranges(choices), signals, touching))
         return actions

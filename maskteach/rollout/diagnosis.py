@@ -14,8 +14,10 @@ from maskteach.rollout.adherence import range_figures
 from maskteach.rollout.play import Episode, Player
 from maskteach.teaching.batch import Options
 from maskteach.teaching.masker import Tally
+from maskteach.teaching.types import declared
 
-UNTAUGHT_EPISODES, UNTAUGHT_DECISIONS = 3, 500
+UNTAUGHT_EPISODES = 3  # played without the lesson, to see whether it does harm
+UNTAUGHT_DECISIONS = 500  # the least that each of those may last
 RARELY = 0.05
 """A goal that is met in a smaller share of its decisions counts as never met."""
 WIDE_OF_IT = 0.2
@@ -39,7 +41,7 @@ def diagnose(player: Player, episodes: Sequence[Episode], tally: Tally) -> dict[
         distances = [each.info["distance"] for each in episodes if "distance" in each.info]
         figures |= {"distance": fmean(distances)} if distances else {}
         seconds = fmean(each.decisions for each in episodes) * (decision_seconds(env) or 0)
-        if not getattr(lesson, "orders", None):  # or it may have been told to stand, or to come back
+        if not declared(lesson).orders:  # or it may have been told to stand, or to come back
             findings += gait_findings(figures, figures.get("distance"), seconds)
     if isinstance(lesson, Lesson):
         if feet or (_is_all_advice(lesson, player) and player.batch.team_size == 1):

@@ -17,17 +17,16 @@ from maskteach.masks.survey import Env
 from maskteach.rollout.play import Actor, EnvSlot, Episode, Player
 from maskteach.teaching.masker import RangeReading
 from maskteach.teaching.teacher import Teacher
+from maskteach.teaching.types import declared
 
 MAX_GIF_BYTES = 7_500_000
 MAX_FRAMES = 1000
 # Blue and orange, and filled against hollow marks: neither depends on telling red from green.
-INK, PAPER, TRACK, INSIDE, OUTSIDE = (
-    (20, 20, 30),
-    (255, 255, 255),
-    (205, 205, 205),
-    (0, 100, 190),
-    (235, 125, 0),
-)
+INK = (20, 20, 30)  # text and outlines
+PAPER = (255, 255, 255)  # behind text
+TRACK = (205, 205, 205)  # a joint's whole span
+INSIDE = (0, 100, 190)  # blue
+OUTSIDE = (235, 125, 0)  # orange
 
 
 @cache
@@ -58,7 +57,7 @@ def render(env: Env, teacher: Teacher, caption: str = "", panel: bool = True) ->
 def order_words(teacher: Teacher) -> list[str]:
     """Each order, with the value that is held against it."""
     lines, following = [], teacher.masker.following()
-    for name, order in getattr(teacher.lesson, "orders", {}).items():
+    for name, order in declared(teacher.lesson).orders.items():
         value = teacher.memory[name]
         real = f"  (is {following[name][0]:.1f})" if name in following else ""
         lines.append(

@@ -19,8 +19,6 @@ class FaultCatcher(gym.Wrapper[Any, Any, Any, Any]):
     A step that raises, or gives a bad observation, reward or mask, sets `fault` and truncates the episode.
     """
 
-    checked_repeats = 1
-
     def __init__(self, env: Env, seed: int, bins: int) -> None:
         super().__init__(env)
         self.fault = ""

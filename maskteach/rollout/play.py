@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from maskteach.bodies.footfalls import Footfalls
-from maskteach.envs.actions import bounded_actions
 from maskteach.envs.protocols import metadata_of
 from maskteach.envs.stepping import stepper
 from maskteach.errors import RunError
@@ -20,18 +20,13 @@ from maskteach.masks.survey import Env
 from maskteach.rollout.adherence import Adherence, angle_figures, range_figures
 from maskteach.teaching.batch import Options, TeacherBatch
 from maskteach.teaching.continuous import Allowed
+from maskteach.teaching.env_link import Use
 from maskteach.teaching.env_teacher import EnvTeacher
 from maskteach.teaching.masker import Tally
 from maskteach.teaching.types import Teaching
 from maskteach.teaching.view import stack
 
 MAX_DECISIONS = 100_000
-
-Actor = Callable[[Any, Any], Any]
-"""From a batch of observations as the policy sees them, and their masks, to a batch of choices.
-
-For continuous actions it gets `Allowed` in place of masks.
-"""
 
 
 class RecurrentObs(NamedTuple):
@@ -54,9 +49,17 @@ class RecurrentObs(NamedTuple):
             }
 
 
+Observations: TypeAlias = Array | dict[str, Array] | RecurrentObs
+"""A batch of them, as the policy sees them."""
+Masks: TypeAlias = Array | Allowed
+"""A row of flags for each; for continuous actions, the intervals."""
+Actor: TypeAlias = Callable[[Observations, Masks], ArrayLike]
+"""Gives a batch of choices."""
+
+
 def for_actor(
     batch: TeacherBatch, seen: Any, teachers: Sequence[EnvTeacher], remembers: bool
-) -> tuple[Any, Any]:
+) -> tuple[Observations, Masks]:
     limits = batch.allowed(teachers) if batch.options.continuous else batch.masks(teachers)
     return RecurrentObs(seen, teachers) if remembers else seen, limits
 
@@ -117,9 +120,7 @@ class Player:
     def __init__(
         self, envs: Sequence[Env], lesson: Teaching, options: Options, training: bool = False
     ) -> None:
-        spaces = envs[0].observation_space, bounded_actions(envs[0])
-        self.batch = TeacherBatch(lesson, *spaces, envs, options, training)
-        self.batch.gives_tables = True
+        self.batch = TeacherBatch.beside(envs, lesson, options, Use(training))
         self.slots = [
             EnvSlot(env, teacher, Episode(0)) for env, teacher in zip(envs, self.batch.teachers, strict=True)
         ]
@@ -134,7 +135,7 @@ class Player:
         slot.teacher.orders.seed(seed)
         slot.teacher.begin(slot.obs, info)
 
-    def inputs(self, slots: Sequence[EnvSlot]) -> tuple[Any, Any]:
+    def inputs(self, slots: Sequence[EnvSlot]) -> tuple[Observations, Masks]:
         """What an actor takes for these slots."""
         teachers = [slot.teacher for slot in slots]
         obs = stack([slot.obs for slot in slots])
@@ -222,7 +223,7 @@ class Player:
         """An actor that draws uniformly from what is allowed."""
         rng = np.random.default_rng(seed)
 
-        def act(obs: Any, masks: Any) -> Any:
+        def act(obs: Observations, masks: Masks) -> ArrayLike:
             if isinstance(masks, Allowed):
                 return masks.choices(rng.uniform(-1, 1, (len(masks.ends), len(masks.driven))))
             return [self.batch.layout.sample(bits_of(mask), rng) for mask in masks]

@@ -15,15 +15,17 @@ from scipy.optimize import linear_sum_assignment
 
 from maskteach.bodies.simulation import find_simulation
 from maskteach.bodies.wiring import find_wiring
-from maskteach.envs.actions import bounded_actions
 from maskteach.masks.layout import Array
 from maskteach.masks.survey import Env
 from maskteach.teaching.batch import Options, TeacherBatch
 from maskteach.teaching.compiler.advice import PULL
+from maskteach.teaching.env_link import Use
 
-DECISIONS, HOLD, MOST_VALUES = 1500, 60, 400
-LEAST_FIT, LEAST_EVIDENCE = 0.7, 6.0
-"""The correlation of an angle's change with its speed, and the t value of a command's effect on that."""
+DECISIONS = 1500  # of random commands, enough to tell their effects from noise
+HOLD = 60  # decisions for a pushed joint to come to rest
+MOST_VALUES = 400  # a larger observation has too many pairs to try
+LEAST_FIT = 0.7  # the correlation of an angle's change with its speed
+LEAST_EVIDENCE = 6.0  # the t value of a command's effect on that speed
 STIFFEST = 4.0
 """In commands per radian. A stiffer spring would jump between its bins."""
 
@@ -125,7 +127,7 @@ class _Body:
 
     def __init__(self, env: Env) -> None:
         self.env, self._seeds, self._rng = env, count(), np.random.default_rng(0)
-        batch = TeacherBatch(None, env.observation_space, bounded_actions(env), [env], Options())
+        batch = TeacherBatch.beside([env], None, Options(), Use())
         batch.teachers[0].own_mask.guesses = 0
         self.codec, self.dimensions = batch.codec, sorted(batch.setup().ordered)
         if self.dimensions:

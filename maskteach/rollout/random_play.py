@@ -11,7 +11,7 @@ from maskteach.rollout.teacher_checker import check_teacher
 from maskteach.rollout.team_play import make_player
 from maskteach.teaching.batch import Options
 from maskteach.teaching.masker import Tally
-from maskteach.teaching.types import Teaching
+from maskteach.teaching.types import Teaching, declared
 
 
 def rollout_findings(
@@ -32,8 +32,7 @@ def rollout_findings(
             episodes += player.play([seed], player.random_actor(seed), limit=steps, ranges=False)
             if seed == seeds[0] and (options.beside or not isinstance(lesson, Lesson | None)):
                 check_teacher([lesson, *options.beside], env, steps=steps, seed=seed)
-        if isinstance(lesson, Lesson):
-            findings += _unused(lesson, player.take_tally())
+        findings += _unused(declared(lesson), player.take_tally())
     except (LessonError, MaskError) as error:
         return [
             Finding(f"{error} (in the episode with seed {seed})", is_error=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from maskteach.masks.layout import choices_in
-from maskteach.teaching.lesson_masker import LessonMasker
 from maskteach.teaching.teacher import Teacher
+from maskteach.teaching.types import declared
 
 
 @dataclass(frozen=True)
@@ -34,15 +34,14 @@ def decision(teacher: Teacher, choices: Sequence[Any]) -> Decision:
         rules += [
             each.label for each in allowances if each.bits != everything and (each.key or not is_selector)
         ]
-    lesson = masker.lesson if isinstance(masker, LessonMasker) else None
-    names = [action.name for action in lesson.actions] if lesson else teacher.action_names()
+    names = [action.name for action in declared(teacher.lesson).actions] or teacher.action_names()
     bits = teacher.routed_bits([layout.options(teacher.bits(), each, earlier) for each in range(len(names))])
     rows = list(zip(names, teacher.codec.starts, bits, teacher.routed(choices), strict=True))
     return Decision(
         masker.phase,
         teacher.roles,
-        masker.fired if isinstance(masker, LessonMasker) else None,
-        (masker.signals() if isinstance(masker, LessonMasker) else {}) | masker.recalled(),
+        masker.fired,
+        masker.signals() | masker.recalled(),
         {name: [start + choice for choice in choices_in(each)] for name, start, each, _ in rows},
         list(dict.fromkeys(rules)),
         {name: start + choice for name, start, _, choice in rows},

@@ -17,14 +17,14 @@ from maskteach.errors import MaskError
 from maskteach.masks.finite import not_finite
 from maskteach.masks.layout import Array
 from maskteach.masks.survey import Env
-from maskteach.rollout.play import Player, for_actor
+from maskteach.rollout.play import Masks, Observations, Player, for_actor
 from maskteach.rollout.team_play import make_player
 from maskteach.runs.building import make_env
 from maskteach.runs.config import Config
 from maskteach.runs.crowds import Crowd, TeamAgent
 from maskteach.teaching.batch import TeacherBatch
 from maskteach.teaching.env_teacher import EnvTeacher
-from maskteach.teaching.types import Teaching
+from maskteach.teaching.types import Teaching, declared
 from maskteach.teaching.view import stack
 
 
@@ -60,7 +60,7 @@ class BaseAgent:
         self._env: Env | None = None
         self.teacher.use_env(None)
         self.teacher.hold({})
-        batch.supervise(strict=True, gives_tables=True)
+        batch.supervise(strict=True)
         self._last: Sequence[Any] | None = None
         self._is_reset = False
         self._game: Any = None
@@ -68,7 +68,7 @@ class BaseAgent:
         """Those of the config's wrappers."""
         self._played: Sequence[Env] = ()
 
-    def choose(self, obs: Any, masks: Any, deterministic: bool = True) -> Array:
+    def choose(self, obs: Observations, masks: Masks, deterministic: bool = True) -> Array:
         """An actor for a Player."""
         raise NotImplementedError
 
@@ -119,7 +119,7 @@ class BaseAgent:
         Args:
             env: The env, if its mask comes from `action_masks()`; or the game, if the lesson reads which agent it is.
         """
-        if getattr(self.lesson, "claims", None):
+        if declared(self.lesson).claims:
             raise MaskError(
                 "this lesson's claims hold between agents, so they act together; use agent.team(env)"
             )

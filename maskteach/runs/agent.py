@@ -14,12 +14,12 @@ from maskteach.envs.statistics import of_wrappers
 from maskteach.envs.units import find_units
 from maskteach.errors import RunError
 from maskteach.lesson.loading import names_code
-from maskteach.lesson.schema import Lesson
 from maskteach.masks.forms import BOUNDS
 from maskteach.masks.layout import Array
 from maskteach.masks.own import OwnMask
 from maskteach.masks.survey import Env
 from maskteach.rollout.acting import choose, has_memory
+from maskteach.rollout.play import Masks, Observations
 from maskteach.runs.acting import BaseAgent, Inputs
 from maskteach.runs.building import config_lesson, lesson_name, make_env, options_for
 from maskteach.runs.config import Config
@@ -29,7 +29,8 @@ from maskteach.runs.folder import RunFolder
 from maskteach.runs.model import load_weights, make_policy
 from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.teaching.batch import TeacherBatch
-from maskteach.teaching.types import Teaching
+from maskteach.teaching.env_link import Use
+from maskteach.teaching.types import Teaching, written
 
 
 class Agent(BaseAgent):
@@ -53,7 +54,7 @@ class Agent(BaseAgent):
         lesson = config_lesson(config, stage) if names_code(lesson_name(config, stage)) else snapshot.lesson
         options = replace(options_for(config, lesson), links=snapshot.metadata.links)
         with make_env(config) as env:
-            batch = TeacherBatch(lesson, env.observation_space, env.action_space, [env], options, False)
+            batch = TeacherBatch.beside([env], lesson, options, Use())
         [teacher] = batch.teachers
         super().__init__(config, batch, stage, bool(teacher.own_mask.methods or teacher.reads_env))
         self.policy = make_policy(config, batch)
@@ -62,7 +63,7 @@ class Agent(BaseAgent):
 
     @classmethod
     def untrained(cls, config: Config, lesson: Teaching) -> "Agent":
-        return cls(config, Snapshot(Metadata(), lesson if isinstance(lesson, Lesson) else None, {}))
+        return cls(config, Snapshot(Metadata(), written(lesson), {}))
 
     def update(self, snapshot: Snapshot) -> None:
         """Takes the weights and normaliser of a later snapshot of the same run."""
@@ -124,7 +125,7 @@ class Agent(BaseAgent):
         with torch.no_grad():
             return policy.get_distribution(policy.obs_to_tensor(self.snapshot.normalize(obs))[0], masks)
 
-    def choose(self, obs: Any, masks: Any, deterministic: bool = True) -> Array:
+    def choose(self, obs: Observations, masks: Masks, deterministic: bool = True) -> Array:
         return choose(self.policy, obs, masks, self.snapshot.normalize, deterministic)
 
 

@@ -29,7 +29,7 @@ from maskteach.runs.arguments import fitted, fitted_to_env
 from maskteach.runs.config import Config
 from maskteach.teaching.batch import Options
 from maskteach.teaching.python_contract import is_mask_fn
-from maskteach.teaching.types import PythonTeacher, Teaching
+from maskteach.teaching.types import PythonTeacher, Teaching, declared
 
 # Those of Gymnasium's wrappers that touch no file and keep no statistics, so a stranger's run may name them.
 _GYMNASIUM = (
@@ -221,11 +221,14 @@ def config_lesson(config: Config, stage: int = 0, read: Mapping[str, Lesson] | N
 
 
 def options_for(config: Config, lesson: Teaching) -> Options:
-    mirror = (
-        isinstance(lesson, Lesson) and lesson.mirror is not None if config.mirror is None else config.mirror
-    )
+    mirror = declared(lesson).mirror is not None if config.mirror is None else config.mirror
     code = [_imported(config, ("teachers", index), name) for index, name in enumerate(config.teachers)]
     beside = tuple(each for each in code if not is_mask_fn(each))  # `make_env` has put the others on the env
     return Options(
-        mirror, config.show, config.bins, continuous=adapter_of(config).is_continuous, beside=beside
+        mirror,
+        config.show,
+        config.bins,
+        continuous=adapter_of(config).is_continuous,
+        beside=beside,
+        history=config.history,
     )

@@ -8,13 +8,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, PrivateAttr, model_serializer, model_validator
 
-from maskteach.errors import RunError, suggest
+from maskteach.errors import RunError
 from maskteach.files.document import Key, Source, parse, read_text, validate
 from maskteach.files.fields import KeyFault, Listed, Model, Name, Number, Whole, fold, parse_number
-from maskteach.lesson.loading import SHIPPED, find_file, names_code
+from maskteach.lesson.loading import SHIPPED, find_file, names_code, shipped_files, suggest_shipped
 from maskteach.masks.actions import DEFAULT_BINS, MAX_BINS
 from maskteach.robots import ROBOT_ID
 from maskteach.robots.sources import is_text, shipped_robots
+from maskteach.teaching.view import read_history
 
 FORMAT = 1
 MAX_ROLLOUT = 2**22
@@ -165,13 +166,16 @@ class Config(Model):
     teachers: Annotated[tuple[str, ...], Listed, Field(max_length=20)] = ()
     mirror: bool | None = None
     show: Annotated[tuple[Name, ...], Listed] = ()
+    history: Annotated[tuple[int, ...], BeforeValidator(read_history)] = ()
     onboard: bool = False
     tasks: Tasks = ()
     sample_tasks: bool = False
     stages: Annotated[tuple[Stage, ...], Listed] = ()
+    retry: Share = 0.0
     steps: Count = 100_000
     seed: Seed = 0
     envs: Annotated[Count, Field(le=4096)] = 8
+    actors: Annotated[Whole, Field(ge=0, le=256)] = 0
     num_workers: Annotated[Whole, Field(ge=0, le=256)] = 0
     timeout: Positive | None = None
     threads: Annotated[Count, Field(le=256)] = 1
@@ -252,9 +256,14 @@ def _on_base(data: dict[str, Any], source: Source) -> dict[str, Any]:
     """With `base: NAME`, the settings of that shipped config, but for those that the file gives."""
     if (key := next((key for key in data if fold(key) == "base"), None)) is None:
         return data
-    known = {path.stem: path for path in sorted((SHIPPED / "configs").glob("*.yaml"))}
+    known = shipped_files(SHIPPED / "configs")
     if (name := fold(data.pop(key)).replace("_", "-")) not in known:
-        raise RunError(source.at([key], f"there is no shipped config {name!r:.40}; {suggest(name, known)}"))
+        raise RunError(
+            source.at(
+                [key],
+                f"there is no shipped config {name!r:.40}; {suggest_shipped(name, SHIPPED / 'configs')}",
+            )
+        )
     base, inherited = load_config(known[name]), {}
     given = {fold(key): key for key in data}
     for name, value in base.to_data().items():
@@ -264,6 +273,11 @@ def _on_base(data: dict[str, Any], source: Source) -> dict[str, Any]:
             own = set(map(fold, section))
             data[given[name]] = {key: item for key, item in value.items() if key not in own} | section
     return inherited | data
+
+
+def beside(file: Path, name: str) -> Path:
+    """The path that a file means by a name, which may have been written on Windows."""
+    return file.parent / os.path.expanduser(name.replace("\\", "/"))
 
 
 def load_config(name: str | os.PathLike[str], is_saved: bool = False) -> Config:
@@ -292,9 +306,9 @@ def load_config(name: str | os.PathLike[str], is_saved: bool = False) -> Config:
             return None
         if names_code(lesson):
             return lesson
-        if lesson.lower() in (each.stem for each in SHIPPED.glob("*.yaml")):
+        if lesson.lower() in shipped_files(SHIPPED):
             return lesson.lower()
-        file = path.parent / os.path.expanduser(lesson.replace("\\", "/"))
+        file = beside(path, lesson)
         return str(file) if file.parent != Path() else os.path.join(os.curdir, file)
 
     stages = [stage.model_dump() | {"lesson": located(stage.lesson)} for stage in config.stages]
@@ -304,5 +318,5 @@ def load_config(name: str | os.PathLike[str], is_saved: bool = False) -> Config:
     kwargs = dict(config.env_kwargs)
     for name, robot in kwargs.items() if config.env == ROBOT_ID else ():
         if fold(name) == "robot" and not (is_text(robot := str(robot)) or robot.lower() in shipped_robots()):
-            kwargs[name] = os.path.abspath(path.parent / os.path.expanduser(robot.replace("\\", "/")))
+            kwargs[name] = os.path.abspath(beside(path, robot))
     return config.changed({"lesson": located(config.lesson), "stages": stages, "env_kwargs": kwargs})

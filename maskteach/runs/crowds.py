@@ -44,7 +44,7 @@ class Crowd:
         if key not in self._teachers:
             self._teachers[key], is_first = self._batch.new_teacher(), True
         teacher = self._teachers[key]
-        teacher.orders.given, teacher.strict = self._batch.teachers[0].orders.given, True
+        teacher.orders.given = self._batch.teachers[0].orders.given
         if teacher.lesson is not self._batch.lesson:
             teacher.set_lesson(self._batch.lesson)
         if is_first:

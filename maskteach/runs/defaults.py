@@ -7,9 +7,9 @@ from pathlib import Path
 
 from maskteach.errors import LessonError
 from maskteach.files.fields import fold
-from maskteach.lesson.loading import SHIPPED, load_lesson, names_code
+from maskteach.lesson.loading import SHIPPED, load_lesson, names_code, shipped_files
 from maskteach.lesson.schema import Lesson
-from maskteach.runs.config import Config, load_config
+from maskteach.runs.config import Config, beside, load_config
 from maskteach.teaching.view import can_show
 
 DEFAULT = "walker"
@@ -62,7 +62,7 @@ def config_for_lesson(lesson: Lesson) -> Config:
 def _named_by(lesson: Lesson) -> Config:
     """A shipped config, or a file beside the lesson's."""
     shipped = _shipped().get(fold(lesson.config).replace("_", "-"))
-    path = Path(lesson._source.name).parent / lesson.config.replace("\\", "/")
+    path = beside(Path(lesson._source.name), lesson.config)
     if not (shipped or path.is_file()):
         hint = f"there is no {path}, and no shipped config of that name; correct it, or give --config"
         raise lesson.error(("config",), hint)
@@ -104,8 +104,7 @@ def _shipped_for(lesson: Lesson) -> Config:
 
 @cache
 def _shipped() -> dict[str, Config]:
-    paths = sorted((SHIPPED / "configs").glob("*.yaml"), key=lambda path: path.stem)
-    return {path.stem: load_config(path) for path in paths}
+    return {name: load_config(path) for name, path in sorted(shipped_files(SHIPPED / "configs").items())}
 
 
 def baseline_for(config: Config) -> Config:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from maskteach.files.writing import write_atomic, writing
 
-FOLDER, NAME = "history", "name.txt"
+FOLDER = "history"
+NAME = "name.txt"
 _PARTS = (
     "config.yaml",
     "checkpoint.npz",

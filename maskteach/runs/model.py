@@ -11,7 +11,7 @@ from stable_baselines3.common.preprocessing import is_image_space, is_image_spac
 from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize, VecTransposeImage
 
-from maskteach.envs.statistics import PREFIX, of_wrappers
+from maskteach.envs.statistics import of_wrappers
 from maskteach.errors import RunError
 from maskteach.learners.rows import KeepsLastObservation
 from maskteach.learners.sac import RewardSource
@@ -23,12 +23,6 @@ from maskteach.runs.adapters import adapter_of
 from maskteach.runs.config import Config, OffPolicy
 from maskteach.runs.snapshot import CLIP, EPSILON, Metadata, Snapshot
 from maskteach.teaching.batch import TeacherBatch
-
-
-def settled(config: Config, batch: TeacherBatch) -> Config:
-    """The config with what it left to the first lesson filled in, since a model depends on that."""
-    ordered = sorted(batch.setup().ordered) if config.policy.ordered is None else config.policy.ordered
-    return config.changed({"mirror": batch.options.mirror, "policy": {"ordered": ordered}})
 
 
 def make_policy(config: Config, batch: TeacherBatch) -> BasePolicy:
@@ -52,7 +46,8 @@ def _channels_first(space: Any) -> Any:
 
 
 def make_model(config: Config, source: RewardSource, env: VecEnv, learning_rate: Schedule) -> BaseAlgorithm:
-    kind, kwargs = (adapter := adapter_of(config)).policy(source.batch)
+    (adapter := adapter_of(config)).check()
+    kind, kwargs = adapter.policy(source.batch)
     env = _normalized(env, isinstance(config.learning, OffPolicy)) if config.normalize else env
     settings = config.learning.model_dump(include={"batch_size", "gamma", "tau"})
     settings |= {
@@ -93,6 +88,11 @@ def _statistics(model: BaseAlgorithm) -> dict[str, Any]:
     return normalizer.obs_rms if isinstance(normalizer.obs_rms, dict) else {"": normalizer.obs_rms}
 
 
+def _envs(model: BaseAlgorithm) -> RunVecEnv:
+    assert model.env is not None and isinstance(model.env.unwrapped, RunVecEnv)
+    return model.env.unwrapped
+
+
 def take_snapshot(
     config: Config, model: BaseAlgorithm, metadata: Metadata, lesson: Lesson | None, with_optimizer: bool
 ) -> Snapshot:
@@ -102,8 +102,7 @@ def take_snapshot(
         for key, statistics in _statistics(model).items()
         for part in ("mean", "var", "count")
     }
-    if isinstance(envs := model.env and model.env.unwrapped, RunVecEnv):
-        normalizer |= envs.statistics()
+    normalizer |= _envs(model).statistics()
     optimizers = adapter_of(config).optimizers(model).items() if with_optimizer else ()
     state = {prefix + name: array for prefix, each in optimizers for name, array in each.to_arrays().items()}
     return Snapshot(metadata, lesson, weights, normalizer, state)
@@ -126,24 +125,18 @@ def load_weights(policy: BasePolicy, snapshot: Snapshot, source: str) -> None:
     policy.load_state_dict({name: torch.tensor(array) for name, array in snapshot.weights.items()})
 
 
+def load_statistics(model: BaseAlgorithm, normalizer: dict[str, Array]) -> None:
+    _envs(model).restore_statistics(of_wrappers(normalizer))
+    for key, statistics in _statistics(model).items():
+        statistics.mean, statistics.var = (normalizer[f"{part}/{key}"].copy() for part in ("mean", "var"))
+        statistics.count = float(normalizer[f"count/{key}"])
+
+
 def restore(config: Config, model: BaseAlgorithm, snapshot: Snapshot, source: str) -> None:
     load_weights(model.policy, snapshot, source)
-    given, wanted = (
-        {
-            name: array
-            for name, array in each.arrays().items()
-            if f"/{PREFIX}" not in name and not name.startswith("pool/")
-        }
-        for each in (snapshot, take_snapshot(config, model, snapshot.metadata, None, True))
-    )
-    _check_shapes(given, wanted, source)
-    if isinstance(envs := model.env and model.env.unwrapped, RunVecEnv):
-        envs.restore_statistics(of_wrappers(snapshot.normalizer))
-    for key, statistics in _statistics(model).items():
-        statistics.mean, statistics.var = (
-            snapshot.normalizer[f"{part}/{key}"].copy() for part in ("mean", "var")
-        )
-        statistics.count = float(snapshot.normalizer[f"count/{key}"])
+    wanted = take_snapshot(config, model, snapshot.metadata, None, True)
+    _check_shapes(snapshot.model_arrays(), wanted.model_arrays(), source)
+    load_statistics(model, snapshot.normalizer)
     for prefix, optimizer in adapter_of(config).optimizers(model).items():
         own = {name: array for name, array in snapshot.optimizer.items() if name.startswith(prefix)}
         optimizer.load_arrays({name.removeprefix(prefix): array for name, array in own.items()})

@@ -31,7 +31,7 @@ def check_onboard(config: Config, lesson: Teaching, metadata: EnvMetadata) -> No
         check_sensed(lesson, config.show, metadata["sensed"])
 
 
-def hide_from_actor(policy: Any, columns: slice) -> None:
+def hide_from_actor(policy: Any, columns: list[int]) -> None:
     """The actor's weights for these values of the observation are 0, and stay so."""
     first = next(iter(policy.mlp_extractor.policy_net), policy.action_net)
     policy.optimizer.hold_at_zero(first.weight, columns)

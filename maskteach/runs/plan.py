@@ -15,7 +15,7 @@ from maskteach.runs.defaults import config_for, with_lesson
 from maskteach.runs.folder import TRAINED, RunFolder, fresh_path, newest_run
 from maskteach.runs.resuming import edit_in, resumed_under
 from maskteach.runs.snapshot import Snapshot
-from maskteach.teaching.types import Teaching
+from maskteach.teaching.types import Teaching, declared
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def setup_notes(plan: Plan, is_config_named: bool) -> list[str]:
         taken = f"the shipped {path.stem}" if SHIPPED in path.parents else config.origin or "the defaults"
         reason = (
             "the lesson names it"
-            if getattr(lesson, "config", "")
+            if declared(lesson).config
             else "neither --config nor a lesson's `config:` names one"
         )
         notes.append(f"config: {taken}, for {config.env}, since {reason}")

@@ -13,6 +13,7 @@ from maskteach.teaching.widening import unwidened
 
 TAKEN_UP = (
     "steps",
+    "actors",
     "num_workers",
     "timeout",
     "threads",
@@ -31,7 +32,9 @@ def resumed_under(given: Config, saved: Config, folder: RunFolder, flags: dict[s
     if given.steps < saved.steps and given.states("steps") and "steps" not in flags:
         message = f"the run aims at {saved.steps:,} steps, and keeps to that; to end it sooner, give --steps"
         warnings.warn(given._source.at(("steps",), message), stacklevel=2)
-    unstated = {key: getattr(saved, key) for key in ("seed", "num_workers") if not given.states(key)}
+    unstated = {
+        key: getattr(saved, key) for key in ("seed", "actors", "num_workers") if not given.states(key)
+    }
     given = given.changed(unstated | {"steps": max(given.steps, saved.steps)} | flags, "the flags")
     new, old = _flat(self_contained(given)), _flat(saved)
     changes: dict[str, Any] = {}

@@ -4,13 +4,14 @@ import io
 import json
 import math
 import zipfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat
 
+from maskteach.envs.statistics import of_wrappers
 from maskteach.errors import RunError
 from maskteach.files.writing import write_atomic
 from maskteach.lesson.loading import lesson_from_text, lesson_text
@@ -19,7 +20,8 @@ from maskteach.masks.layout import Array
 from maskteach.runs.record import FORMAT, Tick, check_format, reading
 
 MAX_BYTES = 2 * 1024**3
-CLIP, EPSILON = 10.0, 1e-8
+CLIP = 10.0  # VecNormalize's default, which saved models depend on
+EPSILON = 1e-8  # the same
 _PARTS = ("weights", "normalizer", "optimizer", "pool")
 SAVED_TYPES = ("float32", "float64", "int32", "int64", "uint8")
 _NEVER_NEGATIVE = ("normalizer/var", "normalizer/count", "optimizer/square", "optimizer/count")
@@ -75,6 +77,13 @@ class Snapshot:
 
     def arrays(self) -> dict[str, Array]:
         return {f"{part}/{name}": array for part in _PARTS for name, array in getattr(self, part).items()}
+
+    def model_arrays(self) -> dict[str, Array]:
+        """Those whose shapes the config fixes: not the pool's, and not those of the env's wrappers."""
+        own = {
+            name: each for name, each in self.normalizer.items() if name not in of_wrappers(self.normalizer)
+        }
+        return replace(self, normalizer=own, pool={}).arrays()
 
     def not_finite(self) -> str | None:
         """The name of the first array that holds NaN or infinity."""

@@ -229,10 +229,6 @@ def write_starter(source: str, folder: Path, torques: bool = False) -> Starter:
     return made
 
 
-def starter_files(env_id: str) -> dict[str, str]:
-    return starter(env_id).files
-
-
 def _env_line(env_id: str) -> str:
     """A lesson may name no module to import."""
     return "" if ":" in env_id else f"env: {json.dumps(env_id)}\n"

@@ -12,9 +12,9 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import CloudpickleWrapper
 
-from maskteach.envs.protocols import NamesCommands, command_dimensions, decision_seconds, metadata_of, offered
+from maskteach.envs.actions import bounded_actions
+from maskteach.envs.protocols import command_dimensions
 from maskteach.errors import LessonError, MaskError
-from maskteach.lesson.schema import Lesson
 from maskteach.masks import provenance
 from maskteach.masks.actions import DEFAULT_BINS, ORDERED
 from maskteach.masks.layout import Array, Layout, Link, bits_of
@@ -22,12 +22,13 @@ from maskteach.masks.survey import Env
 from maskteach.teaching.claims import Chooser, settle
 from maskteach.teaching.compiler.compiled import CompiledLesson
 from maskteach.teaching.continuous import Allowed, driven_dimensions
+from maskteach.teaching.env_link import EnvFacts, EnvLink, Use
 from maskteach.teaching.env_teacher import EnvTeacher
 from maskteach.teaching.interval_teacher import IntervalTeacher
 from maskteach.teaching.masker import Tally
 from maskteach.teaching.rewards import RewardSize
 from maskteach.teaching.teacher import Teacher
-from maskteach.teaching.types import LessonLike, PythonTeacher, Teaching, as_lesson, marks_of
+from maskteach.teaching.types import LessonLike, PythonTeacher, Teaching, as_lesson, declared, marks_of
 from maskteach.teaching.view import View, where_swapped
 from maskteach.teaching.widening import Widener
 
@@ -47,6 +48,8 @@ class Options:
     on_forbidden: OnForbidden = "warn"
     beside: tuple[PythonTeacher, ...] = ()
     """Python teachers whose masks hold as well as the lesson's."""
+    history: tuple[int, ...] = ()
+    """For each earlier observation that the policy sees, how many decisions back it lies."""
     scales_rewards: bool = False
     """Whether the teachers do in training what `reward.scale: auto` does in a run."""
 
@@ -81,14 +84,13 @@ class TeacherBatch:
         lesson: LessonLike,
         observation_space: spaces.Space[Any],
         action_space: spaces.Space[Any],
-        envs: Sequence[Env] | int,
+        links: Sequence[EnvLink],
+        facts: EnvFacts,
         options: Options,
-        training: bool = True,
+        use: Use,
     ) -> None:
-        """`envs` is their number if they live in other processes."""
-        count, local = (envs, []) if isinstance(envs, int) else (len(envs), list(envs))
         lesson = as_lesson(lesson)
-        self.options = options
+        self.options, self.use, self.team_size = options, use, facts.team_size
         is_box = isinstance(action_space, spaces.Box) and np.issubdtype(action_space.dtype, np.floating)
         self.is_exact = options.continuous and is_box
         self._make_teacher = partial(
@@ -97,56 +99,53 @@ class TeacherBatch:
             mirror=options.mirror,
             bins=options.bins,
             links=options.links,
+            history=max(options.history, default=0),
+            decision_seconds=facts.decision_seconds,
         )
+        sums: dict[str, Any] = {}
         self.teachers: list[EnvTeacher] = [
             self._make_teacher(
-                [lesson, *options.beside], envs=local[index : index + 1] + local, training=training
+                [lesson, *options.beside],
+                link=link,
+                use=use,
+                reward_size=RewardSize(1, sums) if options.scales_rewards and use.training else None,
             )
-            for index in range(count)
+            for link in links
         ]
         self.codec, self.layout = self.teachers[0].codec, self.teachers[0].layout
-        self.view = View(observation_space, self.teachers[0], options.show)
+        self.view = View(observation_space, self.teachers[0], options.show, options.history)
+        self._check_team(lesson)
         self._sizes = np.array(self.layout.sizes, np.uint64)
-        self._starts = np.arange(count)[:, None] * self.layout.width + self.layout.offsets
+        self._starts = np.arange(len(links))[:, None] * self.layout.width + self.layout.offsets
         """Where each dimension of each env starts in a batch of masks, flattened."""
         self._given: tuple[list[int], Array] = [], np.empty(0)
-        self.gives_tables = False
-        self._commands = set(range(len(self.codec.env_sizes))) if self.codec.values is not None else set()
-        self._idle: set[int] = set()
-        self.supervise(strict=False)
-        body = offered(local[0], NamesCommands) if local else None
-        self.note_commands(body.underlying_actions() if body else ())
-        self.note_clock(decision_seconds(local[0]) if local else None)
-        self.widener: Widener | None = None
+        self._commands = command_dimensions(facts.commands, self.codec.env_sizes)
+        self._commands |= set(range(len(self.codec.env_sizes) * (self.codec.values is not None)))
+        first = len(self.codec.sizes) - len(facts.commands)
+        self._idle = {index for index, values in enumerate(facts.commands, first) if values is None}
+        # A callback or a learner that joins teachers which are made already changes these, and never the teachers.
+        self.strict, self.gives_tables = options.on_forbidden == "error", use.gives_tables
+        self.gives_final_masks = False
+        self.widener = Widener() if use.widens else None
         self.chooser: Chooser | None = None
         """A learner's policy, for an agent whose choice another has claimed."""
         self.settled: list[tuple[Array, Array]] = []
         """The choices and masks of each step since then, once the claims were kept."""
-        self.team_size = 0
-        if local:
-            self.note_team(metadata_of(local[0]).get("team_size", 1))
-        sums: dict[str, Any] = {}
-        for teacher in self.teachers if options.scales_rewards and training else ():
-            teacher.reward_size = RewardSize(1, sums)
+
+    @classmethod
+    def beside(cls, envs: Sequence[Env], lesson: LessonLike, options: Options, use: Use) -> "TeacherBatch":
+        """For envs in this process."""
+        first, links = envs[0], [EnvLink([env, *envs]) for env in envs]
+        return cls(
+            lesson, first.observation_space, bounded_actions(first), links, EnvFacts.of(first), options, use
+        )
 
     def new_teacher(self) -> EnvTeacher:
         """Like its own, but beside no env, and not for training."""
-        first = self.teachers[0]
-        return self._make_teacher(
-            [self.lesson, *self.options.beside],
-            envs=(),
-            training=False,
-            decision_seconds=first.decision_seconds,
-        )
+        return self._make_teacher([self.lesson, *self.options.beside], link=EnvLink(), use=Use())
 
-    def note_team(self, size: int) -> None:
-        """Takes in how many envs in a row are the members of one team."""
-        self.team_size = size
-        self._check_team(self.lesson)
-
-    def _check_team(self, lesson: Teaching) -> None:
-        if not isinstance(lesson, Lesson):
-            return
+    def _check_team(self, teaching: Teaching) -> None:
+        lesson = declared(teaching)
         if lesson.claims and (self.team_size == 1 or self.options.continuous):
             need = (
                 "choices, not continuous actions" if self.options.continuous else "a team that moves at once"
@@ -186,17 +185,6 @@ class TeacherBatch:
     def order(self, values: Mapping[str, Any]) -> None:
         for teacher in self.teachers:
             teacher.order(**values)
-
-    def note_clock(self, seconds: float | None) -> None:
-        """Takes in how long one decision lasts."""
-        for teacher in self.teachers:
-            teacher.decision_seconds = teacher.masker.decision_seconds = seconds
-
-    def note_commands(self, underlying: Sequence[Array | None]) -> None:
-        """Takes in what the env's `underlying_actions()` gives."""
-        self._commands |= command_dimensions(underlying, self.codec.env_sizes)
-        first = len(self.codec.sizes) - len(underlying)
-        self._idle |= {index for index, values in enumerate(underlying, first) if values is None}
 
     @cached_property
     def driven(self) -> list[int]:
@@ -303,10 +291,10 @@ class TeacherBatch:
         teachers = teachers or self.teachers
         if self.is_exact:
             exact = zip(cast(Sequence[IntervalTeacher], teachers), choices.tolist(), strict=True)
-            return np.array([teacher.env_action(row) for teacher, row in exact])
+            return np.array([teacher.env_action(row, self.strict) for teacher, row in exact])
         if not self._all_allowed(choices, teachers):
             rows = zip(teachers, choices.tolist(), strict=True)
-            choices = np.array([teacher.route(row) for teacher, row in rows])
+            choices = np.array([teacher.route(row, self.strict) for teacher, row in rows])
         elif self.options.mirror and (compiled := teachers[0].compiled):
             twinned = choices.take(compiled.twins, axis=1)
             if flips := compiled.flips:
@@ -352,16 +340,13 @@ class TeacherBatch:
             lesson, self.options, self.layout, frozenset(ordered - unordered), frozenset(unordered), needed
         )
 
-    def supervise(self, strict: bool, gives_tables: bool | None = None) -> None:
+    def supervise(self, strict: bool) -> None:
         """With `strict`, a forbidden action is an error, not a warning. The supervisor widens the lesson."""
-        self.widener = None
-        self.gives_tables = self.gives_tables or bool(gives_tables)
-        for teacher in self.teachers:
-            teacher.strict = strict or self.options.on_forbidden == "error"
+        self.widener, self.gives_tables = None, self.gives_tables or strict
+        self.strict = strict or self.options.on_forbidden == "error"
 
     def give_final_masks(self) -> None:
-        for teacher in self.teachers:
-            teacher.gives_final_mask = True
+        self.gives_final_masks = True
 
     def take_tally(self) -> Tally:
         total: Tally = Counter()

@@ -7,13 +7,14 @@ has been taken chooses again, under its narrower mask. That draws from the same 
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from maskteach.errors import MaskError
 from maskteach.masks.layout import Array, choices_in
 from maskteach.teaching.env_teacher import EnvTeacher
 from maskteach.teaching.lesson_masker import LessonMasker
 
-Chooser = Callable[[list[int], Array], Array]
+Chooser = Callable[[list[int], Array], ArrayLike]
 """The policy's choices for some rows of the batch, under these masks."""
 
 

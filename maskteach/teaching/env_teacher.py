@@ -1,5 +1,6 @@
 """The teacher's step. Training, scoring and a loaded agent all go through this one."""
 
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -7,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maskteach.envs.guard import REFUSAL
-from maskteach.envs.odometer import RESET, Odometer
 from maskteach.envs.protocols import ABSENT
 from maskteach.envs.units import Units
 from maskteach.errors import InputError, MaskError
@@ -16,6 +16,7 @@ from maskteach.masks.forms import BOUNDS, read_bounds
 from maskteach.masks.layout import Array, bits_of
 from maskteach.masks.own import OwnMask
 from maskteach.masks.survey import Env
+from maskteach.teaching.env_link import EnvLink, Use
 from maskteach.teaching.guarding import Guards
 from maskteach.teaching.intervals import Ends, hull
 from maskteach.teaching.lesson_masker import LessonMasker
@@ -48,23 +49,15 @@ class LessonState(NamedTuple):
 class EnvTeacher(Teacher):
     """A teacher beside one env: it also reads that env's own mask, and adds the lesson's part of the reward."""
 
-    is_alone = False
-    """Whether its env is reset only when it is told to."""
     is_absent = False
     """Whether its agent is out of its team's game. It then allows the first choices alone, and reads nothing."""
-    needs_mask = False
-    """Whether to object when neither a lesson nor the env gives a mask."""
     own_return = 0.0
     """The rewards in this episode, summed: the env's own, or those that the lesson states."""
     earned = 0.0
     """That of the latest step."""
-    reward_size: RewardSize | None = None
-    """What it divides rewards by, if it is to."""
     last_return = 0.0
     """The return of the latest episode that has ended."""
     decisions = 0
-    moves = 0
-    """What the odometer counted in the latest step."""
     has_shaped = False
     """Whether the lesson has ever added to a reward."""
     has_bounds = False
@@ -75,9 +68,6 @@ class EnvTeacher(Teacher):
     """Whether its choices may lie between bins."""
     final_intervals: Sequence[Ends] | None = None
     """With `notes_states`, what the last state of the latest episode allowed, if anything."""
-    gives_final_mask = False
-    """Whether an episode's last info shall have the mask of its last state, for a learner that bootstraps there."""
-    notes_states = False
     before: LessonState | None = None
     after: LessonState | None = None
     """With `notes_states`, where the latest step began and ended."""
@@ -87,16 +77,28 @@ class EnvTeacher(Teacher):
     _latest: tuple[Any, Info] | None = None
     """The same, whether asked or not; None between episodes."""
 
-    def __init__(self, lesson: LessonLike, space: Any, envs: Sequence[Env], **options: Any) -> None:
-        self.envs = envs
-        super().__init__(lesson, space, **options)
-        self._watch(envs[0] if envs else None)
+    def __init__(
+        self,
+        lesson: LessonLike,
+        space: Any,
+        link: EnvLink,
+        use: Use,
+        reward_size: RewardSize | None = None,
+        history: int = 0,
+        **options: Any,
+    ) -> None:
+        """It divides rewards by `reward_size`, and keeps the `history` observations before the latest."""
+        self.envs, self.use, self.reward_size = link.envs, use, reward_size
+        super().__init__(lesson, space, training=use.training, **options)
+        self._link(link)
         self._whole = _whole_commands(self.codec)
+        self.past: deque[Array] = deque(maxlen=history and history + 1)
 
-    def _watch(self, env: Env | None) -> None:
-        self.own_mask = OwnMask(self.codec.env_sizes, env)
-        self._odometer = None if env is None else Odometer(env)
-        self.guards = Guards(env)
+    def _link(self, link: EnvLink) -> None:
+        env = link.envs[0] if link.envs else None
+        self.own_mask = OwnMask(self.codec.env_sizes, env, link.look)
+        self.own_mask.methods += link.methods
+        self.guards = Guards(env, link.visit)
 
     @property
     def env_codec(self) -> ActionCodec:
@@ -105,19 +107,19 @@ class EnvTeacher(Teacher):
 
     def use_env(self, env: Env | None) -> None:
         """Goes on with another env, from its next reset. With None, only observations and infos carry its mask."""
-        self._watch(env)
+        self._link(EnvLink([] if env is None else [env]))
         if env is not None and self.reads_env and env not in self.envs[:1]:
             self.envs = [env, *self.envs]
             self.masker, self.beside = self._masker(self.lesson, self.compiled), self._maskers_beside()
 
-    def outside_steps(self) -> int:
-        """What the odometer has counted that this teacher did not follow, if that leaves it behind."""
-        moves = self._odometer.take() if self._odometer else 0
-        return moves if moves and self._latest and (self.lesson is not None or self.own_mask.seen) else 0
+    @property
+    def can_lag(self) -> bool:
+        """Whether its masks would be stale if something else moved its env now."""
+        return bool(self._latest and (self.lesson is not None or self.own_mask.seen))
 
-    def was_reset(self) -> bool:
-        """Whether its env has been reset since this teacher last looked."""
-        return bool(self._odometer and self._odometer.take() >= RESET)
+    @property
+    def asks_env(self) -> bool:
+        return bool(self.own_mask.methods or self.reads_env)
 
     def abandon(self) -> None:
         """Gives no more masks until the next episode."""
@@ -130,41 +132,49 @@ class EnvTeacher(Teacher):
         self.policy_states: dict[int, Any] = {}
         """Where a recurrent policy keeps its state in this episode, under the number of decisions made."""
         self.is_absent = ABSENT in info
+        if self.past.maxlen:
+            self.past.extend([np.array(obs, np.float32)] * self.past.maxlen)
         if self.is_absent:
             self.abandon()
         else:
             self.reset(obs, info)
             self.guards.arm()
             self._take_in(obs, info)
-        if self._odometer:
-            self._odometer.take()
 
     def follow(
-        self, choices: Sequence[int], obs: Any, reward: float | None, done: bool, info: dict[str, Any]
+        self,
+        choices: Sequence[int],
+        obs: Any,
+        reward: float | None,
+        done: bool,
+        info: dict[str, Any],
+        with_final_mask: bool = False,
     ) -> tuple[float, bool, dict[str, Any]]:
         """Takes in the policy's choices and what the env's `step` gave for them.
 
         Returns what the lesson adds to the reward, whether it ends the episode, and the info to pass on.
-        With no reward, the lesson's own is not worked out.
+        With no reward, the lesson's own is not worked out. `with_final_mask` puts the mask of an episode's last state
+        in its last info, for a learner that bootstraps there.
         """
         if self.is_absent:
             return 0.0, False, info
         if REFUSAL in info:
             raise MaskError(info[REFUSAL])
-        self.moves = self._odometer.take() if self._odometer else 0
-        before = self.lesson_state() if self.notes_states else None
+        if self.past:
+            self.past.append(np.array(obs, np.float32))
+        before = self.lesson_state() if self.use.notes_states else None
         self.masker.env_reward = reward
         bonus, ends = self.step(choices, obs, info)
         if done or ends:  # after the last step the env's mask may well be empty
             self._latest = self._unread = None
-            if self.gives_final_mask or self.notes_states:
+            if with_final_mask or self.use.notes_states:
                 mask = self._final_mask(obs, info)
-                info = info | {FINAL_MASK: mask} if self.gives_final_mask else info
+                info = info | {FINAL_MASK: mask} if with_final_mask else info
                 self.final_intervals = None if mask is None else self.intervals()
         else:
             self._take_in(obs, info)
         self.tally[STEPS] += info.get("physics_steps", 1)
-        if self.notes_states:
+        if self.use.notes_states:
             self.before, self.after = before, self.lesson_state()
         self.decisions += 1
         added, info = self._pay(reward or 0.0, bonus, done or ends, info)
@@ -217,7 +227,7 @@ class EnvTeacher(Teacher):
     def _final_mask(self, obs: Any, info: Info) -> Array | None:
         """None if the state allows nothing. A VecEnv has reset its env, so there `action_masks()` keeps its last answer."""
         with suppress(InputError):
-            if self.is_alone or not self.own_mask.methods:
+            if self.use.is_alone or not self.own_mask.methods:
                 self.read_own_mask(obs, info)
             elif self.is_exact and BOUNDS in info:
                 self._within(info[BOUNDS], ())
@@ -233,17 +243,16 @@ class EnvTeacher(Teacher):
         for guard in self.guards.here:
             guard.arm(obs, info)
 
-    def _object(self, action: Sequence[int]) -> None:
-        super()._object(action)
+    def _object(self, action: Sequence[int], strict: bool) -> None:
+        super()._object(action, strict)
         self.guards.release()  # this was only a warning, and no wrapper's fault
 
     def hand_out(self) -> int:
         """The mask for a policy that asks now. The env is asked now too, since others may have changed it."""
-        if self._latest and (self.own_mask.methods or self.reads_env):
+        if self._latest and self.asks_env:
             self._bits *= not self.reads_env
             self.read_own_mask(*self._latest)
             self.bits()
-            self.outside_steps()  # those were its own, to look ahead
         self.was_asked = True
         return self._bits or self.bits()
 
@@ -295,7 +304,7 @@ class EnvTeacher(Teacher):
             self.restrict(own)
             if not self.guards.are_everywhere:
                 self.guards.post_everywhere()
-        elif self.needs_mask and self.lesson is None:
+        elif self.use.is_users and self.lesson is None:
             raise MaskError(NO_MASK)
 
     def _within(self, bounds: Any, own: Sequence[int]) -> list[int]:

@@ -9,8 +9,6 @@ import numpy as np
 from maskteach.errors import MaskError
 from maskteach.masks.layout import Layout, choices_in
 from maskteach.teaching.compiler.compiled import CompiledLesson
-from maskteach.teaching.history import Recalling
-from maskteach.teaching.lesson_masker import LessonMasker
 from maskteach.teaching.masker import Allowance, Masker
 
 
@@ -64,7 +62,11 @@ class Explaining(ABC):
         return {choice: labels or others for choice, labels in found.items()}
 
     def explain(self, action: Any = None) -> str:
-        """Which rule forbids an action now; with no action, why each forbidden choice is."""
+        """Which rule forbids an action now; with no action, why each forbidden choice is.
+
+        Args:
+            action: One choice for each dimension, counted from 0.
+        """
         names = self.action_names()
         place = f"in phase {self.phase}, " if self.phase else ""
         recalled = ", ".join(f"{name} = {value:g}" for name, value in self.masker.recalled().items())
@@ -97,12 +99,9 @@ class Explaining(ABC):
 
     def _ages(self, action: str, dimension: int, choices: Sequence[int]) -> list[str]:
         """If the lesson reads a `since`, its value for each of these choices that has been made."""
-        if not (isinstance(self.masker, LessonMasker) and isinstance(self.masker.values, Recalling)):
-            return []
-        history, own = self.masker.history, self.masker.compiled.names[0].dimensions[action]
-        made = history.made(own)[1][:: -1 if self.is_mirrored and own in self.masker.compiled.flips else 1]
+        ages = self.masker.ages(action)
         return [
-            f"since({action}, {self.choice_name(dimension, choice)}) = {history.now - made[choice]:g}"
+            f"since({action}, {self.choice_name(dimension, choice)}) = {ages[choice]:g}"
             for choice in choices
-            if 0 <= choice < len(made) and made[choice] >= 0
+            if 0 <= choice < len(ages) and ages[choice] >= 0
         ]

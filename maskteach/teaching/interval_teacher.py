@@ -114,11 +114,11 @@ class IntervalTeacher(EnvTeacher):
             not added or bool(self.layout.options(self.bits(), 0) >> int(action[0]) & 1)
         )
 
-    def env_action(self, action: Sequence[Any]) -> Array:
+    def env_action(self, action: Sequence[Any], strict: bool) -> Array:
         """No rounding takes it out of what is allowed, not even that to the space's type."""
         added, space = self.codec.added, self.codec.env_space
         values = self.codec.from_commands(
-            2 * np.array(self.route(action)[added:]) / (self.layout.sizes[-1] - 1) - 1
+            2 * np.array(self.route(action, strict)[added:]) / (self.layout.sizes[-1] - 1) - 1
         )
         ends = self.codec.from_commands(np.array(self._routed_ends(self.intervals())).T)
         outer = np.asarray(self.codec.values)[:, [0, -1]].T if self.bounds is None else self.bounds

@@ -22,7 +22,8 @@ from maskteach.teaching.history import History, Recalling
 from maskteach.teaching.masker import OWN_MASK, Allowance, Info, Masker, RangeReading, Tally
 from maskteach.teaching.orders import Orders
 
-STEPS, EPISODE_STEPS = 0, 1
+STEPS = 0  # the slot of `steps` in a lesson's values
+EPISODE_STEPS = 1  # and that of `episode_steps`
 LONGEST_SHOWN = 100.0
 """The most that a policy is shown for a `since`."""
 
@@ -36,17 +37,16 @@ class LessonMasker(Masker):
         layout: Layout,
         tally: Tally,
         training: bool,
-        orders: Orders | None = None,
+        orders: Orders,
+        decision_seconds: float | None,
     ) -> None:
         super().__init__(layout, tally)
-        self.orders, self.grouping = orders or Orders(), 0
+        self.orders, self.decision_seconds, self.grouping = orders, decision_seconds, 0
         self._scored: list[float] = []
         """The values of the latest step, before new orders were drawn."""
         self.compiled, self.lesson, self.training = compiled, compiled.lesson, training
         self.values = (Recalling if compiled.since else list)(compiled.values)
         self._use(History(compiled.sizes, compiled.starts))
-        self.fired: tuple[str, str] | None = None
-        """The source and the target of the transition that the latest step made, if it made one."""
         self.obs: Any = None
         self.info: Info = {}
         self._offered: dict[int, BoundTransition] = {}
@@ -166,8 +166,10 @@ class LessonMasker(Masker):
             for name, (real, target) in self.compiled.followed.items()
         }
 
-    def take_over(self, old: "LessonMasker") -> None:
-        """Goes on from where another lesson stands, in the same phase if this one has it."""
+    def take_over(self, old: Masker, obs: Any, info: Info) -> None:
+        """From another lesson, it goes on in the same phase if it has that."""
+        if not isinstance(old, LessonMasker):
+            return self.reset(obs, info)
         check_obs_reads(self.lesson, old.obs)
         self._check_clock(self.compiled.timed)
         self.swapped = old.swapped and bool(self.lesson.roles)
@@ -265,6 +267,16 @@ class LessonMasker(Masker):
 
     def signals(self) -> dict[str, float]:
         return {name: self.signal(name) for name in self.lesson.signals}
+
+    def roles(self) -> dict[str, str]:
+        return {role: ", ".join(each) for role, each in self.compiled.names[self.casting].sides.items()}
+
+    def ages(self, action: str) -> Sequence[float]:
+        if not self.compiled.since:
+            return ()
+        made = self.history.made(own := self.compiled.names[0].dimensions[action])[1]
+        is_flipped = self.swapped and self.compiled.mirror and own in self.compiled.flips
+        return np.where(made >= 0, self.history.now - made, -1)[:: -1 if is_flipped else 1].tolist()  # type: ignore[no-any-return]
 
     def shown(self, name: str) -> Any:
         kind, action = recall(name)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from maskteach.errors import LessonError
 from maskteach.files.document import Key
 from maskteach.masks.layout import Layout
 
@@ -59,8 +60,8 @@ class Masker:
     phase = ""
     swapped = False
     reads_env = False
-    decision_seconds: float | None = None
-    """How long one decision lasts, if the env says."""
+    fired: tuple[str, str] | None = None
+    """The source and the target of the transition that the latest step made, if it made one."""
     cost = 0.0
     """What the latest step cost for straying from advice. It stays 0 outside training."""
     env_reward: float | None = None
@@ -89,6 +90,26 @@ class Masker:
     def advice(self, dimension: int, earlier: Sequence[int]) -> list[Allowance]:
         """Each piece of advice that holds for a dimension now, with the band that it leaves of the rules' bits."""
         return []
+
+    def take_over(self, old: "Masker", obs: Any, info: Info) -> None:
+        """Goes on in the middle of an episode that another has followed so far."""
+        self.reset(obs, info)
+
+    def go_to(self, phase: str) -> None:
+        raise LessonError("only a lesson has phases to go to")
+
+    def roles(self) -> dict[str, str]:
+        return {}
+
+    def signals(self) -> dict[str, float]:
+        return {}
+
+    def shown(self, name: str) -> Any:
+        """The value of that name for a policy to see; None if it has none."""
+
+    def ages(self, action: str) -> Sequence[float]:
+        """If it reads any `since`, that of each of the policy's choices; -1 for one that has not been made."""
+        return ()
 
     def take_orders(self) -> None:
         """Call when its orders have been set."""

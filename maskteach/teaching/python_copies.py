@@ -4,13 +4,14 @@
 """
 
 import copy
-import dis
-import gc
+import inspect
 import logging
 import operator
 import warnings
+from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from types import BuiltinMethodType, CellType, FunctionType, ModuleType
 from typing import Any
 
@@ -18,10 +19,12 @@ import gymnasium as gym
 import numpy as np
 
 from maskteach.errors import LessonError
+from maskteach.files.fields import listed
 from maskteach.masks.survey import Env, layers
 
 _SHARED = (type, ModuleType, logging.Logger, str, bytes, int, float, type(None))
 _MUTABLE = (list, dict, set, np.ndarray)
+_CONTAINERS = (list, tuple, set, frozenset, deque)
 LARGEST_WATCHED = 1000
 USE_MASK_FN = (
     "to read the env that is being masked, pass a function mask_fn(env), or a class that takes `env`"
@@ -40,7 +43,8 @@ class Copier:
         held = [*self._parts, *captured]
         self._swaps = [(part, own[id(part)]) for part in held if id(part) in own]
         methods = [each for kind in type(original).__mro__ for each in vars(kind).values()]
-        named = [value for each in (*self._functions, *methods) for value in _globals_read(each)]
+        attributes = {name for part in held if not isinstance(part, _SHARED) for name in dir(part)}
+        named = [value for each in (*self._functions, *methods) for value in _globals_read(each, attributes)]
         self.reads_env = bool(self._swaps) or any(id(value) in own for value in named)
         for value in named:
             if value is original and not isinstance(original, FunctionType | type):
@@ -152,8 +156,20 @@ def _reachable(root: Any, ends: Container[int]) -> dict[int, Any]:
         if isinstance(part, FunctionType):
             waiting += [each for each in _captured(part) if isinstance(each, FunctionType)]
         elif id(part) not in ends and not isinstance(part, gym.Env):
-            waiting += gc.get_referents(part)
+            waiting += _held_by(part)
     return found
+
+
+def _held_by(part: Any) -> list[Any]:
+    """Its attributes and items, the object of a method, and what a `partial` has been given."""
+    slots = [name for kind in type(part).__mro__ for name in listed(vars(kind).get("__slots__"))]
+    names = [
+        *slots,
+        *("__self__",) * inspect.isroutine(part),
+        *("func", "args", "keywords") * isinstance(part, partial),
+    ]
+    items = part.values() if isinstance(part, dict) else part if isinstance(part, _CONTAINERS) else ()
+    return [*items, *getattr(part, "__dict__", {}).values(), *(getattr(part, name, None) for name in names)]
 
 
 def _contents(cells: Iterable[CellType]) -> Iterator[Any]:
@@ -166,8 +182,10 @@ def _captured(function: FunctionType) -> list[Any]:
     return [*_contents(function.__closure__ or ()), *(function.__defaults__ or ())]
 
 
-def _globals_read(function: Any) -> list[Any]:
-    if not isinstance(function, FunctionType):
-        return []
-    names = {each.argval for each in dis.get_instructions(function) if each.opname == "LOAD_GLOBAL"}
-    return [function.__globals__[name] for name in names if name in function.__globals__]
+def _globals_read(function: Any, attributes: Container[str]) -> list[Any]:
+    """Before Python 3.12.8, `inspect` takes the `env` of `self.env` for a global too."""
+    if isinstance(function, FunctionType):
+        with suppress(ValueError):  # a cell is still empty
+            found, own = inspect.getclosurevars(function).globals, function.__code__.co_varnames
+            return [value for name, value in found.items() if name not in attributes and name not in own]
+    return []

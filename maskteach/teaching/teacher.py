@@ -21,18 +21,14 @@ from maskteach.teaching.lesson_masker import LessonMasker
 from maskteach.teaching.masker import OWN_MASK, Allowance, Info, Masker, RangeReading, Tally
 from maskteach.teaching.orders import Given, Orders, read_orders
 from maskteach.teaching.python_masker import PythonMasker
-from maskteach.teaching.types import LessonLike, Teaching, as_lesson, marks_of, split
+from maskteach.teaching.types import LessonLike, Teaching, as_lesson, declared, marks_of, split
 
 
 def codec_for(lesson: Teaching, space: spaces.Space[Any], bins: int) -> ActionCodec:
     """Adds a selector if the lesson names one first, before the env's own dimensions."""
-    codec = ActionCodec(space, bins)
-    if (
-        isinstance(lesson, Lesson)
-        and lesson.selector == lesson.actions[0].name
-        and len(lesson.actions) == len(codec.sizes) + 1
-    ):
-        return ActionCodec(space, bins, selector=max(lesson.phase_choices().values()) + 1)
+    codec, keys = ActionCodec(space, bins), declared(lesson)
+    if len(keys.actions) == len(codec.sizes) + 1 and keys.selector == keys.actions[0].name:
+        return ActionCodec(space, bins, selector=max(keys.phase_choices().values()) + 1)
     return codec
 
 
@@ -84,7 +80,6 @@ class Teacher(Explaining):
         self.mirror, self.training = mirror, training
         self.codec = codec_for(lesson, action_space, bins)
         self.tally: Tally = Counter()
-        self.strict = False
         self._warned = False
         self.lesson: Teaching = lesson
         self.compiled = self._bind(lesson)
@@ -97,7 +92,7 @@ class Teacher(Explaining):
         self._seen: tuple[Any, Info] | None = None
 
     def _bind(self, lesson: Teaching) -> CompiledLesson | None:
-        if self.mirror and not (isinstance(lesson, Lesson) and lesson.mirror):
+        if self.mirror and not declared(lesson).mirror:
             raise LessonError(
                 "mirror=True needs a lesson with `roles` and `mirror`; add them, or do not mirror"
             )
@@ -107,9 +102,9 @@ class Teacher(Explaining):
 
     def _masker(self, lesson: Teaching, compiled: CompiledLesson | None) -> Masker:
         if compiled is not None:
-            masker = LessonMasker(compiled, self.layout, self.tally, self.training, self.orders)
-            masker.decision_seconds = self.decision_seconds
-            return masker
+            return LessonMasker(
+                compiled, self.layout, self.tally, self.training, self.orders, self.decision_seconds
+            )
         if lesson is None or isinstance(lesson, Lesson):
             return Masker(self.layout, self.tally)
         return PythonMasker(lesson, self.codec, self.tally, self.envs)
@@ -130,12 +125,7 @@ class Teacher(Explaining):
     @property
     def roles(self) -> dict[str, str]:
         """The side that each role stands for now. Several are joined by commas."""
-        sides = (
-            masker.compiled.names[masker.casting].sides
-            if isinstance(masker := self.masker, LessonMasker)
-            else {}
-        )
-        return {role: ", ".join(each) for role, each in sides.items()}
+        return self.masker.roles()
 
     @property
     def mask(self) -> Array:
@@ -150,8 +140,7 @@ class Teacher(Explaining):
         Args:
             values: For each order, a number or the name of a choice; or a list of them, to follow in turn.
         """
-        declared = self.lesson.orders if isinstance(self.lesson, Lesson) else {}
-        self.hold((self.orders.given or {}) | read_orders(declared, values))
+        self.hold((self.orders.given or {}) | read_orders(declared(self.lesson).orders, values))
 
     def hold(self, given: Given | None) -> None:
         """Replaces the orders that have been set. With None they are drawn again."""
@@ -208,10 +197,10 @@ class Teacher(Explaining):
     def allows(self, action: Sequence[int]) -> bool:
         return self.layout.allows(self.bits(), action)
 
-    def route(self, action: Sequence[int]) -> Sequence[int]:
-        """Checks the policy's choices against the mask, and puts them in the env's order."""
+    def route(self, action: Sequence[int], strict: bool = False) -> Sequence[int]:
+        """Checks the policy's choices against the mask, and puts them in the env's order. With `strict`, it raises."""
         if not self.allows(action):
-            self._object(action)
+            self._object(action, strict)
         return self.routed(action)
 
     def routed(self, choices: Sequence[Any]) -> Sequence[Any]:
@@ -230,19 +219,19 @@ class Teacher(Explaining):
             routed[dimension] = flip(routed[dimension], self.layout.sizes[dimension])
         return routed
 
-    def _object(self, action: Sequence[int]) -> None:
+    def _object(self, action: Sequence[int], strict: bool) -> None:
         self.tally["violation",] += 1
-        if self._warned and not self.strict:
+        if self._warned and not strict:
             return
         fix = (
             "The policy was given the mask. Huge logits beat that of sb3-contrib's own policies: normalise "
             "the observations, or use maskteach.TaughtPolicy"
-            if self.was_asked and self.strict
+            if self.was_asked and strict
             else "Train with MaskablePPO, pass action_masks to predict(), and evaluate with sb3-contrib's or "
             'maskteach\'s tools; or for any other learner, teach(..., on_forbidden="replace")'
         )
         message = f"the mask was ignored: {self.explain(action)}. {fix}"
-        if self.strict:
+        if strict:
             raise MaskError(message)
         self._warned = True
         warnings.warn(message, stacklevel=4)
@@ -267,10 +256,7 @@ class Teacher(Explaining):
             raise LessonError("a lesson with dependent masks (`given`) can only be replaced by a lesson")
         masker = self._masker(lesson, compiled)
         if self._seen is not None:
-            if isinstance(masker, LessonMasker) and isinstance(self.masker, LessonMasker):
-                masker.take_over(self.masker)
-            else:
-                masker.reset(*self._seen)
+            masker.take_over(self.masker, *self._seen)
             self._mask_by(masker)
         return lesson, compiled, masker
 
@@ -279,13 +265,19 @@ class Teacher(Explaining):
         self._bits = 0
 
     def set_lesson(self, lesson: LessonLike) -> None:
-        """Replaces the lesson in mid-episode. If the new one is refused, the old one stays."""
+        """Replaces the lesson in mid-episode. If the new one is refused, the old one stays.
+
+        Args:
+            lesson: A shipped name, a path, a dict, a Lesson or a Python teacher.
+        """
         self.commit(self.prepare(as_lesson(lesson)))
 
     def go_to(self, phase: str) -> None:
-        """Moves to a phase now, whatever the transitions say."""
-        if not isinstance(self.masker, LessonMasker):
-            raise LessonError("only a lesson has phases to go to")
+        """Moves to a phase now, whatever the transitions say.
+
+        Args:
+            phase: Its name.
+        """
         self.masker.go_to(phase)
         self._bits = 0
 

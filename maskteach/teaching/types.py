@@ -26,6 +26,19 @@ LessonLike: TypeAlias = OneLesson | list[OneLesson] | tuple[OneLesson, ...]
 """What users give: also a shipped lesson's name, a path or a dict; or a list, whose masks all hold."""
 
 
+_BLANK = Lesson.model_construct(actions=())
+
+
+def declared(teaching: Teaching) -> Lesson:
+    """The lesson, to read its keys. A Python teacher, or none, declares nothing: no phase, order or mirror."""
+    return teaching if isinstance(teaching, Lesson) else _BLANK
+
+
+def written(teaching: Teaching) -> Lesson | None:
+    """The lesson, if it is one that a file can hold."""
+    return teaching if isinstance(teaching, Lesson) else None
+
+
 def as_lesson(lesson: LessonLike) -> Teaching:
     """A Lesson for a name, a path or a dict. A Python teacher, or None, stays as it is."""
     if isinstance(lesson, list | tuple):

@@ -7,58 +7,79 @@ import numpy as np
 from gymnasium import spaces
 
 from maskteach.errors import LessonError, suggest
+from maskteach.files.fields import listed, parse_whole
 from maskteach.lesson.names import Names, recall
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
 from maskteach.teaching.python_masker import PythonMasker
 from maskteach.teaching.teacher import Teacher
-from maskteach.teaching.types import Teaching
+from maskteach.teaching.types import Teaching, declared, written
+
+LONGEST_HISTORY = 1000
+"""In decisions. Each teacher keeps that many observations."""
+
+
+def read_history(given: object) -> tuple[int, ...]:
+    """How many decisions back each earlier observation lies.
+
+    >>> read_history(3), read_history([6, 2])
+    ((1, 2, 3), (2, 6))
+    """
+    is_list = isinstance(given, list | tuple | None)
+    numbers = [parse_whole(each) for each in listed(given)]
+    if not all(is_list <= each <= LONGEST_HISTORY for each in numbers):
+        raise LessonError(
+            f"history is {given!r:.40}; give a count up to {LONGEST_HISTORY:,}, or a list of decisions back, from 1 to that"
+        )
+    return tuple(sorted(set(numbers)) if is_list else range(1, numbers[0] + 1))
 
 
 class View:
     """`show` names values of the lesson or attributes of a Python teacher, or "phase" for one flag per phase.
 
-    These, and after them the lesson's orders, extend a flat Box. Any other observation becomes a Dict with them under "teacher".
+    These, the lesson's orders and the `history` of observations extend a flat Box, in that order.
+    Any other observation becomes a Dict with them under "teacher".
     """
 
-    def __init__(self, space: spaces.Space[Any], teacher: Teacher, show: Sequence[str]) -> None:
+    def __init__(
+        self, space: spaces.Space[Any], teacher: Teacher, show: Sequence[str], history: Sequence[int] = ()
+    ) -> None:
         self.space = self._env_space = space
         self.is_flat = isinstance(space, spaces.Box) and len(space.shape) == 1
-        lesson = teacher.lesson
-        self.order = self._mirrored_order(lesson) if teacher.mirror and isinstance(lesson, Lesson) else None
-        self.flips = (
-            lesson.mirror.flipped_entries()
-            if teacher.mirror and isinstance(lesson, Lesson) and lesson.mirror
-            else []
-        )
-        if "phase" in show and not isinstance(lesson, Lesson):
+        lesson = declared(teacher.lesson)
+        self.order = self._mirrored_order(lesson) if teacher.mirror else None
+        self.flips = lesson.mirror.flipped_entries() if teacher.mirror and lesson.mirror else []
+        if "phase" in show and not teacher.compiled:
             raise LessonError("only a lesson has phases and signals to show; give one, or drop `show`")
-        self.phases = lesson.numbered_phases if "phase" in show and isinstance(lesson, Lesson) else []
+        if history and not self.is_flat:
+            raise LessonError(
+                f"`history` needs a flat Box, not {space!s:.80}; wrap the env in flat_observations, or stack its frames"
+            )
+        self.history = history
+        self.phases = lesson.numbered_phases if "phase" in show else []
         self.signals = [name for name in show if name != "phase"]
         self._places = {name: self._place(teacher, name) for name in self.signals}
         """Which of a teacher's maskers has each value, and how many numbers it is."""
-        self._is_plain = all(place == (0, 1) for place in self._places.values()) and isinstance(
-            lesson, Lesson
-        )
+        self._is_plain = bool(teacher.compiled) and all(place == (0, 1) for place in self._places.values())
         if self.order is not None:
             assert isinstance(space, spaces.Box)
             ends = [space.low, space.high, *self._mirror(np.array([space.low, space.high]))]
             self.space = spaces.Box(np.min(ends, 0), np.max(ends, 0), dtype=space.dtype.type)
         self.told = _told(lesson)
-        self.extends = bool(self.phases or self.signals or self.told)
+        self.extends = bool(self.phases or self.signals or self.told or history)
         if self.extends:
             self.space = self._extended(self.space)
 
     def _place(self, teacher: Teacher, name: str) -> tuple[int, int]:
-        if isinstance(lesson := teacher.lesson, Lesson) and can_show(lesson, name):
+        if (lesson := written(teacher.lesson)) and can_show(lesson, name):
             kind, action = recall(name)
             return 0, teacher.layout.sizes[Names(lesson).dimension(action, ())] if kind == "since" else 1
         for index, masker in enumerate([teacher.masker, *teacher.beside]):
             if isinstance(masker, PythonMasker) and (value := masker.shown(name)) is not None:
                 return index, np.size(value)
-        if isinstance(lesson, Lesson):
+        if lesson:
             raise _unknown(lesson, name)
-        if lesson is None:
+        if teacher.lesson is None:
             raise LessonError(
                 "only a lesson or a Python teacher has values to show; give one, or drop `show`"
             )
@@ -66,7 +87,7 @@ class View:
 
     def check(self, lesson: Teaching) -> None:
         """Refuses a lesson under which the observation would mean something else."""
-        phases = lesson.numbered_phases if isinstance(lesson, Lesson) else []
+        phases = declared(lesson).numbered_phases
         kept = [
             [name if name in others else "" for name in each]
             for each, others in ((phases, self.phases), (self.phases, phases))
@@ -90,17 +111,22 @@ class View:
     def names(self) -> list[str]:
         """One for each value that it adds to the observation."""
         shown = [f"{name} {at}" for name in self.signals for at in range(self._places[name][1])]
-        return [*(f"the phase {name}" for name in self.phases), *shown, *self.told]
+        past = [
+            f"obs[{at}], {back} back"
+            for back in self.history
+            for at in range(spaces.flatdim(self._env_space))
+        ]
+        return [*(f"the phase {name}" for name in self.phases), *shown, *self.told, *past]
 
     def follow(self, lesson: Teaching) -> None:
         """Takes up the names of a lesson that has passed `check`."""
-        if self.phases and isinstance(lesson, Lesson):
-            self.phases = lesson.numbered_phases
+        if self.phases:
+            self.phases = declared(lesson).numbered_phases
 
     def _mirror(self, batch: Array) -> Array:
-        mirrored = batch.take(self.order, axis=1)  # type: ignore[arg-type]
+        mirrored = batch.take(self.order, axis=-1)  # type: ignore[arg-type]
         if self.flips:
-            mirrored[:, self.flips] *= -1
+            mirrored[..., self.flips] *= -1
         return mirrored
 
     def _mirrored_order(self, lesson: Lesson) -> Array:
@@ -146,8 +172,17 @@ class View:
             return obs
         shown = np.array([self._shown(teacher) for teacher in teachers], np.float32)
         if self.is_flat:
-            return np.concatenate([obs, shown], axis=1, dtype=np.float32)
+            past = [self._past(teachers)] if self.history else []
+            return np.concatenate([obs, shown, *past], axis=1, dtype=np.float32)
         return (obs if isinstance(obs, dict) else {"obs": obs}) | {"teacher": shown}
+
+    def _past(self, teachers: Sequence[Any]) -> Array:
+        """Mirrored by the roles as they are now, so that a leg keeps its place through the history."""
+        past = np.array([[teacher.past[-1 - back] for back in self.history] for teacher in teachers])
+        both = [
+            each.reshape(len(past), -1) for each in (past, past if self.order is None else self._mirror(past))
+        ]
+        return where_swapped(teachers, both[1], both[0])
 
     def one(self, obs: Any, teacher: Teacher) -> Any:
         if self.space is self._env_space:
@@ -157,7 +192,7 @@ class View:
     def _shown(self, teacher: Teacher) -> list[float]:
         masker: Any = teacher.masker
         if getattr(teacher, "is_absent", False):
-            return [0.0] * len(self.names)
+            return [0.0] * (len(self.names) - len(self.history) * spaces.flatdim(self._env_space))
         shown = [masker.phase == phase for phase in self.phases]
         told = masker.told() if self.told else []
         if self._is_plain:
@@ -174,10 +209,9 @@ class View:
         return shown + told
 
 
-def _told(lesson: Teaching) -> list[str]:
+def _told(teaching: Teaching) -> list[str]:
     """The names of what `LessonMasker.told` gives."""
-    if not isinstance(lesson, Lesson):
-        return []
+    lesson = declared(teaching)
     names = [
         f"the order {name} {each}".strip()
         for name, order in lesson.orders.items()

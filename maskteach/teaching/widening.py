@@ -11,7 +11,7 @@ from maskteach.lesson.loading import edit_lesson
 from maskteach.lesson.schema import Lesson
 from maskteach.teaching.env_teacher import EnvTeacher
 from maskteach.teaching.masker import STEPS
-from maskteach.teaching.types import Teaching
+from maskteach.teaching.types import Teaching, declared
 
 NOTCHES = 10
 RECENT = 20
@@ -20,7 +20,7 @@ Taught = TypeVar("Taught", bound=Teaching)
 
 def widened(lesson: Taught, steps: int, returns: Sequence[float]) -> Taught | Lesson:
     """The lesson as wide as its schedule says, or the same object. Ranges never narrow again."""
-    if not isinstance(lesson, Lesson) or (widen := lesson.widen) is None:
+    if (widen := declared(lesson).widen) is None:
         return lesson
     if widen.steps is not None:
         (start, stop), reached = widen.steps, float(steps)
@@ -30,21 +30,17 @@ def widened(lesson: Taught, steps: int, returns: Sequence[float]) -> Taught | Le
         return lesson
     share = 1.0 if reached >= stop else 0.0 if reached <= start else (reached - start) / (stop - start)
     at = math.floor(share * NOTCHES) / NOTCHES
-    return edit_lesson(lesson, ("widen", "at"), at) if at > widen.at else lesson
+    return edit_lesson(declared(lesson), ("widen", "at"), at) if at > widen.at else lesson
 
 
 def progress(lesson: Teaching) -> float:
     """How far its ranges have widened, from 0 to 1."""
-    return lesson.widen.at if isinstance(lesson, Lesson) and lesson.widen else 0.0
+    return widen.at if (widen := declared(lesson).widen) else 0.0
 
 
 def unwidened(lesson: Taught, at: float = 0.0) -> Taught | Lesson:
     """The lesson, no wider than `at`."""
-    return (
-        edit_lesson(lesson, ("widen", "at"), at)
-        if isinstance(lesson, Lesson) and progress(lesson) > at
-        else lesson
-    )
+    return edit_lesson(declared(lesson), ("widen", "at"), at) if progress(lesson) > at else lesson
 
 
 class Widener:
@@ -58,13 +54,13 @@ class Widener:
         self, lesson: Teaching, teachers: Sequence[EnvTeacher], ended: Sequence[EnvTeacher]
     ) -> Teaching:
         """The lesson after a step, in which the episodes of some teachers ended."""
-        if not isinstance(lesson, Lesson) or lesson.widen is None or self._has_warned:
+        if (keys := declared(lesson)).widen is None or self._has_warned:
             return lesson
         self._returns.extend(teacher.last_return for teacher in ended)
         wider = widened(lesson, sum(teacher.tally[STEPS] for teacher in teachers), list(self._returns))
-        if wider is lesson or lesson.format > 1:
+        if wider is lesson or keys.format > 1:
             return wider
         self._has_warned = True
         message = "under teach() alone, a lesson of format 1 does not widen; add ActionMaskCallback, or use format 2"
-        warnings.warn(lesson.locate(("widen",), message), stacklevel=2)
+        warnings.warn(keys.locate(("widen",), message), stacklevel=2)
         return lesson

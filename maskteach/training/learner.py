@@ -20,26 +20,26 @@ from maskteach.envs.protocols import EnvMetadata
 from maskteach.errors import RunError
 from maskteach.learners.horizon import cut_episodes
 from maskteach.learners.replay import LessonReplay
-from maskteach.lesson.schema import Lesson
+from maskteach.parallel.retries import TRAINING_SEEDS
 from maskteach.parallel.vec_env import RunVecEnv
 from maskteach.policy.buffers import fit_to_layout
 from maskteach.policy.head import TaughtHead
 from maskteach.runs.adapters import adapter_of
+from maskteach.runs.adapters.base import settled
 from maskteach.runs.building import make_env, options_for
 from maskteach.runs.config import Config, OffPolicy
-from maskteach.runs.model import make_model, restore, settled, take_snapshot
+from maskteach.runs.model import make_model, restore, take_snapshot
 from maskteach.runs.onboard import check_onboard, hide_from_actor
 from maskteach.runs.record import StepCount
 from maskteach.runs.snapshot import Metadata, Snapshot
-from maskteach.teaching.types import Teaching
+from maskteach.teaching.env_link import Use
+from maskteach.teaching.types import Teaching, written
 from maskteach.teaching.wrappers.vec_env import TaughtVecEnv
 from maskteach.training.monitor import TrainingMonitor
 from maskteach.training.self_play import SelfPlay
 
 DEFAULT_TIMEOUT = 60.0
 OFF_POLICY_PERIOD = 512
-TRAINING_SEEDS = 2**31
-"""Training envs are seeded from here up; seeds for validation and scoring lie below."""
 
 
 class Stop(Exception):
@@ -54,17 +54,19 @@ class TrainingStack:
         workers = config.num_workers or (1 if config.timeout else 0)
         self.timeout = (config.timeout or DEFAULT_TIMEOUT) if workers else None
         make = partial(make_env, config, None, metadata.stage)
-        self.envs = RunVecEnv(make, config.envs, workers, self.timeout or DEFAULT_TIMEOUT)
+        self.envs = RunVecEnv(make, config.envs, workers, self.timeout or DEFAULT_TIMEOUT, config.retry)
         try:
+            options = replace(options_for(config, lesson), links=metadata.links)
             taught = TaughtVecEnv(
-                self.envs,
-                lesson,
-                replace(options_for(config, lesson), links=metadata.links),
-                needs_mask=False,
+                self.envs, lesson, options, Use(training=True, notes_states=options.continuous)
             )
             self.batch = taught.batch
             self.config = settled(config, self.batch)
             self.metadata = cast(EnvMetadata, self.envs.get_attr("metadata", 0)[0])
+            if config.retry and self.batch.team_size > 1:
+                raise config.error(
+                    ("retry",), "one member of a team cannot play its episode again; remove it"
+                )
             check_onboard(config, lesson, self.metadata)
             metrics = self.metadata.get("episode_metrics", {})
             self.monitor = TrainingMonitor(taught, self.config, list(metrics))
@@ -99,9 +101,10 @@ class TrainingStack:
 
     def _keep_onboard(self) -> None:
         if self.config.onboard:
-            hide_from_actor(
-                self.model.policy, slice(self.metadata["sensed"], flatdim(self.envs.observation_space))
-            )
+            width, view = flatdim(self.envs.observation_space), self.batch.view
+            past = range(flatdim(view.space) - len(view.history) * width, flatdim(view.space), width)
+            unsensed = [start + at for start in (0, *past) for at in range(self.metadata["sensed"], width)]
+            hide_from_actor(self.model.policy, unsensed)
 
     @property
     def steps(self) -> int:
@@ -143,14 +146,17 @@ class TrainingStack:
             links=self.batch.layout.links,
             replay_rows=self.model.replay_buffer.rows if isinstance(self.config.learning, OffPolicy) else 0,
         )
-        lesson = self.batch.lesson
         snapshot = take_snapshot(
-            self.config, self.model, metadata, lesson if isinstance(lesson, Lesson) else None, with_optimizer
+            self.config, self.model, metadata, written(self.batch.lesson), with_optimizer
         )
         return replace(snapshot, pool=self.self_play.pool) if self.self_play and with_optimizer else snapshot
 
     def restore(self, snapshot: Snapshot, source: str) -> None:
         restore(self.config, self.model, snapshot, source)
+        self.follow(snapshot, source)
+
+    def follow(self, snapshot: Snapshot, source: str) -> None:
+        """Takes up all of a snapshot but the model."""
         self._keep_onboard()
         self.monitor.steps, self.updates = snapshot.metadata.steps, snapshot.metadata.updates
         if self.self_play:
@@ -167,7 +173,7 @@ class TrainingStack:
         """Resets the envs and makes one mask, so that a lesson which does not fit them is refused early."""
         self.monitor.seed(TRAINING_SEEDS)
         self.monitor.reset()
-        self.batch.supervise(True, True)
+        self.batch.supervise(True)
         self.batch.masks()
 
     def learn(

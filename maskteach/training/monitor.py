@@ -31,14 +31,17 @@ class TrainingMonitor(VecEnvWrapper):
         self._middles = (np.array(venv.batch.layout.sizes)[self._commands] - 1) / 2
         self._half_widths = np.maximum(self._middles, 0.5)
         self._taught, self.batch, self.choices = venv, venv.batch, venv.choices
-        self._keeps_parts = adapter_of(config).is_continuous
+        self._keeps_parts, self._return_size = (
+            (adapter := adapter_of(config)).is_continuous,
+            adapter.return_size,
+        )
         self.reward_parts = np.empty(0)
         """For a replay whose prices change: the reward with any bonus, a fall, the effort, and the cost of straying."""
         self.strictness = 1.0
         """Multiplies the cost of straying from advice."""
         self.watcher: Callable[[Array, Array, Sequence[dict[str, Any]]], None] | None = None
         """Sees each step's rewards, dones and infos, before the rewards are reshaped."""
-        self.steps = self._ended = 0
+        self.steps = self.ended = 0
         self.totals: dict[str, Any] = dict.fromkeys(["episodes", *metrics], 0)
         """The number of episodes, and the sum over them of each metric that the env names."""
         self._size = RewardSize(self.num_envs, self.totals) if self.reward.scale == "auto" else None
@@ -48,7 +51,7 @@ class TrainingMonitor(VecEnvWrapper):
 
     def reset(self) -> VecEnvObs:
         self.recent.clear()
-        self._ended = 0 if self.steps else self.num_envs
+        self.ended = 0 if self.steps else self.num_envs
         if self._size:
             self._size.reset()
         return self.venv.reset()
@@ -56,7 +59,7 @@ class TrainingMonitor(VecEnvWrapper):
     @property
     def has_return(self) -> bool:
         """After a restart, the first episodes to end are the shortest, and would misstate a trained policy's return."""
-        return bool(self.recent) and self._ended >= self.num_envs
+        return bool(self.recent) and self.ended >= self.num_envs
 
     def check_falls(self) -> None:
         """Warns once if `fall_cost` has had nothing to go by."""
@@ -73,7 +76,7 @@ class TrainingMonitor(VecEnvWrapper):
     @property
     def scale(self) -> float:
         """What the learner's rewards are multiplied by."""
-        return 1 / self._size.of_returns if self._size else float(self.reward.scale)
+        return self._return_size / self._size.of_returns if self._size else float(self.reward.scale)
 
     @property
     def advice_weight(self) -> float:
@@ -96,7 +99,7 @@ class TrainingMonitor(VecEnvWrapper):
                 continue
             self.recent.append(self._teachers[index].last_return)
             self.totals["episodes"] += 1
-            self._ended += 1
+            self.ended += 1
             for name in self._metrics:
                 self.totals[name] += float(info[name])
         if self.watcher:

@@ -15,10 +15,11 @@ from maskteach.lesson.loading import load_lesson
 from maskteach.lesson.schema import Lesson
 from maskteach.parallel.processes import handle_here
 from maskteach.runs.folder import RunFolder
-from maskteach.teaching.types import Teaching
+from maskteach.teaching.types import Teaching, written
 from maskteach.training.trainer import Observer, Trainer
 
-LOOK_EVERY, SETTLING = 0.025, 5.0
+LOOK_EVERY = 0.025  # seconds, well within the tenth that an edit may take
+SETTLING = 5.0  # seconds that a file which seems cut off must stay so
 
 
 @contextmanager
@@ -112,11 +113,7 @@ class Watch(Editor):
         lesson = load_lesson(self.path)
         if self._stamp() != self._seen:
             return
-        if (
-            not self._due
-            and isinstance(trainer.lesson, Lesson)
-            and looks_cut(lesson._source, trainer.lesson._source)
-        ):
+        if not self._due and (old := written(trainer.lesson)) and looks_cut(lesson._source, old._source):
             self._due = self._looked + SETTLING
             self.say(
                 f"step {trainer.steps}: {self.path} no longer ends as it did; waiting {SETTLING:g} s in case it is still being written"

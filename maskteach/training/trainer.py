@@ -26,6 +26,7 @@ from maskteach.runs.record import StepCount
 from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.teaching.types import Teaching
 from maskteach.teaching.widening import unwidened, widened
+from maskteach.training.distributed.learner import make_stack
 from maskteach.training.learner import Stop, TrainingStack
 from maskteach.training.replay_files import ReplayFiles
 from maskteach.training.selection import Selection
@@ -56,7 +57,7 @@ class Trainer:
         out: str | os.PathLike[str],
         lesson: Teaching = None,
         resume: bool = False,
-        make_learner: Callable[[Config, Teaching, Metadata], TrainingStack] = TrainingStack,
+        make_learner: Callable[[Config, Teaching, Metadata], TrainingStack] = make_stack,
         lessons: Mapping[str, Lesson] | None = None,
         origin: Origin | None = None,
     ) -> None:

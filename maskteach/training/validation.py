@@ -19,7 +19,7 @@ from maskteach.parallel.env_workers import START_TIMEOUT
 from maskteach.parallel.processes import CONTEXT, Worker, give_way
 from maskteach.rollout.acting import drawing_from
 from maskteach.rollout.diagnosis import diagnose
-from maskteach.rollout.play import summarize
+from maskteach.rollout.play import Masks, Observations, summarize
 from maskteach.runs.agent import Agent
 from maskteach.runs.building import reward_wrappers
 from maskteach.runs.config import Config
@@ -59,7 +59,7 @@ class _Scorer:
     def score(self, request: Request) -> Scores | None:
         agent, metadata = self._agent_for(request.snapshot), request.snapshot.metadata
 
-        def act(obs: Any, masks: Array) -> Array:
+        def act(obs: Observations, masks: Masks) -> Array:
             self.beats.value += 1
             return agent.choose(obs, masks, not self.config.validation.sample)
 

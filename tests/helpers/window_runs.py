@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import maskteach
+from maskteach.parallel.retries import TRAINING_SEEDS
 from maskteach.runs.folder import RunFolder
 from maskteach.teaching.teacher import Teacher
-from maskteach.training.learner import TRAINING_SEEDS
 from maskteach.ui.cli import main
 from walker_env.interface import action_space
 

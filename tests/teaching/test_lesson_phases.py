@@ -180,7 +180,7 @@ def test_mirroring_swaps_observations_masks_and_actions():
 def test_walker_classic_allows_the_bins_of_the_older_style():
     info = {"left_contact": True, "right_contact": False, "left_foot_x": 0.0, "right_foot_x": 1.0}
     obs = np.zeros(24)
-    teacher = started((SHIPPED / "walker-classic.yaml").read_text(), [3, 21, 21, 21, 21], obs, info)
+    teacher = started((SHIPPED / "format-1/walker-classic.yaml").read_text(), [3, 21, 21, 21, 21], obs, info)
 
     def expect(phase, count, gaits, swinging, planted_hip, planted_knee):
         for _ in range(count):

@@ -22,14 +22,14 @@ from maskteach.lesson.loading import load_lesson
 from maskteach.runs.snapshot import Metadata
 from maskteach.training.distributed import actors
 from maskteach.training.distributed.collector import COLUMNS, Collector, merged_normalizer
-from maskteach.training.distributed.learner import RayTrainingStack
+from maskteach.training.distributed.learner import ActorTrainingStack
 from maskteach.training.learner import Stop, TrainingStack
 from maskteach.training.trainer import Trainer
 from maskteach.ui.cli import main
 
 
 class Pool:
-    lost = 0
+    name, lost = "ray", 0
 
     def __init__(self, *spans):
         self.spans, self.collectors = spans or (range(3), range(3, 4)), []
@@ -44,7 +44,7 @@ class Pool:
 
 
 def trainer_on(pool, config, out, resume=False):
-    return Trainer(config, out, resume=resume, make_learner=partial(RayTrainingStack, pool=pool))
+    return Trainer(config, out, resume=resume, make_learner=partial(ActorTrainingStack, pool=pool))
 
 
 def first_rollout(learner):
@@ -79,7 +79,7 @@ def test_one_actor_gathers_what_a_plain_learner_does(changes):
     config = small_config(**changes)
     arguments = config, config.lesson and load_lesson(LESSON), Metadata()
     plain, statistics = first_rollout(TrainingStack(*arguments))
-    gathered, merged = first_rollout(RayTrainingStack(*arguments, Pool(range(4))))
+    gathered, merged = first_rollout(ActorTrainingStack(*arguments, Pool(range(4))))
     assert plain["totals"]["episodes"] == 4
     np.testing.assert_equal(gathered, plain)
     for name, array in statistics.items():
@@ -89,7 +89,7 @@ def test_one_actor_gathers_what_a_plain_learner_does(changes):
 def test_each_env_has_the_seed_that_it_has_without_actors():
     arguments = small_config(normalize=False), load_lesson(LESSON), Metadata()
     plain, gathered = (
-        first_rollout(each)[0] for each in (TrainingStack(*arguments), RayTrainingStack(*arguments, Pool()))
+        first_rollout(each)[0] for each in (TrainingStack(*arguments), ActorTrainingStack(*arguments, Pool()))
     )
     np.testing.assert_equal(gathered["observations"][0], plain["observations"][0])
     assert len(np.unique(gathered["observations"][0], axis=0)) == 4

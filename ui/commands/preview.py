@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from maskteach.errors import InputError
+from maskteach.teaching.types import written
 from maskteach.ui.commands import options as flags
 from maskteach.ui.commands import playing
 from maskteach.ui.diagnosis import ENDINGS, diagnosis_lines
@@ -53,7 +54,6 @@ def preview(
     import torch
 
     from maskteach.evaluation.scores import record_preview
-    from maskteach.lesson.schema import Lesson
     from maskteach.rollout.diagnosis import diagnose
     from maskteach.rollout.play import summarize
     from maskteach.rollout.tracing import decision
@@ -87,12 +87,7 @@ def preview(
                 played += player.play([each], act, watch, MOST_DECISIONS)
         finally:  # what led to a fault is the most useful trace of all
             if rows and not as_json:
-                show(
-                    trace_lines(
-                        rows, loaded if isinstance(loaded, Lesson) else None, player.batch.codec.starts
-                    )
-                    + "\n"
-                )
+                show(trace_lines(rows, written(loaded), player.batch.codec.starts) + "\n")
         tally = player.take_tally()
         phases = {key[1]: count for key, count in tally.items() if key[0] == "phase" and key[1]}
         result = summarize(played, env) | {

@@ -1,5 +1,6 @@
 """`maskteach train`."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -34,7 +35,10 @@ def train(
         str | None, typer.Option(metavar="ADDRESS", help="Collect rollouts on this Ray cluster.")
     ] = None,
     actors: Annotated[
-        int | None, flags.whole("Rollout actors for --ray [default: one for each CPU].", 1)
+        int | None,
+        flags.whole(
+            "Processes that collect whole rollouts [default: the config's; with --ray, one for each CPU].", 1
+        ),
     ] = None,
     allow_import: flags.AllowImportFlag = False,
     start: flags.FromFlag = None,
@@ -44,8 +48,6 @@ def train(
 
     if ray is not None:
         split_address(ray)
-    elif actors:
-        raise InputError("--actors needs a cluster; add --ray ADDRESS")
     if replay is None:
         plan = plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import, learner, start)
     elif config or lesson or learner or steps or seed is not None or resume or watch or actors or start:
@@ -55,6 +57,8 @@ def train(
     else:
         plan = _plan_replay(replay, out, num_workers, allow_import)
         actors = _actors_to_replay(replay, ray)
+    if actors and ray is None:
+        plan = replace(plan, config=plan.config.changed({"actors": actors}, "the flags"))
     watched = _watched(plan, lesson) if watch else None
 
     load_learner()
@@ -139,10 +143,9 @@ def _plan_replay(run: Path, out: Path | None, num_workers: int | None, allow_imp
 
 def _learner_kind(ray: str | None, envs: int, actors: int | None) -> Any:
     from maskteach.training.distributed.actors import ActorPool
-    from maskteach.training.distributed.learner import RayTrainingStack
-    from maskteach.training.learner import TrainingStack
+    from maskteach.training.distributed.learner import ActorTrainingStack, make_stack
 
-    return TrainingStack if ray is None else partial(RayTrainingStack, pool=ActorPool(ray, envs, actors))
+    return make_stack if ray is None else partial(ActorTrainingStack, pool=ActorPool(ray, envs, actors))
 
 
 def _actors_to_replay(run: Path, ray: str | None) -> int | None:
@@ -150,15 +153,15 @@ def _actors_to_replay(run: Path, ray: str | None) -> int | None:
     from maskteach.runs.folder import RunFolder
 
     rows = [row for row in RunFolder.open(run).metrics() if "validation" not in row]
-    counts = {int(row.get("ray/actors", 0)) for row in rows}
+    counts = {(int(row.get("ray/actors", 0)), int(row.get("actors/actors", 0))) for row in rows}
     if len(counts) > 1 or any(row.get("ray/lost") for row in rows):
         raise InputError(f"--replay: {run} lost actors, or changed their number, so it cannot be repeated")
-    count = max(counts, default=0)
+    count, local = max(counts, default=(0, 0))
     if count and ray is None:
         raise InputError(f"--replay: {run} was trained with {count} Ray actor(s); add --ray ADDRESS")
     if ray is not None and not count:
         raise InputError(f"--replay: {run} was trained without Ray; leave --ray out")
-    return count or None
+    return count or local or None
 
 
 def _watched(plan: "Plan", lesson: str | None) -> Path:

@@ -33,8 +33,11 @@ from maskteach.ui.window.steering import ARROWS, SteeringPanel, arrow_orders, st
 from maskteach.ui.window.traces import GaitPanel
 from maskteach.ui.window.verdict import VerdictPanel
 
-MOST_FPS, LONGEST_TICK, FIGURES_EVERY = 35, 0.04, 0.5
-LINGER, LINGER_ON_FAULT = 0.7, 4.0
+MOST_FPS = 35  # a quicker env shows only some of its decisions
+LONGEST_TICK = 0.04  # seconds, so that the mouse is answered promptly
+FIGURES_EVERY = 0.5  # seconds; more often they could not be read
+LINGER = 0.7  # seconds that an episode's end stays on show
+LINGER_ON_FAULT = 4.0  # long enough to read the fault
 FILE_TYPES = [("Lessons", "*.yaml *.yml *.json"), ("All files", "*")]
 SLOW = 0.25
 HIDDEN_TICK = 0.3

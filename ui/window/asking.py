@@ -9,7 +9,9 @@ from maskteach.ui.window.question import Question
 from maskteach.ui.window.session import Session
 from maskteach.ui.window.sheet import Spot
 
-WIDTH, LINE, MARGIN = 480, 24, 18
+WIDTH = 480  # pixels: the least of a dialog
+LINE = 24  # pixels: a line of text
+MARGIN = 18  # pixels: around the contents
 
 
 class AskingPanel(Panel):

@@ -15,7 +15,10 @@ from maskteach.ui.window.question import Question
 from maskteach.ui.window.rows import HEIGHT, LABEL, Entry, Row
 from maskteach.ui.window.style import SMALL, cut
 
-JOIN, SIGNAL, COMPARISON, VALUE = 56, 112, 56, 100
+JOIN = 56  # pixels: the width of `and` or `or`
+SIGNAL = 112  # pixels: the width of its name
+COMPARISON = 56  # pixels: the width of its sign
+VALUE = 100  # pixels: the width of its field
 
 
 class ConditionRow(Row[ConditionField]):

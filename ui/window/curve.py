@@ -14,7 +14,10 @@ from maskteach.ui.window.saved_models import Item, Rows
 from maskteach.ui.window.sheet import Spot
 from maskteach.ui.window.style import PAD, SMALL, cut, text_width
 
-FIGURES, FINE, MOST_POINTS, LATELY = 170, 2, 400, 20
+FIGURES = 170  # pixels: the width of the figures on the right
+FINE = 2  # it is drawn so many times larger and then shrunk, for smooth lines
+MOST_POINTS = 400  # more would not show
+LATELY = 20  # the episodes that the latest figures cover
 OVERLAYS = ("#8a5cc2", "#00897b", "#a0522d", "#5a6777")
 NOISE = "Training adds noise to explore, so it does worse than the view and validation, which play without."
 Points = list[tuple[float, float]]

@@ -31,9 +31,11 @@ from maskteach.ui.window.background import Background, Ended
 from maskteach.ui.window.viewer import FIRST_SEED
 
 SIDES = ("before", "after")
-SETTLING, HINTS_EVERY, HINT_EPISODES = 0.7, 8.0, 6
-FIRST_HINTS, HINTS_AFTER_EDIT = 0.4, 0.1
-"""The shares of a run's steps that a policy needs, in all and since the last edit, until its habits say something."""
+SETTLING = 0.7  # seconds without an edit before a trial starts, since a drag makes many
+HINTS_EVERY = 8.0  # seconds; their episodes take a core from training
+HINT_EPISODES = 6  # enough for each range's quantiles
+FIRST_HINTS = 0.4  # the share of a run's steps until a policy's habits say something
+HINTS_AFTER_EDIT = 0.1  # the same since the last edit
 TUNING_STEPS = 50_000
 DIAGNOSED_DECISIONS = 500
 OVERTAKEN = 3

@@ -5,7 +5,8 @@ from maskteach.ui.window import style as ui
 from maskteach.ui.window.panel import Panel
 from maskteach.ui.window.style import PAD, SMALL, cut
 
-TOP, LINE = 42, 16
+TOP = 42  # pixels: above the first row
+LINE = 16  # pixels: a line of text
 
 
 class FindingsPanel(Panel):

@@ -31,7 +31,8 @@ class Gait:
 
 
 _STEP = [("lift", BOTH[:1], 0.1), ("plant", (), 0.1)]
-_FRONT, _BACK = ("front_right", "front_left"), ("back_right", "back_left")
+_FRONT = ("front_right", "front_left")
+_BACK = ("back_right", "back_left")
 GAITS: dict[int, dict[str, Gait]] = {
     1: {"hop": Gait([("land", (), 0.3), ("fly", ("foot",), 0.2)], swaps=False)},
     2: {

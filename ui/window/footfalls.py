@@ -13,7 +13,10 @@ from maskteach.ui.window.panel import SidePanel
 from maskteach.ui.window.sheet import Spot
 from maskteach.ui.window.style import PAD, SMALL, cut
 
-LABEL, TOP, ROW, SLICES = 96, 112, 40, 4
+LABEL = 96  # pixels: the width of a row's name
+TOP = 112  # pixels: above the first row
+ROW = 40  # pixels: a row's height
+SLICES = 4  # of a phase, in each of which a foot's contact is shown
 UNTIMED = 0.2
 """The seconds that a phase is drawn with if no clock ends it."""
 CELL_TIP = "Click to put this foot up or down. A foot that goes up also gets a pose that lifts it."

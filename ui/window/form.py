@@ -27,7 +27,8 @@ ROWS: dict[type, Any] = {
     editable.PartField: PartRow,
     editable.FlagField: FlagRow,
 }
-HEAD, WIDE = 32, 600
+HEAD = 32  # pixels: a card's title
+WIDE = 600  # pixels: from this width on, cards may stand side by side
 
 
 class FormPanel(ScrollingPanel):

@@ -8,7 +8,8 @@ from maskteach.ui.window.panel import ScrollingPanel
 from maskteach.ui.window.saved_models import Item
 from maskteach.ui.window.style import PAD, SMALL, cut
 
-ROW, BUTTONS = 46, 270
+ROW = 46  # pixels: a row's height
+BUTTONS = 270  # pixels: the width of a row's buttons
 EMPTY = "A snapshot keeps the lesson and the policy, so that you can watch it, compare its curve, and go back to it. The best model shows here too, once one has been validated."
 
 

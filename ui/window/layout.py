@@ -17,8 +17,13 @@ finally:
     ssl._create_default_https_context = _https_context
 sg.set_options(suppress_error_popups=True, suppress_raise_key_errors=False, suppress_key_guessing=True)
 
-SIZE, LEAST_SIZE, GAP = (1840, 980), (1180, 600), 8
-STATUS, PHASES, VERDICT, BAR = 26, 150, 60, 32
+SIZE = (1840, 980)  # pixels: fits a full HD screen
+LEAST_SIZE = (1180, 600)  # pixels: the least in which every panel can be used
+GAP = 8  # pixels: between two parts
+STATUS = 26  # pixels: the height of the bottom line
+PHASES = 150  # pixels: the width of their diagram
+VERDICT = 60  # pixels: its height
+BAR = 32  # pixels: the height of the tabs
 PANELS = (
     "scene",
     "phases",

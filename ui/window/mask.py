@@ -11,8 +11,12 @@ from maskteach.ui.window.panel import Panel
 from maskteach.ui.window.sheet import Spot
 from maskteach.ui.window.style import PAD, SMALL, cut, text_width
 
-TOP, LEAST_PITCH, LABEL = 32, 16, 104
-FORBIDDEN, ALLOWED, LIKELY = "#f1f3f6", "#b4d4f2", "#4a94da"
+TOP = 32  # pixels: above the first row
+LEAST_PITCH = 16  # pixels: the least height of a row
+LABEL = 104  # pixels: the width of a row's name
+FORBIDDEN = "#f1f3f6"
+ALLOWED = "#b4d4f2"
+LIKELY = "#4a94da"
 KEY = (("forbidden", FORBIDDEN), ("allowed", ALLOWED), ("probability", LIKELY))
 SCALE = "-1, +1: the strongest command each way"
 SCALE_TIP = "Each cell is a command, from the lowest that the env takes (-1) to the highest (+1). For a motor, the middle is no force."

@@ -4,12 +4,15 @@ from functools import partial
 
 from maskteach.lesson.editable import spelled, words
 from maskteach.lesson.schema import Lesson
+from maskteach.teaching.types import declared
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.panel import Panel
 from maskteach.ui.window.sheet import Spot
 from maskteach.ui.window.style import PAD, SMALL, cut
 
-TOP, LEAST_PITCH, LANES = 34, 30, 4
+TOP = 34  # pixels: above the first row
+LEAST_PITCH = 30  # pixels: the least height of a row
+LANES = 4  # for arrows that pass other phases
 
 
 class PhasePanel(Panel):
@@ -66,7 +69,7 @@ class PhasePanel(Panel):
         )
         counts = {key.removeprefix(prefix): share for key, share in row.items() if key.startswith(prefix)}
         tally = self.session.view.teacher.tally
-        if not counts.keys() <= getattr(self.session.view.teacher.lesson, "phases", {}).keys():
+        if not counts.keys() <= declared(self.session.view.teacher.lesson).phases.keys():
             counts = {}  # of phases that have been renamed or removed since
         counts = counts or {key[1]: count for key, count in tally.items() if key[0] == "phase"}
         return {name: count / (sum(counts.values()) or 1) for name, count in counts.items()}

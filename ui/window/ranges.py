@@ -12,8 +12,11 @@ from maskteach.ui.window.rows import ENTRY, HEIGHT, LABEL, MENU, Entry, Row, Sca
 from maskteach.ui.window.sheet import Spot
 from maskteach.ui.window.style import SMALL
 
-FIRM, SHARE = 28, 44
-NEW_WIDTH, POSE_STEP, LEAST_NOTCHES = 30, 5, 10
+FIRM = 28  # pixels: the width of the switch
+SHARE = 44  # pixels: the width of the time in range
+NEW_WIDTH = 30  # degrees, of a range that posing creates
+POSE_STEP = 5  # degrees, so that posed ranges have round ends
+LEAST_NOTCHES = 10  # between a range's ends, so that each can be grabbed
 FIRM_TIP = (
     "A target range pulls the joint towards it, and is often left.\n"
     "A firm one also allows only strong commands back, once the joint is about to leave it."

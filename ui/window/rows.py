@@ -24,7 +24,10 @@ from maskteach.ui.window.sheet import Spot
 from maskteach.ui.window.style import SMALL, cut, text_width
 
 FieldT = TypeVar("FieldT", bound=Field)
-HEIGHT, LABEL, ENTRY, MENU = 26, 102, 42, 28
+HEIGHT = 26  # pixels: a row's
+LABEL = 102  # pixels: the width of a row's name
+ENTRY = 42  # pixels: the width of a number's field
+MENU = 28  # pixels: the width of a row's menu
 
 
 class Entry:

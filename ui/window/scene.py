@@ -18,7 +18,8 @@ from maskteach.ui.window.sheet import Spot
 from maskteach.ui.window.style import PAD, SMALL, cut
 from maskteach.ui.window.viewer import Moment, Viewer
 
-FOOT, FINE = 24, 2
+FOOT = 24  # pixels: beneath the picture
+FINE = 2  # it is drawn so many times larger and then shrunk, for smooth edges
 SEEN = 122
 """How many of the frame's pixels the panel's height shows, where the env gives outlines."""
 BODY_FOCUS = 270.0, 200.0

@@ -7,7 +7,9 @@ from maskteach.ui.window import style as ui
 from maskteach.ui.window.panel import Panel
 from maskteach.ui.window.style import PAD, SMALL, cut
 
-TOP, LINE, COLUMN = 42, 16, 175
+TOP = 42  # pixels: above the first row
+LINE = 16  # pixels: a line of text
+COLUMN = 175  # pixels: the width of a signal with its value
 
 
 class SignalsPanel(Panel):

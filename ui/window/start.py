@@ -30,10 +30,15 @@ from maskteach.ui.window.layout import make_start_window
 from maskteach.ui.window.sheet import Sheet, Spot
 
 GALLERY = ("walk", "march", "crouch", "hop", "blank")
-CARD, GAP, MARGIN, RUN, MOST_RUNS = (222, 216), 12, 24, 34, 5
+CARD = (222, 216)  # pixels: a gallery lesson's
+GAP = 12  # pixels: between two parts
+MARGIN = 24  # pixels: around the contents
+RUN = 34  # pixels: the height of a listed run
+MOST_RUNS = 5  # as many as fit beneath the cards
 Choice = str | Path | None
 """A lesson's name or file, a run to go on with, or nothing."""
-MOST_LESSONS, MOST_LOOKED_AT = 5, 60
+MOST_LESSONS = 5  # the same
+MOST_LOOKED_AT = 60  # files; each takes time to read
 LISTS = 400
 """Where the lessons and the runs begin."""
 ROBOT_FILES = [("Robots", "*.xml *.urdf *.mjcf"), ("All files", "*")]

@@ -11,7 +11,10 @@ from maskteach.ui.window.session import Session
 from maskteach.ui.window.sheet import Spot, chip_width
 from maskteach.ui.window.style import PAD, SMALL, cut
 
-TOP, ROW, LABEL, FIGURES = 44, 26, 80, 210
+TOP = 44  # pixels: above the first row
+ROW = 26  # pixels: a row's height
+LABEL = 80  # pixels: the width of a row's name
+FIGURES = 210  # pixels: the width of the figures on the right
 KEY_STEPS = 10
 """So many presses of an arrow key go through an order's range."""
 ARROWS = ("Up", "Down", "Left", "Right", "Shift-Left", "Shift-Right")

@@ -5,11 +5,23 @@ from functools import cache, lru_cache
 from tkinter import font as tkfont
 
 # Blue, orange and yellow, each backed by a shape or a word: nothing depends on telling red from green.
-BACK, CARD, LINE, TRACK = "#e9edf2", "#ffffff", "#d0d7e0", "#e1e6ec"
-INK, MUTED, FAINT = "#18222f", "#5a6777", "#a3aebb"
-BLUE, MID_BLUE, PALE_BLUE, NAVY = "#0064be", "#8dbbe6", "#dcebf9", "#0b3564"
-ORANGE, PALE_ORANGE, BROWN, YELLOW = "#e67300", "#fff0dc", "#8a4200", "#ffd21f"
-SMALL, BODY = 11, 12
+BACK = "#e9edf2"
+CARD = "#ffffff"
+LINE = "#d0d7e0"
+TRACK = "#e1e6ec"
+INK = "#18222f"
+MUTED = "#5a6777"
+FAINT = "#a3aebb"
+BLUE = "#0064be"
+MID_BLUE = "#8dbbe6"
+PALE_BLUE = "#dcebf9"
+NAVY = "#0b3564"
+ORANGE = "#e67300"
+PALE_ORANGE = "#fff0dc"
+BROWN = "#8a4200"
+YELLOW = "#ffd21f"
+SMALL = 11  # a font size
+BODY = 12  # the same
 PAD = 12
 
 Box = tuple[float, float, float, float]

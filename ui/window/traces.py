@@ -12,7 +12,10 @@ from maskteach.ui.window.sheet import Spot
 from maskteach.ui.window.style import PAD, SMALL, cut
 from maskteach.ui.window.viewer import KEPT, Moment
 
-TOP, LABEL, CONTACT, LEAST_ROW = 31, 96, 11, 14
+TOP = 31  # pixels: above the first row
+LABEL = 96  # pixels: the width of a row's name
+CONTACT = 11  # pixels: the height of a contact's row
+LEAST_ROW = 14  # pixels: the least height of a trace
 MOST_COLUMNS = 3
 TIME_SHARE = 0.15
 """The most of the window's time that the traces take."""

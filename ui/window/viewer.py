@@ -27,11 +27,12 @@ from maskteach.runs.watching import decide
 from maskteach.teaching.lesson_masker import LessonMasker
 from maskteach.teaching.masker import RangeReading
 from maskteach.teaching.orders import Given
+from maskteach.teaching.types import declared
 
 FIRST_SEED = 3_000_000
 """Apart from the seeds of training, validation and scoring."""
-KEPT, GAUGED = 125, 150
-"""How many decisions the view can go back, and how many give a range's time in range."""
+KEPT = 125  # decisions that the view can go back
+GAUGED = 150  # decisions that give a range's time in range
 
 
 class MisfitError(LessonError):
@@ -173,7 +174,7 @@ class Viewer:
             config = self.agent.config
             is_derived = sorted(self.player.batch.setup().ordered) == list(config.policy.ordered or ())
             changes: dict[str, Any] = {"policy": {"ordered": None}} if is_derived else {}
-            changes |= {} if getattr(self.teacher.lesson, "mirror", None) else {"mirror": None}
+            changes |= {} if declared(self.teacher.lesson).mirror else {"mirror": None}
             misfit.config = fresh_config(config.changed(changes), lesson)
             old, new = self.agent.batch, Agent.untrained(misfit.config, lesson).batch
             shapes = [(each.layout, each.setup().ordered, each.view.is_flat) for each in (old, new)]

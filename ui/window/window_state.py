@@ -13,7 +13,8 @@ from maskteach.lesson.schema import Lesson
 from maskteach.runs.record import MAX_BYTES, reading
 from maskteach.ui.window.lesson_file import LessonFile
 
-NAME, MOST_KEPT = "window.json", 100
+NAME = "window.json"
+MOST_KEPT = 100  # steps to undo that are saved with a run
 
 
 class WindowState(BaseModel):

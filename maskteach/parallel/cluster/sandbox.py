@@ -26,7 +26,8 @@ from maskteach.parallel.cluster.connection import QUIET, split_address
 
 ADDRESS = "127.0.0.1:6379"
 MODULE = "maskteach.parallel.cluster.sandbox"
-_SET_FLAGS, _UP = 0x8914, 1  # SIOCSIFFLAGS and IFF_UP
+_SET_FLAGS = 0x8914  # SIOCSIFFLAGS
+_UP = 1  # IFF_UP
 
 
 def isolator() -> list[str]:

@@ -12,14 +12,22 @@ Between = Callable[[float, float | None], float]
 """From a setting's first and final value, its value now."""
 
 
+def settled(config: Config, batch: TeacherBatch) -> Config:
+    """The config with what it left to the first lesson filled in, since a model depends on that."""
+    ordered = sorted(batch.setup().ordered) if config.policy.ordered is None else config.policy.ordered
+    return config.changed({"mirror": batch.options.mirror, "policy": {"ordered": ordered}})
+
+
 class Adapter(ABC):
     policy_keys: ClassVar[set[str]]
     """The keys of the config's `policy` that it heeds."""
     is_continuous = False
     """Whether it takes intervals of commands in place of masks, and a flat observation."""
+    return_size = 1.0
+    """What `reward.scale: auto` makes of the size of the returns."""
     draws_actions = True
     plays_itself = False
-    trains_on_ray = False
+    takes_actors = False
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -36,6 +44,10 @@ class Adapter(ABC):
     def follow_schedules(self, model: Any, between: Between, done: float) -> None:
         """Sets those of its own settings that move over the run, of which the share `done` is past."""
 
+    def check(self) -> None:
+        """Refuses settings that it cannot learn with."""
+        return
+
     def optimizers(self, model: Any) -> Kwargs:
         """Each under the prefix of its arrays in a checkpoint."""
         return {"": model.policy.optimizer}
@@ -48,7 +60,7 @@ class Adapter(ABC):
             for name, value in config
             if isinstance(value, Learning) and value is not config.learning
         }
-        return [
+        return ["actors"] * bool(config.actors and not self.takes_actors) + [
             f"{section}.{key}"
             for section, settings in (sections | {"policy": config.policy}).items()
             for key, value in settings

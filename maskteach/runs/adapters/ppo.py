@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from maskteach.runs.adapters.base import Adapter, Between, Kwargs
+from maskteach.runs.adapters.base import Adapter, Between, Kwargs, settled
 from maskteach.runs.config import PPO, Learning, Policy
 from maskteach.teaching.batch import TeacherBatch
 
@@ -11,7 +11,7 @@ _OWN_KEYS = {*PPO.model_fields} - {*Learning.model_fields, "final_ent_coef"}
 
 class PPOAdapter(Adapter):
     policy_keys: ClassVar = {*Policy.model_fields} - {"memory"}
-    plays_itself = trains_on_ray = True
+    plays_itself = takes_actors = True
 
     def policy(self, batch: TeacherBatch) -> tuple[Any, Kwargs]:
         from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
@@ -23,10 +23,9 @@ class PPOAdapter(Adapter):
         return TaughtPolicy, self._taught_network(batch) | {"layer_norm": self.config.policy.layer_norm}
 
     def _taught_network(self, batch: TeacherBatch) -> Kwargs:
-        policy = self.config.policy
-        ordered = tuple(sorted(batch.setup().ordered)) if policy.ordered is None else policy.ordered
+        policy = settled(self.config, batch).policy
         return self._network(batch) | {
-            "ordered": ordered,
+            "ordered": policy.ordered,
             "spread": policy.spread,
             "links": batch.layout.links,
         }
@@ -36,13 +35,15 @@ class PPOAdapter(Adapter):
 
         return MaskablePPO(policy, env, **settings, **self._settings())
 
-    def _settings(self) -> Kwargs:
+    def check(self) -> None:
         config = self.config
         if config.envs * config.ppo.n_steps % config.ppo.batch_size == 1:
             raise config.error(
                 ("ppo", "batch_size"), "the last minibatch of a rollout would hold one step; change it"
             )
-        return config.ppo.model_dump(include=_OWN_KEYS)
+
+    def _settings(self) -> Kwargs:
+        return self.config.ppo.model_dump(include=_OWN_KEYS)
 
     def follow_schedules(self, model: Any, between: Between, done: float) -> None:
         model.rollout_buffer.gamma = model.gamma

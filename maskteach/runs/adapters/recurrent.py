@@ -10,7 +10,7 @@ from maskteach.teaching.batch import TeacherBatch
 
 class RecurrentAdapter(PPOAdapter):
     policy_keys: ClassVar = {*Policy.model_fields} - {"layer_norm"}
-    plays_itself = trains_on_ray = False
+    plays_itself = takes_actors = False
 
     def policy(self, batch: TeacherBatch) -> tuple[Any, Kwargs]:
         from maskteach.learners.recurrent import RecurrentTaughtPolicy

@@ -10,6 +10,8 @@ from maskteach.teaching.batch import TeacherBatch
 class SACAdapter(Adapter):
     policy_keys: ClassVar = {"layers", "critic_layers", "layer_norm", "ordered"}
     is_continuous = True
+    return_size = 15.0
+    """At 1, what one action adds to a value is lost in the noise of the critics' updates."""
 
     def policy(self, batch: TeacherBatch) -> tuple[Any, Kwargs]:
         from maskteach.learners.sac_policy import IntervalSACPolicy

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, SupportsFloat
 
@@ -9,19 +10,18 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from maskteach.envs.actions import bounded_actions
-from maskteach.envs.odometer import RESET
+from maskteach.envs.odometer import Motion, Odometer
 from maskteach.errors import MaskError
 from maskteach.masks.layout import Array
 from maskteach.masks.survey import Env, layers
 from maskteach.teaching.batch import Options, TeacherBatch
+from maskteach.teaching.env_link import Use
 from maskteach.teaching.types import LessonLike
-from maskteach.teaching.widening import Widener
 from maskteach.teaching.wrappers.monitors import log_ending
 from maskteach.teaching.wrappers.shaping import RELABEL, relabel
 
 ENDED = "ended_by_lesson"
-BEHIND = "something else has stepped or reset the env, so its teacher's masks lag behind the episode"
+BEHIND = "something else has stepped or reset the env, or set its state, so its teacher's masks lag behind the episode"
 
 
 class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
@@ -29,15 +29,11 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
 
     translates_masks = True
 
-    def __init__(self, env: Env, lesson: LessonLike, options: Options, training: bool = True) -> None:
+    def __init__(self, env: Env, lesson: LessonLike, options: Options, use: Use) -> None:
         super().__init__(env)
-        self.batch = TeacherBatch(
-            lesson, env.observation_space, bounded_actions(env), [env], options, training
-        )
-        self.teacher = self.batch.teachers[0]
+        self.batch = TeacherBatch.beside([env], lesson, options, replace(use, is_alone=True))
+        self.teacher, self._odometer = self.batch.teachers[0], Odometer(env)
         self.observation_space, self.action_space = self.batch.view.space, self.batch.action_space
-        self.teacher.needs_mask = self.teacher.is_alone = True
-        self.batch.widener = Widener() if training else None
         self._autoresets = any(isinstance(layer, gym.wrappers.Autoreset) for layer in layers(env))
         self._is_over = False
         self._restarted: tuple[Any, dict[str, Any]] | None = None
@@ -61,6 +57,7 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
     def _begin(self, obs: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         self._is_over, self._restarted = False, None
         self.teacher.begin(obs, info)
+        self._odometer.look()
         return self.batch.view.one(obs, self.teacher), info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
@@ -72,20 +69,27 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
         own_action = self.batch.env_actions(choices)[0]
         is_single = isinstance(self.env.action_space, spaces.Discrete)
         obs, reward, terminated, truncated, info = self.env.step(int(own_action) if is_single else own_action)
-        if self._is_over and self.teacher.was_reset():
+        was_reset = self._odometer.follow(self._is_over or terminated or truncated) == Motion.RESET
+        if self._is_over and was_reset:
             obs, info = self._begin(obs, info)
             return obs, reward, terminated, truncated, info
         info = info | reports[0] if reports else info
         shaping, ends, info = self.teacher.follow(
-            choices[0].tolist(), obs, float(reward), terminated or truncated, info
+            choices[0].tolist(),
+            obs,
+            float(reward),
+            terminated or truncated,
+            info,
+            self.batch.gives_final_masks,
         )
+        self._overlook()
         if shaping:
             reward = float(reward) + shaping
         if ends and not terminated:
             episode = None if truncated else log_ending(info, self.env)
             terminated, info = True, info | {ENDED: True} | ({"episode": episode} if episode else {})
         self._is_over = terminated or truncated
-        self._restarted = (obs, info) if self._is_over and self.teacher.moves >= RESET else None
+        self._restarted = (obs, info) if self._is_over and was_reset else None
         self.batch.after_step([self.teacher] if self._is_over else [])
         return self.batch.view.one(obs, self.teacher), reward, terminated, truncated, info
 
@@ -94,6 +98,7 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
             return np.ones(self.batch.layout.width, bool)
         self._check_in_step()
         mask: Array = self.batch.masks()[0]
+        self._overlook()
         return mask
 
     def action_bounds(self) -> Array:
@@ -102,13 +107,19 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
         ends: Array = self.batch.allowed().ends[0, self.batch.driven].T
         return ends
 
+    def _overlook(self) -> None:
+        """Whoever makes a mask from the env may step it, to look ahead."""
+        if self.teacher.asks_env:
+            self._odometer.look()
+
     def _check_in_step(self) -> None:
         if self._restarted:
             self._begin(*self._restarted)
-        if (moves := self.teacher.outside_steps()) >= RESET:
+        motion = self._odometer.look() * self.teacher.can_lag
+        if motion == Motion.RESET:
             self.teacher.abandon()
             raise MaskError(f"{BEHIND}; call reset() on the taught env, and give the other an env of its own")
-        if moves:
+        if motion:
             warnings.warn(f"{BEHIND}; step only the taught env", stacklevel=3)
 
     def order(self, /, **values: Any) -> None:

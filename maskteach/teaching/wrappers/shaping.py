@@ -9,6 +9,7 @@ import numpy as np
 from maskteach.errors import MaskError
 from maskteach.teaching.batch import TeacherBatch
 from maskteach.teaching.rewards import shaping
+from maskteach.teaching.types import declared
 
 RELABEL = "compute_reward"
 
@@ -17,7 +18,7 @@ def relabel(
     batch: TeacherBatch, own: Callable[..., Any], achieved_goal: Any, desired_goal: Any, info: Any
 ) -> Any:
     """The env's `compute_reward`, with the bonus and the cost that each step's info records."""
-    if batch.options.scales_rewards or getattr(batch.lesson, "reward", None) is not None:
+    if batch.options.scales_rewards or declared(batch.lesson).reward is not None:
         raise MaskError(
             "HER works rewards out anew by the env; leave out the lesson's `reward`, and reward_scale"
         )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnv, VecEnvWrapper, VecMonitor
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecEnvWrapper, VecMonitor
 
 from maskteach.errors import MaskError
 from maskteach.masks.survey import METHOD, Env, Layer, has_method, looks_like_a_mask, survey
@@ -64,7 +64,7 @@ def place_for_teacher(venv: VecEnv) -> tuple[VecEnvWrapper | None, VecEnv]:
 
 @dataclass
 class _Visitor:
-    """A VecEnv shows a worker's wrappers only to `env_is_wrapped`, which calls `isinstance` on the outermost."""
+    """SB3's SubprocVecEnv can send no function to an env. Only `env_is_wrapped` shows the env to an object of ours."""
 
     visit: Callable[[Env], Any]
 
@@ -74,11 +74,22 @@ class _Visitor:
 
 
 def in_env(venv: VecEnv, index: int, visit: Callable[[Env], Any]) -> Any:
-    """`visit(env)`, called where that env lives. None if the env has no wrapper."""
-    if is_adapter(innermost(venv)):
+    """`visit(env)`, called where that env lives. None where it cannot be reached."""
+    base = innermost(venv)
+    while not is_adapter(base) and (inner := vars(base).get("venv")):  # beneath a teacher
+        base = innermost(inner)
+    if is_adapter(base):
         return None
+    if hasattr(base, "visit_env"):
+        return base.visit_env(index, visit)
+    if isinstance(base, DummyVecEnv):
+        return visit(base.envs[index])
     visitor: Any = _Visitor(visit)
-    return venv.get_attr(_REPLY, index)[0] if any(venv.env_is_wrapped(visitor, index) or ()) else None
+    if not any(base.env_is_wrapped(visitor, index) or ()):
+        return None
+    [reply] = base.get_attr(_REPLY, index)
+    base.env_method("__delattr__", _REPLY, indices=index)
+    return reply
 
 
 def survey_of(venv: VecEnv) -> list[Layer]:

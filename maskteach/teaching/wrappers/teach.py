@@ -11,9 +11,10 @@ from maskteach.files.fields import fold
 from maskteach.masks.actions import DEFAULT_BINS
 from maskteach.masks.survey import layers
 from maskteach.teaching.batch import OnForbidden, Options, Setup, TeacherBatch
+from maskteach.teaching.env_link import Use
 from maskteach.teaching.rewards import is_auto
 from maskteach.teaching.types import LessonLike, Teaching, split
-from maskteach.teaching.widening import Widener
+from maskteach.teaching.view import read_history
 from maskteach.teaching.wrappers.env import TaughtEnv
 
 _SHAPES = (
@@ -28,6 +29,7 @@ def teach(
     *,
     mirror: bool = False,
     show: Sequence[str] = (),
+    history: int | Sequence[int] = 0,
     bins: int = DEFAULT_BINS,
     training: bool = True,
     dependent: bool = False,
@@ -46,7 +48,9 @@ def teach(
             Python teachers, whose masks all hold. None for the env's own mask alone.
         mirror: Swap the two sides of observations and actions with the roles.
         show: What to add to the observation: signals, memory, `last(ACTION)`, `since(ACTION)`, attributes
-            of a Python teacher, or "phase" for one flag per phase.
+            of a Python teacher, or "phase" for one flag per phase. They extend a flat Box; any other
+            observation becomes a Dict, with them under "teacher".
+        history: How many earlier observations to add to a flat one; or a list of how many decisions back each lies.
         bins: The number of choices for each dimension of a Box action space.
         training: Whether the lesson may pay bonuses, charge for straying from advice, and end episodes.
         dependent: Give out dependent masks, which only a TaughtPolicy that was trained on them reads.
@@ -76,8 +80,10 @@ def teach(
         continuous=continuous,
         on_forbidden=on_forbidden,
         beside=beside,
+        history=read_history(history),
         scales_rewards=is_auto(reward_scale),
     )
+    use = Use(training, is_users=True, gives_tables=dependent, widens=training)
     if isinstance(env, gym.Env):
         for layer in layers(env):
             if isinstance(layer, TaughtEnv):
@@ -85,9 +91,7 @@ def teach(
                 if not _take_up(layer.batch, training, dependent):
                     raise MaskError(_SHAPES)
                 return env
-        taught = TaughtEnv(env, lesson, options, training)
-        taught.batch.gives_tables = dependent
-        return taught
+        return TaughtEnv(env, lesson, options, use)
 
     # Imported here, so that teaching a plain env loads no torch.
     from stable_baselines3.common.vec_env import VecEnv
@@ -103,8 +107,7 @@ def teach(
             raise MaskError(_SHAPES)
         return env
     holder, base = place_for_teacher(env)
-    wrapper = TaughtVecEnv(base, lesson, options, training)
-    wrapper.batch.gives_tables, wrapper.batch.widener = dependent, Widener() if training else None
+    wrapper = TaughtVecEnv(base, lesson, options, use)
     if holder is None:
         return wrapper
     if (wrapper.observation_space, wrapper.action_space) != (base.observation_space, base.action_space):

@@ -13,16 +13,16 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv,
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from maskteach.envs.actions import bounded_actions
+from maskteach.envs.odometer import Motion, Odometer
 from maskteach.envs.protocols import decision_seconds
 from maskteach.errors import MaskError
 from maskteach.masks.layout import Array
 from maskteach.masks.limits import are_alike, limits_in
-from maskteach.masks.own import OwnMask
-from maskteach.masks.survey import KEY, METHOD, has_method
+from maskteach.masks.survey import KEY, METHOD, Env, has_method
 from maskteach.sb3_private import env_indices
 from maskteach.teaching.batch import Options, TeacherBatch
-from maskteach.teaching.guarding import Guards
-from maskteach.teaching.types import LessonLike
+from maskteach.teaching.env_link import EnvFacts, EnvLink, Use
+from maskteach.teaching.types import LessonLike, declared
 from maskteach.teaching.view import row
 from maskteach.teaching.wrappers.env import BEHIND, ENDED, call
 from maskteach.teaching.wrappers.monitors import log_ending
@@ -36,14 +36,7 @@ CALL = "call_teachers"
 class TaughtVecEnv(Relay):
     """Made by `teach` and `ActionMaskCallback`, directly above the VecEnv that steps the envs."""
 
-    def __init__(
-        self,
-        venv: VecEnv,
-        lesson: LessonLike,
-        options: Options,
-        training: bool = True,
-        needs_mask: bool = True,
-    ) -> None:
+    def __init__(self, venv: VecEnv, lesson: LessonLike, options: Options, use: Use) -> None:
         self._base = base = innermost(venv)
         envs = getattr(base, "envs", None)
         if envs and not (len(envs) == venv.num_envs and isinstance(envs[0], gym.Env)):
@@ -51,15 +44,13 @@ class TaughtVecEnv(Relay):
         space = venv.action_space
         if space == base.action_space and isinstance(space, gym.spaces.Box) and not space.is_bounded():
             space = bounded_actions(envs[0]) if envs else in_env(base, 0, bounded_actions) or space
+        self._fetched: dict[str, Any] = {}
         self.batch = TeacherBatch(
-            lesson, venv.observation_space, space, envs or venv.num_envs, options, training
+            lesson, venv.observation_space, space, *self._reach(venv, envs), options, use
         )
         super().__init__(venv, self.batch.view.space, self.batch.codec.space)
         self.teachers = self.batch.teachers
-        self._fetched: dict[str, Any] = {}
-        self._find_masks(is_local=bool(envs))
-        for teacher in self.teachers:
-            teacher.needs_mask = needs_mask
+        self._odometers = [Odometer(env) for env in envs or () if use.is_users]
         self.action_space = self.batch.action_space
         self.choices: Array = np.empty(0)
         """Those of the latest step."""
@@ -71,30 +62,28 @@ class TaughtVecEnv(Relay):
         """While the VecEnv has not shown that it renews `reset_infos`: those of the reset, with their masks then."""
         self._renews = bool(envs) or isinstance(base, DummyVecEnv | SubprocVecEnv)
 
-    def _find_masks(self, is_local: bool) -> None:
-        """Adds the masks that come for all envs at once: from workers, or from a VecEnv's own method."""
-        venv, base = self.venv, self._base
+    def _reach(self, venv: VecEnv, envs: Sequence[Env] | None) -> tuple[list[EnvLink], EnvFacts]:
+        """It also finds the masks that come for all envs at once: from workers, or from a VecEnv's own method."""
+        base, rows = self._base, range(venv.num_envs)
         self._fetchers = {
             f"{type(layer).__name__}.{METHOD}()": getattr(layer, METHOD)
             for layer in vec_layers(venv)
             if has_method(layer)
         }
-        asks = not self._fetchers and has_attr(venv, METHOD) and not has_attr(base, METHOD)
-        if not is_local:
-            found = survey_of(base)
-            asks |= any(layer.has_method for layer in found) and not has_method(base)
-            for index, teacher in enumerate(self.teachers):
-                look = found.copy if index else partial(survey_of, base)  # one may speak for them all
-                teacher.guards = Guards(None, partial(in_env, base, index))
-                teacher.own_mask = OwnMask(self.batch.codec.env_sizes, look=look)
-            self.batch.note_team(vars(base).get("team_size", 1))
-            self.batch.note_clock(in_env(base, 0, decision_seconds))
-            if has_attr(base, "underlying_actions"):
-                self.batch.note_commands(base.env_method("underlying_actions", indices=0)[0])
-        if asks:
+        found = [] if envs else survey_of(base)
+        is_wrappers = not self._fetchers and has_attr(venv, METHOD) and not has_attr(base, METHOD)
+        if is_wrappers or (any(layer.has_method for layer in found) and not has_method(base)):
             self._fetchers[f"{METHOD}()"] = partial(venv.env_method, METHOD)
-        for index, teacher in enumerate(self.teachers):
-            teacher.own_mask.methods += [(name, partial(self._fetch, name, index)) for name in self._fetchers]
+        methods = [[(name, partial(self._fetch, name, at)) for name in self._fetchers] for at in rows]
+        if envs:
+            return [EnvLink([envs[at], *envs], methods=methods[at]) for at in rows], EnvFacts.of(envs[0])
+        looks = [found.copy if at else partial(survey_of, base) for at in rows]  # one may speak for them all
+        has_commands = has_attr(base, "underlying_actions")
+        return [EnvLink((), partial(in_env, base, at), looks[at], methods[at]) for at in rows], EnvFacts(
+            in_env(base, 0, decision_seconds),
+            base.env_method("underlying_actions", indices=0)[0] if has_commands else (),
+            vars(base).get("team_size", 1),
+        )
 
     def _fetch(self, name: str, index: int) -> Any:
         if name not in self._fetched:
@@ -109,17 +98,27 @@ class TaughtVecEnv(Relay):
         has_key = isinstance(space := self.venv.observation_space, gym.spaces.Dict) and KEY in space.spaces
         return self.teachers[0].guards.exist and (has_key or bool(limits_in(None, self._base.reset_infos[0])))
 
-    def behind(self) -> list[int]:
-        """The envs that something else has stepped or reset."""
+    def behind(self) -> dict[int, Motion]:
+        """The envs that something else has moved."""
         if isinstance(self._base, SubprocVecEnv) and self.has_begun:  # it makes new infos at each step
-            return [] if self._base.reset_infos is self._infos_seen else list(range(self.num_envs))
-        return [index for index, teacher in enumerate(self.teachers) if teacher.outside_steps()]
+            is_current = self._base.reset_infos is self._infos_seen
+            return {} if is_current else dict.fromkeys(range(self.num_envs), Motion.STEP)
+        motions = enumerate(each.look() for each in self._odometers)
+        return {index: motion for index, motion in motions if motion and self.teachers[index].can_lag}
 
     def _catch_up(self) -> None:
-        for index in self.behind():
+        for index, motion in self.behind().items():
+            if motion == Motion.CHANGE:  # a callback may have set the state that it wants
+                warnings.warn(f"{BEHIND}; give whatever steps it an env of its own", stacklevel=3)
+                continue
             warnings.warn(f"{BEHIND}; a new episode begins. Give the other an env of its own", stacklevel=3)
             self.teachers[index].begin(self._restart(index), self._base.reset_infos[index])
             self._infos_seen = self._base.reset_infos
+            self._overlook()
+
+    def _overlook(self) -> None:
+        for odometer in self._odometers:
+            odometer.look()
 
     def _restart(self, index: int) -> Any:
         self._base.reset_infos = list(self._base.reset_infos)  # SubprocVecEnv's is a tuple
@@ -157,6 +156,7 @@ class TaughtVecEnv(Relay):
             self._first_infos = [(info, deepcopy(limits_in(None, info))) for info in self._base.reset_infos]
         for teacher, first, info in zip(self.teachers, self._rows(obs), self._base.reset_infos, strict=True):
             teacher.begin(first, info)
+        self._overlook()
         return self._present(obs)
 
     def _present(self, obs: Any) -> VecEnvObs:
@@ -189,7 +189,9 @@ class TaughtVecEnv(Relay):
         for index, (teacher, choices, seen, reward, done, info) in enumerate(steps):
             # On done, obs already belongs to the next episode, while info belongs to this one.
             last = info["terminal_observation"] if done else seen
-            shaping, ends, info = teacher.follow(choices, last, reward, done, info)
+            shaping, ends, info = teacher.follow(
+                choices, last, reward, done, info, self.batch.gives_final_masks
+            )
             infos.append(info)
             shapings.append(shaping)
             if done:
@@ -202,6 +204,8 @@ class TaughtVecEnv(Relay):
                 continue
             info["terminal_observation"] = self.batch.view.one(last, teacher)
             teacher.begin(seen, self._first_info(index, info))
+        for odometer, done in zip(self._odometers, dones, strict=False):
+            odometer.follow(done)
         if any(shapings):
             rewards = rewards + np.array(shapings, np.result_type(rewards, np.float32))
         if self.batch.widener:
@@ -249,7 +253,10 @@ class TaughtVecEnv(Relay):
     def action_masks(self) -> Array:
         self._catch_up()
         self._fetched.clear()
-        return self.batch.masks()
+        masks = self.batch.masks()
+        if self.teachers[0].asks_env:  # whoever makes a mask from the env may step it, to look ahead
+            self._overlook()
+        return masks
 
     def order(self, /, **values: Any) -> None:
         """Sets the lesson's orders, as `Teacher.order` does."""
@@ -267,7 +274,7 @@ class TaughtVecEnv(Relay):
         if method_name == METHOD:
             masks = self.action_masks()
             return list(masks if indices is None else masks[env_indices(self, indices)])
-        if method_name == "order" and getattr(self.batch.lesson, "orders", None):
+        if method_name == "order" and declared(self.batch.lesson).orders:
             for index in (chosen := env_indices(self, indices)):
                 self.teachers[index].order(**kwargs)
             return [None] * len(chosen)

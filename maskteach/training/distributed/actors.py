@@ -4,11 +4,10 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
 from maskteach.errors import InputError, RunError
 from maskteach.parallel.cluster.connection import count_cpus, failure, join
 from maskteach.parallel.replies import Reply, reply_to
+from maskteach.parallel.vec_env import shared_out
 from maskteach.runs.config import Config
 from maskteach.training.distributed.collector import Collector, Rollout, RolloutRequest
 
@@ -25,6 +24,8 @@ class RolloutActor(Collector):
 class ActorPool:
     """Shares a run's envs out among actors: by default one for each CPU of the cluster."""
 
+    name = "ray"
+
     def __init__(self, address: str, envs: int, count: int | None = None) -> None:
         if count is not None and count > envs:
             raise InputError(f"--actors: {count} actors cannot share {envs} envs; raise `envs` in the config")
@@ -34,8 +35,7 @@ class ActorPool:
             raise InputError(
                 f"--actors: the cluster has {cpus} CPUs, and each actor takes one; ask for fewer"
             )
-        parts = np.array_split(range(envs), count or min(envs, cpus))
-        self.spans = [range(int(part[0]), int(part[-1]) + 1) for part in parts]
+        self.spans = shared_out(envs, count or cpus)
         self.handles: list[Any] = []
         self.lost = 0
         self._kind = self._ray.remote(RolloutActor)

@@ -1,8 +1,9 @@
-"""What a rollout actor does, with no Ray in it: take a request, and return a batch."""
+"""What a rollout actor does, on this machine or on Ray: take a request, and return a batch."""
 
 import time
-from dataclasses import dataclass, replace
-from typing import Any
+import warnings
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
 
 import numpy as np
 from stable_baselines3.common.running_mean_std import RunningMeanStd
@@ -10,12 +11,15 @@ from stable_baselines3.common.utils import set_random_seed
 
 from maskteach.callbacks.claiming import store_settled
 from maskteach.masks.layout import Array
+from maskteach.parallel.retries import TRAINING_SEEDS
 from maskteach.runs.building import config_lesson
 from maskteach.runs.config import Config
+from maskteach.runs.model import load_statistics, load_weights
 from maskteach.runs.snapshot import Snapshot
 from maskteach.sb3_private import prepare_rollouts
 from maskteach.teaching.masker import Tally
-from maskteach.training.learner import TRAINING_SEEDS, TrainingStack
+from maskteach.teaching.types import Teaching
+from maskteach.training.learner import TrainingStack
 
 COLUMNS = ("observations", "actions", "values", "log_probs", "advantages", "returns")
 """What MaskablePPO.train reads of a rollout buffer, besides the masks."""
@@ -45,6 +49,22 @@ class Rollout:
     returns: list[float]
     tally: Tally
     seconds: float
+    warnings: list[str] = field(default_factory=list)
+
+
+class Pool(Protocol):
+    """Collectors, each with some of a run's envs."""
+
+    name: str
+    """Its figures stand under this in the metrics."""
+    spans: list[range]
+    lost: int
+    """How many collectors have been replaced."""
+
+    def collect(self, config: Config, request: RolloutRequest) -> list[Rollout]:
+        """One for each span, in their order."""
+
+    def close(self) -> None: ...
 
 
 def with_envs(config: Config, count: int) -> Config:
@@ -55,11 +75,16 @@ def with_envs(config: Config, count: int) -> Config:
 class Collector:
     """The envs of a run that have the numbers in `span`, with their teachers and a copy of the policy."""
 
-    def __init__(self, config: Config, span: range) -> None:
-        self.config, self.span = with_envs(config, len(span)), span
+    def __init__(self, config: Config, span: range, teacher: Teaching = None) -> None:
+        self.config, self.span, self._teacher = with_envs(config, len(span)), span, teacher
         self._learner: TrainingStack | None = None
 
     def collect(self, request: RolloutRequest) -> Rollout:
+        with warnings.catch_warnings(record=True) as caught:  # the learner says them, once for all actors
+            rollout = self._collect(request)
+        return replace(rollout, warnings=[str(each.message) for each in caught])
+
+    def _collect(self, request: RolloutRequest) -> Rollout:
         restart = request.restart or self._learner is None
         learner = self._prepared(request.snapshot)
         model, monitor, metadata = learner.model, learner.monitor, request.snapshot.metadata
@@ -73,11 +98,12 @@ class Collector:
         if restart:
             monitor.seed(TRAINING_SEEDS + env_seed % 2**30 + self.span.start)
             self._callback = prepare_rollouts(model)
-            learner.batch.supervise(True, True)
+            learner.batch.supervise(True)
         monitor.recent.clear()
         assert model.env is not None
         model.collect_rollouts(model.env, self._callback, model.rollout_buffer, model.n_steps)
         store_settled(learner.batch, model)
+        monitor.check_falls()
         buffer = model.rollout_buffer
         return Rollout(
             {name: getattr(buffer, name) for name in COLUMNS},
@@ -94,16 +120,17 @@ class Collector:
         stage = snapshot.metadata.stage
         if self._learner is None:
             # A snapshot holds a lesson file's lesson; a Python teacher is imported here.
-            lesson = snapshot.lesson or config_lesson(self.config, stage)
+            lesson = snapshot.lesson or self._teacher or config_lesson(self.config, stage)
             self._learner = TrainingStack(self.config, lesson, snapshot.metadata)
-            self._unused_optimizer = self._learner.snapshot(with_optimizer=True).optimizer
         learner = self._learner
         if snapshot.lesson is not None and snapshot.lesson != learner.batch.lesson:
             learner.batch.set_lesson(snapshot.lesson)
         if stage != learner.stage and (tasks := self.config.tasks_at(stage)) != ():
             learner.set_tasks(tasks)
         learner.stage = stage
-        learner.restore(replace(snapshot, optimizer=self._unused_optimizer), "the learner's request")
+        load_weights(learner.model.policy, snapshot, "the learner's request")
+        load_statistics(learner.model, snapshot.normalizer)
+        learner.follow(snapshot, "the learner's request")
         return learner
 
     def close(self) -> None:

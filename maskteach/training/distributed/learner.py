@@ -2,6 +2,7 @@
 
 import pickle
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -10,35 +11,42 @@ import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
 from maskteach.agents.team import members_of
+from maskteach.parallel.vec_env import shared_out
 from maskteach.runs.adapters import adapter_of
 from maskteach.runs.building import make_env
 from maskteach.runs.config import Config
+from maskteach.runs.model import load_statistics
 from maskteach.runs.snapshot import Metadata
 from maskteach.teaching.types import Teaching
-from maskteach.training.distributed.actors import ActorPool
-from maskteach.training.distributed.collector import Rollout, RolloutRequest, merged_normalizer, with_envs
+from maskteach.training.distributed.collector import (
+    Pool,
+    Rollout,
+    RolloutRequest,
+    merged_normalizer,
+    with_envs,
+)
+from maskteach.training.distributed.local import LocalPool
 from maskteach.training.learner import TrainingStack
 
 
-class RayTrainingStack(TrainingStack):
+class ActorTrainingStack(TrainingStack):
     """Keeps one env of its own, which it never steps, to check lessons and tasks against.
 
-    Use `Trainer(config, out, make_learner=partial(RayTrainingStack, pool=ActorPool(address, config.envs)))`.
+    Without a pool, it starts the config's `actors` on this machine.
     """
 
-    def __init__(self, config: Config, lesson: Teaching, metadata: Metadata, pool: ActorPool) -> None:
-        if not adapter_of(config).trains_on_ray:
+    def __init__(
+        self, config: Config, lesson: Teaching, metadata: Metadata, pool: Pool | None = None
+    ) -> None:
+        if not adapter_of(config).takes_actors:
             raise config.error(
                 ("learner",), f"Ray's actors collect for ppo alone; train {config.learner} without --ray"
             )
-        if config.envs * config.ppo.n_steps % config.ppo.batch_size == 1:
-            raise config.error(
-                ("ppo", "batch_size"), "the last minibatch of a rollout would hold one step; change it"
-            )
+        adapter_of(config).check()
         with make_env(config) as env:
             team = len(members_of(env))
         super().__init__(with_envs(config, team), lesson, metadata)
-        self.pool = pool
+        self.pool = pool or LocalPool(shared_out(config.envs, config.actors, team), lesson)
         self.config = self.config.changed({"envs": config.envs, "ppo": config.ppo.model_dump()})
         self.model.batch_size = config.ppo.batch_size
         self.model.n_envs = self.model.rollout_buffer.n_envs = config.envs
@@ -72,17 +80,17 @@ class RayTrainingStack(TrainingStack):
         rollouts = self.pool.collect(self.config, request)
         self._restart = False
         self._fill_buffer(rollouts)
-        self._add_up(rollouts)
+        self._add_up(request, rollouts)
         figures = {
             "actors": len(rollouts),
             "lost": self.pool.lost - lost,
             "gather_seconds": time.perf_counter() - began,
             "actor_seconds": max(rollout.seconds for rollout in rollouts),
-            "order_bytes": _size(request),
-            "batch_bytes": sum(map(_size, rollouts)),
         }
+        if self.pool.name == "ray":
+            figures |= {"order_bytes": _size(request), "batch_bytes": sum(map(_size, rollouts))}
         for name, value in figures.items():
-            self.model.logger.record(f"ray/{name}", value)
+            self.model.logger.record(f"{self.pool.name}/{name}", value)
         self.model.num_timesteps += self.model.n_steps * self.config.envs
         callback.n_calls += self.model.n_steps - 1
         callback.on_step()
@@ -98,16 +106,24 @@ class RayTrainingStack(TrainingStack):
                 _place(getattr(buffer, name), column, span)
         buffer.pos, buffer.full = buffer.buffer_size, True
 
-    def _add_up(self, rollouts: list[Rollout]) -> None:
-        state = self.snapshot(with_optimizer=True)
-        normalizer = merged_normalizer(state.normalizer, [rollout.normalizer for rollout in rollouts])
-        self.restore(replace(state, normalizer=normalizer), "the actors' batches")
+    def _add_up(self, request: RolloutRequest, rollouts: list[Rollout]) -> None:
+        each = [rollout.normalizer for rollout in rollouts]
+        load_statistics(self.model, merged_normalizer(request.snapshot.normalizer, each))
         for rollout in rollouts:
             self.monitor.steps += rollout.steps
             self.monitor.recent.extend(rollout.returns)
+            self.monitor.ended += len(rollout.returns)
+            for message in rollout.warnings:
+                warnings.warn(message, stacklevel=1)
             for name, value in rollout.totals.items():
                 self.monitor.totals[name] += value
             self.batch.teachers[0].tally.update(rollout.tally)
+
+
+def make_stack(config: Config, lesson: Teaching, metadata: Metadata) -> TrainingStack:
+    """With the config's `actors`, if its learner takes any and they have envs to share."""
+    has_actors = min(config.actors, config.envs) > 1 and adapter_of(config).takes_actors
+    return (ActorTrainingStack if has_actors else TrainingStack)(config, lesson, metadata)
 
 
 def _place(whole: Any, part: Any, span: range) -> None:
