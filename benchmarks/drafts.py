@@ -83,13 +83,14 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--only", choices=["taught", "untaught"])
     parser.add_argument("--steps", type=int, help="in place of those that `init` writes")
+    parser.add_argument("--actors", type=int, default=1, help="1 trains on one core")
     parser.add_argument("--keep", type=Path, help="a folder for the runs")
     parser.add_argument("--json", action="store_true")
     args, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as folder:
         for name in args.names:
             config = started(name, Path(folder))
-            config = config.changed({"steps": args.steps or config.steps})
+            config = config.changed({"steps": args.steps or config.steps, "actors": args.actors})
             for kind, each in {"taught": config, "untaught": without_lesson(config)}.items():
                 for seed in args.seeds if args.only in (None, kind) else ():
                     out = (args.keep or Path(folder)) / f"{name}-{kind}-{seed}"

@@ -23,7 +23,7 @@ from common import SCORING_SEED, report
 
 import maskteach
 from maskteach.evaluation.scores import evaluate
-from maskteach.lesson.loading import SHIPPED
+from maskteach.lesson.loading import SHIPPED, shipped_files
 from maskteach.rollout.drawing import record_gif
 from maskteach.rollout.play import EnvSlot
 from maskteach.runs.agent import Agent
@@ -63,10 +63,13 @@ def film(agent: Agent, path: Path) -> None:
     )
 
 
-def measure(name: str, steps: int | None, seed: int, out: Path, gifs: Path | None) -> dict[str, Any]:
-    is_lesson = Path(name).is_file() or (SHIPPED / f"{name}.yaml").is_file()
+def measure(
+    name: str, steps: int | None, seed: int, out: Path, gifs: Path | None, actors: int
+) -> dict[str, Any]:
+    is_lesson = Path(name).is_file() or name in shipped_files(SHIPPED)
     flags = ["--lesson" if is_lesson else "--config", name, "--seed", str(seed), "--out", str(out)]
     flags += ["--steps", str(steps)] if steps else []
+    flags += ["--actors", str(actors)]
     began = time.perf_counter()
     subprocess.run([sys.executable, "-m", "maskteach", "train", *flags], capture_output=True, check=True)
     seconds = time.perf_counter() - began
@@ -91,6 +94,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=["walk", "march", "crouch", "hop"], metavar="LESSON")
     parser.add_argument("--steps", type=int, help="by default each config's")
     parser.add_argument("--seeds", nargs="+", type=int, default=[101])
+    parser.add_argument("--actors", type=int, default=1, help="1 trains on one core")
     parser.add_argument("--keep", type=Path, help="a folder in which the runs stay")
     parser.add_argument("--gifs", type=Path, help="a folder for a short GIF of each lesson")
     parser.add_argument("--json", action="store_true")
@@ -105,6 +109,7 @@ def main() -> None:
                 seed,
                 root / f"{'-'.join(Path(name).with_suffix('').parts[-2:])}-{seed}",
                 args.gifs,
+                args.actors,
             )
             for name in args.names
             for seed in args.seeds

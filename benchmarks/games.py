@@ -94,7 +94,7 @@ def started(env: str, folder: Path) -> Config:
     return load_config(folder / "config.yaml").changed({"lesson": None})
 
 
-def measure(name: str, folder: Path, seed: int, steps: int | None) -> dict[str, Any]:
+def measure(name: str, folder: Path, seed: int, steps: int | None, actors: int) -> dict[str, Any]:
     env = (
         "maskteach/Paths-v0"
         if "paths" in name
@@ -107,7 +107,7 @@ def measure(name: str, folder: Path, seed: int, steps: int | None) -> dict[str, 
         "paths": {"lesson": "paths"},
         "paths-penalty": {"env_kwargs": {"collision_cost": 0.1}},
     }.get(name, {})
-    config = started(env, folder).changed(changes | {"seed": seed})
+    config = started(env, folder).changed(changes | {"seed": seed, "actors": actors})
     with Trainer(config.changed({"steps": steps or config.steps}), folder / name) as trainer:
         trainer.run()
         row = {"name": name, "steps": trainer.steps, "seconds": round(trainer.seconds)}
@@ -132,12 +132,16 @@ def main() -> None:
     )
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--steps", type=int, help="in place of those that `init` writes")
+    parser.add_argument("--actors", type=int, default=2, help="1 trains on one core")
     parser.add_argument("--keep", type=Path, help="a folder for the runs")
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         (folder := args.keep or Path(scratch)).mkdir(exist_ok=True)
-        report({"runs": [measure(name, folder, args.seed, args.steps) for name in args.names]}, args.json)
+        report(
+            {"runs": [measure(name, folder, args.seed, args.steps, args.actors) for name in args.names]},
+            args.json,
+        )
 
 
 if __name__ == "__main__":

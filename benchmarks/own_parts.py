@@ -35,7 +35,7 @@ Swap = Callable[[], AbstractContextManager[Any]]
 
 
 def seconds(name: str, swap: Swap) -> float:
-    config = load_config(name)
+    config = load_config(name).changed({"actors": 0})
     with swap():
         learner = TrainingStack(config, config_lesson(config), Metadata())
 

@@ -23,7 +23,8 @@ from maskteach.lesson.schema import Lesson
 from maskteach.parallel.processes import CONTEXT
 from maskteach.runs.config import Config, load_config
 from maskteach.runs.snapshot import Metadata
-from maskteach.training.learner import Stop, TrainingStack
+from maskteach.training.distributed.learner import make_stack
+from maskteach.training.learner import Stop
 
 SIZES = [3, 21, 21, 21, 21]
 ROLLOUTS = 10
@@ -83,7 +84,7 @@ def _timed(owner: Any, name: str, add: Callable[[float], None]) -> None:
 
 def ours(config: Config, lesson: Lesson, rollouts: int) -> dict[str, Any]:
     """The teacher's time is all that is spent in its VecEnv wrapper, less the envs beneath it."""
-    learner = TrainingStack(config, lesson, Metadata())
+    learner = make_stack(config, lesson, Metadata())
     spent = {"teacher": 0.0, "envs": 0.0, "update": 0.0}
 
     def adder(name: str) -> Callable[[float], None]:
@@ -110,9 +111,10 @@ def ours(config: Config, lesson: Lesson, rollouts: int) -> dict[str, Any]:
     shares = {f"{name}_share": round(value / seconds, 3) for name, value in spent.items()}
     return {
         "envs": config.envs,
+        "actors": config.actors,
         "workers": config.num_workers,
         "steps_per_second": round(steps / seconds),
-    } | shares
+    } | ({} if config.actors else shares)
 
 
 def tenfold(lesson: Lesson) -> Lesson:
@@ -143,7 +145,7 @@ def main() -> None:
     )
     parser.add_argument("--envs", type=int, help="in place of the config's, with rollouts of the same size")
     arguments = parser.parse_args()
-    config, lesson = load_config("walker"), load_lesson("walker")
+    config, lesson = load_config("walker").changed({"actors": 0}), load_lesson("walker")
     if envs := arguments.envs:
         config = config.changed({"envs": envs, "ppo": {"n_steps": config.envs * config.ppo.n_steps // envs}})
     if arguments.scaling:
@@ -155,7 +157,7 @@ def main() -> None:
         rows.append(ours(config, tenfold(lesson), 10) | {"lesson": "ten times the size"})
         report({"scaling": rows}, arguments.json)
         return
-    own = [ours(config.changed({"num_workers": workers}), lesson, ROLLOUTS) for workers in (0, 2)]
+    own = [ours(config.changed(each), lesson, ROLLOUTS) for each in ({}, {"num_workers": 2}, {"actors": 2})]
     peers = [
         {
             "threads": threads,
@@ -167,7 +169,7 @@ def main() -> None:
     ]
     best, peer = (max(rows, key=lambda row: row["steps_per_second"]) for rows in (own, peers))
     speeds = {"ours": best["steps_per_second"], "stock": peer["steps_per_second"]}
-    summary = {"ratio": round(speeds["ours"] / speeds["stock"], 2), "teacher_share": best["teacher_share"]}
+    summary = {"ratio": round(speeds["ours"] / speeds["stock"], 2), "teacher_share": own[0]["teacher_share"]}
     report(speeds | summary | {"our_settings": own, "stock_settings": peers}, arguments.json)
 
 

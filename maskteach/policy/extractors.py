@@ -18,8 +18,11 @@ from maskteach.envs.observations import is_small_image
 from maskteach.masks.survey import KEY
 
 SMALLEST_BOARD = 4
-FILTERS = 32
-FEATURES = 128
+WINDOW = 7  # a cell sees three cells each way, and so every line of four that it could complete
+MOST_PLANES = 9  # more are mixed down to so many, which keeps a window's weights small enough for SOAP
+FILTERS = (48, 32)
+POOLED = 8  # features of each row and of each column
+FIRST_SAY = 3.0  # the first weight from a place's score to the logit of its choice
 
 
 class SmallImagesFlat(CombinedExtractor):
@@ -46,33 +49,46 @@ def board_in(space: spaces.Space[Any]) -> str | None:
 
 
 class BoardExtractor(BaseFeaturesExtractor):
-    """Looks for the same patterns at every place of a board. The observation's other parts are added as they are."""
+    """Looks for the same patterns around every cell, and gives the strongest of each column and row.
 
-    def __init__(self, observation_space: spaces.Space[Any]) -> None:
+    Unless the `choices` are as many as the columns, it also gives two for each cell. Other parts are added as they are.
+    """
+
+    def __init__(self, observation_space: spaces.Space[Any], choices: int = 0) -> None:
         self.key = board_in(observation_space)
         parts = (
             dict(observation_space) if isinstance(observation_space, spaces.Dict) else {"": observation_space}
         )
         rows, columns, planes = parts.pop(self.key or "").shape or ()
-        self.others = [key for key in parts if key != KEY]
-        super().__init__(observation_space, FEATURES + sum(spaces.flatdim(parts[key]) for key in self.others))
-        self.patterns = nn.Sequential(
-            nn.Conv2d(planes, FILTERS, 3, padding=1),
-            nn.ReLU(),
-            nn.Conv2d(FILTERS, FILTERS, 3, padding=1),
-            nn.ReLU(),
-            nn.Conv2d(FILTERS, 12, 1),
-            nn.ReLU(),
-            nn.Flatten(),
-            nn.Linear(12 * rows * columns, FEATURES),
-            nn.ReLU(),
-        )
+        self.others, self.has_cells = [key for key in parts if key != KEY], choices != columns
+        pooled, cells = POOLED * (rows + columns), rows * columns
+        width = pooled + 2 * cells * self.has_cells + sum(spaces.flatdim(parts[key]) for key in self.others)
+        super().__init__(observation_space, width)
+        self.scores = range(0, POOLED * columns, POOLED) if choices == columns else range(0)
+        """If each choice is a place, the feature that is its score. A last one may be to pass."""
+        if choices - cells in (0, 1):
+            self.scores = range(pooled, pooled + 2 * cells, 2)
+        self.mix = nn.Linear(planes, MOST_PLANES) if planes > MOST_PLANES else nn.Identity()
+        self.window = nn.Linear(WINDOW**2 * (min(planes, MOST_PLANES) + 1), FILTERS[0])
+        self.patterns = nn.Sequential(nn.ReLU(), nn.Linear(*FILTERS), nn.ReLU())
+        self.last = nn.Linear(FILTERS[1], 2 * POOLED + 2 * self.has_cells)
 
     def forward(self, obs: Any) -> Tensor:
-        board = obs[self.key] if self.key else obs
-        return torch.cat(
-            [self.patterns(board.permute(0, 3, 1, 2)), *(obs[key].flatten(1) for key in self.others)], 1
-        )
+        board = self.mix(obs[self.key] if self.key else obs)
+        board = torch.cat([board, torch.ones_like(board[..., :1])], 3)  # so that the edge shows
+        weight = self.window.weight.view(FILTERS[0], WINDOW, WINDOW, -1).permute(0, 3, 1, 2)
+        seen = nn.functional.conv2d(board.permute(0, 3, 1, 2), weight, self.window.bias, padding=WINDOW // 2)
+        found = self.last(self.patterns(seen.permute(0, 2, 3, 1)))
+        parts = [found[..., :POOLED].amax(1), found[..., POOLED : 2 * POOLED].amax(2)]
+        parts += [found[..., 2 * POOLED :]] if self.has_cells else []
+        return torch.cat([each.flatten(1) for each in (*parts, *(obs[key] for key in self.others))], 1)
+
+    @torch.no_grad()
+    def lead_into(self, action_net: nn.Linear) -> None:
+        """Starts each logit as its place's score, so that what is learned in one place holds in all."""
+        if self.scores:
+            self.last.weight[2 * POOLED if self.has_cells else 0] *= 0.1
+            action_net.weight[range(len(self.scores)), self.scores] = FIRST_SAY
 
 
 def default_extractor(space: spaces.Space[Any]) -> type:

@@ -17,7 +17,7 @@ from maskteach.errors import MaskError
 from maskteach.masks.actions import ORDERED
 from maskteach.masks.layout import Link
 from maskteach.policy.distribution import TaughtDistribution
-from maskteach.policy.extractors import default_extractor
+from maskteach.policy.extractors import BoardExtractor, default_extractor
 from maskteach.policy.fused import Evaluate, Fused, fingerprint, is_overridden, is_recorded, plain_layers
 from maskteach.policy.head import TaughtHead
 
@@ -93,6 +93,8 @@ class TaughtPolicy(MaskableActorCriticPolicy, TaughtHead):
         for module in self.modules() if self.ortho_init else ():
             gain = 0.01 if module is self.action_net else 1.0 if module is self.value_net else math.sqrt(2)
             self.init_weights(module, gain)
+        if isinstance(self.features_extractor, BoardExtractor) and not len(self.mlp_extractor.policy_net):
+            self.features_extractor.lead_into(self.action_net)
         self._first_weights = self._size_of_weights()
         self._make_optimizer(lr_schedule(1))
 

@@ -10,6 +10,7 @@ from maskteach.policy.extractors import board_in
 
 _FOR_GAMES = """\
 envs: 128
+actors: 2                      # processes that share those and collect rollouts; as many as you have cores
 normalize: false
 policy: {policy}
 ppo:
@@ -22,12 +23,13 @@ validation: {{every: {every:_}, episodes: 100, tolerance: 0.2}}
 """
 
 _ON_A_BOARD = """\
-  n_epochs: 2
-  learning_rate: 2e-3
-  gamma: 0.9
-  gae_lambda: 0.7
-  ent_coef: 0.04
-  final_ent_coef: 0.01
+  n_epochs: 3
+  learning_rate: 3e-3
+  gamma: 0.7                   # a short view at first, in which wins and blunders stand out
+  final_gamma: 0.85
+  gae_lambda: 0.4
+  ent_coef: 0.2
+  final_ent_coef: 0.05
 """
 
 _IN_A_SMALL_GAME = """\
@@ -41,6 +43,7 @@ _IN_A_SMALL_GAME = """\
 
 _FOR_TEAMS = """\
 envs: {envs:<25}# agents, in whole teams of {size}
+actors: 2                      # processes that share those and collect rollouts; as many as you have cores
 policy: {{layers: [128, 128], layer_norm: true, spread: 0.5}}
 ppo:
   n_steps: 32
@@ -69,8 +72,11 @@ def game_settings(env: Env) -> tuple[int, str]:
         return steps, _FOR_TEAMS.format(envs=size * math.ceil(128 / size), size=size, every=steps // 10)
     space = env.observation_space
     has_board = board_in(space) is not None
-    is_large = isinstance(env.action_space, spaces.Discrete) and env.action_space.n > 1000
+    is_large = isinstance(env.action_space, spaces.Discrete) and int(env.action_space.n) > 1000
     steps = 200_000 if is_large else 3_000_000 if has_board else 800_000
-    policy = "{board: true, layers: [128]}" if has_board else "{layers: [128, 128], layer_norm: true}"
+    layers = (
+        f"board: true, layers: {[128] * is_large}, critic_layers: [64]" if has_board else "layers: [128, 128]"
+    )
+    policy = f"{{{layers}, layer_norm: true}}"
     learning = _ON_A_BOARD if has_board else _IN_A_SMALL_GAME
     return steps, _FOR_GAMES.format(policy=policy, learning=learning, every=steps // 10)

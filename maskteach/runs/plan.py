@@ -49,9 +49,10 @@ def plan_run(
     allow_import: bool = False,
     learner: str | None = None,
     start: Path | None = None,
+    actors: int | None = None,
 ) -> Plan:
     """Checks the flags, and the files that they name, without loading torch."""
-    flags = {"steps": steps, "seed": seed, "num_workers": num_workers}
+    flags = {"steps": steps, "seed": seed, "num_workers": num_workers, "actors": actors}
     changes = {name: value for name, value in flags.items() if value is not None}
     if resume and start is not None:
         raise InputError("--from starts a new run, and --resume goes on with one; give one of them")

@@ -49,7 +49,6 @@ env: {env}
 lesson: lesson.yaml            # beside this file; `none` trains without one
 {more}\
 steps: {steps:<24_}# of the env, summed over all its copies
-num_workers: 0                 # processes that step those; 0 is the trainer's own
 # timeout: 60                  # seconds until a reset or step that hangs is an error
 
 # The rest suits most {kind}. docs/runs.md describes each key.
@@ -58,6 +57,7 @@ reward: {{scale: auto}}          # so the size of the env's rewards does not mat
 
 _FOR_BODIES = """\
 envs: {envs}
+actors: 2                      # processes that share those and collect rollouts; as many as you have cores
 policy: {{layers: [{width}, {width}], critic_layers: [128, 128], layer_norm: true, spread: 0.35, min_spread: 0.2}}
 ppo:
   n_steps: {n_steps}
@@ -76,6 +76,7 @@ validation: {{every: {every:_}, episodes: 5, playoff: 15}}
 
 _FOR_ROBOTS = """\
 envs: 64
+actors: 2                      # processes that share those and collect rollouts; as many as you have cores
 policy: {layers: [128, 128], layer_norm: true, spread: 0.25}
 ppo:
   n_steps: 24
@@ -97,6 +98,7 @@ _TOWARDS_HARDWARE = """\
 
 _FOR_OTHERS = """\
 envs: 16
+# actors: 2                    # processes that share those, which pays unless the env is very quick
 policy: {layers: [64, 64], layer_norm: true, spread: 0.5}
 ppo:
   n_steps: 64

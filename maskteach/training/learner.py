@@ -93,7 +93,7 @@ class TrainingStack:
         if not hasattr(self.envs, "envs"):
             raise self.config.error(
                 ("num_workers",),
-                "the policy makes the opponents' moves, so a game cannot be stepped in workers; remove this and `timeout`, or use --ray",
+                "the policy makes the opponents' moves, so a game cannot be stepped in workers; remove this and `timeout`, or use `actors`",
             )
         return SelfPlay(
             self.config, self.batch, self.model, [cast(Seat, env.unwrapped) for env in self.envs.envs]

@@ -22,7 +22,7 @@ from maskteach.teaching.batch import TeacherBatch
 GENERATIONS = 16
 """So many times in a run, the policy joins the pool."""
 KEPT = 8
-SLIPS = 0.2
+SLIPS = 0.4
 """The share of its moves that a past self makes at random, so that training also sees what follows a blunder."""
 
 

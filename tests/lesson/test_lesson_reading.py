@@ -154,7 +154,7 @@ def test_a_shipped_name_has_no_case():
 def test_what_is_no_lesson_file_is_named(tmp_path):
     (tmp_path / "config.yaml").write_text("env: CartPole-v1\nsteps: 5\n")
     for path, cause in [
-        ("walkr", "did you mean 'walker'"),
+        ("walkr", "did you mean 'walk'"),
         ("~nobody-at-all/a.yaml", "no such file"),
         (tmp_path, "not a file"),
         (tmp_path / "config.yaml", "this is a config"),

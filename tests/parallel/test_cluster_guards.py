@@ -36,7 +36,6 @@ def test_addresses_are_split():
     [
         ("--ray {}", "nothing answers"),
         ("--ray {} --actors 5000", "cannot share"),
-        ("--actors 2", "add --ray"),
         ("--ray local", "HOST:PORT"),
     ],
 )

@@ -33,6 +33,10 @@ def teach(
         typer.Option("--no-verdicts", help="Make no trials of edits, as for an env that is dear to run."),
     ] = False,
     start: flags.FromFlag = None,
+    actors: Annotated[
+        int | None,
+        flags.whole("Processes that collect rollouts [default: none, which leaves a core for the view].", 1),
+    ] = None,
 ) -> None:
     """Train in a window, and edit the lesson while it learns. With no flags, it offers the gallery and recent runs."""
     from maskteach.runs.plan import plan_run
@@ -43,7 +47,9 @@ def teach(
         if (chosen := _choose()) is None:
             return
         lesson, out, resume = (None, chosen, True) if isinstance(chosen, Path) else (chosen, None, False)
-    plan = plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import, learner, start)
+    plan = plan_run(
+        config, lesson, steps, seed, out, resume, num_workers, allow_import, learner, start, actors or 0
+    )
     if not is_bare:
         _check_window()
 

@@ -1,6 +1,5 @@
 """`maskteach train`."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -36,9 +35,7 @@ def train(
     ] = None,
     actors: Annotated[
         int | None,
-        flags.whole(
-            "Processes that collect whole rollouts [default: the config's; with --ray, one for each CPU].", 1
-        ),
+        flags.whole("Processes that collect rollouts [default: the config's; on Ray, one for each CPU].", 1),
     ] = None,
     allow_import: flags.AllowImportFlag = False,
     start: flags.FromFlag = None,
@@ -49,16 +46,17 @@ def train(
     if ray is not None:
         split_address(ray)
     if replay is None:
-        plan = plan_run(config, lesson, steps, seed, out, resume, num_workers, allow_import, learner, start)
+        local = None if ray else actors
+        plan = plan_run(
+            config, lesson, steps, seed, out, resume, num_workers, allow_import, learner, start, local
+        )
     elif config or lesson or learner or steps or seed is not None or resume or watch or actors or start:
         raise InputError(
             "--replay repeats a run as it was; it takes only --out, --num-workers, --ray and --allow-import"
         )
     else:
-        plan = _plan_replay(replay, out, num_workers, allow_import)
         actors = _actors_to_replay(replay, ray)
-    if actors and ray is None:
-        plan = replace(plan, config=plan.config.changed({"actors": actors}, "the flags"))
+        plan = _plan_replay(replay, out, num_workers, allow_import, 0 if ray else actors)
     watched = _watched(plan, lesson) if watch else None
 
     load_learner()
@@ -126,12 +124,14 @@ def _review_text(review: "Review") -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _plan_replay(run: Path, out: Path | None, num_workers: int | None, allow_import: bool) -> "Plan":
+def _plan_replay(
+    run: Path, out: Path | None, num_workers: int | None, allow_import: bool, actors: int
+) -> "Plan":
     from maskteach.runs.folder import RunFolder, fresh_path
     from maskteach.runs.plan import Origin, Plan
 
     config, first = (folder := RunFolder.open(run)).config(allow_import), folder.start()
-    changes = {} if num_workers is None else {"num_workers": num_workers}
+    changes = {"actors": actors} | ({} if num_workers is None else {"num_workers": num_workers})
     return Plan(
         config.changed(changes, "the flags"),
         out or fresh_path(),
@@ -148,7 +148,7 @@ def _learner_kind(ray: str | None, envs: int, actors: int | None) -> Any:
     return make_stack if ray is None else partial(ActorTrainingStack, pool=ActorPool(ray, envs, actors))
 
 
-def _actors_to_replay(run: Path, ray: str | None) -> int | None:
+def _actors_to_replay(run: Path, ray: str | None) -> int:
     """Each actor draws its own random numbers, so a run repeats only with as many as it had."""
     from maskteach.runs.folder import RunFolder
 
@@ -161,7 +161,7 @@ def _actors_to_replay(run: Path, ray: str | None) -> int | None:
         raise InputError(f"--replay: {run} was trained with {count} Ray actor(s); add --ray ADDRESS")
     if ray is not None and not count:
         raise InputError(f"--replay: {run} was trained without Ray; leave --ray out")
-    return count or local or None
+    return count or local
 
 
 def _watched(plan: "Plan", lesson: str | None) -> Path:

@@ -13,6 +13,7 @@ bins: 41
 steps: 2_700_000
 reward: {scale: auto}
 envs: 48
+actors: 2
 policy: {layers: [128, 128], critic_layers: [128, 128], layer_norm: true, spread: 0.35, min_spread: 0.2}
 ppo:
   n_steps: 64

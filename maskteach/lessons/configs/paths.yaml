@@ -5,6 +5,7 @@ lesson: paths
 steps: 250_000
 reward: {scale: auto}
 envs: 128
+actors: 2
 policy: {layers: [128, 128], layer_norm: true, spread: 0.5}
 ppo:
   n_steps: 32

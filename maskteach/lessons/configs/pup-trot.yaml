@@ -8,6 +8,7 @@ bins: 41
 steps: 400_000
 reward: {scale: auto}
 envs: 64
+actors: 2
 policy: {layers: [128, 128], layer_norm: true, spread: 0.25}
 ppo:
   n_steps: 24

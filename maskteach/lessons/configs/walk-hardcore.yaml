@@ -4,7 +4,10 @@ env: maskteach/Walker-v0
 env_kwargs: {frame_skip: 2, hardcore: true}
 lesson: walk-hardcore
 show: [phase, steps]
-steps: 2_000_000
+history: [4, 12]               # the lidar loses sight of an obstacle before the rear leg has passed it
+tasks: [{}, {}, {obstacles: [stump]}, {obstacles: [stump, pit]}]
+retry: 0.3
+steps: 4_000_000
 envs: 32
 learner: sac
 policy: {layers: [128, 128], critic_layers: [128, 128]}
@@ -21,5 +24,5 @@ sac:
   gamma: 0.98
   final_gamma: 0.99
 reward: {fall_cost: 3, final_fall_cost: 30}
-validation: {every: 250_000, episodes: 20, playoff: 100}
-checkpoint_seconds: 30
+validation: {every: 500_000, episodes: 20, playoff: 100}
+checkpoint_seconds: 60

@@ -6,6 +6,7 @@ lesson: walk
 show: [phase, steps]
 steps: 250_000
 envs: 64
+actors: 2
 policy: {layers: [64, 64], critic_layers: [128, 128], layer_norm: true, spread: 0.6, min_spread: 0.4}
 ppo:
   n_steps: 16

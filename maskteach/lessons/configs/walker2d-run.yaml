@@ -8,6 +8,7 @@ bins: 41
 steps: 400_000
 reward: {scale: auto}
 envs: 16
+actors: 2
 policy: {layers: [64, 64], critic_layers: [128, 128], layer_norm: true, spread: 0.35, min_spread: 0.2}
 ppo:
   n_steps: 32

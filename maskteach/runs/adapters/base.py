@@ -60,7 +60,7 @@ class Adapter(ABC):
             for name, value in config
             if isinstance(value, Learning) and value is not config.learning
         }
-        return ["actors"] * bool(config.actors and not self.takes_actors) + [
+        return ["actors"] * (config.actors > 1 and not self.takes_actors) + [
             f"{section}.{key}"
             for section, settings in (sections | {"policy": config.policy}).items()
             for key, value in settings
@@ -92,9 +92,13 @@ class Adapter(ABC):
             raise config.error(
                 ("policy", "board"), "it needs an observation of 4 x 4 cells or more, with its planes last"
             )
+        has_places = (
+            config.policy.board and len(batch.layout.sizes) == 1 and not settled(config, batch).policy.ordered
+        )
         return {
             "net_arch": dict(zip(("pi", "vf"), self._layers, strict=True)),
             "features_extractor_class": BoardExtractor if config.policy.board else default_extractor(space),
+            "features_extractor_kwargs": {"choices": batch.layout.flat_width} if has_places else {},
             "optimizer_class": self._optimizer,
             "optimizer_kwargs": {"weight_decay": config.learning.weight_decay},
         }
