@@ -77,7 +77,7 @@ def keeps_the_rest(edit: Callable[[str], str]) -> int:
     count = 0
     for path in shipped_files(SHIPPED).values():
         try:
-            count += len(set((text := path.read_text()).splitlines()) - set(edit(text).splitlines())) == 1
+            count += len(set((text := path.read_text()).splitlines()) - set(edit(text).splitlines())) <= 1
         except YAMLError:
             continue
     return count

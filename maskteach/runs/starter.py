@@ -2,7 +2,6 @@
 
 import json
 import keyword
-import math
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,6 +16,7 @@ from maskteach.bodies.body import Body
 from maskteach.envs.observations import KeepState
 from maskteach.envs.protocols import has_time_limit, metadata_of
 from maskteach.errors import RunError
+from maskteach.files.fields import fold
 from maskteach.files.writing import write_file
 from maskteach.lesson.expressions import RESERVED
 from maskteach.masks.actions import ActionCodec
@@ -28,15 +28,12 @@ from maskteach.runs.body_starter import body_starter, lean_kwargs, why_no_body
 from maskteach.runs.building import make_env
 from maskteach.runs.config import Config, Wrapper
 from maskteach.runs.game_starter import HINTS, game_settings
+from maskteach.runs.starter_settings import FEW_JOINTS, FOR_OTHERS, FOR_ROBOTS, SAC_STEPS, by_sac, for_body
 
 PREPARED = "prepared.xml"
 MOST_SIGNALS = 12
 TIME_LIMIT = 1000
 STEPS_PER_JOINT = 66_000
-FEW_JOINTS = 7
-"""With more, each joint needs more steps."""
-UPDATES = 200
-"""A body's rollouts are as long as leaves it about so many, or more."""
 BODY_BINS = 41
 """So that targets lie less than 5 degrees apart."""
 
@@ -55,62 +52,9 @@ steps: {steps:<24_}# of the env, summed over all its copies
 reward: {{scale: auto}}          # so the size of the env's rewards does not matter
 {learning}"""
 
-_FOR_BODIES = """\
-envs: {envs}
-actors: 2                      # processes that share those and collect rollouts; as many as you have cores
-policy: {{layers: [{width}, {width}], critic_layers: [128, 128], layer_norm: true, spread: 0.35, min_spread: 0.2}}
-ppo:
-  n_steps: {n_steps}
-  batch_size: {batch_size}
-  n_epochs: 4
-  optimizer: soap
-  learning_rate: {rate:.1f}e-3
-  final_learning_rate: 1e-4
-  weight_decay: 0.2
-  gamma: 0.98
-  final_gamma: 0.99
-  gae_lambda: 0.9
-  clip_range: 0.3
-validation: {{every: {every:_}, episodes: 5, playoff: 15}}
-"""
-
-_FOR_ROBOTS = """\
-envs: 64
-actors: 2                      # processes that share those and collect rollouts; as many as you have cores
-policy: {layers: [128, 128], layer_norm: true, spread: 0.25}
-ppo:
-  n_steps: 24
-  batch_size: 384
-  n_epochs: 3
-  optimizer: soap
-  learning_rate: 2e-3
-  final_learning_rate: 1e-4
-  gamma: 0.95
-  gae_lambda: 0.8
-  clip_range: 0.3
-validation: {every: 100_000, episodes: 20}
-"""
-
 _TOWARDS_HARDWARE = """\
 # sample_tasks: true           # vary mass, friction, strength, delay, sensor noise, pushes and the ground
 # onboard: true                # act only by what the robot can sense
-"""
-
-_FOR_OTHERS = """\
-envs: 16
-# actors: 2                    # processes that share those, which pays unless the env is very quick
-policy: {layers: [64, 64], layer_norm: true, spread: 0.5}
-ppo:
-  n_steps: 64
-  batch_size: 256
-  n_epochs: 8
-  optimizer: soap
-  learning_rate: 3e-3
-  final_learning_rate: 1e-4
-  gamma: 0.98
-  gae_lambda: 0.9
-  ent_coef: 0.01
-validation: {every: 20_000, episodes: 20}
 """
 
 _BODY_LESSON = """\
@@ -159,49 +103,39 @@ class Starter(NamedTuple):
     """What was read of a body, and what could not be."""
 
 
-def starter(env_id: str, torques: bool = False) -> Starter:
+def starter(env_id: str, torques: bool = False, learner: str = "ppo") -> Starter:
     """For an env or a robot's file. With `torques`, a MuJoCo body keeps the env's own actions."""
+    if fold(learner) not in ("ppo", "sac"):
+        raise RunError(f"--learner: init has settings for ppo and sac; give {learner!r:.40} to train")
+    is_sac = fold(learner) == "sac"
     if names_robot(env_id) or env_id == ROBOT_ID:
         if torques:
             raise RunError("--torques: a robot from a file is driven by position servos; leave the flag out")
-        return _robot_starter(DEFAULT if env_id == ROBOT_ID else env_id)
+        return _robot_starter(DEFAULT if env_id == ROBOT_ID else env_id, is_sac)
     with make_env(Config(env=env_id)) as env:
         reason, kwargs = why_no_body(env), {} if has_time_limit(env) else {"max_episode_steps": TIME_LIMIT}
         if reason is not None or torques:
-            files, notes = _plain_starter(env_id, env, kwargs)
+            files, notes = _plain_starter(env_id, env, kwargs, is_sac)
             return Starter(files, [f"its MuJoCo model could not be used: {reason}"] * bool(reason) + notes)
         kwargs |= lean_kwargs(env)
     with make_env(Config(env=env_id, env_kwargs=kwargs, wrappers=(Wrapper.model_validate("Body"),))) as env:
         found = body_starter(body := next(layer for layer in layers(env) if isinstance(layer, Body)))
     steps = max(round(STEPS_PER_JOINT * found.joints * max(found.joints / FEW_JOINTS, 1), -5), 300_000)
+    steps = int(round(steps / 4, -5) or SAC_STEPS if is_sac else steps)
     config = _CONFIG.format(
         env=json.dumps(env_id),
         kwargs=_kwargs_line(kwargs),
         wrappers="wrappers: [Body]               # target angles for commands; contacts and the trunk in `info`",
         more=f"show: [{', '.join(['phase', 'steps', *found.show])}]\nbins: {BODY_BINS}\n",
-        steps=int(steps),
+        steps=steps,
         kind="bodies",
-        learning=_for_body(found.joints, int(steps), body.repeat),
+        learning=by_sac(steps, body.repeat) if is_sac else for_body(found.joints, steps, body.repeat),
     )
     lesson = _BODY_LESSON.format(env=_env_line(env_id)) + found.head + found.phases
     return Starter({"config.yaml": config, "lesson.yaml": lesson}, found.notes)
 
 
-def _for_body(joints: int, steps: int, repeat: int) -> str:
-    """An update moves a policy further the more joints it has, so their number slows the rate."""
-    envs = min(max(8 * round(joints / 3), 8), 64)
-    n_steps = min(max(16 * round(steps / repeat / UPDATES / envs / 16), 32), 64)
-    return _FOR_BODIES.format(
-        envs=envs,
-        width=64 if joints <= 2 * FEW_JOINTS else 128,
-        n_steps=n_steps,
-        batch_size=min(envs * n_steps // 2, 512),
-        rate=min(5.5 / math.sqrt(joints), 3),
-        every=steps // 8,
-    )
-
-
-def _robot_starter(source: str) -> Starter:
+def _robot_starter(source: str, is_sac: bool) -> Starter:
     require_mujoco()
     from maskteach.robots.env import Robot
     from maskteach.robots.preparing import prepared
@@ -209,21 +143,22 @@ def _robot_starter(source: str) -> Starter:
 
     text, notes = prepared(source)
     found = robot_starter(Robot(text))
+    steps = (400_000 if found.joints <= 18 else 2_000_000) // (4 if is_sac else 1)
     config = _CONFIG.format(
         env=ROBOT_ID,
         kwargs=f"env_kwargs: {{robot: {PREPARED}}}",
         wrappers=_TOWARDS_HARDWARE.rstrip(),
         more=f"show: [phase, steps]\nbins: {BODY_BINS}\n",
-        steps=400_000 if found.joints <= 18 else 2_000_000,
+        steps=steps,
         kind="robots",
-        learning=_FOR_ROBOTS,
+        learning=by_sac(steps) if is_sac else FOR_ROBOTS,
     )
     lesson = _BODY_LESSON.format(env=_env_line(ROBOT_ID)) + found.head + found.phases
     return Starter({"config.yaml": config, "lesson.yaml": lesson, PREPARED: text}, notes + found.notes)
 
 
-def write_starter(source: str, folder: Path, torques: bool = False) -> Starter:
-    made = starter(source, torques)
+def write_starter(source: str, folder: Path, torques: bool = False, learner: str = "ppo") -> Starter:
+    made = starter(source, torques, learner)
     if taken := [folder / name for name in made.files if os.path.exists(folder / name)]:
         raise RunError(f"{taken[0]} exists already; name another folder with --out")
     for name, text in made.files.items():
@@ -243,9 +178,15 @@ def _kwargs_line(kwargs: Mapping[str, int]) -> str:
     return f"env_kwargs: {{{''.join(pairs)}}}".ljust(30) + " # passed to gymnasium.make"
 
 
-def _plain_starter(env_id: str, env: Env, kwargs: Mapping[str, int]) -> Starter:
+def _plain_starter(env_id: str, env: Env, kwargs: Mapping[str, int], is_sac: bool) -> Starter:
     is_game = bool({"seats", "team_size"} & env.metadata.keys())
-    steps, learning = game_settings(env) if is_game else (100_000, _FOR_OTHERS)
+    steps, learning = game_settings(env) if is_game else (100_000, FOR_OTHERS)
+    if is_sac:
+        if is_game or not isinstance(env.action_space, spaces.Box):
+            raise RunError(
+                f"--learner: sac's settings are for one agent with Box actions, which {env_id} is not; leave the flag out"
+            )
+        learning = by_sac(steps := SAC_STEPS // 2)
     read = next((layer for layer in layers(env) if isinstance(layer, KeepState)), env)
     observations, codec, joints = (
         read.observation_space,

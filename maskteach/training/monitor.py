@@ -31,10 +31,8 @@ class TrainingMonitor(VecEnvWrapper):
         self._middles = (np.array(venv.batch.layout.sizes)[self._commands] - 1) / 2
         self._half_widths = np.maximum(self._middles, 0.5)
         self._taught, self.batch, self.choices = venv, venv.batch, venv.choices
-        self._keeps_parts, self._return_size = (
-            (adapter := adapter_of(config)).is_continuous,
-            adapter.return_size,
-        )
+        self._adapter = adapter_of(config)
+        self._keeps_parts = self._adapter.is_continuous
         self.reward_parts = np.empty(0)
         """For a replay whose prices change: the reward with any bonus, a fall, the effort, and the cost of straying."""
         self.strictness = 1.0
@@ -76,7 +74,7 @@ class TrainingMonitor(VecEnvWrapper):
     @property
     def scale(self) -> float:
         """What the learner's rewards are multiplied by."""
-        return self._return_size / self._size.of_returns if self._size else float(self.reward.scale)
+        return self._adapter.return_size / self._size.of_returns if self._size else float(self.reward.scale)
 
     @property
     def advice_weight(self) -> float:

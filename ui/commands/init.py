@@ -23,11 +23,14 @@ def init(
         bool,
         typer.Option("--torques", help="Command a MuJoCo body by its own actions, not by target angles."),
     ] = False,
+    learner: Annotated[
+        str, typer.Option(metavar="NAME", help="ppo, or sac for an env whose steps are dear.")
+    ] = "ppo",
 ) -> None:
     """Write a starter config and lesson for an env or a robot. They run as they are."""
     from maskteach.runs.starter import write_starter
 
-    made = write_starter(env_id, out, torques)
+    made = write_starter(env_id, out, torques, learner)
     config, lesson = (shlex.quote(str(out / name)) for name in ("config.yaml", "lesson.yaml"))
     for note in made.notes:
         show(note)

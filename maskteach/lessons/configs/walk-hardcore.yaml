@@ -4,13 +4,10 @@ env: maskteach/Walker-v0
 env_kwargs: {frame_skip: 2, hardcore: true}
 lesson: walk-hardcore
 show: [phase, steps]
-history: [4, 12]               # the lidar loses sight of an obstacle before the rear leg has passed it
-tasks: [{}, {}, {obstacles: [stump]}, {obstacles: [stump, pit]}]
-retry: 0.3
-steps: 4_000_000
+steps: 2_800_000
 envs: 32
 learner: sac
-policy: {layers: [128, 128], critic_layers: [128, 128]}
+policy: {layers: [128, 128], critic_layers: [256, 256]}
 sac:
   optimizer: soap
   learning_rate: 2e-3
@@ -23,6 +20,7 @@ sac:
   pessimism: 0.3
   gamma: 0.98
   final_gamma: 0.99
-reward: {fall_cost: 3, final_fall_cost: 30}
-validation: {every: 500_000, episodes: 20, playoff: 100}
+  final_entropy: -1.5
+reward: {fall_cost: 3, final_fall_cost: 50}
+validation: {every: 400_000, episodes: 20, playoff: 100}
 checkpoint_seconds: 60

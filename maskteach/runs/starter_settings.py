@@ -1,0 +1,104 @@
+"""How a first config learns: for a body, a robot or any other env, and by SAC."""
+
+import math
+
+FEW_JOINTS = 7
+"""With more, each joint needs more steps."""
+UPDATES = 200
+"""A body's rollouts are as long as leaves it about so many, or more."""
+SAC_STEPS = 100_000
+SAC_UPDATES = 0.125
+"""For each step of the env. They take most of a run's time."""
+
+_FOR_BODIES = """\
+envs: {envs}
+actors: 2                      # processes that share those and collect rollouts; as many as you have cores
+policy: {{layers: [{width}, {width}], critic_layers: [128, 128], layer_norm: true, spread: 0.35, min_spread: 0.2}}
+ppo:
+  n_steps: {n_steps}
+  batch_size: {batch_size}
+  n_epochs: 4
+  optimizer: soap
+  learning_rate: {rate:.1f}e-3
+  final_learning_rate: 1e-4
+  weight_decay: 0.2
+  gamma: 0.98
+  final_gamma: 0.99
+  gae_lambda: 0.9
+  clip_range: 0.3
+validation: {{every: {every:_}, episodes: 5, playoff: 15}}
+"""
+
+FOR_ROBOTS = """\
+envs: 64
+actors: 2                      # processes that share those and collect rollouts; as many as you have cores
+policy: {layers: [128, 128], layer_norm: true, spread: 0.25}
+ppo:
+  n_steps: 24
+  batch_size: 384
+  n_epochs: 3
+  optimizer: soap
+  learning_rate: 2e-3
+  final_learning_rate: 1e-4
+  gamma: 0.95
+  gae_lambda: 0.8
+  clip_range: 0.3
+validation: {every: 100_000, episodes: 20}
+"""
+
+FOR_OTHERS = """\
+envs: 16
+# actors: 2                    # processes that share those, which pays unless the env is very quick
+policy: {layers: [64, 64], layer_norm: true, spread: 0.5}
+ppo:
+  n_steps: 64
+  batch_size: 256
+  n_epochs: 8
+  optimizer: soap
+  learning_rate: 3e-3
+  final_learning_rate: 1e-4
+  gamma: 0.98
+  gae_lambda: 0.9
+  ent_coef: 0.01
+validation: {every: 20_000, episodes: 20}
+"""
+
+_BY_SAC = """\
+envs: {envs}
+learner: sac
+policy: {{layers: [64, 64], critic_layers: [128, 128]}}
+sac:
+  updates: {updates:<20g}# for each decision; fewer take less time, and learn less from each step
+  learning_starts: 500
+  optimizer: soap
+  learning_rate: 3e-3
+  final_learning_rate: 2e-4
+  weight_decay: 0.03
+  gamma: 0.97
+  final_gamma: 0.99
+  tau: 0.05
+  pessimism: 0.5
+  temperature: 0.02
+  entropy: -0.5
+  final_entropy: -1
+validation: {{every: {every:_}, episodes: 5, playoff: 15}}
+"""
+
+
+def by_sac(steps: int, repeat: int = 1) -> str:
+    """`repeat` is the number of the env's steps in a decision."""
+    return _BY_SAC.format(envs=4 if repeat > 1 else 8, updates=SAC_UPDATES * repeat, every=steps // 5)
+
+
+def for_body(joints: int, steps: int, repeat: int) -> str:
+    """An update moves a policy further the more joints it has, so their number slows the rate."""
+    envs = min(max(8 * round(joints / 3), 8), 64)
+    n_steps = min(max(16 * round(steps / repeat / UPDATES / envs / 16), 32), 64)
+    return _FOR_BODIES.format(
+        envs=envs,
+        width=64 if joints <= 2 * FEW_JOINTS else 128,
+        n_steps=n_steps,
+        batch_size=min(envs * n_steps // 2, 512),
+        rate=min(5.5 / math.sqrt(joints), 3),
+        every=steps // 8,
+    )
