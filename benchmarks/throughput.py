@@ -145,7 +145,7 @@ def main() -> None:
     )
     parser.add_argument("--envs", type=int, help="in place of the config's, with rollouts of the same size")
     arguments = parser.parse_args()
-    config, lesson = load_config("walker").changed({"actors": 0}), load_lesson("walker")
+    config, lesson = load_config("walker"), load_lesson("walker")
     if envs := arguments.envs:
         config = config.changed({"envs": envs, "ppo": {"n_steps": config.envs * config.ppo.n_steps // envs}})
     if arguments.scaling:

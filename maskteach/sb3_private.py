@@ -31,7 +31,7 @@ def restart_episodes(model: BaseAlgorithm) -> None:
 
 
 def prepare_rollouts(model: MaskablePPO) -> BaseCallback:
-    """Does what `learn()` does before its first rollout, and gives the callback for `collect_rollouts`."""
+    """Does what `learn()` does before its first rollout, and gives a callback for `collect_rollouts`."""
     return model._setup_learn(2**62)[1]
 
 

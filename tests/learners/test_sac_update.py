@@ -73,6 +73,16 @@ def judged(replay):
     return replay.ends[: replay.size()].copy(), replay.parts[: replay.size(), :, -1].copy()
 
 
+def test_stored_steps_are_judged_by_their_own_seconds(tmp_path):
+    rule = "format: 2\nactions: [torque]\nrules: [{when: seconds > 0.22, commands: {torque: [-1, %s]}}]"
+    config = Config(env="Pendulum-v1", learner="sac", steps=8, envs=1, validation={"episodes": 1})
+    with Trainer(config, tmp_path, lesson(rule % 0.5)) as trainer:
+        trainer.run()
+        trainer.set_lesson(lesson(rule % 0))
+        ends, _ = judged(trainer.learner.model.replay_buffer)
+    assert ends[:6, 0, 0, 0, 1].tolist() == [1, 1, 1, 1, 0, 0]
+
+
 def test_an_edit_works_out_costs_and_intervals_anew(tmp_path):
     settings = {
         "steps": 40,

@@ -37,6 +37,13 @@ def test_a_run_resumes_with_another_number_and_goes_on_logging_returns(tmp_path,
     assert [(row.get("actors/actors"), "return" in row) for row in rows] == [(None, True), *[(2, True)] * 3]
 
 
+def test_a_run_ends_at_its_steps_in_the_middle_of_a_rollout(tmp_path, capsys):
+    with Trainer(small_config(actors=2, steps=ROLLOUT + 10), tmp_path / "run") as trainer:
+        trainer.run()
+    assert (trainer.steps, trainer.learner.updates) == (ROLLOUT + 12, 1)
+    assert not command(capsys, "train", "--replay", tmp_path / "run", "--out", tmp_path / "again")[0]
+
+
 def test_an_edit_that_fails_in_an_actor_is_taken_back(tmp_path):
     def spoil(trainer):
         editor.edit(trainer, edit_lesson(trainer.lesson, ("signals", "late"), "1 / (episode_steps - 9)"))

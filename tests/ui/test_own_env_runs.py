@@ -75,6 +75,24 @@ def test_starter_files_run_as_they_are(env_id, tmp_path, capsys):
     assert status == 0, capsys.readouterr().err
 
 
+@pytest.mark.parametrize("source", ["Pendulum-v1", "Hopper-v5", "pup"])
+def test_a_starter_for_sac_trains_and_has_no_setting_that_is_ignored(source, tmp_path, capsys):
+    assert run("init", source, "--learner", "SAC") == 0
+    config = tmp_path / "config.yaml"
+    config.write_text(
+        config.read_text().replace("episodes: 5, playoff: 15", "episodes: 1").replace("500", "8")
+    )
+    assert run("train", "--config", "config.yaml", "--out", "run", "--steps", "200") == 0
+    assert "ignores" not in capsys.readouterr().err
+    assert RunFolder.open("run").snapshot("last").optimizer["critic/count"] > 10
+
+
+@pytest.mark.parametrize(("source", "learner"), [("CartPole-v1", "sac"), ("Pendulum-v1", "dqn")])
+def test_init_refuses_a_learner_that_it_has_no_settings_for(source, learner, tmp_path, capsys):
+    assert run("init", source, "--learner", learner) == 2 and "--learner" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
 def test_init_overwrites_nothing(tmp_path, capsys):
     (tmp_path / "lesson.yaml").write_text("mine")
     assert run("init", "CartPole-v1") == 2 and "exists already" in capsys.readouterr().err

@@ -22,6 +22,22 @@ def train_on(window, steps=600):
     )
 
 
+def test_with_actors_an_edit_is_taken_up(screen, folder):
+    with Window(screen, folder, "--no-verdicts", "--actors", "2", *small_run(folder)) as window:
+        window.press("start")
+        train_on(window)
+        window.drag(HIP, 25, -20)
+        window.wait("session.run.taken")
+        train_on(window)
+        window.key("ctrl+s")
+        window.wait_for_text("status", "Saved")
+        window.key("ctrl+q")
+        assert window.ended() == 0, window.terminal
+    run = RunFolder.open(folder / "run")
+    assert {row["actors/actors"] for row in run.metrics() if "validation" not in row} == {2}
+    assert run.snapshot("last").lesson.phases["lift_leg"].angles["planted_hip"].range == (-46, -20)
+
+
 def test_drag_while_training_then_undo_save_close_and_replay(screen, folder):
     with Window(screen, folder, "--no-verdicts", *small_run(folder, diary=True)) as window:
         assert window.xdotool("search", "--name", "^maskteach$")

@@ -1,11 +1,13 @@
 """What a rollout actor does, on this machine or on Ray: take a request, and return a batch."""
 
+import math
 import time
 import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
+from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.utils import set_random_seed
 
@@ -34,6 +36,8 @@ class RolloutRequest:
     """Whether to drop the episodes that are under way, and seed the envs anew."""
     total: int | None = None
     """The steps that the run aims at, over which its schedules run; by default the config's."""
+    steps_per_env: float = math.inf
+    """A rollout is cut off once it has made so many."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class Rollout:
     returns: list[float]
     tally: Tally
     seconds: float
+    is_whole: bool
     warnings: list[str] = field(default_factory=list)
 
 
@@ -97,14 +102,16 @@ class Collector:
         set_random_seed((torch_seed + self.span.start) % 2**32)
         if restart:
             monitor.seed(TRAINING_SEEDS + env_seed % 2**30 + self.span.start)
-            self._callback = prepare_rollouts(model)
+            prepare_rollouts(model)
             learner.batch.supervise(True)
         monitor.recent.clear()
-        assert model.env is not None
-        model.collect_rollouts(model.env, self._callback, model.rollout_buffer, model.n_steps)
-        store_settled(learner.batch, model)
+        buffer, limit = model.rollout_buffer, monitor.steps + request.steps_per_env * len(self.span)
+        goes_on = ConvertCallback(lambda *_: monitor.steps < limit or buffer.pos + 1 == buffer.buffer_size)
+        goes_on.init_callback(model)
+        if is_whole := model.collect_rollouts(model.env, goes_on, buffer, model.n_steps):
+            store_settled(learner.batch, model)
+        learner.batch.settled = []
         monitor.check_falls()
-        buffer = model.rollout_buffer
         return Rollout(
             {name: getattr(buffer, name) for name in COLUMNS},
             np.packbits(buffer.action_masks != 0, axis=-1),
@@ -114,6 +121,7 @@ class Collector:
             list(monitor.recent),
             learner.batch.take_tally(),
             time.perf_counter() - began,
+            is_whole,
         )
 
     def _prepared(self, snapshot: Snapshot) -> TrainingStack:

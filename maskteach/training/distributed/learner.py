@@ -1,5 +1,6 @@
 """A learner whose rollouts come from actors. MaskablePPO's own `learn` and `train` still run here."""
 
+import math
 import pickle
 import time
 import warnings
@@ -59,7 +60,7 @@ class ActorTrainingStack(TrainingStack):
         self, after_step: Callable[[bool], None], after_update: Callable[[dict[str, float]], None]
     ) -> None:
         """As `TrainingStack.learn`, but `after_step` is called only after the last step of each rollout."""
-        self._restart = True
+        self._restart, self._after_step = True, after_step
         super().learn(after_step, after_update)
 
     def close(self) -> None:
@@ -72,15 +73,17 @@ class ActorTrainingStack(TrainingStack):
         """Stands in for MaskablePPO.collect_rollouts."""
         callback.on_rollout_start()
         began, lost = time.perf_counter(), self.pool.lost
-        request = RolloutRequest(
-            replace(self.snapshot(), pool=self.self_play.pool if self.self_play else {}),
-            self._restart,
-            self.total,
-        )
-        rollouts = self.pool.collect(self.config, request)
-        self._restart = False
+        while True:
+            snapshot = replace(self.snapshot(), pool=self.self_play.pool if self.self_play else {})
+            # Runs on Ray end with a whole rollout, and those that are saved must replay as they were.
+            left = math.inf if self.pool.name == "ray" else (self.total - self.steps) / self.config.envs
+            request = RolloutRequest(snapshot, self._restart, self.total, left)
+            self._add_up(request, rollouts := self.pool.collect(self.config, request))
+            self._restart = not all(rollout.is_whole for rollout in rollouts)
+            if not self._restart:
+                break
+            self._after_step(False)  # it stops the run, unless another actor has fallen short of its share
         self._fill_buffer(rollouts)
-        self._add_up(request, rollouts)
         figures = {
             "actors": len(rollouts),
             "lost": self.pool.lost - lost,

@@ -7,7 +7,6 @@ env_kwargs: {frame_skip: 2}
 lesson: walker
 steps: 100_000
 envs: 32
-actors: 2
 policy: {layers: [64, 64], spread: 0.13}
 ppo:
   n_steps: 32
