@@ -23,7 +23,9 @@ def train_on(window, steps=600):
 
 
 def test_with_actors_an_edit_is_taken_up(screen, folder):
-    with Window(screen, folder, "--no-verdicts", "--actors", "2", *small_run(folder)) as window:
+    flags, config = small_run(folder), folder / "small.yaml"
+    config.write_text(config.read_text().replace("envs: 1", "envs: 2"))
+    with Window(screen, folder, "--no-verdicts", "--actors", "2", *flags) as window:
         window.press("start")
         train_on(window)
         window.drag(HIP, 25, -20)
