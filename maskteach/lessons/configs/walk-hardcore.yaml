@@ -1,4 +1,4 @@
-# Hardcore with advice, learned by SAC. It takes 15 to 30 minutes.
+# Hardcore with advice, learned by SAC. It takes about 35 minutes.
 format: 1
 env: maskteach/Walker-v0
 env_kwargs: {frame_skip: 2, hardcore: true}

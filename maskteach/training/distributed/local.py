@@ -22,9 +22,8 @@ class LocalPool:
         self._workers = self._workers or [
             Worker(partial(Collector, config, span, self._teacher)) for span in self.spans
         ]
-        if (
-            lesson := request.snapshot.lesson
-        ) is self._sent:  # to send and compare it takes as long as many steps
+        lesson = request.snapshot.lesson
+        if lesson is self._sent:  # to send and compare it takes as long as many steps
             request = replace(request, snapshot=replace(request.snapshot, lesson=None))
         try:
             for worker in self._workers:
