@@ -64,7 +64,7 @@ class Guard:
         self._latest = obs, info
         self.limits.given = given = limits_in(obs, info)
         if given:
-            self._odometer.follow(is_last=self._is_over or not is_step)
+            self._odometer.note(is_last=self._is_over or not is_step)
             for inner in self.inner:
                 inner.take_over(given)
 

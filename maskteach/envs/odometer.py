@@ -59,7 +59,20 @@ class Odometer:
 
     def look(self) -> Motion:
         """What has happened since the last look."""
+        if self._steps > SURVEYED_STEPS:  # the short way, for an env that has not moved
+            for (at, name), old in self._seen.items():
+                if self._layers[at].__dict__.get(name) is not old:
+                    break
+            else:
+                return Motion.NONE
         return self._judged(self._changes())
+
+    def note(self, is_last: bool) -> None:
+        """As `follow`, but quicker, for a caller that asks only whether anything has moved."""
+        if self._steps > SURVEYED_STEPS:
+            self._seen = self._read()
+        else:
+            self.follow(is_last)
 
     def follow(self, is_last: bool) -> Motion:
         """The same after a known step, which shows what steps change. An episode's last may hold a reset."""
