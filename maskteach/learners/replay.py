@@ -4,7 +4,7 @@ import json
 import warnings
 import zlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,13 +15,35 @@ from maskteach.errors import InputError
 from maskteach.learners.horizon import draw_spans
 from maskteach.learners.relabeling import Relabeler, StateCodec
 from maskteach.learners.rows import CountsRows
-from maskteach.learners.sac_policy import Intervals, Minibatch
 from maskteach.masks.layout import Array
 from maskteach.teaching.batch import TeacherBatch
 from maskteach.teaching.types import Teaching, written
 
 PARTS = 4
 """Of a reward: the env's with any bonus, whether it fell, the effort, and last the cost of straying."""
+
+
+class Intervals(NamedTuple):
+    """Each of the shape (batch, dimension)."""
+
+    middle: Array
+    reach: Array
+    is_open: Array
+    """1 where there is anything to choose."""
+
+
+class Minibatch(NamedTuple):
+    obs: Array
+    commands: Array
+    allowed: Intervals
+    returns: Array
+    """The discounted rewards of the next few steps."""
+    discounts: Array
+    """Of the value after those; 0 if the episode has ended."""
+    later_obs: Array
+    later_allowed: Intervals
+    noise: Array
+    """Shape (2, batch, dimension): for the later action, and for the actor's."""
 
 
 def _stamp(lesson: Teaching) -> int:
@@ -126,15 +148,15 @@ class LessonReplay(CountsRows, ReplayBuffer):
         def column(array: Array, steps: Array) -> Array:
             return array.reshape(-1, *array.shape[2:]).take(steps, 0)
 
-        def tensors(array: Array) -> Any:
-            return torch.from_numpy(array.astype(np.float32, copy=False)).unflatten(0, (count, size)).unbind()  # type: ignore[no-untyped-call]
+        def split(array: Array) -> Array:
+            return array.astype(np.float32, copy=False).reshape(count, size, *array.shape[1:])
 
-        def observations(array: Array) -> Any:
-            return tensors(np.asarray(normalizer.normalize_obs(array)) if normalizer else array)
+        def observations(array: Array) -> Array:
+            return split(np.asarray(normalizer.normalize_obs(array)) if normalizer else array)
 
         def intervals(ends: Array) -> Iterator[Intervals]:
             low, high = ends[..., 0], ends[..., 1]
-            return map(Intervals, tensors((low + high) / 2), tensors((high - low) / 2), tensors(high > low))
+            return map(Intervals, split((low + high) / 2), split((high - low) / 2), split(high > low))
 
         steps, weights, last, discounts = draw_spans(self, count * size, horizon, gamma)
         first = steps[:, 0]
@@ -143,11 +165,11 @@ class LessonReplay(CountsRows, ReplayBuffer):
         return map(
             Minibatch,
             observations(column(self.observations, first)),
-            tensors(column(self.actions, first)),
+            split(column(self.actions, first)),
             intervals(column(self.ends, first)[:, 0]),
-            tensors(returns),
-            tensors(discounts),
+            split(returns),
+            split(discounts),
             observations(column(self.next_observations, last)),
             intervals(column(self.ends, last)[:, 1]),
-            torch.randn(count, 2, size, self.action_dim).unbind(),
+            torch.randn(count, 2, size, self.action_dim).numpy(),
         )

@@ -1,7 +1,8 @@
 """The SAC of runs: SB3's loop, with a replay that follows the lesson, and a quicker update."""
 
 import math
-from typing import Any, Protocol
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import torch
@@ -14,6 +15,9 @@ from maskteach.learners.sac_policy import IntervalSACPolicy
 from maskteach.masks.layout import Array
 from maskteach.sb3_private import last_observation
 from maskteach.teaching.batch import TeacherBatch
+
+if TYPE_CHECKING:
+    from maskteach.learners.sac_passes import SACPasses
 
 
 class RewardSource(Protocol):
@@ -54,13 +58,18 @@ class LessonSAC(SAC):
     def _setup_model(self) -> None:
         OffPolicyAlgorithm._setup_model(self)
 
+    @cached_property
+    def _passes(self) -> "SACPasses":
+        from maskteach.learners.sac_passes import SACPasses  # only training waits for numba
+
+        return SACPasses(self.policy, self.batch_size, self.n_envs)
+
     def _sample_action(
         self, learning_starts: int, action_noise: Any = None, n_envs: int = 1
     ) -> tuple[Array, Array]:
         """The untrained actor explores around the lesson's pull, so there is no phase of uniform actions."""
         batch = self.source.batch
-        with torch.no_grad():
-            actions = self.policy(torch.as_tensor(last_observation(self))).numpy()
+        actions = self._passes.explore(last_observation(self))
         self._allowed, self._lesson = batch.allowed(), batch.lesson
         return actions, self._allowed.commands(actions)[:, batch.driven]
 
@@ -87,11 +96,11 @@ class LessonSAC(SAC):
         )
         with torch.inference_mode():
             for batch in drawn:
-                gradient, errors = policy.critic_gradient(batch, self.pessimism)
+                gradient, errors = self._passes.critic_gradient(batch, self.pessimism)
                 policy.critic_optimizer.apply(gradient)
                 if policy.critic_optimizer.count % self.actor_every == 0:
-                    policy.optimizer.apply(policy.actor_gradient(batch, self.entropy))
+                    policy.optimizer.apply(self._passes.actor_gradient(batch, self.entropy))
                     policy.follow_critics(1 - (1 - self.tau) ** self.actor_every)
         self.logger.record("train/n_updates", policy.critic_optimizer.count)
-        self.logger.record_mean("train/loss", errors.square().mean().item())
+        self.logger.record_mean("train/loss", float(np.square(errors).mean()))
         self.logger.record("train/ent_coef", math.exp(policy.log_temperature.item()))

@@ -1,8 +1,8 @@
-"""SAC's networks and one update of them, for actions that are mapped into an interval."""
+"""SAC's networks, for actions that are mapped into an interval."""
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from gymnasium import spaces
@@ -10,45 +10,13 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from maskteach.policy.ensemble import Ensemble, Tape
+from maskteach.policy.ensemble import Ensemble
 from maskteach.policy.optimizer import FlatAdam
 
 LOG_SPREADS = -4.0, 1.0
-_MIDDLE = sum(LOG_SPREADS) / 2
-_REACH = (LOG_SPREADS[1] - LOG_SPREADS[0]) / 2
-_FIRST_SPREAD = math.atanh((math.log(0.6) - _MIDDLE) / _REACH)
-
-
-class Intervals(NamedTuple):
-    """Each of the shape (batch, dimension)."""
-
-    middle: Tensor
-    reach: Tensor
-    is_open: Tensor
-    """1 where there is anything to choose."""
-
-
-class Minibatch(NamedTuple):
-    obs: Tensor
-    commands: Tensor
-    allowed: Intervals
-    returns: Tensor
-    """The discounted rewards of the next few steps."""
-    discounts: Tensor
-    """Of the value after those; 0 if the episode has ended."""
-    later_obs: Tensor
-    later_allowed: Intervals
-    noise: Tensor
-    """Shape (2, batch, dimension): for the later action, and for the actor's."""
-
-
-class _Draw(NamedTuple):
-    actions: Tensor
-    log_prob: Tensor
-    offset: Tensor
-    """The noise, times its spread."""
-    squashed_spread: Tensor
-    tape: Tape
+SPREAD_MIDDLE = sum(LOG_SPREADS) / 2
+SPREAD_REACH = (LOG_SPREADS[1] - LOG_SPREADS[0]) / 2
+FIRST_SPREAD = math.atanh((math.log(0.6) - SPREAD_MIDDLE) / SPREAD_REACH)
 
 
 class IntervalSACPolicy(BasePolicy):
@@ -89,64 +57,13 @@ class IntervalSACPolicy(BasePolicy):
         return self._predict(obs, deterministic)
 
     def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
-        noise = (torch.zeros if deterministic else torch.randn)(len(observation), self.outputs)
-        return self._draw(observation.float(), noise, None).actions
+        mean, spread = self.gaussian(observation.float())
+        return (mean if deterministic else mean + spread * torch.randn_like(mean)).tanh().detach()
 
     def gaussian(self, obs: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean and the spread of the actions before tanh, by torch's own modules."""
+        """The mean and the spread of the actions before tanh."""
         mean, rest = self.actor(obs)[0].split(self.outputs, 1)
-        return mean, ((rest + _FIRST_SPREAD).tanh() * _REACH + _MIDDLE).exp()
-
-    def _draw(self, obs: Tensor, noise: Tensor, is_open: Tensor | None) -> _Draw:
-        outputs, tape = self.actor.run(obs)
-        squashed = (outputs[0, :, self.outputs :] + _FIRST_SPREAD).tanh_()
-        log_spread = squashed * _REACH + _MIDDLE
-        offset = log_spread.exp().mul_(noise)
-        actions = (outputs[0, :, : self.outputs] + offset).tanh_()
-        if is_open is None:
-            return _Draw(actions, actions, offset, squashed, tape)
-        neg_log_prob = (
-            (1 + 1e-6 - actions * actions).log_().add_(log_spread).addcmul_(noise, noise, value=0.5)
-        )
-        log_prob = neg_log_prob.add_(math.log(2 * math.pi) / 2).mul_(is_open).sum(1).neg_()
-        return _Draw(actions, log_prob, offset, squashed, tape)
-
-    def critic_gradient(self, batch: Minibatch, pessimism: float) -> tuple[Tensor, Tensor]:
-        """Of half the mean squared error, summed over the critics; and those errors."""
-        middle, reach, is_open = batch.later_allowed
-        draw = self._draw(batch.later_obs, batch.noise[0], is_open)
-        later = self.critic_target.run(
-            torch.cat([batch.later_obs, torch.addcmul(middle, reach, draw.actions)], 1)
-        )[0]
-        first, second = later[:, :, 0]
-        value = (first + second).sub_((first - second).abs_(), alpha=pessimism).mul_(0.5)
-        value.sub_(draw.log_prob, alpha=math.exp(self.log_temperature.item()))
-        values, tape = self.critic.run(torch.cat([batch.obs, batch.commands], 1))
-        errors = values.sub_(torch.addcmul(batch.returns, batch.discounts, value)[:, None])
-        return self.critic.back(tape, errors / len(value)), errors
-
-    def actor_gradient(self, batch: Minibatch, entropy: float) -> Tensor:
-        """Of the temperature times the log-probability, less the critics' mean; and then that of the temperature.
-
-        `entropy` is the aim for each dimension that has any width.
-        """
-        (middle, reach, is_open), count = batch.allowed, len(batch.obs)
-        draw = self._draw(batch.obs, batch.noise[1], is_open)
-        values, tape = self.critic.run(torch.cat([batch.obs, torch.addcmul(middle, reach, draw.actions)], 1))
-        by_command = self.critic.back(tape, values.fill_(-0.5 / count), slice(self.inputs, None))
-        entropy_weight = is_open * (math.exp(self.log_temperature.item()) / count)
-        by_mean = (
-            by_command.mul_(reach)
-            .mul_(1 - draw.actions * draw.actions)
-            .addcmul_(entropy_weight, draw.actions, value=2)
-        )
-        by_spread = (
-            (by_mean * draw.offset).sub_(entropy_weight).mul_(1 - draw.squashed_spread.square()).mul_(_REACH)
-        )
-        by_temperature = -(draw.log_prob.sum() + entropy * is_open.sum()) / count
-        return torch.cat(
-            [self.actor.back(draw.tape, torch.cat([by_mean, by_spread], 1)[None]), by_temperature[None]]
-        )
+        return mean, ((rest + FIRST_SPREAD).tanh() * SPREAD_REACH + SPREAD_MIDDLE).exp()
 
     def follow_critics(self, tau: float) -> None:
         self._target.lerp_(self.critic_optimizer.weights, tau)

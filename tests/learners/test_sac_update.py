@@ -8,7 +8,9 @@ from learner_envs import BATTERY
 from run_kit import At
 from teaching_envs import lesson
 
-from maskteach.learners.sac_policy import LOG_SPREADS, Intervals, IntervalSACPolicy, Minibatch
+from maskteach.learners.replay import Intervals, Minibatch
+from maskteach.learners.sac_passes import SACPasses
+from maskteach.learners.sac_policy import LOG_SPREADS, IntervalSACPolicy
 from maskteach.lesson.loading import edit_lesson, load_lesson
 from maskteach.runs.config import Config, load_config
 from maskteach.training.trainer import Trainer
@@ -28,6 +30,10 @@ def drawn(policy, obs, allowed, noise):
     log_prob = torch.distributions.Normal(mean, spread).log_prob(before) - (1 - before.tanh() ** 2).log()
     commands = allowed.middle + allowed.reach * before.tanh()
     return torch.cat([obs, commands], 1), (log_prob * allowed.is_open).sum(1)
+
+
+def arrays(parts):
+    return parts.numpy() if isinstance(parts, torch.Tensor) else type(parts)(*map(arrays, parts))
 
 
 def test_the_gradients_are_autograds():
@@ -50,6 +56,8 @@ def test_the_gradients_are_autograds():
         policy.log_temperature.exp().item(),
     )
 
+    passes = SACPasses(policy, 9, 1)
+
     def gradient(loss, params):
         return torch.cat([each.ravel() for each in torch.autograd.grad(loss, list(params))])
 
@@ -59,13 +67,13 @@ def test_the_gradients_are_autograds():
     )
     errors = policy.critic(torch.cat([batch.obs, batch.commands], 1))[..., 0] - target.detach()
     wanted = gradient(errors.square().mean(1).sum() / 2, policy.critic.parameters())
-    torch.testing.assert_close(policy.critic_gradient(batch, 1.0)[0], wanted, rtol=1e-3, atol=1e-4)
+    torch.testing.assert_close(passes.critic_gradient(arrays(batch), 1.0)[0], wanted, rtol=1e-3, atol=1e-4)
 
     now, log_prob = drawn(policy, batch.obs, batch.allowed, batch.noise[1])
     loss = (temperature * log_prob).mean() - policy.critic(now).mean()
     loss -= policy.log_temperature[0] * (log_prob.detach() - 0.7 * batch.allowed.is_open.sum(1)).mean()
     wanted = gradient(loss, [*policy.actor.parameters(), policy.log_temperature])
-    torch.testing.assert_close(policy.actor_gradient(batch, -0.7), wanted, rtol=1e-3, atol=1e-4)
+    torch.testing.assert_close(passes.actor_gradient(arrays(batch), -0.7), wanted, rtol=1e-3, atol=1e-4)
 
 
 def judged(replay):

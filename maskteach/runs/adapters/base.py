@@ -79,9 +79,10 @@ class Adapter(ABC):
 
     @property
     def _optimizer(self) -> type:
-        from maskteach.policy.optimizer import FlatAdam, Soap
+        from maskteach.policy.optimizer import FlatAdam, ReplaySoap, Soap
 
-        return Soap if self.config.learning.optimizer == "soap" else FlatAdam
+        soap = ReplaySoap if self.is_continuous else Soap
+        return soap if self.config.learning.optimizer == "soap" else FlatAdam
 
     def _network(self, batch: TeacherBatch) -> Kwargs:
         """The arguments of a policy that is built on SB3's."""
