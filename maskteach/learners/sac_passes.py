@@ -84,4 +84,4 @@ class SACPasses:
         by_spread = (by_mean * draw.offset - entropy_weight) * (1 - draw.squashed_spread**2) * SPREAD_REACH
         np.concatenate([by_mean, by_spread], 1, out=self._actor.by_outputs[0])
         by_temperature = -(draw.log_prob(is_open).sum() + entropy * is_open.sum()) / count
-        return torch.cat([self._actor.by_parameters(), torch.from_numpy(np.float32(by_temperature)[None])])
+        return torch.cat([self._actor.by_parameters(), torch.from_numpy(np.array([by_temperature], "f4"))])
