@@ -80,9 +80,8 @@ class Snapshot:
 
     def model_arrays(self) -> dict[str, Array]:
         """Those whose shapes the config fixes: not the pool's, and not those of the env's wrappers."""
-        own = {
-            name: each for name, each in self.normalizer.items() if name not in of_wrappers(self.normalizer)
-        }
+        theirs = of_wrappers(self.normalizer)
+        own = {name: each for name, each in self.normalizer.items() if name not in theirs}
         return replace(self, normalizer=own, pool={}).arrays()
 
     def not_finite(self) -> str | None:
