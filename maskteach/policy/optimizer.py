@@ -72,6 +72,7 @@ class FlatAdam(torch.optim.Optimizer):
         self.count += 1
         if self._free is not None:
             grad.mul_(self._free)
+        self.mean.lerp_(grad, 1 - first)
         if group["weight_decay"]:
             for param in self.params:
                 if param.dim() > 1 and param.requires_grad:
@@ -81,10 +82,7 @@ class FlatAdam(torch.optim.Optimizer):
             self.weights.mul_(self._free)
 
     def _descend(self, grad: Tensor, rate: float, decay: float) -> None:
-        self.weights.addcdiv_(self._smooth(grad), self._scale(grad, decay), value=-rate)
-
-    def _smooth(self, grad: Tensor) -> Tensor:
-        return self.mean.lerp_(grad, 1 - self.param_groups[0]["betas"][0])
+        self.weights.addcdiv_(self.mean, self._scale(grad, decay), value=-rate)
 
     def _scale(self, grad: Tensor, decay: float) -> Tensor:
         """Takes in a gradient, and gives the root of the mean square of each entry."""
@@ -131,25 +129,6 @@ class _Axes:
     def of(self, vector: Tensor) -> Tensor:
         return vector[self.part].view(self.shape)
 
-    def observe(self, grad: Tensor, decay: float) -> None:
-        matrix = self.of(grad)
-        for moment, side in zip(self.moments, (matrix, matrix.T), strict=True):
-            moment.addmm_(side, side.T, beta=decay, alpha=1 - decay)
-
-    def refresh(self) -> None:
-        for moment, basis in zip(self.moments, self.bases, strict=True):
-            if moment.isfinite().all():
-                basis.copy_(torch.linalg.eigh(moment.double())[1])
-
-    def turn(self, vector: Tensor) -> None:
-        """Expresses its part of the vector along the axes, in place."""
-        matrix = self.of(vector)
-        torch.mm(self.bases[0].T @ matrix, self.bases[1], out=matrix)
-
-    def turn_back(self, vector: Tensor) -> None:
-        matrix = self.of(vector)
-        torch.mm(self.bases[0] @ matrix, self.bases[1].T, out=matrix)
-
 
 class Soap(FlatAdam):
     """SOAP (Vyas et al., 2024): Adam along the principal axes of each weight matrix's gradients.
@@ -179,16 +158,18 @@ class Soap(FlatAdam):
         ]
 
     def _descend(self, grad: Tensor, rate: float, decay: float) -> None:
-        mean = self._smooth(grad).clone()
+        mean = self.mean.clone()
         for axes in self._axes:
-            axes.observe(grad, decay)
-            if self.count % self.REFRESH == 1:
-                axes.refresh()
-            axes.turn(grad)
-            axes.turn(mean)
+            matrix, (left, right) = axes.of(grad), axes.bases
+            for moment, basis, side in zip(axes.moments, axes.bases, (matrix, matrix.T), strict=True):
+                moment.addmm_(side, side.T, beta=decay, alpha=1 - decay)
+                if self.count % self.REFRESH == 1 and moment.isfinite().all():
+                    basis.copy_(torch.linalg.eigh(moment.double())[1])
+            for vector in (matrix, axes.of(mean)):
+                torch.mm(left.T @ vector, right, out=vector)
         step = mean.div_(self._scale(grad, decay))
         for axes in self._axes:
-            axes.turn_back(step)
+            torch.mm(axes.bases[0] @ axes.of(step), axes.bases[1].T, out=axes.of(step))
         self.weights.add_(step, alpha=-rate)
 
     def _tensors(self) -> dict[str, Tensor]:
@@ -198,26 +179,3 @@ class Soap(FlatAdam):
             for name, tensors in (("moment", axes.moments), ("basis", axes.bases))
             for side, tensor in enumerate(tensors)
         }
-
-
-class ReplaySoap(Soap):
-    """SOAP at half the cost, for the many small steps of a learner whose replay, and so whose axes, change slowly.
-
-    Momentum is taken after the scaling, as in LaProp (Ziyin et al., 2020), so it need not be turned.
-    """
-
-    REFRESH = 128
-    OBSERVE = 4
-    """Steps between two gradients that count towards the axes."""
-
-    def _descend(self, grad: Tensor, rate: float, decay: float) -> None:
-        for axes in self._axes:
-            if self.count % self.OBSERVE == 1:
-                axes.observe(grad, decay**self.OBSERVE)
-            if self.count % self.REFRESH == 1 or self.count == self.REFRESH // 4:
-                axes.refresh()
-            axes.turn(grad)
-        grad.div_(self._scale(grad, decay))
-        for axes in self._axes:
-            axes.turn_back(grad)
-        self.weights.add_(self._smooth(grad), alpha=-rate)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from maskteach.policy.optimizer import FlatAdam, ReplaySoap, Soap
+from maskteach.policy.optimizer import FlatAdam, Soap
 
 
 def regression(kind, **options):
@@ -25,12 +25,11 @@ def regression(kind, **options):
     return optimizer, descend
 
 
-@pytest.mark.parametrize("kind", [Soap, ReplaySoap])
-def test_soap_undoes_correlated_inputs(kind):
-    assert regression(kind)[1](300) < regression(FlatAdam)[1](300) / 5
+def test_soap_undoes_correlated_inputs():
+    assert regression(Soap)[1](300) < regression(FlatAdam)[1](300) / 5
 
 
-@pytest.mark.parametrize("kind", [FlatAdam, Soap, ReplaySoap])
+@pytest.mark.parametrize("kind", [FlatAdam, Soap])
 def test_saved_state_goes_on_exactly(kind):
     (first, descend), (second, again) = regression(kind), regression(kind)
     descend(60)
@@ -40,7 +39,7 @@ def test_saved_state_goes_on_exactly(kind):
     np.testing.assert_equal(first.to_arrays(), second.to_arrays())
 
 
-@pytest.mark.parametrize("kind", [FlatAdam, Soap, ReplaySoap])
+@pytest.mark.parametrize("kind", [FlatAdam, Soap])
 def test_weight_decay_shrinks_matrices_only(kind):
     layer = torch.nn.Linear(2, 2)
     weight, bias = layer.weight.detach().clone(), layer.bias.detach().clone()

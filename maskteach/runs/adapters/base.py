@@ -79,10 +79,9 @@ class Adapter(ABC):
 
     @property
     def _optimizer(self) -> type:
-        from maskteach.policy.optimizer import FlatAdam, ReplaySoap, Soap
+        from maskteach.policy.optimizer import FlatAdam, Soap
 
-        soap = ReplaySoap if self.is_continuous else Soap
-        return soap if self.config.learning.optimizer == "soap" else FlatAdam
+        return Soap if self.config.learning.optimizer == "soap" else FlatAdam
 
     def _network(self, batch: TeacherBatch) -> Kwargs:
         """The arguments of a policy that is built on SB3's."""
