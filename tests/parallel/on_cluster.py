@@ -97,6 +97,16 @@ def test_games_teams_and_robots_train_on_actors(command, source):
     assert maskteach.load("run", which="last").snapshot.metadata.steps >= 256
 
 
+def test_three_teams_on_two_actors_stay_whole(command):
+    Path("own.yaml").write_text(
+        "{env: maskteach/Paths-v0, env_kwargs: {agents: 4, max_cycles: 6}, lesson: paths, envs: 12, steps: 48,"
+        " ppo: {n_steps: 8}, validation: {episodes: 1}}"
+    )
+    command(f"train --config own.yaml --out run --ray {ADDRESS} --actors 2")
+    saved = maskteach.load("run", which="last").snapshot.metadata
+    assert (saved.steps, saved.totals["collisions"]) == (48, 0)
+
+
 def test_actors_collect_as_this_process_does_and_outlive_losses(command, monkeypatch):
     ray, seen = join(ADDRESS), SimpleNamespace()
     own_node = ray.get_runtime_context().get_node_id()

@@ -27,4 +27,4 @@ def test_on_a_two_node_cluster(tmp_path):
         finally:
             process.terminate()
     assert process.returncode == 0, printed
-    assert "7 passed" in printed, printed
+    assert "8 passed" in printed, printed

@@ -63,6 +63,7 @@ class Pool(Protocol):
     name: str
     """Its figures stand under this in the metrics."""
     spans: list[range]
+    """The envs of each collector. They may be set anew until the first collects."""
     lost: int
     """How many collectors have been replaced."""
 

@@ -48,6 +48,8 @@ class ActorTrainingStack(TrainingStack):
             team = len(members_of(env))
         super().__init__(with_envs(config, team), lesson, metadata)
         self.pool = pool or LocalPool(shared_out(config.envs, config.actors, team), lesson)
+        if pool:  # it was made before the size of a team was known
+            pool.spans = shared_out(config.envs, len(pool.spans), team)
         self.config = self.config.changed({"envs": config.envs, "ppo": config.ppo.model_dump()})
         self.model.batch_size = config.ppo.batch_size
         self.model.n_envs = self.model.rollout_buffer.n_envs = config.envs
