@@ -20,6 +20,8 @@ Colour = tuple[int, int, int]
 Outline = tuple[Sequence[tuple[float, float]], Colour, Colour | None]
 ABSENT = "is_absent"
 """The key in the info of a team's member whose agent is not in the game."""
+WAITING = "is_waiting"
+"""The same for one that is in the game and has no move now. Its teacher stands still until it has one."""
 Offer = TypeVar("Offer")
 
 
