@@ -1,0 +1,66 @@
+# The shipped quadruped trots, paces and stands to order.
+format: 2
+name: pup_gaits
+env: "maskteach/Robot-v0"
+config: pup-gaits
+signals:                       # obs[0:3] is gravity's direction, and obs[3:6] the gyroscope
+  front_right_hip: degrees(obs[6])
+  front_right_thigh: degrees(obs[7])
+  front_right_calf: degrees(obs[8])
+  front_left_hip: degrees(obs[9])
+  front_left_thigh: degrees(obs[10])
+  front_left_calf: degrees(obs[11])
+  back_right_hip: degrees(obs[12])
+  back_right_thigh: degrees(obs[13])
+  back_right_calf: degrees(obs[14])
+  back_left_hip: degrees(obs[15])
+  back_left_thigh: degrees(obs[16])
+  back_left_calf: degrees(obs[17])
+  front_right_down: info["front_right_down"]
+  front_left_down: info["front_left_down"]
+  back_right_down: info["back_right_down"]
+  back_left_down: info["back_left_down"]
+  height: info["height"]       # of the trunk, in metres
+  pitch: info["pitch"]         # degrees; leaning forward is positive
+  tilt: info["tilt"]           # degrees from upright, whichever way
+  speed: info["speed"]         # forward, in metres a second
+  sideways_speed: info["sideways_speed"] # to its left
+  turn_speed: info["turn_speed"] # to its left, in radians a second
+  go: gait != stand
+actions: [front_right_hip, front_right_thigh, front_right_calf, front_left_hip, front_left_thigh,
+          front_left_calf, back_right_hip, back_right_thigh, back_right_calf, back_left_hip, back_left_thigh,
+          back_left_calf]
+roles: {swinging: [front_right, back_left], planted: [front_left, back_right]}
+mirror:                        # both sides learn the same step
+  swap: ["6:9", "9:12", "12:15", "15:18", "18:21", "21:24", "24:27", "27:30", "30:33", "33:36", "36:39",
+         "39:42", "46:47", "47:48", "48:49", "49:50"]
+  flip: [1, 3, 5, 6, 9, 12, 15, 18, 21, 24, 27, 30, 33, 36, 39, 43, front_right_hip, front_left_hip,
+         back_right_hip, back_left_hip, sideways, turn]
+joints:                        # in degrees; `targets` are what the commands -1 and 1 ask for
+  front_right_hip: {limits: [-40, 40], targets: [-25, 25]}
+  thigh: {limits: [-30, 130], targets: [0, 90]}
+  calf: {limits: [-155, -20], targets: [-136, -46]}
+  front_left_hip: {limits: [-40, 40], targets: [-25, 25], opposite: true}
+  back_right_hip: {limits: [-40, 40], targets: [-25, 25]}
+  back_left_hip: {limits: [-40, 40], targets: [-25, 25], opposite: true}
+orders:                        # drawn in training; set by agent.order() or evaluate --order
+  forward: {range: [-0.4, 0.85]}
+  sideways: {range: [-0.3, 0.3]}
+  turn: {range: [-0.8, 0.8]}
+  gait: {choices: [trot, pace, stand]}
+reward: near(speed, go * forward, 0.35) * near(sideways_speed, go * sideways, 0.35) + 0.5 * near(turn_speed, go * turn, 0.5)
+  - 0.02 * command_change - 0.0006 * tilt * tilt
+roles_when:
+  gait == pace: {swinging: [front_right, back_right], planted: [front_left, back_left]}
+phases:
+  rest:
+    goals: {swinging_down: true, planted_down: true}
+    next: {lift: {must: go}, rest: {must: seconds >= 0.2}}
+  lift:
+    angles: {swinging_thigh: [50, 70], swinging_calf: [-130, -110]}
+    goals: {swinging_down: {range: false, advice: strict}, planted_down: {range: true, advice: strict}}
+    next: {plant: {must: seconds >= 0.1}}
+  plant:
+    angles: {swinging_calf: [-100, -80]}
+    goals: {planted_down: {range: true, advice: strict}}
+    next: {rest: {must: seconds >= 0.1 and not go}, lift: {must: seconds >= 0.1, swap_roles: true}}
