@@ -197,6 +197,7 @@ class ActionMaskCallback(BaseCallback):
             model.env = wrapper
         else:
             holder.venv = wrapper
+        wrapper.share_lesson()
         _ATTACHMENTS[model] = _Attachment(wrapper, model.start_time)
         self._attached = True
         if not wrapper.has_begun:
@@ -257,6 +258,7 @@ class ActionMaskCallback(BaseCallback):
 def _detach(model: BaseAlgorithm, attachment: _Attachment) -> None:
     assert model.env is not None
     holder, wrapper = find_taught(model.env)
+    attachment.wrapper.share_lesson(False)
     for teacher in attachment.wrapper.teachers:
         teacher.guards.release()
     if wrapper is attachment.wrapper and holder is None:

@@ -140,9 +140,10 @@ class TeacherBatch:
             lesson, first.observation_space, bounded_actions(first), links, EnvFacts.of(first), options, use
         )
 
-    def new_teacher(self) -> EnvTeacher:
-        """Like its own, but beside no env, and not for training."""
-        return self._make_teacher([self.lesson, *self.options.beside], link=EnvLink(), use=Use())
+    def new_teacher(self, env: Env | None = None) -> EnvTeacher:
+        """Like its own, but beside this env or none, and not for training."""
+        link = EnvLink() if env is None else EnvLink([env, *self.teachers[0].envs])
+        return self._make_teacher([self.lesson, *self.options.beside], link=link, use=Use())
 
     def _check_team(self, teaching: Teaching) -> None:
         lesson = declared(teaching)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maskteach.envs.guard import REFUSAL
-from maskteach.envs.protocols import ABSENT
+from maskteach.envs.protocols import ABSENT, WAITING
 from maskteach.envs.units import Units
 from maskteach.errors import InputError, MaskError
 from maskteach.masks.actions import ActionCodec
@@ -71,7 +71,9 @@ class EnvTeacher(Teacher):
     before: LessonState | None = None
     after: LessonState | None = None
     """With `notes_states`, where the latest step began and ended."""
-    _is_shaped = _ignores_bounds = False
+    _is_shaped = _ignores_bounds = _waits = False
+    _move: Sequence[int] | None = None
+    """While its agent waits for its next turn, the choices that it made at the last."""
     _unread: tuple[Any, Info] | None = None
     """The latest observation and info, until the env's `action_masks()` has been asked for them."""
     _latest: tuple[Any, Info] | None = None
@@ -131,7 +133,8 @@ class EnvTeacher(Teacher):
         self.own_return, self.decisions, self._is_shaped = 0.0, 0, False
         self.policy_states: dict[int, Any] = {}
         """Where a recurrent policy keeps its state in this episode, under the number of decisions made."""
-        self.is_absent = ABSENT in info
+        self._waits, self._move = WAITING in info, None
+        self.is_absent = self._waits or ABSENT in info
         if self.past.maxlen:
             self.past.extend([np.array(obs, np.float32)] * self.past.maxlen)
         if self.is_absent:
@@ -156,6 +159,19 @@ class EnvTeacher(Teacher):
         With no reward, the lesson's own is not worked out. `with_final_mask` puts the mask of an episode's last state
         in its last info, for a learner that bootstraps there.
         """
+        if self._waits or WAITING in info:
+            if not self._waits:
+                self._move = choices
+            self._waits = self.is_absent = WAITING in info
+            if self._waits:
+                return 0.0, False, info
+            if self._move is None:  # it has not moved yet
+                if done:
+                    self.last_return = reward or 0.0
+                else:
+                    self.begin(obs, info)
+                return 0.0, False, info
+            choices = self._move
         if self.is_absent:
             return 0.0, False, info
         if REFUSAL in info:

@@ -109,12 +109,14 @@ def teach(
     holder, base = place_for_teacher(env)
     wrapper = TaughtVecEnv(base, lesson, options, use)
     if holder is None:
+        wrapper.share_lesson()
         return wrapper
     if (wrapper.observation_space, wrapper.action_space) != (base.observation_space, base.action_space):
         raise MaskError(f"this teacher changes the env's spaces; call teach() before {type(holder).__name__}")
     for outer in takewhile(lambda each: each is not base, vec_layers(env)):
         outer.action_space = wrapper.action_space  # equal, but it tells which dimensions are ordered
     holder.venv = wrapper
+    wrapper.share_lesson()
     return env
 
 

@@ -92,9 +92,16 @@ class TaughtVecEnv(Relay):
             raise MaskError(f"{name} gives {len(masks)} rows; give one mask for each of {self.num_envs} envs")
         return masks[index]
 
+    def share_lesson(self, is_in_place: bool = True) -> None:
+        """Lets the other seats of a game keep to the lesson, while this wrapper is in place."""
+        if hasattr(self._base, "teach_opponents"):
+            self._base.teach_opponents(self.batch if is_in_place else None)
+
     @property
     def needs_reset(self) -> bool:
         """Whether guards must see a reset, to learn which wrapper gives the masks and bounds."""
+        if getattr(self._base, "has_opponents", False):  # they may have opened the games without the lesson
+            return True
         has_key = isinstance(space := self.venv.observation_space, gym.spaces.Dict) and KEY in space.spaces
         return self.teachers[0].guards.exist and (has_key or bool(limits_in(None, self._base.reset_infos[0])))
 
