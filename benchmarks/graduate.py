@@ -8,6 +8,7 @@ the student breaks the lesson. Other flags are passed on to it.
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,8 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before onnxruntime starts, or it reports to its maker
 import onnxruntime
 
 SHIPPED = Path(__file__).resolve().parents[1] / "maskteach" / "lessons" / "trained" / "walker"

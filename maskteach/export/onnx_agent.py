@@ -10,6 +10,7 @@ import numpy as np
 from maskteach.envs.units import Units
 from maskteach.errors import MaskError, RunError
 from maskteach.export.manifest import CONFIG, LESSON, MANIFEST, POLICY, digest, read_manifest, space_from_data
+from maskteach.export.runtime import import_onnxruntime
 from maskteach.files.document import read_text
 from maskteach.lesson.loading import lesson_from_text, names_code
 from maskteach.masks.layout import Array
@@ -77,12 +78,7 @@ class OnnxAgent(BaseAgent):
         return text
 
     def _open_policy(self) -> Any:
-        try:
-            import onnxruntime
-        except ImportError as cause:
-            raise RunError(
-                f"an exported agent needs onnxruntime ({cause}); pip install onnxruntime"
-            ) from None
+        onnxruntime = import_onnxruntime()
         with reading(self._folder / POLICY, MAX_BYTES):
             data = (self._folder / POLICY).read_bytes()
         if digest(data) != self._manifest.checksums.get(POLICY):

@@ -18,14 +18,17 @@ def export(
     allow_import: flags.AllowImportFlag = False,
 ) -> None:
     """Write the exact trained agent, with its lesson, as a folder that acts without torch."""
-    for module in ("onnx", "onnxruntime"):
-        require(module, "onnx")
+    from maskteach.export.runtime import import_onnxruntime
+
+    import_onnxruntime()
+    require("onnx", "onnx")
     run, agent = playing.open_agent(run, last, allow_import)
 
     from maskteach.export import exact
 
     result = {"run": str(run), "out": str(out), "model_steps": agent.snapshot.metadata.steps}
-    result |= (check := exact.export(agent, out))
+    check = exact.export(agent, out)
+    result |= check
     alike = check["decisions_compared"] - check["decisions_unlike"]
     text = (
         f"wrote {out}, which chose as the run does in {alike} of {check['decisions_compared']} decisions; "
