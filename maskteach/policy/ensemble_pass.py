@@ -4,6 +4,8 @@ torch does the matrix products. What lies between them is compiled by numba, sin
 autograd's bookkeeping would take longer than the products. `Ensemble.forward` is the reference.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +16,15 @@ from torch import Tensor
 from maskteach.masks.layout import Array
 from maskteach.policy.ensemble import NORM_EPS, Ensemble
 
-# Sums may be reordered, which lets them use vector instructions. NaN still spreads, so that a run notices it.
-_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 _ZERO = np.float32(0)
+
+
+def _compiled(function: Callable[..., None]) -> Callable[..., None]:
+    """Sums may be reordered, which lets them use vector instructions. NaN still spreads, so that a run notices it."""
+    compiled = njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})(function)
+    with suppress(RuntimeError):  # no folder for the cache can be written, so each process compiles anew
+        compiled.enable_caching()
+    return compiled
 
 
 @_compiled
