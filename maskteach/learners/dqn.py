@@ -1,6 +1,5 @@
 """SB3's DQN with masks: in exploring, in acting, and in the target."""
 
-import warnings
 from typing import Any, ClassVar
 
 import numpy as np
@@ -27,7 +26,7 @@ from maskteach.sb3_private import last_observation
 from maskteach.teaching.env_teacher import FINAL_MASK
 from maskteach.teaching.wrappers.vec_env import CALL
 
-_NO_MASKS = "steps in the replay have no masks, so their targets may count on forbidden actions"
+_NO_MASKS = "these steps have no masks, so their targets would count on forbidden actions"
 
 
 class _WithMasks(CountsRows):
@@ -57,9 +56,7 @@ class _WithMasks(CountsRows):
         layout = Layout(ActionCodec(self.action_space).sizes)
         found = [mask for mask in (info.get(FINAL_MASK), info.get(KEY), in_obs) if mask is not None]
         if not found and (not done or info.get("TimeLimit.truncated")):
-            warnings.warn(
-                f'{_NO_MASKS}; give each step the mask of its next state as info["{KEY}"]', stacklevel=2
-            )
+            raise MaskError(f'{_NO_MASKS}; give each step the mask of its next state as info["{KEY}"]')
         allowed = list(layout.everything)
         for mask in found:
             bits = read_mask(mask, layout.sizes, "a step for the replay", may_be_empty=bool(done))
@@ -152,23 +149,25 @@ class MaskableDQN(DQN):
         self.n_steps = horizon
 
     def load_replay_buffer(self, path: Any, truncate_last_traj: bool = True) -> None:
-        """As DQN's. One that DQN has saved has masks only if they are in its observations."""
+        """As DQN's. One that DQN has saved is refused, unless its observations hold their masks."""
+        before = self.replay_buffer
         super().load_replay_buffer(path, truncate_last_traj)
         stock: Any = self.replay_buffer
         if isinstance(stock, _WithMasks):
             return
+        if not (isinstance(stock.observations, dict) and KEY in stock.observations):
+            self.replay_buffer = before
+            raise MaskError(
+                f"{_NO_MASKS}; go on without this replay, or give its steps to replay_buffer.add(), "
+                f'each with the mask of its next state as info["{KEY}"]'
+            )
         assert self.replay_buffer_class is not None
         room = stock.buffer_size * stock.n_envs, stock.observation_space, stock.action_space, self.device
         own: Any = self.replay_buffer_class(*room, stock.n_envs, **self.replay_buffer_kwargs)
         for name in ("observations", "actions", "rewards", "dones", "timeouts", "pos", "full"):
             setattr(own, name, getattr(stock, name))
-        later = np.roll(stock.observations, -1, 0) if stock.optimize_memory_usage else stock.next_observations
-        own.next_observations, own.rows, self.replay_buffer = later, stock.size(), own
-        if isinstance(later, dict) and KEY in later:
-            own.next_masks = np.packbits(later[KEY].reshape(*own.dones.shape, -1) != 0, 2)
-        else:
-            own.next_masks[: own.rows] = 255
-            warnings.warn(f"{_NO_MASKS}, until new steps have replaced them", stacklevel=2)
+        own.next_observations, own.rows, self.replay_buffer = stock.next_observations, stock.size(), own
+        own.next_masks = np.packbits(stock.next_observations[KEY].reshape(*own.dones.shape, -1) != 0, 2)
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
         before = last_observation(self)

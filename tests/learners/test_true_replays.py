@@ -1,7 +1,6 @@
 """What a replay holds is what happened; and what stock learners saved goes on with masks."""
 
 import io
-import warnings
 
 import gymnasium as gym
 import numpy as np
@@ -152,9 +151,12 @@ def test_a_stock_checkpoint_goes_on_masked(kind):
     if is_dqn:
         assert torch.equal(model.q_net(obs), stock.q_net(obs))
         stock.save_replay_buffer(replay := io.BytesIO())
-        with warnings.catch_warnings(action="ignore"):
+        with pytest.raises(MaskError, match="no masks"):
             model.load_replay_buffer(io.BytesIO(replay.getvalue()))
-        assert model.replay_buffer.size() == 16
+        step = np.ones(3), np.ones(3), np.array([0]), np.array([0.0]), np.array([False])
+        with pytest.raises(MaskError, match="no masks"):
+            model.replay_buffer.add(*step, [{}])
+        assert model.replay_buffer.size() == 0
     else:
         assert torch.equal(model.policy.action_net.weight, stock.policy.action_net.weight)
     model.learn(120)
