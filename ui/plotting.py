@@ -1,12 +1,13 @@
 """What all plots share: a figure that needs no display, and its file."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from maskteach.errors import RunError
-from maskteach.files.writing import writing
+from maskteach.files.writing import write_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,6 +27,6 @@ def new_figure(path: Path, inches: tuple[float, float]) -> Iterator["Figure"]:
     with rc_context({"text.parse_math": False, "text.usetex": False}):
         figure = Figure(figsize=inches, layout="constrained")
         yield figure
-        with writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            figure.savefig(path, dpi=120)
+        data = io.BytesIO()
+        figure.savefig(data, format=path.suffix[1:].lower(), dpi=120)
+        write_file(path, data.getvalue())

@@ -95,7 +95,7 @@ class Store:
                 raise RunError(f"{file}: format {newer} is newer than this maskteach reads; upgrade it")
             journal = Journal.model_validate(data)
         except (json.JSONDecodeError, UnicodeError, ValidationError):
-            raise RunError(f"{file}: this file is damaged; delete the folder, or use another --out") from None
+            raise RunError(f"{file}: this file is damaged; copy it again, or use another --out") from None
         if not any(outcome.verdict == "kept" for outcome in journal.outcomes):
             return Journal(recipe=recipe)  # nothing to keep, and the cause may have been mended
         for name, value in recipe:
@@ -159,7 +159,7 @@ class Store:
     def _load(self, number: int) -> dict[str, Any]:
         file = self._waiting / f"{number}.npz"
         if not file.is_file():
-            raise RunError(f"{self.path}: episode {number} is missing; delete the folder and collect again")
+            raise RunError(f"{self.path}: episode {number} is missing; copy it again, or use another --out")
         fields: dict[str, Any] = {}
         with np.load(file, allow_pickle=False) as arrays:
             for key, array in arrays.items():

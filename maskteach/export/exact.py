@@ -11,10 +11,10 @@ from maskteach.envs.protocols import NamesCommands, metadata_of, offered
 from maskteach.errors import RunError
 from maskteach.export import manifest as names
 from maskteach.export.graph import policy_graph
-from maskteach.export.manifest import Manifest, digest, space_to_data
+from maskteach.export.manifest import Manifest, digest, read_manifest, space_to_data
 from maskteach.export.onnx_agent import OnnxAgent
 from maskteach.files.portable import portable
-from maskteach.files.writing import plain_yaml, writing
+from maskteach.files.writing import plain_yaml, write_atomic, writing
 from maskteach.lesson.loading import names_code, saved_text
 from maskteach.runs.agent import Agent
 from maskteach.runs.record import checksum
@@ -26,18 +26,16 @@ SCRATCH = ".export.partial"
 
 
 def export(agent: Agent, out: Path) -> dict[str, Any]:
-    """Gives how many decisions were compared with the run's. `out` must be new, empty or an earlier export, whole or not."""
-    own = {names.MANIFEST, names.POLICY, names.LESSON, names.CONFIG}
+    """Gives how many decisions were compared with the run's. `out` must be new, empty or an earlier export."""
     with writing(out):
         found = set(os.listdir(out)) if out.is_dir() else set()
-        if out.is_file() or (found and not (found & {names.MANIFEST, SCRATCH} and found <= {*own, SCRATCH})):
+        if out.is_file() or (found and not _is_export(out, found)):
             raise RunError(f"{out}: this is not an empty folder; choose another --out")
-        files = _files(agent)
-        shutil.rmtree(scratch := out / SCRATCH, ignore_errors=True)
-        scratch.mkdir(parents=True)
+        files, scratch = _files(agent), out / SCRATCH
+        scratch.mkdir(parents=True, exist_ok=True)
         try:
             for name, data in files.items():
-                (scratch / name).write_bytes(data)
+                write_atomic(scratch / name, data)
             result = _compared(agent, OnnxAgent(scratch, allow_import=True))
             for name in reversed(files):  # the manifest first, since it shows whose the others are
                 os.replace(scratch / name, out / name)
@@ -46,6 +44,17 @@ def export(agent: Agent, out: Path) -> dict[str, Any]:
         for name in found - {*files, SCRATCH}:
             (out / name).unlink()
     return result
+
+
+def _is_export(folder: Path, found: set[str]) -> bool:
+    """Names alone do not show it, since other programs use them too."""
+    if found == {SCRATCH}:
+        return True
+    try:
+        read_manifest(folder)
+    except RunError:
+        return False
+    return found <= {names.MANIFEST, names.POLICY, names.LESSON, names.CONFIG, SCRATCH}
 
 
 def _files(agent: Agent) -> dict[str, bytes]:

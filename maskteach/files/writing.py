@@ -6,8 +6,9 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -43,18 +44,33 @@ def write_file(path: Path, data: bytes) -> None:
 
 def write_atomic(path: Path, data: bytes) -> None:
     """After a crash or a full disk, `path` holds its old content or the new, whole. No link is followed."""
-    partial = path.parent / f".{path.name}.partial"
+    write_together({path: data})
+
+
+def write_together(files: Mapping[Path, bytes]) -> None:
+    """As `write_atomic`, for files that belong together: none takes its place until all are on the disk."""
+    partials = {path: path.parent / f".{path.name}.partial" for path in files}
     try:
-        partial.unlink(missing_ok=True)
-        with partial.open("xb") as file:
-            if path.is_file():
-                shutil.copymode(path, partial)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        _replace(partial, path)
+        for path, partial in partials.items():
+            partial.unlink(missing_ok=True)
+            with partial.open("xb") as file:
+                if path.is_file():
+                    shutil.copymode(path, partial)
+                file.write(files[path])
+                file.flush()
+                os.fsync(file.fileno())
+        for path, partial in partials.items():
+            _replace(partial, path)
     finally:
-        partial.unlink(missing_ok=True)
+        for partial in partials.values():
+            partial.unlink(missing_ok=True)
+
+
+def set_aside(path: Path) -> Path:
+    """Moves a file or folder out of the way without deleting it. Gives its new path, `NAME.old-1` or the like."""
+    names = (path.with_name(f"{path.name}.old-{number}") for number in count(1))
+    with writing(path):
+        return path.rename(next(name for name in names if not os.path.lexists(name)))
 
 
 def _replace(new: Path, old: Path) -> None:

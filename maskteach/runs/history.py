@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import tempfile
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,31 +43,43 @@ def entries(run: Path) -> list[Entry]:
 
 
 def keep(run: Path, name: str) -> Entry:
-    """Copies the run as it is saved now."""
-    with writing(run):
+    """Copies the run as it is saved now. A failure leaves no part of the copy."""
+    with writing(run), tempfile.TemporaryDirectory(dir=run, prefix=".") as scratch:
+        copy = Path(scratch, "copy")
+        copy.mkdir()
+        copy_run(run, copy)
+        write_atomic(copy / NAME, name.encode(errors="replace"))
+        (run / FOLDER).mkdir(exist_ok=True)
         taken = [int(each.name) for each in (run / FOLDER).glob("*") if each.name.isdecimal()]
-        (path := run / FOLDER / str(max(taken, default=0) + 1)).mkdir(parents=True)
-        copy_run(run, path)
-        write_atomic(path / NAME, name.encode(errors="replace"))
-    return Entry(path, name)
+        return Entry(copy.rename(run / FOLDER / str(max(taken, default=0) + 1)), name)
 
 
 def copy_run(source: Path, target: Path) -> None:
-    """Makes `target` the run that `source` is. Its history stays."""
+    """Into an empty folder, and without its history."""
     with writing(target):
         for name in _PARTS:
-            own, other = target / name, source / name
-            if own.is_dir():
-                shutil.rmtree(own)
-            if other.is_dir():
-                shutil.copytree(
-                    other,
-                    own,
-                    ignore=lambda folder, names: [
-                        each for each in names if os.path.islink(Path(folder, each))
-                    ],
-                )
-            elif other.is_file():
-                write_atomic(own, other.read_bytes())
-            else:
-                own.unlink(missing_ok=True)
+            part = source / name
+            if part.is_dir():
+                shutil.copytree(part, target / name, ignore=_links)
+            elif part.is_file():
+                write_atomic(target / name, part.read_bytes())
+
+
+def _links(folder: str, names: list[str]) -> list[str]:
+    return [name for name in names if os.path.islink(Path(folder, name))]
+
+
+def swap_runs(new: Path, run: Path) -> None:
+    """Makes `run` the run that `new` is, and leaves what it was inside `new`. Its history stays.
+
+    It only renames, so it needs no room on the disk. After a failure, `run` is as it was.
+    """
+    with writing(run), ExitStack() as undo:
+        old = new / ".replaced"
+        old.mkdir()
+        for name in _PARTS:
+            for source, target in ((run / name, old / name), (new / name, run / name)):
+                if os.path.lexists(source):
+                    source.rename(target)
+                    undo.callback(target.rename, source)
+        undo.pop_all()

@@ -17,7 +17,7 @@ from maskteach.envs.observations import KeepState
 from maskteach.envs.protocols import has_time_limit, metadata_of
 from maskteach.errors import RunError
 from maskteach.files.fields import fold
-from maskteach.files.writing import write_file
+from maskteach.files.writing import write_together, writing
 from maskteach.lesson.expressions import RESERVED
 from maskteach.masks.actions import ActionCodec
 from maskteach.masks.survey import KEY, Env, layers, near_keys
@@ -159,10 +159,11 @@ def _robot_starter(source: str, is_sac: bool) -> Starter:
 
 def write_starter(source: str, folder: Path, torques: bool = False, learner: str = "ppo") -> Starter:
     made = starter(source, torques, learner)
-    if taken := [folder / name for name in made.files if os.path.exists(folder / name)]:
+    if taken := [folder / name for name in made.files if os.path.lexists(folder / name)]:
         raise RunError(f"{taken[0]} exists already; name another folder with --out")
-    for name, text in made.files.items():
-        write_file(folder / name, text.encode())
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        write_together({folder / name: text.encode() for name, text in made.files.items()})
     return made
 
 

@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from maskteach.files.writing import write_file, writing
+from maskteach.errors import RunError
+from maskteach.files.writing import set_aside, write_file, writing
 from maskteach.learners.relabeling import StateCodec
 from maskteach.masks.layout import Array
 from maskteach.runs.record import reading
 from maskteach.runs.snapshot import MAX_BYTES, SAVED_TYPES, read_arrays
 
 _COLUMNS = "observations next_observations actions rewards dones timeouts next_masks ends parts choices states judged_under"
+_REMEDY = "copy it again, or move the folder `replay` away to go on with an empty replay"
 
 
 class ReplayFiles:
@@ -54,32 +56,33 @@ class ReplayFiles:
         write_file(self._folder / f"{first}-{buffer.rows}.npz", data.getvalue())
         with writing(self._folder):
             for _, stop, path in self._files():
-                if stop <= self._saved - buffer.buffer_size:
+                if stop <= self._saved - buffer.buffer_size:  # newer rows have replaced all of its own
                     path.unlink()
         self._saved = buffer.rows
 
     def load(self, total: int) -> None:
-        """The rows that a checkpoint counts. Later ones are dropped."""
-        buffer = self._buffer
+        """The rows that a checkpoint counts. Files of later rows are set aside, and none is deleted."""
+        buffer, files = self._buffer, self._files()
+        if total and not files:
+            warnings.warn(f"{self._folder}: there are no files, so the replay starts empty", stacklevel=2)
+            total = 0
         buffer.make_room(total + 1)
         reached = max(total - buffer.buffer_size, 0)
-        for first, stop, path in self._files():
+        for first, stop, path in files:
             if stop <= total and first <= reached:
                 self._read(path, first, stop)
                 buffer.rows = reached = max(reached, stop)
         if reached < total:
-            warnings.warn(f"{self._folder}: some files are missing, so the replay starts empty", stacklevel=2)
-            total = 0
-        with writing(self._folder):
-            for _, stop, path in self._files():
-                if stop > total:
-                    path.unlink()
+            raise RunError(f"{self._folder}: the file that holds row {reached} is missing; {_REMEDY}")
+        for _, stop, path in files:
+            if stop > total:
+                set_aside(path)
         self._saved = buffer.rows = total
         buffer.pos, buffer.full = total % buffer.buffer_size, total >= buffer.buffer_size
 
     def _read(self, path: Path, first: int, stop: int) -> None:
         buffer = self._buffer
-        with reading(path, MAX_BYTES, "copy it again, or delete it to go on with an empty replay"):
+        with reading(path, MAX_BYTES, _REMEDY):
             arrays = read_arrays(path)
             if "meta" in arrays:
                 codec = StateCodec.from_array(arrays["meta"], len(buffer.teachers.layout.sizes))

@@ -40,7 +40,7 @@ def restarted(
             Trainer(RunFolder.open(new).config(allow_import=True), new, resume=True).close()
         if is_trained or config is None:
             history.keep(out, kept_as)
-        history.copy_run(new, out)
+        history.swap_runs(new, out)
     return reopened(trainer)
 
 

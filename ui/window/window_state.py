@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from maskteach.errors import InputError
-from maskteach.files.writing import write_file
+from maskteach.files.writing import set_aside, write_file
 from maskteach.lesson.loading import lesson_from_text, lesson_text
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.record import MAX_BYTES, reading
@@ -30,7 +30,7 @@ class WindowState(BaseModel):
 
 
 def read_window_state(run: Path) -> WindowState | None:
-    """A damaged one costs only Undo."""
+    """A damaged one costs only Undo. It is set aside, since the window would write over it."""
     if not (file := run / NAME).exists():
         return None
     try:
@@ -38,7 +38,7 @@ def read_window_state(run: Path) -> WindowState | None:
             window_state = WindowState.model_validate_json(file.read_bytes())
             lessons([*window_state.past, *window_state.future, *filter(None, [window_state.saved])], "")
     except InputError as error:
-        warnings.warn(str(error), stacklevel=2)
+        warnings.warn(f"{error}. The file is kept as {set_aside(file).name}", stacklevel=2)
         return None
     return window_state
 
