@@ -3,7 +3,7 @@
     python benchmarks/graduate.py [--run RUN] [--seeds N] [--ablate] [--json]
 
 This process never imports maskteach: `maskteach graduate` runs in a child, which also counts how often
-the student breaks the lesson. Other flags are passed on to it.
+the student leaves the mask. Other flags are passed on to it.
 """
 
 import argparse
@@ -51,7 +51,7 @@ def measure(run: Path, flags: list[str], episodes: int) -> dict:
         command = [sys.executable, "-m", "maskteach", "graduate", run, "--out", out, "--json", *flags]
         report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
         cost = {"seconds": time.perf_counter() - began, "bytes": out.stat().st_size}
-        return {key: report[key] for key in ("examples", "lesson_breaks")} | cost | play(out, episodes)
+        return {key: report[key] for key in ("examples", "outside_mask")} | cost | play(out, episodes)
 
 
 def main() -> None:
@@ -73,11 +73,11 @@ def main() -> None:
     if arguments.json:
         print(json.dumps({"episodes": arguments.test_episodes, "students": students}))
         return
-    print("valid-action loss  seed  mean return  falls  lesson breaks  seconds to graduate")
+    print("valid-action loss  seed  mean return  falls  outside the mask  seconds to graduate")
     for each in students:
         print(
             f"{'with' if each['valid_action_loss'] else 'without':17}  {each['seed']:4}  "
-            f"{each['mean_return']:11.1f}  {each['falls']:5}  {each['lesson_breaks']:13.1%}  {each['seconds']:19.0f}"
+            f"{each['mean_return']:11.1f}  {each['falls']:5}  {each['outside_mask']:16.1%}  {each['seconds']:19.0f}"
         )
 
 

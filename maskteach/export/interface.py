@@ -24,6 +24,7 @@ _BYSTANDERS = (
 @dataclass(frozen=True)
 class Interface:
     observation_space: spaces.Box | spaces.Discrete[Any]
+    """The env's; under `onboard`, its first values alone."""
     commands: dict[int, Array]
     """For each of the env's action dimensions that does something, the underlying command of each choice."""
     shape: tuple[int, ...]
@@ -32,6 +33,11 @@ class Interface:
     wrappers: tuple[str, ...]
     """Those that the student needs around the env, from the inside out."""
 
+    def observed(self, observations: Array) -> Array:
+        """What the student takes of a batch of the env's observations."""
+        space = self.observation_space
+        return observations[:, : space.shape[0]] if isinstance(space, spaces.Box) else observations
+
     @property
     def valid(self) -> Array:
         """Shape (dimension, the most choices of any): False where a dimension is padded."""
@@ -39,13 +45,16 @@ class Interface:
         return np.arange(sizes.max()) < sizes[:, None]
 
 
-def read_interface(env: Env, bins: int) -> Interface:
+def read_interface(env: Env, bins: int, sensed: int | None = None) -> Interface:
+    """With `sensed`, the student takes only so many of the first observed values."""
     space = env.observation_space
     if not (isinstance(space, spaces.Discrete) or (isinstance(space, spaces.Box) and len(space.shape) == 1)):
         raise RunError(
             f"a student needs a flat Box or a Discrete observation, and this env's is {space!s:.200}; "
             "train with the wrapper FlattenObservation, or keep the teacher with maskteach.load()"
         )
+    if sensed is not None and isinstance(space, spaces.Box):
+        space = spaces.Box(space.low[:sensed], space.high[:sensed], dtype=space.low.dtype.type)
     if isinstance(env.action_space, spaces.Tuple | spaces.Dict):
         raise RunError("a student gives one array, not a Tuple or Dict of actions; use `maskteach export`")
     commands, shape = _commands(env.action_space, bins)

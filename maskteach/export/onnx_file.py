@@ -12,6 +12,7 @@ from onnx import helper, numpy_helper
 from maskteach.export.interface import Interface
 from maskteach.export.student import PADDING, Student
 from maskteach.files.writing import write_file
+from maskteach.masks.layout import Array
 from maskteach.runs.snapshot import CLIP
 
 FORMAT = 1
@@ -54,12 +55,12 @@ def write_onnx(student: Student, interface: Interface, env: str, path: Path) -> 
             chain.add("Relu")
         chain.add("Gemm", *(part.detach() for part in layer.parameters()), transB=1)
     chain.add("Reshape", np.array([-1, *valid.shape], np.int64))
-    chain.add("Add", np.where(valid, 0, PADDING).astype(np.float32))
+    chain.add("Add", np.where(student.allowed, 0, PADDING).astype(np.float32))
     chain.add("ArgMax", axis=2, keepdims=0)
 
-    table = np.concatenate(list(interface.commands.values()))
+    table = _commands(interface, student.allowed)
     table = table.astype(np.float32 if table.dtype.kind == "f" else np.int64)
-    chain.add("Add", (valid.sum(1).cumsum() - valid.sum(1)).astype(np.int64))
+    chain.add("Add", np.arange(len(valid), dtype=np.int64) * valid.shape[1])
     chain.node("Gather", [chain.constant(table), chain.end])
     chain.node("Reshape", [chain.end, chain.constant(np.array([-1, *interface.shape], np.int64))], "action")
 
@@ -75,6 +76,14 @@ def write_onnx(student: Student, interface: Interface, env: str, path: Path) -> 
     helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()} | {"env": env})
     onnx.checker.check_model(model, full_check=True)
     write_file(path, model.SerializeToString())
+
+
+def _commands(interface: Interface, allowed: Array) -> Array:
+    """The command of each logit. It holds no forbidden one, so not even an observation of NaN can choose that."""
+    rows = zip(interface.commands.values(), allowed, strict=True)
+    return np.concatenate(
+        [commands[np.where(flags, np.arange(len(flags)), flags.argmax())] for commands, flags in rows]
+    )
 
 
 def _batch(name: str, dtype: Any, shape: tuple[int, ...] | None) -> onnx.ValueInfoProto:

@@ -1,6 +1,7 @@
 """Where a student's examples come from: episodes that the agent labels as they go, or a collected dataset."""
 
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from maskteach.errors import RunError
 from maskteach.evaluation.episodes import EpisodeSpec, envs_for
 from maskteach.export.interface import Interface
+from maskteach.export.rules import breaks_rule
 from maskteach.export.student import Examples, Student
 from maskteach.masks.actions import ActionCodec
 from maskteach.masks.layout import Array, Layout
@@ -29,6 +31,10 @@ class Practice:
     episodes: list[Episode]
     faults: list[str]
     """An env may refuse a forbidden action, which then ends that episode."""
+    breaks: Counter[int]
+    """For each seed, the student's decisions that broke a rule."""
+    met_own_mask: bool
+    """Whether the env gave a mask or bounds, which it may do only after some steps."""
 
 
 def practise(
@@ -44,6 +50,7 @@ def practise(
     seeds, the student's `shaken` dimensions get noise, so that it learns to recover from stumbles.
     """
     observations, labels, bits = [], [], []
+    breaks: Counter[int] = Counter()
     dimensions, rng = list(interface.commands), np.random.default_rng(seeds[0])
     highest = interface.valid.sum(1) - 1
     with envs_for(agent, [EpisodeSpec({}, seed) for seed in seeds]) as envs, warnings.catch_warnings():
@@ -59,7 +66,7 @@ def practise(
         def act(obs: Observations, masks: Masks) -> Array:
             busy = [slot for slot in player.slots if not slot.episode.ending]
             actions = agent.choose(obs, masks).reshape(len(busy), -1).round().astype(np.int64)
-            observations.append(np.array([slot.obs for slot in busy]))
+            observations.append(interface.observed(np.array([slot.obs for slot in busy])))
             added = player.batch.codec.added
             routed = np.array(
                 [slot.teacher.routed(row) for slot, row in zip(busy, actions.tolist(), strict=True)]
@@ -75,14 +82,17 @@ def practise(
                 noise = rng.normal(0, SHAKE, chosen.shape) * highest / 2 * shaken * odd
                 chosen = (chosen + noise).round().clip(0, highest)
             routed[:, added:][:, dimensions] = chosen
-            return np.array(
-                [slot.teacher.routed(row) for slot, row in zip(busy, routed.tolist(), strict=True)]
-            )
+            taken = [slot.teacher.routed(row) for slot, row in zip(busy, routed.tolist(), strict=True)]
+            for slot, row in zip(busy, taken, strict=True):
+                breaks[slot.episode.seed] += breaks_rule(slot.teacher, row)
+            return np.array(taken)
 
         episodes = player.play(seeds, act, ranges=False)
     masks = _padded(layout.to_array(bits), layout, interface)
     examples = Examples(np.concatenate(observations), np.concatenate(labels), masks)
-    return Practice(examples, episodes, [catcher.fault for catcher in catchers if catcher.fault])
+    faults = [catcher.fault for catcher in catchers if catcher.fault]
+    met_own_mask = any(each.own_mask.sources or each.has_bounds for each in player.batch.teachers)
+    return Practice(examples, episodes, faults, breaks, met_own_mask)
 
 
 def dataset_examples(path: Path, env: Env, bins: int, interface: Interface) -> Examples:
@@ -102,7 +112,8 @@ def dataset_examples(path: Path, env: Env, bins: int, interface: Interface) -> E
             else:
                 choices = np.abs(actions[..., None] - codec.values).argmin(2)
             masks = _padded((episode.infos or {})["action_mask"][:-1], Layout(codec.sizes), interface)
-            parts.append(Examples(episode.observations[:-1], choices[:, list(interface.commands)], masks))
+            observations = interface.observed(episode.observations[:-1])
+            parts.append(Examples(observations, choices[:, list(interface.commands)], masks))
     except (OSError, KeyError) as cause:
         raise RunError(f"{path}: this dataset is cut off or damaged ({cause}); copy it again") from None
     return Examples.joined(parts)

@@ -41,15 +41,19 @@ class Examples:
 
 
 class Student(nn.Module):
-    """From raw observations to logits of shape (batch, dimension, choice). It has no memory and no mask."""
+    """From raw observations to logits of shape (batch, dimension, choice). It has no memory."""
 
     mean: Tensor
     scale: Tensor
     valid: Tensor
 
-    def __init__(self, interface: Interface, observations: Array) -> None:
-        """The normaliser is fitted to `observations` once, so that later rounds do not shift the inputs."""
+    def __init__(self, interface: Interface, observations: Array, allowed: Array | None = None) -> None:
+        """The normaliser is fitted to `observations` once, so that later rounds do not shift the inputs.
+
+        `allowed` has the shape of `interface.valid`, and says what it may ever choose.
+        """
         super().__init__()
+        self.allowed = interface.valid if allowed is None else allowed
         self.space = interface.observation_space
         if isinstance(self.space, spaces.Box):
             spread = observations.std(0, dtype=float)
@@ -75,7 +79,8 @@ class Student(nn.Module):
 
     def choose(self, observations: Array) -> Array:
         with torch.no_grad():
-            return np.asarray(self(torch.as_tensor(observations)).argmax(2).numpy())
+            logits = self(torch.as_tensor(observations)).numpy()
+        return np.asarray(np.where(self.allowed, logits, -np.inf).argmax(2))
 
 
 def valid_action_loss(logits: Tensor, masks: Tensor, valid: Tensor) -> Tensor:

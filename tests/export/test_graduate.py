@@ -17,6 +17,7 @@ from maskteach.export.onnx_file import write_onnx
 from maskteach.export.practice import dataset_examples, practise
 from maskteach.export.student import Examples, Student, fit, valid_action_loss
 
+ANYWAY = "--allow-rule-breaks"
 SHORT = {"TimeLimit": {"max_episode_steps": 60}}
 
 
@@ -35,7 +36,7 @@ def opened(path):
 
 
 def test_the_student_does_without_masks_what_the_lesson_made_the_agent_do(run, tmp_path, capsys):
-    flags = ["--out", tmp_path / "s.onnx", "--rounds", 1, "--samples", 200, "--episodes", 4]
+    flags = ["--out", tmp_path / "s.onnx", "--rounds", 1, "--samples", 200, "--episodes", 4, ANYWAY]
     report = result(capsys, "graduate", run, *flags)
     assert report["returns"] == result(capsys, "evaluate", run, "--episodes", 4, "--no-gif")["returns"]
     assert report["lesson_breaks"] == 0 and report["examples"] >= 400
@@ -48,14 +49,18 @@ def test_its_own_episodes_teach_it_what_a_dataset_did_not(run, tmp_path, capsys)
     right = write_suite(tmp_path, "right", "{goal: [2, 3, 4]}")
     command(capsys, "collect", run, "--suite", right, "--episodes", 3, "--out", tmp_path / "data")
     flags = ["graduate", run, "--out", tmp_path / "s.onnx", "--dataset", tmp_path / "data", "--samples", 200]
-    alone, corrected = (result(capsys, *flags, "--rounds", rounds) for rounds in (0, 2))
+    alone, corrected = (result(capsys, *flags, ANYWAY, "--rounds", rounds) for rounds in (0, 2))
     assert alone["examples"] == 9 and alone["lesson_breaks"] > 0.3 and min(alone["returns"]) < 0
     assert corrected["lesson_breaks"] == 0 and min(corrected["returns"]) == 2
 
 
 def test_a_seed_gives_the_same_file(tmp_path):
     def written(seed):
-        graduate(untrained(sample_tasks=True), DaggerSettings(1, 20, 1, seed, 1), tmp_path / "s.onnx")
+        graduate(
+            untrained(sample_tasks=True),
+            DaggerSettings(1, 20, 1, seed, 1, allow_rule_breaks=True),
+            tmp_path / "s.onnx",
+        )
         return (tmp_path / "s.onnx").read_bytes()
 
     assert written(0) == written(0) != written(1)

@@ -25,6 +25,9 @@ def graduate(
     ] = 1.0,
     episodes: Annotated[int, flags.whole("How many episodes score the student.", 1)] = 20,
     seed: Annotated[int, flags.whole("The seed of the student's weights and practice.", 0)] = 0,
+    allow_rule_breaks: Annotated[
+        bool, typer.Option("--allow-rule-breaks", help="Write a student even if it may break a rule.")
+    ] = False,
     last: playing.LastFlag = False,
     as_json: flags.JsonFlag = False,
     allow_import: flags.AllowImportFlag = False,
@@ -44,13 +47,16 @@ def graduate(
 
     from maskteach.export import dagger
 
-    plan = dagger.DaggerSettings(rounds, samples, valid_weight, seed, episodes, dataset)
+    plan = dagger.DaggerSettings(rounds, samples, valid_weight, seed, episodes, dataset, allow_rule_breaks)
     result = {"run": str(run), "student": str(out)} | dagger.graduate(agent, plan, out, say)
     if result["wrappers"]:
         say(f"warning: the student needs these wrappers around the env: {', '.join(result['wrappers'])}")
-    if faults := result["env_faults"]:
+    if result["unkept_rules"]:
+        say(f"warning: nothing holds this student to {', '.join(result['unkept_rules'])}")
+    faults = result["env_faults"]
+    if faults:
         say(
             f"warning: the env ended {len(faults)} of the student's episodes with a fault, such as {faults[0]}"
         )
-    breaks = f"{result['lesson_breaks']:.1%} of its decisions"
-    show_json(result) if as_json else show(listing(result | {"lesson_breaks": breaks}))
+    shares = {key: f"{result[key]:.1%} of its decisions" for key in ("lesson_breaks", "outside_mask")}
+    show_json(result) if as_json else show(listing(result | shares))
