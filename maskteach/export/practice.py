@@ -61,6 +61,7 @@ def practise(
         player = agent.player(catchers)
         if student is not None:  # it has to keep out of the others' way by itself
             player.choose_again = None
+            player.batch.strict = False  # a choice outside the mask is counted, and played
         layout = Layout(player.batch.codec.env_sizes)
 
         def act(obs: Observations, masks: Masks) -> Array:

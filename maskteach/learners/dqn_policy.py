@@ -68,8 +68,8 @@ class MaskableDQNPolicy(DQNPolicy):
         self, obs: PyTorchObs, deterministic: bool = True, action_masks: Any = None, exploration: float = 0.0
     ) -> Tensor:
         if self.must_remind:
-            self.must_remind = False
             provenance.remind(self.action_space)
+            self.must_remind = False
         check_obs(obs)
         if not (values := self.q_net(obs)).isfinite().all():
             raise MaskError(

@@ -41,8 +41,8 @@ class _Reminding:
 
     def add(self: Any, *args: Any, **kwargs: Any) -> None:
         if self.must_remind:
-            self.must_remind = False
             provenance.remind(self.action_space)
+            self.must_remind = False
         super().add(*args, **kwargs)  # type: ignore[misc]
 
 

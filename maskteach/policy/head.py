@@ -124,5 +124,5 @@ class TaughtHead(BasePolicy):
         raise MaskError(f"the policy cannot choose an allowed action: {cause}")
 
     def _remind(self) -> None:
-        self.must_remind = False
         provenance.remind(self.action_space)
+        self.must_remind = False
