@@ -54,6 +54,7 @@ class Paths(ParallelEnv):  # type: ignore[misc]
         if not (0 <= walls <= 0.35 and 1 <= agents <= size * size / 8):
             raise ValueError("keep walls within 0 to 0.35, and agents within 1 to an eighth of the cells")
         self.possible_agents = [f"agent_{index}" for index in range(agents)]
+        self.metadata = self.metadata | {"sides": [self.possible_agents]}
         self.size, self.share, self.max_cycles, self.collision_cost = size, walls, max_cycles, collision_cost
         self.render_mode, self._width = render_mode, (width := size + 2 * VIEW)
         self._moves = np.array([0, -width, width, -1, 1])

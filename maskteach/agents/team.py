@@ -1,20 +1,23 @@
 """A team that moves at once, as one env for each of its members. They can only be stepped together."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector.utils import create_empty_array, iterate
 
-from maskteach.agents.seat import named
-from maskteach.envs.protocols import ABSENT, Step
+from maskteach.agents.seat import Opponent, Turn, mask_in, named
+from maskteach.agents.sides import Standings
+from maskteach.envs.protocols import ABSENT, WAITING, Step
 from maskteach.errors import RunError
+from maskteach.masks.actions import ActionCodec, is_discrete
 from maskteach.masks.layout import Array
 from maskteach.masks.survey import Env
 
 LARGEST_STATE = 4096
 """A shared state of more values is mostly a picture, which takes long to draw, and is left out of the info."""
+Sight = tuple[Any, dict[str, Any]]
 
 
 def members_of(env: Env) -> Sequence[Env]:
@@ -27,51 +30,119 @@ def shared_state(game: Any) -> dict[str, Any]:
     return {"state": game.state()} if space is not None and np.prod(space.shape or 1) <= LARGEST_STATE else {}
 
 
+def is_waiting(turns: Any, agent: Any, obs: Any, info: dict[str, Any]) -> bool:
+    """Whether an agent in the game has no move now: it is not observed, its mask is empty, or another has the turn."""
+    if obs is None or (turns is not None and turns.agent_selection != agent):
+        return True
+    mask = mask_in(obs, info)
+    if mask is None:
+        return False
+    parts = mask.values() if isinstance(mask, dict) else mask if isinstance(mask, tuple) else [mask]
+    return not any(np.any(part) for part in parts)
+
+
+def turns_in(game: Any) -> Any:
+    """The AECEnv inside a game from PettingZoo's `turn_based_aec_to_parallel`; None for any other."""
+    while game is not None and type(game).__name__ != "turn_based_aec_to_parallel_wrapper":
+        game = vars(game).get("env")
+    return None if game is None else game.aec_env
+
+
+def idle_action(space: gym.Space[Any]) -> Any:
+    """For a game that observes a waiting agent, and so may look for its action."""
+    codec = ActionCodec(space) if is_discrete(space) else None
+    return space.sample() if codec is None else codec.decode_one([0] * len(codec.sizes))
+
+
 class Team:
+    """All the agents of a game that move at once, whether they play together or not."""
+
     def __init__(self, game: Any) -> None:
         self.game, self.agents = game, list(game.possible_agents)
         self.members = [Member(self, agent) for agent in self.agents]
-        self.seen: dict[Any, tuple[Any, dict[str, Any]]] = {}
+        self.standings = Standings(game)
+        self.seen: dict[Any, Sight] = {}
         """The observation and info of each agent that is in the game now."""
         self.rng = np.random.default_rng()
+        self.opponent: Opponent | None = None
+        self.rivals: set[Any] = set()
+        """In scoring, the agents of the other sides. The opponent moves them, if there is one."""
+        self._turns = turns_in(game)
+        self._observed: set[Any] = set()
+        self._moved: set[Any] = set()
+        self._owed: dict[Any, float] = {}
 
     def reset(self, seed: int | None, options: dict[str, Any] | None) -> None:
         self.rng = self.rng if seed is None else np.random.default_rng(seed)
+        self.seen, self._moved, self._owed = {}, set(), {}
         self._see(*self.game.reset(seed=int(self.rng.integers(2**31)), options=options))
+        self.standings.begin(self.seen)
 
-    def _see(
-        self, observations: dict[Any, Any], infos: dict[Any, Any]
-    ) -> dict[Any, tuple[Any, dict[str, Any]]]:
-        shared = shared_state(self.game)
-        seen = {
-            agent: (obs, named(shared | infos.get(agent, {}), agent, self.agents))
-            for agent, obs in observations.items()
-        }
+    def _see(self, observations: dict[Any, Any], infos: dict[Any, Any]) -> dict[Any, Sight]:
+        """For those who were in the game or are now. One that is not observed keeps what it saw last."""
+        shared, present, seen = shared_state(self.game), set(self.game.agents), {}
+        self._observed = {agent for agent in present if observations.get(agent) is not None}
+        for member in self.members:
+            agent = member.agent
+            if agent not in present and agent not in self.seen:
+                continue
+            obs, info = observations.get(agent), named(shared | infos.get(agent, {}), agent, self.agents)
+            waits = agent in present and is_waiting(self._turns, agent, obs, info)
+            if obs is None:
+                obs, earlier = self.seen.get(agent) or (member.blank, {})
+                info = {key: value for key, value in earlier.items() if key != WAITING} | info
+            seen[agent] = obs, (info | {WAITING: True} if waits else info)
         self.seen = {agent: seen[agent] for agent in self.game.agents}
         return seen
 
+    def unplayed(self, actions: Container[Any]) -> list[Any]:
+        """The agents in the game for which neither these actions nor the opponent has a move."""
+        played = self.rivals if self.opponent else ()
+        return [agent for agent in self.seen if agent not in actions and agent not in played]
+
+    def _moves(self, actions: dict[Any, Any]) -> dict[Any, Any]:
+        movers = [agent for agent, (_, info) in self.seen.items() if WAITING not in info]
+        turns = [
+            Turn(member, member.agent, *self.seen[member.agent], member.agent not in self._moved, member)
+            for member in (self.members if self.opponent else ())
+            if member.agent in self.rivals and member.agent in movers
+        ]
+        if self.opponent and turns:
+            actions = actions | dict(zip((turn.agent for turn in turns), self.opponent(turns), strict=True))
+        self._moved.update(movers)
+        return {
+            agent: idle_action(self.game.action_space(agent)) if WAITING in info else actions[agent]
+            for agent, (_, info) in self.seen.items()
+            if agent in self._observed
+        }
+
     def step(self, actions: dict[Any, Any]) -> dict[Any, Step]:
-        """A member that is absent has an episode that ends when it joins, or when the game does."""
+        """A member that is absent has an episode that ends when it joins, or when the game does.
+
+        One that waits gets its rewards when it has the turn again.
+        """
         present = list(self.seen)
-        observations, rewards, terminations, truncations, infos = self.game.step(
-            {agent: actions[agent] for agent in present}
-        )
+        observations, rewards, terminations, truncations, infos = self.game.step(self._moves(actions))
+        self.standings.pay(rewards, present)
         seen, results = self._see(observations, infos), {}
         for member in self.members:
-            if (agent := member.agent) in present:
-                obs, info = seen.get(agent) or (member.blank, {})
+            agent = member.agent
+            if agent in present:
+                obs, info = seen[agent]
                 is_cut = bool(truncations.get(agent))
                 ends = bool(terminations.get(agent)) or (agent not in self.seen and not is_cut)
                 info = info | {"physics_steps": int(agent == present[0])}
-                results[agent] = obs, float(rewards.get(agent, 0)), ends, is_cut, info
-            else:
-                results[agent] = (
-                    member.blank,
-                    0.0,
-                    agent in self.seen or not self.seen,
-                    False,
-                    {ABSENT: True, "physics_steps": 0},
-                )
+                reward = self._owed.pop(agent, 0.0) + float(rewards.get(agent, 0))
+                if ends or is_cut:
+                    info.pop(WAITING, None)
+                elif WAITING in info or agent not in self._moved:
+                    self._owed[agent], reward = reward, 0.0
+                results[agent] = obs, reward, ends, is_cut, info
+        for member in self.members:
+            agent = member.agent
+            if agent not in present:
+                ends = agent in self.seen or not self.seen
+                results[agent] = member.blank, 0.0, ends, False, {ABSENT: True, "physics_steps": 0}
             member.is_over = results[agent][2] or results[agent][3]
         return results
 
@@ -113,7 +184,7 @@ class Member(gym.Env[Any, Any]):
         moves: dict[Team, dict[Any, Any]] = {}
         for env, action in zip(envs, actions.tolist() if actions.ndim == 1 else actions, strict=True):
             moves.setdefault(env.team, {})[env.agent] = action
-        if any(team.seen.keys() - given.keys() for team, given in moves.items()):
+        if any(team.unplayed(given) for team, given in moves.items()):
             raise RunError(
                 "a team's members move at once; step its PettingZoo env, with the actions of agent.team()"
             )

@@ -47,8 +47,9 @@ def with_tasks(config: Config, tasks: Sequence[Task]) -> Config:
 
 
 def task_env(agent: Agent, task: Task, render_mode: str | None = None) -> Env:
-    config = with_tasks(agent.config, [task]) if task else agent.config
-    return make_env(config, render_mode, agent.snapshot.metadata.stage)
+    if not task:
+        return agent.make_env(render_mode)
+    return make_env(with_tasks(agent.config, [task]), render_mode, agent.snapshot.metadata.stage)
 
 
 @contextmanager

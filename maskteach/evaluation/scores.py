@@ -34,7 +34,7 @@ from maskteach.rollout.acting import drawing_from
 from maskteach.rollout.cycles import Cycle, trace, usual_cycles
 from maskteach.rollout.diagnosis import diagnose
 from maskteach.rollout.drawing import record_gif
-from maskteach.rollout.play import Episode, summarize
+from maskteach.rollout.play import Actor, Episode, Player, summarize
 from maskteach.runs.adapters import adapter_of
 from maskteach.runs.agent import Agent
 from maskteach.runs.watching import is_deterministic
@@ -63,11 +63,18 @@ def evaluate(
         count = min(episodes, MOST_ENVS, 2 * agent.config.envs)
         envs = [stack.enter_context(agent.make_env()) for _ in range(count)]
         act = partial(agent.choose, deterministic=not sample)
-        player = agent.player(envs)
+        player = _player(agent, envs, act)
         played = player.play(range(seed, seed + episodes), act, log.see if info else None)
         how: dict[str, Any] = {"seed": seed, "env": agent.config.env, "actions": MODES[sample]}
         how["diagnosis"] = diagnose(player, played, player.take_tally())
         return summarize(played, envs[0]) | how | ({"info": log.figures()} if info else {})
+
+
+def _player(agent: Agent, envs: Sequence[Env], act: Actor) -> Player:
+    """One in which partners, and agents whose choice was claimed, choose as `act` does."""
+    player = agent.player(envs)
+    player.choose_again = act
+    return player
 
 
 def with_other_mode(agent: Agent, scores: dict[str, Any]) -> dict[str, Any]:
@@ -83,7 +90,7 @@ def with_other_mode(agent: Agent, scores: dict[str, Any]) -> dict[str, Any]:
         )
         limit = None if has_time_limit(envs[0]) else UNTRAINED_DECISIONS
         try:
-            played = agent.player(envs).play(seeds, act, limit=limit, ranges=False)
+            played = _player(agent, envs, act).play(seeds, act, limit=limit, ranges=False)
         except InputError as error:  # the scores that were asked for stand
             warnings.warn(f"with {MODES[sample]} actions, an episode fails: {error}", stacklevel=2)
             return scores
@@ -139,9 +146,8 @@ def evaluate_suite(
 def _play(sample: bool, job: Job) -> list[Episode]:
     agent = Agent(job.config, job.snapshot)
     with envs_for(agent, job.specs) as envs, drawing_from(job.specs[0].seed):
-        return agent.player(envs).play(
-            [spec.seed for spec in job.specs], partial(agent.choose, deterministic=not sample)
-        )
+        act = partial(agent.choose, deterministic=not sample)
+        return _player(agent, envs, act).play([spec.seed for spec in job.specs], act)
 
 
 def _check_infos(suite: Suite, played: Sequence[Episode]) -> None:
@@ -175,7 +181,8 @@ def gait_cycles(agent: Agent, seed: int) -> list[Cycle]:
 
 def record(agent: Agent, seed: int, path: Path, task: Task | None = None, sample: bool = False) -> Episode:
     with closing(task_env(agent, task or {}, "rgb_array")) as env, drawing_from(seed):
-        return record_gif(agent.player([env]), partial(agent.choose, deterministic=not sample), seed, path)
+        act = partial(agent.choose, deterministic=not sample)
+        return record_gif(_player(agent, [env], act), act, seed, path)
 
 
 def record_preview(agent: Agent, seed: int, path: Path, limit: int) -> Episode:

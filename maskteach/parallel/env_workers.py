@@ -34,7 +34,7 @@ class EnvBatch:
                 self.envs += (team := members_of(made.enter_context(make())))
             if len(self.envs) > count:
                 raise RunError(
-                    f"a team has {len(team)} agents, and each process needs whole teams; make `envs` a multiple of that, times the workers or actors"
+                    f"a team has {len(team)} agents, and each process needs whole teams; make `envs` a multiple of that, times any workers"
                 )
             self.close = made.pop_all().close
         self._step = stepper(self.envs[0])

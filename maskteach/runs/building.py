@@ -3,6 +3,7 @@
 import pkgutil
 import sys
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, SupportsFloat, cast
 
@@ -11,10 +12,12 @@ import gymnasium as gym
 import walker_env  # noqa: F401 (registers the shipped envs)
 from maskteach import envs
 from maskteach.agents.finding import make_game, names_game
+from maskteach.agents.seat import Seat
 from maskteach.envs.actions import bounded_actions
 from maskteach.envs.contract import under_contract
 from maskteach.envs.guard import post_guards
 from maskteach.envs.observations import suits_sb3
+from maskteach.envs.statistics import Statistics, read_statistics, write_statistics
 from maskteach.errors import InputError, LessonError, RunError, suggest
 from maskteach.files.fields import fold
 from maskteach.lesson.loading import SHIPPED, find_file, lesson_from_data, load_lesson, names_code
@@ -99,7 +102,30 @@ def make_env(config: Config, render_mode: str | None = None, stage: int = 0) -> 
     except BaseException:
         env.close()
         raise
+    if isinstance(env.unwrapped, Seat) and env is not env.unwrapped:
+        env.unwrapped.wrap = partial(wrap_seat, config, stage, partial(read_statistics, env))
     return env
+
+
+def wrap_seat(config: Config, stage: int, statistics: Callable[[], Statistics], seat: Env) -> Env:
+    """Another seat of a game, with the config's wrappers. Each game starts from the `statistics` of that time."""
+    env = _wrapped(seat, config, stage)
+    if read_statistics(env):
+        env = _GivenStatistics(env, statistics)
+    post_guards(env)
+    return env
+
+
+class _GivenStatistics(gym.Wrapper[Any, Any, Any, Any]):
+    keeps_actions = True
+
+    def __init__(self, env: Env, statistics: Callable[[], Statistics]) -> None:
+        super().__init__(env)
+        self._statistics = statistics
+
+    def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
+        write_statistics(self._statistics(), self.env)
+        return self.env.reset(**arguments)
 
 
 def _wrapped(env: Env, config: Config, stage: int) -> Env:
@@ -171,6 +197,8 @@ class _OwnReturn(gym.Wrapper[Any, Any, Any, Any]):
         self.changes_rewards |= abs(float(reward) - paid) > 1e-5 * max(abs(paid), 1)
         if terminated or truncated:
             info = info | {"episode": self._recorder.episode}
+            if isinstance(self.unwrapped, Seat):
+                info |= self.unwrapped.tallies()
         return obs, reward, terminated, truncated, info
 
 

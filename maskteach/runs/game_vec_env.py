@@ -1,27 +1,34 @@
 """`pettingzoo_vec_env`: PettingZoo's envs for a person's own SB3 code."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, cast
 
-import numpy as np
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from maskteach.agents.finding import as_env, make_game
-from maskteach.agents.seat import Seat, Turn, at_random
+from maskteach.agents.seat import Seat, at_random, mask_in
 from maskteach.agents.team import members_of
-from maskteach.envs.protocols import ABSENT
+from maskteach.envs.protocols import ABSENT, WAITING
 from maskteach.errors import RunError
 from maskteach.masks.actions import ActionCodec
 from maskteach.masks.forms import read_mask
 from maskteach.masks.layout import Array, Layout
 from maskteach.masks.survey import KEY, METHOD
 from maskteach.parallel.vec_env import RunVecEnv
+from maskteach.rollout.crowd import Crowd
+from maskteach.runs.model_opponent import ModelOpponent
 from maskteach.sb3_private import env_indices
-from maskteach.teaching.view import row, stack
+from maskteach.teaching.batch import Options, TeacherBatch
+from maskteach.teaching.env_link import Use
+from maskteach.teaching.view import row
 
 
 class GameVecEnv(RunVecEnv):
     """A row for each member of each team, or one for each turn-taking game."""
+
+    _taught: Crowd | None = None
+    _is_taught = False
 
     def reset(self) -> VecEnvObs:
         self._seen = super().reset(), list(self.reset_infos)
@@ -41,13 +48,12 @@ class GameVecEnv(RunVecEnv):
     def _masks(self, observations: Any, infos: Any) -> Array:
         layout, rows = Layout(ActionCodec(self.action_space).sizes), []
         for obs, info in zip(observations, infos, strict=True):
-            mask = obs.get(KEY, info.get(KEY)) if isinstance(obs, dict) else info.get(KEY)
-            own = (
-                layout.everything
-                if mask is None or ABSENT in info
-                else read_mask(mask, layout.sizes, KEY, True)
-            )
-            rows.append(layout.pack([1] * len(own) if ABSENT in info else own))
+            mask = mask_in(obs, info)
+            if ABSENT in info or WAITING in info:
+                own: Sequence[int] = [1] * len(layout.sizes)
+            else:
+                own = layout.everything if mask is None else read_mask(mask, layout.sizes, KEY, True)
+            rows.append(layout.pack(own))
         return layout.to_array(rows)
 
     def has_attr(self, attr_name: str) -> bool:
@@ -61,35 +67,47 @@ class GameVecEnv(RunVecEnv):
         wanted, (obs, infos) = env_indices(self, indices), self._seen
         return list(self._masks([row(obs, index) for index in wanted], [infos[index] for index in wanted]))
 
+    @property
+    def has_opponents(self) -> bool:
+        return isinstance(self.envs[0], Seat)
+
+    def teach_opponents(self, batch: TeacherBatch | None) -> None:
+        """The other seats keep to the lesson of these teachers; with None, to the game's own masks alone."""
+        self._is_taught = batch is not None
+        if batch is not None and (self._taught is None or self._taught.batch is not batch):
+            self._taught = Crowd(batch)
+        for seat in self.envs:
+            if isinstance(seat, Seat):
+                seat.random_moves = self._crowd().at_random if self._is_taught else at_random
+
+    def _crowd(self) -> Crowd:
+        return self._taught if self._taught and self._is_taught else self._untaught
+
+    @cached_property
+    def _untaught(self) -> Crowd:
+        return Crowd(TeacherBatch.beside(self.envs[:1], None, Options(), Use()))
+
     def play_against(self, model: Any) -> None:
         """In a turn-taking game, lets a masked model make the other seats' moves: the one that learns, for self-play.
 
         Args:
-            model: It moves within the game's own masks, on the game's own observations. None for random moves.
+            model: It moves within the game's masks and the learner's lesson, and sees the game through the wrappers
+                of its own VecEnv, so load a saved one with `env=`. None for random moves.
         """
-        if not isinstance(self.envs[0], Seat):
-            raise RunError("a team has no opponents: one policy moves all its agents")
-
-        def opponent(turns: Any) -> Any:
-            seen: list[Turn] = turns
-            obs, masks = (
-                stack([each.obs for each in seen]),
-                self._masks(*zip(*((each.obs, each.info) for each in seen), strict=True)),
+        if not self.has_opponents:
+            raise RunError(
+                "agents that move at once have no opponents in training: one policy moves them all"
             )
-            normalizer = model.get_vec_normalize_env()
-            return np.asarray(
-                model.predict(normalizer.normalize_obs(obs) if normalizer else obs, action_masks=masks)[0]
-            )
-
+        opponent = None if model is None else ModelOpponent(model, self._crowd)
         for seat in self.envs:
-            seat.opponent = at_random if model is None else opponent  # type: ignore[attr-defined]
+            cast(Seat, seat).opponent = opponent
 
 
 def pettingzoo_vec_env(env: str | Callable[..., Any] | Any, games: int = 1, **kwargs: Any) -> GameVecEnv:
     """An SB3 VecEnv, with masks, for a PettingZoo env of either kind.
 
     In a turn-taking game the learner has a seat that is drawn anew for each game, and the other seats move at random
-    until `play_against` is called. A team that moves at once has a row for each agent.
+    until `play_against` is called. A lesson holds for them too. A team that moves at once has a row for each agent.
 
     Args:
         env: A PettingZoo id, a function that makes an env, or for one game, the env itself.

@@ -130,7 +130,7 @@ class TrainingStack:
         model.gamma = self._between(learning.gamma, learning.final_gamma)
         adapter_of(self.config).follow_schedules(model, self._between, self.steps / max(self.total, 1))
         if self.self_play:
-            self.self_play.prepare(self.steps)
+            self.self_play.prepare(self.steps, self.total)
         self.monitor.effort_cost = self._between(reward.effort_cost, reward.final_effort_cost)
         if reward.fall_cost is not None:
             self.monitor.fall_cost = self._between(reward.fall_cost, reward.final_fall_cost)
@@ -193,7 +193,7 @@ class TrainingStack:
         self.model.logger.name_to_value.clear()
         self.model.logger.name_to_count.clear()
         if self.self_play:  # the opponents may have the first move
-            self.self_play.prepare(self.steps)
+            self.self_play.prepare(self.steps, self.total)
         if isinstance(learning := self.config.learning, OffPolicy):
             replay = self.model.replay_buffer
             cut_episodes(replay)

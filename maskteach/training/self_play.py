@@ -12,10 +12,13 @@ from maskteach.agents.seat import Seat
 from maskteach.errors import RunError
 from maskteach.masks.layout import Array
 from maskteach.rollout.acting import choose
+from maskteach.rollout.crowd import Crowd
 from maskteach.rollout.play import Actor
+from maskteach.rollout.team_play import SeatPlayer
 from maskteach.runs.adapters import adapter_of
+from maskteach.runs.building import make_env
 from maskteach.runs.config import Config
-from maskteach.runs.crowds import Crowd, with_slips
+from maskteach.runs.crowds import with_slips
 from maskteach.runs.model import make_policy
 from maskteach.teaching.batch import TeacherBatch
 
@@ -27,16 +30,20 @@ SLIPS = 0.4
 
 
 class SelfPlay:
-    """Half of the games are against the policy as it is, and half against one of the pool, drawn for each rollout."""
+    """Half of the games are against the policy as it is, and half against one of the pool, drawn for each rollout.
+
+    Its partners are always the policy as it is.
+    """
 
     def __init__(self, config: Config, batch: TeacherBatch, model: Any, seats: Sequence[Seat]) -> None:
         if not adapter_of(config).plays_itself:
             raise config.error(("learner",), f"self-play needs ppo or dqn, not {config.learner}")
-        self._config, self._model, self._seats = config, model, seats
+        self._config, self._batch, self._model, self._seats = config, batch, model, seats
+        self._has_sides = False
         self._crowd, self._past = Crowd(batch), make_policy(config, batch)
         self._slips = SLIPS * isinstance(batch.action_space, spaces.Discrete)
         self.pool: dict[str, Array] = {}
-        """Each weight under `GENERATION/NAME`."""
+        """Each weight under `STEPS/NAME`, where that policy joined after so many steps."""
 
     def _actor(self, policy: Any) -> Actor:
         normalizer = self._model.get_vec_normalize_env()
@@ -62,17 +69,19 @@ class SelfPlay:
             )
         self.pool = dict(pool)
 
-    def prepare(self, steps: int) -> None:
-        """For the next rollout."""
-        now = steps * GENERATIONS // self._config.steps
+    def prepare(self, steps: int, total: int) -> None:
+        """For the next rollout, of a run that aims at `total` steps."""
+        if not self._has_sides:
+            self._find_sides()
         kept = sorted({int(name.partition("/")[0]) for name in self.pool})
-        if not kept or now > kept[-1]:
-            kept = [*kept, now][-KEPT:]
+        if not kept or steps * GENERATIONS // total > kept[-1] * GENERATIONS // total:
+            kept = [*kept, steps][-KEPT:]
             self.pool = {
                 name: array for name, array in self.pool.items() if int(name.partition("/")[0]) in kept
             }
             self.pool |= {
-                f"{now}/{name}": each.numpy().copy() for name, each in self._model.policy.state_dict().items()
+                f"{steps}/{name}": each.numpy().copy()
+                for name, each in self._model.policy.state_dict().items()
             }
         rng = np.random.default_rng([self._config.seed, steps])
         drawn = rng.choice(kept)
@@ -86,4 +95,11 @@ class SelfPlay:
             partial(self._crowd.as_opponent, each) for each in (self._actor(self._model.policy), past)
         ]
         for index, seat in enumerate(self._seats, int(rng.integers(2)) if len(self._seats) % 2 else 0):
-            seat.opponent = opponents[index % 2]
+            seat.partner, seat.opponent = opponents[0], opponents[index % 2]
+
+    def _find_sides(self) -> None:
+        with make_env(self._config) as env:
+            sides = SeatPlayer([env], self._batch.lesson, self._batch.options).find_sides()
+        for seat in self._seats:
+            seat.standings.sides = sides
+        self._has_sides = True

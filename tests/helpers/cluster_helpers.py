@@ -57,8 +57,8 @@ def recorded(pool):
     """A list that gets each order given to the pool, with its batches."""
     record, collect = [], pool.collect
 
-    def recording(config, request):
-        rollouts = collect(config, request)
+    def recording(config, spans, request):
+        rollouts = collect(config, spans, request)
         record.append(deepcopy((request, rollouts)))
         return rollouts
 

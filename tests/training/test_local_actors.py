@@ -84,7 +84,7 @@ def test_a_team_stays_in_one_actor(tmp_path):
     config = Config(env="maskteach/Paths-v0", lesson="paths", actors=2, envs=12, steps=48, **settings)
     with Trainer(config, tmp_path) as trainer:
         trainer.run()
-    assert trainer.learner.pool.spans == [range(8), range(8, 12)]
+    assert trainer.learner.spans == [range(8), range(8, 12)]
     assert (trainer.learner.monitor.totals["collisions"], trainer.steps) == (0, 48)
 
 

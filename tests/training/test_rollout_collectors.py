@@ -31,11 +31,11 @@ from maskteach.ui.cli import main
 class Pool:
     name, lost = "ray", 0
 
-    def __init__(self, *spans):
-        self.spans, self.collectors = spans or (range(3), range(3, 4)), []
+    def __init__(self, count=2):
+        self.count, self.collectors = count, []
 
-    def collect(self, config, request):
-        self.collectors = self.collectors or [Collector(config, span) for span in self.spans]
+    def collect(self, config, spans, request):
+        self.collectors = self.collectors or [Collector(config, span) for span in spans]
         return [deepcopy(each.collect(pickle.loads(pickle.dumps(request)))) for each in self.collectors]
 
     def close(self):
@@ -79,7 +79,7 @@ def test_one_actor_gathers_what_a_plain_learner_does(changes):
     config = small_config(**changes)
     arguments = config, config.lesson and load_lesson(LESSON), Metadata()
     plain, statistics = first_rollout(TrainingStack(*arguments))
-    gathered, merged = first_rollout(ActorTrainingStack(*arguments, Pool(range(4))))
+    gathered, merged = first_rollout(ActorTrainingStack(*arguments, Pool(1)))
     assert plain["totals"]["episodes"] == 4
     np.testing.assert_equal(gathered, plain)
     for name, array in statistics.items():
@@ -140,7 +140,7 @@ def test_a_stopped_run_resumes_with_or_without_actors(tmp_path):
         stopped = trainer.snapshot()
     assert stopped.metadata.steps == ROLLOUT
     assert (trainer.config.envs, trainer.config.ppo.batch_size) == (4, 32)
-    record = recorded(pool := Pool(range(2), range(2, 4)))
+    record = recorded(pool := Pool())
     with trainer_on(pool, trainer.folder.config(), tmp_path, resume=True) as trainer:
         trainer.run(total=3 * ROLLOUT)
     np.testing.assert_equal(record[0][0].snapshot.arrays(), stopped.arrays())

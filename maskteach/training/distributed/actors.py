@@ -7,7 +7,6 @@ from typing import Any
 from maskteach.errors import InputError, RunError
 from maskteach.parallel.cluster.connection import count_cpus, failure, join
 from maskteach.parallel.replies import Reply, reply_to
-from maskteach.parallel.vec_env import shared_out
 from maskteach.runs.config import Config
 from maskteach.training.distributed.collector import Collector, Rollout, RolloutRequest
 
@@ -22,7 +21,7 @@ class RolloutActor(Collector):
 
 
 class ActorPool:
-    """Shares a run's envs out among actors: by default one for each CPU of the cluster."""
+    """Actors for a run's envs: by default one for each CPU of the cluster."""
 
     name = "ray"
 
@@ -35,15 +34,13 @@ class ActorPool:
             raise InputError(
                 f"--actors: the cluster has {cpus} CPUs, and each actor takes one; ask for fewer"
             )
-        self.spans = shared_out(envs, count or cpus)
+        self.count = count or cpus
         self.handles: list[Any] = []
         self.lost = 0
         self._kind = self._ray.remote(RolloutActor)
 
-    def _start(self, config: Config, index: int, cpus: int) -> Any:
-        return self._kind.options(num_cpus=cpus, scheduling_strategy="SPREAD").remote(
-            config, self.spans[index]
-        )
+    def _start(self, config: Config, span: range, cpus: int) -> Any:
+        return self._kind.options(num_cpus=cpus, scheduling_strategy="SPREAD").remote(config, span)
 
     def _await_places(self) -> None:
         calls = [handle.__ray_ready__.remote() for handle in self.handles]
@@ -53,10 +50,10 @@ class ActorPool:
                 "if the cluster is busy, ask for fewer with --actors"
             )
 
-    def collect(self, config: Config, request: RolloutRequest) -> list[Rollout]:
+    def collect(self, config: Config, spans: list[range], request: RolloutRequest) -> list[Rollout]:
         """One batch for each span, in their order."""
         if not self.handles:
-            self.handles = [self._start(config, index, cpus=1) for index in range(len(self.spans))]
+            self.handles = [self._start(config, span, cpus=1) for span in spans]
             self._await_places()
         shared, errors = self._ray.put(request), self._ray.exceptions
         busy = {handle.serve.remote(shared): index for index, handle in enumerate(self.handles)}
@@ -73,16 +70,16 @@ class ActorPool:
                 losses[index] += 1
                 if losses[index] >= MOST_LOSSES:
                     raise failure(f"actor {index} was lost {MOST_LOSSES} times in a row", cause) from None
-                self._replace(config, index, request.snapshot.metadata.steps)
+                self._replace(config, spans[index], index, request.snapshot.metadata.steps)
                 busy[self.handles[index].serve.remote(shared)] = index
         return [rollouts[index] for index in range(len(rollouts))]
 
-    def _replace(self, config: Config, index: int, steps: int) -> None:
+    def _replace(self, config: Config, span: range, index: int, steps: int) -> None:
         warnings.warn(f"step {steps}: actor {index} was lost; a new one takes its place", stacklevel=2)
         self.lost += 1
         self._ray.kill(self.handles[index])
         # It reserves no CPU, so that it finds a place even if the old one's node is gone for good.
-        self.handles[index] = self._start(config, index, cpus=0)
+        self.handles[index] = self._start(config, span, cpus=0)
 
     def close(self) -> None:
         handles, self.handles = self.handles, []

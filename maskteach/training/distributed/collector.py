@@ -62,13 +62,13 @@ class Pool(Protocol):
 
     name: str
     """Its figures stand under this in the metrics."""
-    spans: list[range]
-    """The envs of each collector. They may be set anew until the first collects."""
+    count: int
+    """How many it may start."""
     lost: int
     """How many collectors have been replaced."""
 
-    def collect(self, config: Config, request: RolloutRequest) -> list[Rollout]:
-        """One for each span, in their order."""
+    def collect(self, config: Config, spans: list[range], request: RolloutRequest) -> list[Rollout]:
+        """One for each span of envs, in their order. The spans are the same at every call."""
 
     def close(self) -> None: ...
 

@@ -46,10 +46,15 @@ class ActorTrainingStack(TrainingStack):
         adapter_of(config).check()
         with make_env(config) as env:
             team = len(members_of(env))
+        if config.envs % team:
+            raise config.error(
+                ("envs",),
+                f"a team has {team} agents, and each actor needs whole teams; give a multiple of {team}",
+            )
+        self.pool = pool or LocalPool(config.actors, lesson)
+        self.spans = shared_out(config.envs, self.pool.count, team)
+        """The envs of each actor."""
         super().__init__(with_envs(config, team), lesson, metadata)
-        self.pool = pool or LocalPool(shared_out(config.envs, config.actors, team), lesson)
-        if pool:  # it was made before the size of a team was known
-            pool.spans = shared_out(config.envs, len(pool.spans), team)
         self.config = self.config.changed({"envs": config.envs, "ppo": config.ppo.model_dump()})
         self.model.batch_size = config.ppo.batch_size
         self.model.n_envs = self.model.rollout_buffer.n_envs = config.envs
@@ -80,7 +85,7 @@ class ActorTrainingStack(TrainingStack):
             # Runs on Ray end with a whole rollout, and those that are saved must replay as they were.
             left = math.inf if self.pool.name == "ray" else (self.total - self.steps) / self.config.envs
             request = RolloutRequest(snapshot, self._restart, self.total, left)
-            self._add_up(request, rollouts := self.pool.collect(self.config, request))
+            self._add_up(request, rollouts := self.pool.collect(self.config, self.spans, request))
             self._restart = not all(rollout.is_whole for rollout in rollouts)
             if not self._restart:
                 break
@@ -105,7 +110,7 @@ class ActorTrainingStack(TrainingStack):
     def _fill_buffer(self, rollouts: list[Rollout]) -> None:
         buffer = self.model.rollout_buffer
         buffer.reset()
-        for span, rollout in zip(self.pool.spans, rollouts, strict=True):
+        for span, rollout in zip(self.spans, rollouts, strict=True):
             masks = np.unpackbits(rollout.masks, axis=-1, count=buffer.mask_dims)
             for name, column in (rollout.columns | {"action_masks": masks}).items():
                 _place(getattr(buffer, name), column, span)
@@ -127,7 +132,14 @@ class ActorTrainingStack(TrainingStack):
 
 def make_stack(config: Config, lesson: Teaching, metadata: Metadata) -> TrainingStack:
     """With the config's `actors`, if its learner takes any and they have envs to share."""
-    has_actors = min(config.actors, config.envs) > 1 and adapter_of(config).takes_actors
+    has_actors = config.actors > 1 and adapter_of(config).takes_actors
+    if has_actors and config.actors > config.envs:
+        warnings.warn(
+            f"{config.actors} actors cannot share {config.envs} env(s), so only {config.envs} process(es) collect; "
+            "raise `envs`, or lower `actors`",
+            stacklevel=2,
+        )
+    has_actors &= config.envs > 1
     return (ActorTrainingStack if has_actors else TrainingStack)(config, lesson, metadata)
 
 

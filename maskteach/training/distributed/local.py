@@ -13,14 +13,14 @@ from maskteach.training.distributed.collector import Collector, Rollout, Rollout
 class LocalPool:
     name, lost = "actors", 0
 
-    def __init__(self, spans: list[range], teacher: Teaching) -> None:
-        self.spans, self._teacher = spans, teacher
+    def __init__(self, count: int, teacher: Teaching) -> None:
+        self.count, self._teacher = count, teacher
         self._workers: list[Worker] = []
         self._sent: Lesson | None = None
 
-    def collect(self, config: Config, request: RolloutRequest) -> list[Rollout]:
+    def collect(self, config: Config, spans: list[range], request: RolloutRequest) -> list[Rollout]:
         self._workers = self._workers or [
-            Worker(partial(Collector, config, span, self._teacher)) for span in self.spans
+            Worker(partial(Collector, config, span, self._teacher)) for span in spans
         ]
         lesson = request.snapshot.lesson
         if lesson is self._sent:  # to send and compare it takes as long as many steps
