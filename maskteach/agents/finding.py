@@ -58,9 +58,12 @@ def make_game(name: str, kwargs: dict[str, Any]) -> Env:
     if module and callable(make := getattr(import_module(module), bare, None)):
         return as_env(make(**kwargs))
     try:
-        return as_env(pettingzoo.make(_kind(bare) or "aec", bare, **kwargs))
+        env = as_env(pettingzoo.make(_kind(bare) or "aec", bare, **kwargs))
     except PettingZooRegistryError as cause:
         raise RunError(f"cannot make {name!r}: {cause.__cause__ or cause}") from None
+    if isinstance(env, Seat) and bare.startswith("classic/") and "hanabi" not in bare:
+        env.standings.sides = [[agent] for agent in env.agents]  # random games of chess are slow to show it
+    return env
 
 
 def as_env(game: Any) -> Env:

@@ -79,6 +79,8 @@ class _GamePlayer(Player):
                     break
                 if spent > TRIAL_DECISIONS and count >= FEWEST_TRIALS:
                     break
+                if spent > TRIAL_DECISIONS / 4 and tell_nothing(results):
+                    break
         finally:
             standings.sides = None
         standings.trials = results
