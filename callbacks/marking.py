@@ -13,9 +13,17 @@ from maskteach.teaching.types import Teaching, mark_of, marks_of
 
 
 def check_mark(model: BaseAlgorithm, lesson: Teaching) -> None:
-    mark, now = getattr(model.action_space, provenance.MARK, ""), mark_of(lesson)
-    if mark and mark not in marks_of(lesson):
-        provenance.warn_of(mark, f"now has {now or 'no lesson'} (call set_lesson() if that is meant)")
+    now = f"now has {mark_of(lesson) or 'no lesson'} (call set_lesson() if that is meant)"
+    provenance.check(getattr(model.action_space, provenance.MARK, ""), marks_of(lesson), now)
+
+
+def forget_lesson(model: BaseAlgorithm) -> None:
+    """Lets a model that was trained with `ActionMaskCallback` act and train without its lesson, and so break its rules.
+
+    Args:
+        model: The model, which no longer asks where its masks come from.
+    """
+    mark(model, None)
 
 
 def mark(model: BaseAlgorithm, lesson: Teaching) -> None:
@@ -50,5 +58,5 @@ class _Reminder:
         self.handle = policy.action_net.register_forward_pre_hook(self)
 
     def __call__(self, *_: Any) -> None:
-        self.handle.remove()
         provenance.remind(self.space)
+        self.handle.remove()

@@ -23,8 +23,9 @@ from maskteach.teaching.batch import Options, Setup
 from maskteach.teaching.env_link import Use
 from maskteach.teaching.masker import STEPS, Tally
 from maskteach.teaching.rewards import is_auto
-from maskteach.teaching.types import LessonLike, Teaching, as_lesson, declared, split
+from maskteach.teaching.types import LessonLike, Teaching, as_lesson, split
 from maskteach.teaching.widening import unwidened, widened
+from maskteach.teaching.wrappers.shaping import keep_infos
 from maskteach.teaching.wrappers.stack import has_attr, place_for_teacher
 from maskteach.teaching.wrappers.vec_env import CALL, TaughtVecEnv, find_taught
 
@@ -102,6 +103,7 @@ class ActionMaskCallback(BaseCallback):
                 f"{type(self.model).__name__} ignores masks; use sb3_contrib.MaskablePPO, maskteach.MaskableDQN or "
                 'maskteach.MaskableRecurrentPPO, or teach() the env with continuous=True or on_forbidden="replace"'
             )
+        keep_infos(getattr(self.model, "replay_buffer", None))  # teachers in workers cannot reach it
         self._active = self._attached = False
         attachment = _ATTACHMENTS.get(self.model)
         if attachment is not None and attachment.started != self.model.start_time:
@@ -120,6 +122,8 @@ class ActionMaskCallback(BaseCallback):
             check_order(self.model.policy, setup)
             fit_to_layout(self.model, setup.layout)
             self._for_claims(lend_policy, self.model)
+            if not is_meant:
+                check_mark(self.model, self.lesson)
         except MaskError:
             self._on_training_end()
             raise
@@ -127,8 +131,6 @@ class ActionMaskCallback(BaseCallback):
         self._call("take_tally")  # what came before this training
         self._reported = self.model.num_timesteps
         self._active = True
-        if not is_meant:
-            check_mark(self.model, self.lesson)
         self._mark(self.lesson)
 
     def _mark(self, lesson: Teaching) -> None:
@@ -234,9 +236,7 @@ class ActionMaskCallback(BaseCallback):
 
     def _widen(self) -> None:
         returns = [episode["r"] for episode in self.model.ep_info_buffer or ()]
-        steps = self.model.num_timesteps
-        if declared(self.lesson).format > 1:  # format 1 counts decisions here
-            steps = round(steps * self._physics_steps / self._decisions)
+        steps = round(self.model.num_timesteps * self._physics_steps / self._decisions)
         if (lesson := widened(self.lesson, steps, returns)) is not self.lesson:
             self.set_lesson(lesson)
 

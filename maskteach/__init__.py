@@ -3,12 +3,10 @@
 Names load on first use, so that importing the package does not import torch.
 """
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from maskteach.errors import LessonError, MaskError, RunError
-from maskteach.moved import MovedFinder
 
 if TYPE_CHECKING:
     from maskteach.evaluation.tuning import tune
@@ -42,8 +40,6 @@ __all__ = [
     "teach",
     "tune",
 ]
-
-sys.meta_path.append(MovedFinder())
 
 _HOMES = {
     "Agent": "runs.agent",

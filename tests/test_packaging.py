@@ -168,16 +168,6 @@ def test_every_public_name_describes_its_arguments_and_the_api_page_is_current()
     assert (ROOT / "docs" / "api.md").read_text("utf-8") == api["page"](), "run: python docs/make_api.py"
 
 
-def test_modules_that_a_release_named_still_import():
-    code = (
-        "from maskteach.lesson.files import lesson_text; from maskteach.runs.evaluate import evaluate;"
-        "from maskteach.runs.trainer import Trainer; from maskteach.teaching.drawing import record_gif;"
-        "print(Trainer.__name__)"
-    )
-    assert python("-c", code).strip() == "Trainer"
-    assert "--cpus" in python("-m", "maskteach.runs.cluster.sandbox", "--help")
-
-
 def test_help_and_lessons_load_no_torch():
     code = (
         "import sys, maskteach, maskteach.ui.cli; maskteach.load_lesson('walker');"

@@ -9,7 +9,7 @@ import pytest
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 from teaching_envs import HALVES, Clock, lesson, small_model
 
-from maskteach import teach
+from maskteach import MaskError, teach
 from maskteach.callbacks import ActionMaskCallback
 
 PROGRAM = """
@@ -91,7 +91,8 @@ def test_a_step_by_another_is_noticed_with_or_without_a_count(other):
     env = teach(inner := gym.make("CartPole-v1"), ANY_PUSH)
     env.reset(seed=0), env.step(0), env.step(1)
     (inner if other == "the wrapper" else inner.unwrapped).step(0)
-    with pytest.warns(UserWarning, match="masks lag"):
+    expect, kind = (pytest.raises, MaskError) if other == "the wrapper" else (pytest.warns, UserWarning)
+    with expect(kind, match="masks lag"):
         env.action_masks()
 
 

@@ -12,6 +12,7 @@ from maskteach.errors import MaskError
 from maskteach.masks.actions import DEFAULT_BINS, ActionCodec
 from maskteach.masks.layout import Array
 from maskteach.masks.limits import Limits, limits_in
+from maskteach.masks.resizing import bounded_actions as bounded_actions
 from maskteach.masks.survey import Env, changes_actions, layers
 
 
@@ -136,11 +137,3 @@ class ActionRepeat(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
                 return False
             guard.take_over(given)
         return not self._limits.forbidder(action)
-
-
-def bounded_actions(env: Env) -> spaces.Space[Any]:
-    """The env's action space; beneath ClipAction, which declares no bounds, the one that it clips to."""
-    for layer in layers(env):
-        if isinstance(layer, gym.wrappers.ClipAction) and layer.action_space == env.action_space:
-            return bounded_actions(layer.env)
-    return env.action_space

@@ -2,7 +2,8 @@
 
 import copy
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -10,20 +11,48 @@ import numpy as np
 
 from maskteach.envs.odometer import Odometer
 from maskteach.errors import MaskError
+from maskteach.masks.actions import ActionCodec
 from maskteach.masks.limits import Limits, are_alike, limits_in
 from maskteach.masks.survey import BYSTANDERS, Env, Transparent, changes_actions, layers, says_it_repeats
 
 REFUSAL = "refused_action"
 """The key in `info` by which a guard in a worker tells the teacher, since an error there would be lost."""
+EXECUTED = "action_beneath_wrappers"
+"""The key in `info` of the action that the env got, where a wrapper has passed on another than was chosen."""
 MOST_HELD = 1000
 Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 
-class Guard:
-    """Stands beneath `holder`, and lets no action pass that the masks and bounds from inside forbid.
+@dataclass(frozen=True)
+class Permit:
+    """What a teacher's rules allow at one decision, in terms of the outermost wrapper's actions."""
 
-    Where a wrapper that is named for repeating passes an action again that has become forbidden, the env
-    stands still for that step. Any other forbidden action is an error, while a teacher has armed the guard.
+    action: Any
+    """The one that was chosen."""
+    codec: ActionCodec
+    bits: Callable[[], Sequence[int]]
+    """Gives those of each dimension."""
+    refuses: bool = True
+    """Whether any other action must be a wrapper's doing. A person may override a loaded agent's."""
+
+    def allows(self, action: Any) -> bool:
+        """A value between two bins needs both. With None, it says whether any action would do."""
+        if action is None:
+            return [bits + 1 for bits in self.bits()] == [1 << size for size in self.codec.env_sizes]
+        try:
+            choices = self.codec.encode(action).round(4)
+        except MaskError:
+            return False
+        rows = zip(self.bits(), np.floor(choices).tolist(), np.ceil(choices).tolist(), strict=True)
+        return all(bits >> int(below) & bits >> int(above) & 1 for bits, below, above in rows)
+
+
+class Guard:
+    """Stands beneath `holder`, and lets no action pass that a rule, or the masks and bounds from inside, forbid.
+
+    Where a wrapper that is named for repeating passes on an old action which a rule now forbids, the env gets the
+    chosen one. Where it repeats one that the env has come to forbid, the env stands still for that step.
+    Any other forbidden action is an error, while a teacher has armed the guard.
     """
 
     def __init__(self, holder: gym.Wrapper[Any, Any, Any, Any]) -> None:
@@ -34,18 +63,51 @@ class Guard:
         self.suspects: list[str] = []
         """The wrappers above it that could be to blame."""
         self.inner: list[Guard] = []
+        self.outer: list[Guard] = []
+        """Those above it, the nearest first."""
+        self.permit: Permit | None = None
+        self.row = 0
+        """In a worker, the number of its env."""
         self._keeps_space = holder.action_space == holder.env.action_space
+        self._converts = not self._keeps_space or getattr(holder, "converts_actions", False)
+        self._repeats = says_it_repeats(type(holder).__name__)
+        self._unchanged: tuple[Any, Any] = None, None
+        """The latest action that the wrapper passed on as it got it, and the outermost action that this stood for."""
+        self._judged: Permit | None = None
         self._latest: tuple[Any, dict[str, Any]] | None = None
         self._is_over, self._held = False, 0
         self._odometer = Odometer(self.env)
 
     def reset(self, *args: Any, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
         self.is_armed &= self.is_in_worker  # the episode may be one that no teacher follows
-        self.action, self._is_over = None, False
+        self.action, self._is_over, self.permit = None, False, None
         self._see(*(result := self.env.reset(*args, **kwargs)), is_step=False)
         return result
 
     def step(self, action: Any) -> Step:
+        permit = self.permit
+        if permit is None or self._converts:
+            return self._step(action)
+        # Rules are judged once for a decision. A wrapper's further steps may be an opponent's moves.
+        is_first, self._judged = self._judged is not permit, permit
+        asked = self.outer[0].action if self.outer else permit.action
+        if are_alike(action, asked):
+            self._unchanged = copy.deepcopy(asked), permit.action
+            return self._step(action)
+        is_old = are_alike(action, self._unchanged[0])
+        if not (
+            is_old if self._repeats and not permit.refuses else self._repeats or (is_first and permit.refuses)
+        ):
+            return self._step(action)
+        meant = action
+        if any(guard._converts for guard in self.outer):
+            meant = self._unchanged[1] if is_old else None
+        if not permit.allows(meant):
+            return self._step(asked) if self._repeats else self._refuse(action, "a rule of the teacher")
+        *result, info = self._step(action)
+        return *result, info | ({EXECUTED: meant} if is_first and meant is not None else {})  # type: ignore[return-value]
+
+    def _step(self, action: Any) -> Step:
         if self.limits.given and self._odometer.look():  # a wrapper has stepped the bare env
             self.limits.given = {}
         if not self._is_over and (source := self.limits.forbidder(action)):
@@ -53,7 +115,7 @@ class Guard:
                 self._held += 1
                 return self._latest[0], 0.0, False, False, dict(self._latest[1])
             if self.is_armed:
-                return self._refuse(action, source)
+                return self._refuse(action, f"the env's {source}")
         self.action, self._held = action.copy() if isinstance(action, np.ndarray) else action, 0
         result = self.env.step(action)
         self._is_over = result[2] or result[3]
@@ -76,7 +138,7 @@ class Guard:
 
     def arm(self, obs: Any, info: Mapping[str, Any]) -> None:
         """Takes what came out on top. A wrapper that has renewed a mask knows better than the guard."""
-        self.is_armed = True
+        self.is_armed, self.permit = True, None
         if (given := self.limits.given) and self._keeps_space:
             for source, value in limits_in(obs, info).items():
                 if source in given and not are_alike(value, given[source]):
@@ -88,9 +150,10 @@ class Guard:
 
     def _refuse(self, action: Any, source: str) -> Step:
         message = (
-            f"{' or '.join(self.suspects)} passes on the action {action!s:.60}, which the env's {source} forbids. "
+            f"{' or '.join(self.suspects)} passes on the action {action!s:.60}, which {source} forbids. "
             "To hold actions, use maskteach.envs.ActionRepeat. A wrapper that changes them must give the mask or "
-            "bounds for its own actions; set keeps_actions = True on one that is not to be checked"
+            "bounds for its own actions, and set converts_actions = True if a lesson speaks of those; "
+            "set keeps_actions = True on one that is not to be checked"
         )
         if not (self.is_in_worker and self._latest):
             raise MaskError(message)
@@ -111,6 +174,11 @@ class _Guarded(Transparent):
 
     def step(self, action: Any) -> Step:
         return self._guard.step(action)
+
+    def take_permits(self, permits: Sequence[Permit | None]) -> None:
+        """A VecEnv calls this in all its workers at once, with one for each env."""
+        for guard in (self._guard, *self._guard.inner):
+            guard.permit = permits[guard.row]
 
     @property
     def spec(self) -> Any:  # type: ignore[override]
@@ -144,7 +212,7 @@ def is_suspect(layer: Env) -> bool:
 def post_guards(env: Env, everywhere: bool = False) -> list[Guard]:
     """Puts a guard beneath each wrapper that is known to change or repeat actions, and gives all the guards.
 
-    `everywhere` adds those beneath the other suspects. That waits until a mask or bounds have shown, so that
+    `everywhere` adds those beneath the other suspects. That waits until a rule, a mask or bounds have shown, so that
     nothing comes between the wrappers of an env that has none.
     """
     stack = list(layers(env))
@@ -157,6 +225,8 @@ def post_guards(env: Env, everywhere: bool = False) -> list[Guard]:
             guard.suspects = [type(each).__name__ for each in stack[: depth + 1] if is_suspect(each)]
             guard.inner = guards.copy()
             guards.append(guard)
+    for index, guard in enumerate(guards):
+        guard.outer = guards[index + 1 :]
     return guards
 
 
@@ -165,8 +235,8 @@ def guard_beneath(layer: Env) -> Guard | None:
     return inner._guard if isinstance(inner, _Guarded) else None
 
 
-def arm_in_worker(is_armed: bool, everywhere: bool, env: Env) -> bool:
+def arm_in_worker(is_armed: bool, everywhere: bool, row: int, env: Env) -> bool:
     """For an env whose teacher lives in another process. Says whether it has any guard."""
     for guard in (guards := post_guards(env, everywhere)):
-        guard.is_armed, guard.is_in_worker = is_armed, True
+        guard.is_armed, guard.is_in_worker, guard.row, guard.permit = is_armed, True, row, None
     return bool(guards)

@@ -1,9 +1,6 @@
 """Wrappers that speak for the masks of the env inside them."""
 
-import operator
-import re
 from collections.abc import Callable, Sequence
-from functools import reduce
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -13,9 +10,8 @@ from maskteach.errors import MaskError
 from maskteach.masks.actions import DEFAULT_BINS, ActionCodec
 from maskteach.masks.layout import Array, Layout
 from maskteach.masks.own import OwnMask
+from maskteach.masks.strays import entry_of
 from maskteach.masks.survey import BYSTANDERS, Env, layers
-
-_INDEX = re.compile(r"""\[\s*(?:"([^"]*)"|'([^']*)'|(\d+))\s*\]""")
 
 
 class MaskingWrapper(gym.Wrapper[Any, Any, Any, Any]):
@@ -26,13 +22,14 @@ class MaskingWrapper(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Env, codec: ActionCodec) -> None:
         super().__init__(env)
         self._codec, self._layout = codec, Layout(codec.sizes)
-        self._own = OwnMask(codec.env_sizes, env)
+        self._own = OwnMask(codec, env)
         self._seen: tuple[Any, dict[str, Any]] = None, {}
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         self._seen = self.env.reset(seed=seed, options=options)
+        self._own.check_space()
         return self._seen
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
@@ -101,7 +98,7 @@ class MaskFrom(MaskingWrapper, gym.utils.RecordConstructorArgs):
         mask = (
             self._source(as_written_for(self.env))
             if callable(self._source)
-            else self._entry(str(self._source))
+            else entry_of(self.env, *self._seen, str(self._source))
         )
         if not self._indices:
             return mask
@@ -111,20 +108,6 @@ class MaskFrom(MaskingWrapper, gym.utils.RecordConstructorArgs):
                 f"the mask lists {listed!s:.60}, which are not all choices of {self.action_space}"
             )
         return np.isin(choices, listed)
-
-    def _entry(self, source: str) -> Any:
-        root = _INDEX.sub("", source).strip().removesuffix("()")
-        keys = [
-            int(number) if number else double or single for double, single, number in _INDEX.findall(source)
-        ]
-        try:
-            value: Any = self._seen[root == "info"]
-            if root in ("obs", "info"):
-                return reduce(operator.getitem, keys, value)
-            value = self.env.get_wrapper_attr(root)
-        except (AttributeError, LookupError, TypeError):
-            raise MaskError(f"the env has no {source} to take a mask from") from None
-        return reduce(operator.getitem, keys, value() if callable(value) else value)
 
 
 class _Forwarding(gym.Wrapper[Any, Any, Any, Any]):

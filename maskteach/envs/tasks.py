@@ -33,6 +33,8 @@ class TaskFamily(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
         tasks: The tasks to draw from; None to ask the env's `sample_tasks(n)`.
     """
 
+    keeps_actions = True
+
     def __init__(self, env: Env, tasks: Sequence[Task] | None = None) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, tasks=tasks)
         super().__init__(env)

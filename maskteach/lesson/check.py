@@ -27,21 +27,8 @@ def static_findings(lesson: Lesson) -> list[Finding]:
     ]
 
 
-def format_notes(lesson: Lesson) -> list[str]:
-    """A file that has angles and states no format gets their oldest meaning, perhaps by an oversight."""
-    if (
-        ("format",) in lesson._source.lines
-        or lesson.format > 1
-        or not any(block.angles for _, block in lesson.limits())
-    ):
-        return []
-    return [
-        "the lesson has no `format:`, so its angles are rules, as in format 1; for advice, add `format: 2`"
-    ]
-
-
 def slips(lesson: Lesson) -> list[Finding]:
-    """What hardly anyone means to write, so that loading warns of it."""
+    """What hardly anyone means to write, so that loading refuses it or warns of it."""
     return [*_radian_ranges(lesson), *_idle_rules(lesson)]
 
 
@@ -114,7 +101,7 @@ def _idle_rules(lesson: Lesson) -> list[Finding]:
                 tested := _choices_tested(str(value)) & names.choices.keys() - names.slots.keys()
             ):
                 message = f"{min(tested)} alone is no condition on the choice; write choice == {min(tested)}"
-                findings.append(Finding(lesson.locate((*key, "only", name), message)))
+                findings.append(Finding(lesson.locate((*key, "only", name), message), True))
     return findings
 
 
@@ -164,3 +151,7 @@ def mermaid(lesson: Lesson) -> str:
 
 def _label(text: str) -> str:
     return "".join(char if char.isalnum() or char in " _.,+=()/-" else f"#{ord(char)};" for char in text)
+
+
+def format_notes(lesson: Lesson) -> list[str]:
+    return []

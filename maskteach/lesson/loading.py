@@ -16,6 +16,7 @@ from maskteach.files.fields import fold
 from maskteach.files.portable import portable
 from maskteach.files.writing import plain_yaml, write_atomic, writing
 from maskteach.lesson.check import slips
+from maskteach.lesson.formats import as_newest, is_stored
 from maskteach.lesson.schema import FORMAT, Lesson
 from maskteach.lesson.validate import validate_lesson
 
@@ -69,11 +70,16 @@ def load_lesson(
     if isinstance(lesson, Lesson):
         return lesson
     if isinstance(lesson, Mapping):
-        loaded = lesson_from_data(_plain(lesson))
+        loaded = as_newest(lesson_from_data(_plain(lesson)))
     else:
         path = find_file(lesson, SHIPPED, "lesson", LessonError)
         loaded = lesson_from_text(read_text(path, LessonError), str(path))
+        if is_stored(path):
+            return loaded
+        loaded = as_newest(loaded)
     for finding in slips(loaded):
+        if finding.is_error:
+            raise LessonError(finding.message)
         warnings.warn(finding.message, stacklevel=2)
     return loaded
 
@@ -93,10 +99,13 @@ def with_params(lesson: Lesson, params: Mapping[str, float]) -> Lesson:
         if (name := fold(given)) not in lesson.params:
             raise lesson.error(("params",), f"unknown param {given!r}; {suggest(name, lesson.params)}")
         data["params"][name] = data["params"][name] | {"value": value} if lesson.params[name].range else value
-    return lesson_from_data(data, lesson._source)
+    changed = lesson_from_data(data, lesson._source)
+    changed._states_format = lesson._states_format
+    return changed
 
 
 def lesson_from_text(text: str, name: str = "lesson") -> Lesson:
+    """For the text of a stored lesson, which is in format 1 if it states none."""
     data, source = parse(text, name, LessonError, numbers=False)
     keys = set(map(fold, data))
     if "actions" not in keys and keys & {"lesson", "steps", "envs", "ppo"}:
@@ -144,7 +153,10 @@ def _original(text: str) -> Lesson:
 @lru_cache(maxsize=8)
 def _text(_: int, lesson: Lesson) -> str:
     """Cached by identity: equal lessons may have different comments, and comparing them takes time."""
-    if not (text := lesson._source.text):
+    text = lesson._source.text
+    if text and ("format",) not in lesson._source.lines:
+        text = _with_format(text, lesson.format)
+    if not text:
         written = plain_yaml(lesson.to_data())
     elif is_same(original := _original(text), lesson):
         return text
@@ -152,6 +164,13 @@ def _text(_: int, lesson: Lesson) -> str:
         written = edited_yaml(text, original.to_data(), lesson.to_data())
     parse(written, lesson._source.name or lesson.name, LessonError)  # it may have outgrown the limits
     return written
+
+
+def _with_format(text: str, number: int) -> str:
+    """What is written always states its format."""
+    data = _original(text).to_data()
+    unstated = {key: value for key, value in data.items() if key != "format"}
+    return edited_yaml(text, unstated, {"format": number} | unstated)
 
 
 def saved_text(lesson: Lesson) -> str:

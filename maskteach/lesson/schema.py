@@ -394,6 +394,7 @@ class Lesson(Model):
     on_empty: Annotated[Literal["error", "skip"], BeforeValidator(fold)] = "error"
 
     _source: Source = PrivateAttr(default_factory=Source)
+    _states_format: bool = PrivateAttr(True)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,12 +1,17 @@
 """Any supported action space as a row of choices that count from 0, which is what SB3 can take."""
 
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
 
 from maskteach.errors import MaskError
+from maskteach.files.fields import fold
+from maskteach.masks.forms import read_mask
 from maskteach.masks.layout import Array
 
 DEFAULT_BINS = 21
@@ -20,14 +25,17 @@ class ActionCodec:
 
     `bins` cuts each dimension of a Box into evenly spaced values, both bounds included.
     `selector` puts a dimension of that size in front, which the env never sees.
+    `names` are a lesson's for the env's dimensions. Those of a Dict then come in that order.
     """
 
     sizes: tuple[int, ...]
     starts: tuple[int, ...]
 
-    def __init__(self, space: spaces.Space[Any], bins: int = DEFAULT_BINS, selector: int = 0) -> None:
-        self.env_space = space
-        self.added = 1 if selector else 0
+    def __init__(
+        self, space: spaces.Space[Any], bins: int = DEFAULT_BINS, selector: int = 0, names: Sequence[str] = ()
+    ) -> None:
+        self.env_space = space = deepcopy(space)  # an env may resize its own in place
+        self.added, self._names = 1 if selector else 0, names
         self.values: Array | None = None
         self._parts: list[ActionCodec] = []
         if isinstance(space, spaces.Discrete):
@@ -49,6 +57,10 @@ class ActionCodec:
                 f"cannot mask the action space {space}; use Discrete, MultiDiscrete, MultiBinary or Box, "
                 "or a Tuple or Dict of the first three"
             )
+        self.order = _matched(space, names) if len(names) == len(sizes) else list(range(len(sizes)))
+        """For each of the policy's dimensions but an added selector, which of the env's it is."""
+        self._unordered_sizes = tuple(sizes)
+        sizes, starts = [sizes[at] for at in self.order], [starts[at] for at in self.order]
         self.env_sizes = tuple(sizes)
         self.sizes = (selector,) * self.added + self.env_sizes
         self.starts = (0,) * self.added + tuple(starts)
@@ -61,6 +73,10 @@ class ActionCodec:
         if not self.is_plain:
             single = isinstance(space, spaces.Discrete) and not selector
             self.space = spaces.Discrete(sizes[0]) if single else spaces.MultiDiscrete(list(self.sizes))
+
+    def without_selector(self) -> "ActionCodec":
+        bins = DEFAULT_BINS if self.values is None else self.values.shape[1]
+        return ActionCodec(self.env_space, bins, names=self._names) if self.added else self
 
     def decode(self, choices: Array) -> Array:
         """The env's actions for choices of shape (envs, dimensions)."""
@@ -76,7 +92,8 @@ class ActionCodec:
         return actions.astype(self.env_space.dtype, copy=False).reshape(-1, *(self.env_space.shape or ()))
 
     def _assembled(self, choices: Array) -> Any:
-        pieces = np.split(choices, np.cumsum([len(part.sizes) for part in self._parts[:-1]], dtype=int))
+        ends = list(accumulate(len(part.sizes) for part in self._parts))
+        pieces = np.split(choices[np.argsort(self.order)], ends[:-1])
         actions = tuple(part.decode_one(piece) for part, piece in zip(self._parts, pieces, strict=True))
         is_dict = isinstance(self.env_space, spaces.Dict)
         return dict(zip(cast(spaces.Dict, self.env_space), actions, strict=True)) if is_dict else actions
@@ -90,9 +107,8 @@ class ActionCodec:
                     if isinstance(self.env_space, spaces.Dict)
                     else action
                 )
-                return np.concatenate(
-                    [part.encode(each) for part, each in zip(self._parts, given, strict=True)]
-                )
+                pieces = [part.encode(each) for part, each in zip(self._parts, given, strict=True)]
+                return np.concatenate(pieces)[self.order]
             numbers = np.asarray(action, float).reshape(len(self.env_sizes))
         except (LookupError, TypeError, ValueError):
             numbers = np.full(len(self.env_sizes), np.nan)
@@ -102,6 +118,21 @@ class ActionCodec:
         if not (np.clip(choices := numbers - self._starts, 0, last).round() == choices).all():
             raise MaskError(f"the action {action!r:.60} is not in {self.env_space}")
         return cast(Array, choices.astype(np.int64))
+
+    def read_mask(self, mask: Any, source: str, may_be_empty: bool = False) -> list[int]:
+        """The bits that a mask of the env's allows, for each of the policy's dimensions but an added selector."""
+        if self._parts and _has_keys(mask):
+            parts = zip(self._parts, _split(mask, self.env_space, source), strict=True)
+            allowed = [
+                bits
+                for part, (place, each) in parts
+                for bits in part.read_mask(
+                    np.ones(sum(part.sizes)) if each is None else each, place, may_be_empty
+                )
+            ]
+        else:
+            allowed = read_mask(mask, self._unordered_sizes, source, may_be_empty)
+        return [allowed[at] for at in self.order]
 
     @cached_property
     def _middle_and_reach(self) -> tuple[Array, Array]:
@@ -128,6 +159,53 @@ class ActionCodec:
 
 def _parts_of(space: Any) -> list[spaces.Space[Any]]:
     return list(space.values() if isinstance(space, spaces.Dict) else space)
+
+
+def _has_keys(mask: Any) -> bool:
+    return isinstance(mask, Mapping) or (isinstance(mask, list | tuple) and any(map(_has_keys, mask)))
+
+
+def _split(mask: Any, space: Any, source: str) -> list[tuple[str, Any]]:
+    """The mask of each part of a Dict or Tuple, after the words for its place."""
+    keys = list(space) if isinstance(space, spaces.Dict) else list(range(len(space)))
+    parts = mask if isinstance(mask, Mapping) else dict(enumerate(mask))
+    if set(parts) != set(keys):
+        raise MaskError(f"{source}: the mask has the parts {list(parts)}, but the actions have {keys}")
+    return [(f"{source}[{key!r}]", parts[key]) for key in keys]
+
+
+def _keys_of(space: spaces.Space[Any], path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """For each dimension, the keys that lead to it."""
+    if isinstance(space, spaces.Dict):
+        for key, part in space.items():
+            yield from _keys_of(part, (*path, fold(key)))
+    elif isinstance(space, spaces.Tuple):
+        for part in space:
+            yield from _keys_of(part, path)
+    else:
+        yield from [path] * int(np.prod(space.shape or ()))
+
+
+def _likeness(name: str, keys: tuple[str, ...]) -> tuple[bool, int]:
+    """Whether a name is that of a dimension, and how much of the name its keys explain, as `arm` does in `arm_1`."""
+    spellings = {*keys, *("_".join(keys[first:]) for first in range(len(keys)))}
+    begun = [each for each in spellings if name.startswith(each) and not name[len(each) :][:1].isalpha()]
+    return name in spellings, max(map(len, begun), default=0)
+
+
+def _matched(space: spaces.Space[Any], names: Sequence[str]) -> list[int]:
+    """The env's dimension for each name. The names that match no key take those that are left, in order."""
+    keys = list(_keys_of(space))
+    order: dict[int, int] = {}
+    if any(keys):
+        pairs = [
+            (at, to, _likeness(name, key)) for at, name in enumerate(names) for to, key in enumerate(keys)
+        ]
+        for at, to, (_, explained) in sorted(pairs, key=lambda pair: pair[2], reverse=True):
+            if explained and at not in order and to not in order.values():
+                order[at] = to
+    left = iter(sorted(set(range(len(keys))) - set(order.values())))
+    return [order[at] if at in order else next(left) for at in range(len(names))]
 
 
 def is_discrete(space: spaces.Space[Any]) -> bool:

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from maskteach.errors import MaskError
 from maskteach.masks.actions import ActionCodec, is_discrete
-from maskteach.masks.forms import BOUNDS, read_mask
+from maskteach.masks.forms import BOUNDS
 from maskteach.masks.survey import KEY, METHOD, Env, changes_actions, has_method, layers
 
 IN_INFO = f'info["{KEY}"]'
@@ -33,6 +33,10 @@ def limits_in(obs: Any, info: Mapping[str, Any]) -> dict[str, Any]:
 def are_alike(first: Any, second: Any) -> bool:
     if first is second:
         return True
+    if isinstance(first, Mapping) and isinstance(second, Mapping):
+        return first.keys() == second.keys() and all(are_alike(first[key], second[key]) for key in first)
+    if isinstance(first, str | Mapping) or isinstance(second, str | Mapping):
+        return False
     try:
         return bool(np.array_equal(np.asarray(first, float), np.asarray(second, float)))
     except (TypeError, ValueError):  # rows of several lengths
@@ -94,7 +98,7 @@ class Limits:
                 codec = ActionCodec(self.space, np.size(mask) // self.space.low.size)  # a flag for each bin
             elif codec.is_plain and _is_plainly_allowed(mask, action, codec):
                 return True
-            rows = zip(read_mask(mask, codec.sizes, "", True), codec.encode(action).tolist(), strict=True)
+            rows = zip(codec.read_mask(mask, "", True), codec.encode(action).tolist(), strict=True)
         except (MaskError, ValueError):
             return True
         return all(not bits or bits >> round(choice) & 1 for bits, choice in rows)

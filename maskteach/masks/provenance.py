@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+from maskteach.errors import MaskError
+
 MARK = "trained_under"
 """An attribute of a model's action space, since SB3 saves that and hands it to the policy that it loads."""
 
@@ -13,19 +15,20 @@ latest: Callable[[], list[str]] = list
 
 
 def remind(action_space: Any) -> None:
-    """Warns if a policy is about to act on masks that its lesson did not give."""
+    """Stops a policy that is about to act on masks which no lesson gave."""
     # A teacher in another process cannot be seen from here.
-    if (
-        (mark := getattr(action_space, MARK, ""))
-        and mark not in latest()
-        and not multiprocessing.active_children()
-    ):
-        warn_of(mark, "these masks do not come from it")
+    if not multiprocessing.active_children():
+        check(getattr(action_space, MARK, ""), latest(), "these masks do not come from it")
 
 
-def warn_of(mark: str, now: str) -> None:
-    warnings.warn(
-        f"this model was trained under the masks of {mark}, but {now}; "
-        "give that to ActionMaskCallback, or to maskteach.teach(env, lesson)",
-        stacklevel=3,
+def check(mark: str, marks: list[str], now: str) -> None:
+    """Another lesson was asked for by name, so that gets a warning. With none, rules would be broken."""
+    if not mark or mark in marks:
+        return
+    message = (
+        f"this model was trained under the masks of {mark}, but {now}; give that to ActionMaskCallback, or to "
+        "maskteach.teach(env, lesson). If this is meant, call maskteach.callbacks.forget_lesson(model)"
     )
+    if not any(marks):
+        raise MaskError(message)
+    warnings.warn(message, stacklevel=3)

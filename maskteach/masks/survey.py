@@ -1,7 +1,7 @@
 """What an env's layers show of masks: who offers one, who could void it, and what looks like one."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -11,6 +11,8 @@ import gymnasium as gym
 KEY = "action_mask"
 METHOD = "action_masks"
 Env = gym.Env[Any, Any]
+Visit = Callable[[Callable[[Env], Any]], Any]
+"""Calls a function with the env, in the process where that lives."""
 
 BYSTANDERS = {
     "Contract",

@@ -10,6 +10,7 @@ from maskteach.envs.contract import misshapen
 from maskteach.masks.actions import ActionCodec
 from maskteach.masks.finite import not_finite
 from maskteach.masks.own import OwnMask
+from maskteach.masks.resizing import bounded_actions
 from maskteach.masks.survey import Env
 
 
@@ -19,13 +20,16 @@ class FaultCatcher(gym.Wrapper[Any, Any, Any, Any]):
     A step that raises, or gives a bad observation, reward or mask, sets `fault` and truncates the episode.
     """
 
+    keeps_actions = True
+
     def __init__(self, env: Env, seed: int, bins: int) -> None:
         super().__init__(env)
         self.fault = ""
-        self._own = OwnMask(ActionCodec(env.action_space, bins).env_sizes, env)
+        self._own = OwnMask(ActionCodec(bounded_actions(env), bins), env)
         try:
             self._seen = obs, info = env.reset(seed=seed)
             _check(obs, self.observation_space, "obs")
+            self._own.check_space()
             self._own.read(obs, info)
         except Exception as error:
             self.fault = f"reset(): {type(error).__name__}: {error}"

@@ -61,6 +61,7 @@ class BaseAgent:
         self.teacher.use_env(None)
         self.teacher.hold({})
         batch.supervise(strict=True)
+        batch.is_overridden = True
         self._last: Sequence[Any] | None = None
         self._is_reset = False
         self._game: Any = None
@@ -111,6 +112,7 @@ class BaseAgent:
             render_mode: As for `gymnasium.make`.
         """
         write_statistics(self.statistics, env := make_env(self.config, render_mode, self.stage))
+        self.batch.watch(env)
         return env
 
     def reset(self, env: Env | None = None) -> None:
@@ -179,7 +181,11 @@ class BaseAgent:
             self.teacher.begin(obs, info)
         else:
             self.teacher.follow(
-                self._last if executed is None else self._choices(executed), obs, None, False, info
+                self._last if executed is None else self.teacher.with_executed(self._last, executed),
+                obs,
+                None,
+                False,
+                info,
             )
         batch = self.batch
         seen = batch.view.batch(stack([obs]), batch.teachers)
@@ -195,13 +201,6 @@ class BaseAgent:
     @cached_property
     def _flat_shape(self) -> tuple[int]:
         return (sum(flatdim(space) for _, space in self.inputs.parts),)
-
-    def _choices(self, action: Any) -> Sequence[Any]:
-        assert self._last is not None
-        codec = self.batch.codec
-        own = codec.encode(action)
-        own = own if self.batch.is_exact else own.round().astype(int)
-        return self.teacher.routed([*self._last[: codec.added], *own.tolist()])
 
     def player(self, envs: Sequence[Env], lesson: Teaching = None, training: bool = False) -> Player:
         """A Player that puts envs before the policy as its training did."""

@@ -104,7 +104,7 @@ class Agent(BaseAgent):
     @cached_property
     def inputs(self) -> Inputs:
         with self.make_env() as env:
-            own, codec = OwnMask(self.batch.codec.env_sizes, env), self.teacher.env_codec
+            own, codec = OwnMask(self.batch.codec, env), self.teacher.env_codec
             own.guesses = 0
             obs, info = env.reset(seed=0)
             own.read(obs, info)

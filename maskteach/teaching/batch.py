@@ -7,17 +7,19 @@ from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Literal, cast
+from weakref import WeakSet
 
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import CloudpickleWrapper
 
-from maskteach.envs.actions import bounded_actions
+from maskteach.envs.guard import Guard, Permit, post_guards
 from maskteach.envs.protocols import command_dimensions
 from maskteach.errors import LessonError, MaskError
 from maskteach.masks import provenance
 from maskteach.masks.actions import DEFAULT_BINS, ORDERED
 from maskteach.masks.layout import Array, Layout, Link, bits_of
+from maskteach.masks.resizing import bounded_actions
 from maskteach.masks.survey import Env
 from maskteach.teaching.claims import Chooser, settle
 from maskteach.teaching.compiler.compiled import CompiledLesson
@@ -45,7 +47,7 @@ class Options:
     links: tuple[Link, ...] = ()
     """The dependent pairs that the policy knows, where an edited lesson has fewer."""
     continuous: bool = False
-    on_forbidden: OnForbidden = "warn"
+    on_forbidden: OnForbidden = "error"
     beside: tuple[PythonTeacher, ...] = ()
     """Python teachers whose masks hold as well as the lesson's."""
     history: tuple[int, ...] = ()
@@ -126,6 +128,9 @@ class TeacherBatch:
         # A callback or a learner that joins teachers which are made already changes these, and never the teachers.
         self.strict, self.gives_tables = options.on_forbidden == "error", use.gives_tables
         self.gives_final_masks = False
+        self.is_overridden = False
+        """Whether a person may give the env another action than was chosen."""
+        self.watched: WeakSet[Guard] = WeakSet()
         self.widener = Widener() if use.widens else None
         self.chooser: Chooser | None = None
         """A learner's policy, for an agent whose choice another has claimed."""
@@ -290,6 +295,35 @@ class TeacherBatch:
     def env_actions(self, choices: Array, teachers: Sequence[Teacher] | None = None) -> Array:
         """The envs' actions for the policy's choices, each checked against its mask."""
         teachers = teachers or self.teachers
+        actions = self._decoded(choices, teachers)
+        for index, teacher in enumerate(teachers):
+            if isinstance(teacher, EnvTeacher) and teacher.guards.here:
+                permit = self.permit(teacher, choices[index], actions[index])
+                for guard in teacher.guards.here:
+                    guard.permit = permit if guard.is_armed else None
+        for guard in self.watched:
+            guard.permit = self.permit(self.teachers[0], choices[0], actions[0])
+        return actions
+
+    def watch(self, env: Env) -> None:
+        """For a loaded agent, whose user may step an env that it has made without handing it back."""
+        self.watched.update(post_guards(env))
+
+    def permit(
+        self, teacher: EnvTeacher, choices: Array, action: Any, is_sent: bool = False
+    ) -> Permit | None:
+        """What the guards in a teacher's env go by at this step. One that is sent to a worker holds no teacher."""
+        if teacher.is_absent or not teacher.has_rules:
+            return None
+        bits = partial(teacher.rule_bits, choices.tolist())
+        return Permit(
+            action,
+            self.teachers[0].env_codec,
+            partial(list, bits()) if is_sent else bits,
+            not self.is_overridden,
+        )
+
+    def _decoded(self, choices: Array, teachers: Sequence[Teacher]) -> Array:
         if self.is_exact:
             exact = zip(cast(Sequence[IntervalTeacher], teachers), choices.tolist(), strict=True)
             return np.array([teacher.env_action(row, self.strict) for teacher, row in exact])

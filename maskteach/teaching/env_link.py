@@ -6,8 +6,7 @@ from typing import Any
 
 from maskteach.envs.protocols import NamesCommands, decision_seconds, metadata_of, offered
 from maskteach.masks.layout import Array
-from maskteach.masks.survey import Env, Layer
-from maskteach.teaching.guarding import Visit
+from maskteach.masks.survey import Env, Layer, Visit
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,9 @@ class EnvLink:
     """For an env in another process, these two call a function with it, and survey it."""
     methods: Sequence[tuple[str, Callable[[], Any]]] = ()
     """Masks that come from elsewhere than the env's own layers, each after its name."""
+    row: int = 0
+    space: Callable[[], Any] | None = None
+    """Fetches the action space of an env that `visit` cannot reach."""
 
 
 @dataclass(frozen=True)

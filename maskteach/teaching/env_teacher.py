@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maskteach.envs.guard import REFUSAL
+from maskteach.envs.guard import EXECUTED, REFUSAL
 from maskteach.envs.protocols import ABSENT, WAITING
 from maskteach.envs.units import Units
 from maskteach.errors import InputError, MaskError
@@ -64,8 +64,6 @@ class EnvTeacher(Teacher):
     """Whether the env gives bounds for its actions."""
     units: Units | None = None
     """What its choices stand for in the units of those bounds, if wrappers convert them."""
-    is_exact = False
-    """Whether its choices may lie between bins."""
     final_intervals: Sequence[Ends] | None = None
     """With `notes_states`, what the last state of the latest episode allowed, if anything."""
     before: LessonState | None = None
@@ -98,9 +96,9 @@ class EnvTeacher(Teacher):
 
     def _link(self, link: EnvLink) -> None:
         env = link.envs[0] if link.envs else None
-        self.own_mask = OwnMask(self.codec.env_sizes, env, link.look)
+        self.own_mask = OwnMask(self._env_codec, env, link.look, link.visit, link.space)
         self.own_mask.methods += link.methods
-        self.guards = Guards(env, link.visit)
+        self.guards = Guards(env, link.visit, link.row)
 
     @property
     def env_codec(self) -> ActionCodec:
@@ -141,6 +139,7 @@ class EnvTeacher(Teacher):
             self.abandon()
         else:
             self.reset(obs, info)
+            self.own_mask.check_space()
             self.guards.arm()
             self._take_in(obs, info)
 
@@ -176,6 +175,9 @@ class EnvTeacher(Teacher):
             return 0.0, False, info
         if REFUSAL in info:
             raise MaskError(info[REFUSAL])
+        if EXECUTED in info:
+            info = info.copy()
+            choices = self.with_executed(choices, info.pop(EXECUTED))
         if self.past:
             self.past.append(np.array(obs, np.float32))
         before = self.lesson_state() if self.use.notes_states else None
@@ -195,6 +197,17 @@ class EnvTeacher(Teacher):
         self.decisions += 1
         added, info = self._pay(reward or 0.0, bonus, done or ends, info)
         return added, ends, info
+
+    def with_executed(self, choices: Sequence[Any], action: Any) -> Sequence[Any]:
+        """The policy's choices, as if it had chosen the action that the env got."""
+        own = self.codec.encode(action)
+        own = own if self.is_exact else own.round().astype(int)
+        return self.routed([*choices[: self.codec.added], *own.tolist()])
+
+    def mask_after_end(self) -> Array:
+        """That of the episode's last state. If that allows nothing, any action will do, since none is used."""
+        mask = self._final_mask(*self._seen) if self._seen else None
+        return np.ones(self.layout.width, bool) if mask is None else mask
 
     def _pay(
         self, paid: float, bonus: float, is_over: bool, info: dict[str, Any]
@@ -316,11 +329,13 @@ class EnvTeacher(Teacher):
                     f'info["{BOUNDS}"] is missing, though the env gave it before; pass it on every time'
                 )
             own = self._within(info[BOUNDS], own or self.layout.everything[self.codec.added :])
+        if not self.guards.are_everywhere and (own is not None or self.has_rules):
+            self.guards.post_everywhere()
         if own is not None:
             self.restrict(own)
-            if not self.guards.are_everywhere:
-                self.guards.post_everywhere()
-        elif self.use.is_users and self.lesson is None:
+        elif self._own is not self.layout.everything:
+            self._own, self._bits = self.layout.everything, 0
+        elif self.use.is_users and self.lesson is None and not self.own_mask.has_resized:
             raise MaskError(NO_MASK)
 
     def _within(self, bounds: Any, own: Sequence[int]) -> list[int]:
@@ -342,8 +357,12 @@ class EnvTeacher(Teacher):
                     low, high = rule.ends(masker.values, masker.obs, masker.info)
                     row = commands[rule.dimension]
                     outside = bits_of((row < low - 1e-9) | (row > high + 1e-9))
-                    if self.layout.options(mask, rule.dimension) & ~outside:
-                        mask &= ~(outside << self.layout.offsets[rule.dimension])
+                    left = mask & ~(outside << self.layout.offsets[rule.dimension])
+                    if self.layout.options(left, rule.dimension):
+                        mask = left
+                    elif masker.lesson.on_empty != "skip" and rule.interval.is_limit == "True":
+                        message = "no whole number that the env can take lies inside this range; widen it"
+                        raise MaskError(masker.lesson.locate(rule.key, message))
         return mask
 
 

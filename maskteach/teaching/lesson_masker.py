@@ -1,7 +1,6 @@
 """A lesson as it runs in one env: its state machine, its signals, and the mask they give."""
 
 import math
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,7 +16,7 @@ from maskteach.teaching.compiler.advice import Pull
 from maskteach.teaching.compiler.compiled import CompiledLesson
 from maskteach.teaching.compiler.machine import Place
 from maskteach.teaching.compiler.phases import BoundTransition, Cost
-from maskteach.teaching.compiler.rules import BoundRule
+from maskteach.teaching.compiler.rules import BETWEEN_BINS, BoundRule
 from maskteach.teaching.history import History, Recalling
 from maskteach.teaching.masker import OWN_MASK, Allowance, Info, Masker, RangeReading, Tally
 from maskteach.teaching.orders import Orders
@@ -53,7 +52,6 @@ class LessonMasker(Masker):
         self._checked = False
         may_skip = self.lesson.on_empty == "skip" and any(block.only for _, block in self.lesson.limits())
         self._goes_by_rule = bool(layout.links) or may_skip  # or an `only` that is skipped would run twice
-        self._charges = training and self.lesson.format > 1
         self.machine = compiled.machine
         self._model = Place(self.machine.first)
         self._enter()
@@ -290,7 +288,7 @@ class LessonMasker(Masker):
         return np.minimum(self.history.now - self.history.made(dimension)[1], LONGEST_SHOWN)
 
     def step(self, action: Sequence[int], obs: Any, info: Info) -> tuple[float, bool]:
-        if not self._charges:
+        if not self.training:
             return self._advance(action, obs, info)
         cost = self.charge(self.bound.action_cost, action)
         outcome = self._advance(action, obs, info)
@@ -421,10 +419,6 @@ class LessonMasker(Masker):
             raise
         except FAULTS:
             raise self.fault(rule.key, rule.code.terms) from None
-        if not bits and (bits := rule.nearest(*state)) and rule.key not in self.compiled.between_bins:
-            self.compiled.between_bins.add(rule.key)
-            message = "no bin lies inside this range, so the nearest is allowed; widen it, or use more bins"
-            warnings.warn(self.lesson.locate(rule.key, message), stacklevel=2)
         return bits
 
     def _narrowed(self, pull: Pull, allowed: int) -> int:
@@ -474,6 +468,10 @@ class LessonMasker(Masker):
         said = "; ".join(f"{label} allows {_listed(bits, start)}" for label, bits in clashing)
         name = self.lesson.actions[self.compiled.twins[dimension] if self.swapped else dimension].name
         message = f"the mask of dimension {dimension} ({name}) is empty: {said}"
+        for each in (*self.bound.rules, *self.bound.dependent):
+            is_empty = each.dimension == dimension and self._applies(each, earlier) and not self._bits(each)
+            if is_empty and each.is_between_bins(self.values, self.obs, self.info):
+                raise MaskError(self.lesson.locate(each.key, BETWEEN_BINS))
         key = ("phases", self.phase) if self.phase else ("rules",)
         raise MaskError(self.lesson.locate(key, f"{message}. Loosen one, or set `on_empty: skip`"))
 

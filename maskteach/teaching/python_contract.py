@@ -24,6 +24,8 @@ _OTHER_NAMES = {
         "restart",
     ),
 }
+_OF_A_STEP = ("o", "a", "info", "state", "reward", "env")
+"""How the names begin that people give to what a step brings."""
 _FOR_LESSONS = ("bonus", "reward", "should_end", "is_done")
 
 
@@ -79,6 +81,9 @@ def idle_methods(model: Any, teacher: str) -> Iterator[str]:
     }
     used = {name for method in methods.values() for name in _names_in(method.__code__)}
     for name in sorted(methods.keys() - used):
+        given = required(methods[name])[1:]
+        if name == "update" and given and not any(each.startswith(_OF_A_STEP) for each in given):
+            continue  # as a curriculum's update(progress), which its user calls
         for hook, others in _OTHER_NAMES.items():
             is_near = name.lstrip("_") in others or get_close_matches(name, [hook], cutoff=0.75)
             if is_near and not hasattr(model, hook):

@@ -7,7 +7,6 @@ import copy
 import inspect
 import logging
 import operator
-import warnings
 from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -57,8 +56,9 @@ class Copier:
                     f"{name} reads one env by a global name, but teaches several; {USE_MASK_FN}"
                 )
         if any(isinstance(value, gym.Env) and id(value) not in own for value in (*held, *named)):
-            warnings.warn(
-                f"{name} holds an env that does not move with its episodes; {USE_MASK_FN}", stacklevel=2
+            raise LessonError(
+                f"{name} holds an env that does not move with its episodes; {USE_MASK_FN}. "
+                "To look ahead in an env of its own, pass a class that makes one"
             )
         self._settings = self._read_settings()
 

@@ -13,7 +13,6 @@ from maskteach.envs.masks import as_written_for
 from maskteach.errors import LessonError, MaskError
 from maskteach.files.fields import fold
 from maskteach.masks.actions import ActionCodec
-from maskteach.masks.forms import read_mask
 from maskteach.masks.layout import Layout, choices_in
 from maskteach.masks.survey import Env
 from maskteach.teaching import python_contract as contract
@@ -54,6 +53,8 @@ class PythonMasker(Masker):
         self._make()
         self.idle = list(contract.idle_methods(self.model, self.name))
         for message in self.idle:
+            if not inspect.ismethod(code):  # the object behind a method, such as a game, has uses of its own
+                raise LessonError(f"{message}. If you call it yourself, give it another name")
             warnings.warn(message, stacklevel=2)
 
     def _make(self) -> None:
@@ -133,7 +134,7 @@ class PythonMasker(Masker):
         if self._seen is not None or self.is_mask_fn:  # others are asked once a step: it may move a machine
             self._refresh()
             mask = self._ask(*(self._arguments if self.is_mask_fn else self._seen or ()))
-            self.allowed = read_mask(mask, self.layout.sizes, self.name)
+            self.allowed = self.codec.read_mask(mask, self.name)
             self._seen = None
             self._note_phase()
         allowed = [mine & its for mine, its in zip(self.allowed, own, strict=True)]

@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 from maskteach.envs.observations import RAW_OBS
 from maskteach.errors import LessonError, MaskError
+from maskteach.lesson.formats import check_bins
 from maskteach.lesson.schema import Lesson
 from maskteach.masks import provenance
 from maskteach.masks.actions import DEFAULT_BINS, ActionCodec
@@ -26,9 +27,11 @@ from maskteach.teaching.types import LessonLike, Teaching, as_lesson, declared, 
 
 def codec_for(lesson: Teaching, space: spaces.Space[Any], bins: int) -> ActionCodec:
     """Adds a selector if the lesson names one first, before the env's own dimensions."""
-    codec, keys = ActionCodec(space, bins), declared(lesson)
-    if len(keys.actions) == len(codec.sizes) + 1 and keys.selector == keys.actions[0].name:
-        return ActionCodec(space, bins, selector=max(keys.phase_choices().values()) + 1)
+    keys = declared(lesson)
+    names = [action.name for action in keys.actions]
+    codec = ActionCodec(space, bins, names=names)
+    if len(names) == len(codec.sizes) + 1 and keys.selector == names[0]:
+        return ActionCodec(space, bins, max(keys.phase_choices().values()) + 1, names[1:])
     return codec
 
 
@@ -61,6 +64,8 @@ class Teacher(Explaining):
 
     envs: Sequence[Env] = ()
     """The env that it teaches, if that is at hand, and then those that the same lesson teaches beside it."""
+    is_exact = False
+    """Whether its choices may lie between bins."""
     was_asked = False
     """Whether the mask of this step has been handed out."""
 
@@ -78,14 +83,14 @@ class Teacher(Explaining):
         self.decision_seconds, self.orders = decision_seconds, Orders()
         lesson, self._code_beside = split(lesson)
         self.mirror, self.training = mirror, training
-        self.codec = codec_for(lesson, action_space, bins)
+        self.codec, self._bins = codec_for(lesson, action_space, bins), bins
         self.tally: Tally = Counter()
         self._warned = False
         self.lesson: Teaching = lesson
         self.compiled = self._bind(lesson)
         self.layout = Layout(self.codec.sizes, tuple(links) or (self.compiled.links if self.compiled else ()))
         self.masker = self._masker(lesson, self.compiled)
-        self._env_codec = ActionCodec(action_space, bins) if self.codec.added else self.codec
+        self._env_codec = self.codec.without_selector()
         self.beside = self._maskers_beside()
         self._own: Sequence[int] = self.layout.everything
         self._bits = 0
@@ -98,6 +103,11 @@ class Teacher(Explaining):
             )
         if not isinstance(lesson, Lesson):
             return None
+        if codec_for(lesson, self.codec.env_space, self._bins).order != self.codec.order:
+            raise lesson.error(
+                ("actions",), "the policy has the keys of the env's Dict in another order; list them in that"
+            )
+        check_bins(lesson, self.codec.sizes, self.is_exact)
         return bind(lesson, self.codec.sizes, self.codec.starts, self.mirror)
 
     def _masker(self, lesson: Teaching, compiled: CompiledLesson | None) -> Masker:
@@ -226,9 +236,10 @@ class Teacher(Explaining):
         fix = (
             "The policy was given the mask. Huge logits beat that of sb3-contrib's own policies: normalise "
             "the observations, or use maskteach.TaughtPolicy"
-            if self.was_asked and strict
-            else "Train with MaskablePPO, pass action_masks to predict(), and evaluate with sb3-contrib's or "
-            'maskteach\'s tools; or for any other learner, teach(..., on_forbidden="replace")'
+            if self.was_asked
+            else "Call model.predict(obs, action_masks=env.action_masks()), or for a VecEnv, pass sb3-contrib's "
+            "get_action_masks(env). Train with MaskablePPO, and evaluate with sb3-contrib's or maskteach's tools. "
+            'For any other learner, or for random actions, teach(..., on_forbidden="replace")'
         )
         message = f"the mask was ignored: {self.explain(action)}. {fix}"
         if strict:
@@ -292,6 +303,22 @@ class Teacher(Explaining):
         return list(
             self._mirrored([action.name for action in self.compiled.lesson.actions], lambda name, _: name)
         )
+
+    @property
+    def has_rules(self) -> bool:
+        """Whether a lesson or a Python teacher can forbid anything."""
+        return bool(self.beside) or (self.compiled.has_rules if self.compiled else self.lesson is not None)
+
+    def rule_bits(self, choices: Sequence[Any]) -> Sequence[int]:
+        """What the rules allow each of the env's dimensions beside these choices, whatever the advice."""
+        allowed, whole = list(self.layout.everything), [round(choice) for choice in choices]
+        for dimension, choice in enumerate(whole):
+            for allowance in self.allowances(dimension, whole):
+                if allowance.bits >> choice & 1 or self.is_exact:  # else it has been skipped
+                    allowed[dimension] &= allowance.bits
+        for parent, _ in self.layout.links:
+            allowed[parent] = 1 << whole[parent]
+        return self.routed_bits(allowed)[self.codec.added :]
 
     def allowances(self, dimension: int, earlier: Sequence[int] = ()) -> list[Allowance]:
         """What each thing that can forbid allows a dimension now."""

@@ -62,7 +62,10 @@ def mark_of(lesson: Teaching) -> str:
 
 
 def marks_of(lesson: Teaching) -> list[str]:
-    """Its mark, and the one that it would have without its rules of goals alone, which change no mask."""
+    """Its mark, and the one that it would have without its rules of goals alone, which change no mask.
+
+    One that states no format means the same in format 1, under which a model may have been trained.
+    """
     if lesson is None:
         return [""]
     if not isinstance(lesson, Lesson):
@@ -73,5 +76,5 @@ def marks_of(lesson: Teaching) -> list[str]:
     bare = {key: value for key, value in (data | {"rules": rules}).items() if key != "rules" or rules}
     return [
         f"the lesson {lesson.name} ({zlib.crc32(json.dumps(each, sort_keys=True).encode()):08x})"
-        for each in (data, bare)
+        for each in (data, bare, *([] if lesson._states_format else [data | {"format": 1}]))
     ]

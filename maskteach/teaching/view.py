@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from maskteach.errors import LessonError, suggest
 from maskteach.files.fields import listed, parse_whole
+from maskteach.lesson.formats import check_phase_flags
 from maskteach.lesson.names import Names, recall
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
@@ -55,6 +56,8 @@ class View:
             raise LessonError(
                 f"`history` needs a flat Box, not {space!s:.80}; wrap the env in flat_observations, or stack its frames"
             )
+        if "phase" in show:
+            check_phase_flags(lesson)
         self.history = history
         self.phases = lesson.numbered_phases if "phase" in show else []
         self.signals = [name for name in show if name != "phase"]

@@ -1,7 +1,6 @@
 """Ranges that widen as training goes on. Each widening is a new lesson, so a model is kept with its own."""
 
 import math
-import warnings
 from collections import deque
 from collections.abc import Sequence
 from statistics import fmean
@@ -48,19 +47,12 @@ class Widener:
 
     def __init__(self) -> None:
         self._returns: deque[float] = deque(maxlen=RECENT)
-        self._has_warned = False
 
     def follow(
         self, lesson: Teaching, teachers: Sequence[EnvTeacher], ended: Sequence[EnvTeacher]
     ) -> Teaching:
         """The lesson after a step, in which the episodes of some teachers ended."""
-        if (keys := declared(lesson)).widen is None or self._has_warned:
+        if declared(lesson).widen is None:
             return lesson
         self._returns.extend(teacher.last_return for teacher in ended)
-        wider = widened(lesson, sum(teacher.tally[STEPS] for teacher in teachers), list(self._returns))
-        if wider is lesson or keys.format > 1:
-            return wider
-        self._has_warned = True
-        message = "under teach() alone, a lesson of format 1 does not widen; add ActionMaskCallback, or use format 2"
-        warnings.warn(keys.locate(("widen",), message), stacklevel=2)
-        return lesson
+        return widened(lesson, sum(teacher.tally[STEPS] for teacher in teachers), list(self._returns))

@@ -265,7 +265,7 @@ def test_sb3_contribs_evaluation_works_on_a_taught_env():
 
 
 def test_a_taught_env_speaks_when_its_mask_is_ignored():
-    with pytest.warns(UserWarning, match="the mask was ignored: move = . is forbidden by rules.0.allow"):
+    with pytest.raises(MaskError, match=r"the mask was ignored: move = . is forbidden by rules.0.allow"):
         PPO("MlpPolicy", teach(Clock(), only(0)), n_steps=64, n_epochs=1, seed=0, device="cpu").learn(64)
 
 

@@ -26,7 +26,7 @@ from teaching_envs import HALVES, HALVES_PAIRS, Clock, lesson, not_the_step, onl
 
 import walker_env  # noqa: F401
 from maskteach import MaskError, TaughtPolicy, teach
-from maskteach.callbacks import ActionMaskCallback
+from maskteach.callbacks import ActionMaskCallback, forget_lesson
 from maskteach.envs import ActionRepeat
 
 KINDS = {"dummy": DummyVecEnv, "subproc": lambda makers: SubprocVecEnv(makers, "fork")}
@@ -69,7 +69,6 @@ def test_the_env_is_asked_when_the_policy_asks(kind, is_taught):
 
 
 @pytest.mark.parametrize("other", ["evaluation", "second model", "bare steps", "evaluation in workers"])
-@pytest.mark.filterwarnings("ignore:this model was trained under")
 def test_a_teacher_does_not_lag_after_another_has_stepped_the_env(other):
     def make():
         return Clock(mask=lambda time: [True] * 4)
@@ -83,6 +82,7 @@ def test_a_teacher_does_not_lag_after_another_has_stepped_the_env(other):
     elif other == "bare steps":
         bare.reset(), bare.step(0)
     else:
+        forget_lesson(model)
         evaluate_policy(model, model.get_env(), 1, warn=False)
     model.learn(64, callback, reset_num_timesteps=False)
     assert pairs([model.get_env().get_attr("log")[0][-64:]]) == HALVES_PAIRS
@@ -116,11 +116,12 @@ def test_stepping_a_copy_is_no_step_of_the_env():
 
 @pytest.mark.parametrize("policy", ["MlpPolicy", TaughtPolicy])
 @pytest.mark.parametrize("use", ["evaluate", "learn", "no lesson", "another lesson"])
-def test_a_model_without_its_lesson_is_warned_of(policy, use):
+def test_a_model_without_its_lesson_is_stopped_and_one_under_another_warned_of(policy, use):
     model = small_model(Clock(mask=lambda time: [True] * 4), policy).learn(
         64, ActionMaskCallback(lesson(HALVES))
     )
-    with pytest.warns(UserWarning, match="trained under the masks of the lesson halves"):
+    expect, kind = (pytest.warns, UserWarning) if use == "another lesson" else (pytest.raises, MaskError)
+    with expect(kind, match="trained under the masks of the lesson halves"):
         if use == "evaluate":
             evaluate_policy(model, model.get_env(), 1)
         else:
@@ -139,7 +140,7 @@ def test_a_saved_model_knows_its_lesson(policy, tmp_path):
         model.learn(64, callback := ActionMaskCallback(lesson(HALVES)))
         callback.set_lesson(only(0))
         model.learn(64, callback)
-    with pytest.warns(UserWarning, match="but now has no lesson"):
+    with pytest.raises(MaskError, match="but now has no lesson"):
         MaskablePPO.load(tmp_path / "model", Clock(mask=not_the_step)).learn(64, ActionMaskCallback())
 
 
@@ -218,18 +219,11 @@ def widening(number):
     )
 
 
-@pytest.mark.parametrize(("number", "at"), [(1, 0.3), (2, 0.6)])
-def test_widen_counts_physics_steps_under_the_callback_but_in_format_1(number, at):
+@pytest.mark.parametrize("number", [1, 2])
+def test_widen_counts_physics_steps_under_the_callback_and_under_teach(number):
     small_model(ActionRepeat(Clock(), 2)).learn(64, callback := ActionMaskCallback(widening(number)))
-    assert callback.lesson.widen.at == at
-
-
-def test_widen_counts_physics_steps_under_teach_but_in_format_1():
-    small_model(env := teach(DummyVecEnv([lambda: ActionRepeat(Clock(), 2)]), widening(2))).learn(64)
-    assert env.teachers[0].lesson.widen.at == 0.6
-    with pytest.warns(UserWarning, match="format 1 does not widen"):
-        small_model(env := teach(Clock(), widening(1))).learn(64)
-    assert env.teacher.lesson.widen.at == 0
+    small_model(env := teach(ActionRepeat(Clock(), 2), widening(number))).learn(64)
+    assert callback.lesson.widen.at == env.teacher.lesson.widen.at == 0.6
 
 
 def test_logits_that_beat_the_mask_get_fitting_advice():

@@ -15,6 +15,7 @@ from maskteach.ui.cli import main
 
 FORMAT_1 = Path(__file__).parent.parent / "data" / "format-1"
 LESSON = """\
+format: 2
 signals:
   gauge: info["gauge"]
 actions: [turn]

@@ -66,10 +66,21 @@ def test_a_mask_in_another_place_is_named(kind, where):
         return Monitor(wrappers.FlattenObservation(kind()))
 
     env = DummyVecEnv([make]) if where == "here" else SubprocVecEnv([make], "fork")
-    with pytest.warns(UserWarning, match="looks like a mask") as caught:
+    with pytest.raises(MaskError, match="looks like a mask") as caught:
         teach(env, anything).reset()
-    assert f"MaskFrom(env, {SOURCES[kind]!r})" in str(caught[0].message)
+    assert f"MaskFrom(env, {SOURCES[kind]!r})" in str(caught.value)
     env.close()
+
+
+@pytest.mark.parametrize("value", [[0, 1, 2, 3], ["up", "down"], np.zeros((8, 8))])
+def test_what_only_has_such_a_name_is_warned_of(value):
+    env = Clock()
+    env.possible_actions = value
+    with pytest.warns(UserWarning, match="looks like a mask, which is not used: possible_actions"):
+        teach(env, anything).reset()
+    env.possible_actions = [0, 2]
+    with pytest.raises(MaskError, match="possible_actions"):
+        teach(env, anything).reset()
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

@@ -125,8 +125,7 @@ def test_action_masker_does_not_replace_an_inner_mask():
     assert first_mask(teach(masked_twice())) == [F, T, T, F]
     assert first_mask(teach(DummyVecEnv([masked_twice]))) == [F, T, T, F]
     workers = SubprocVecEnv([masked_twice], start_method="fork")
-    with pytest.warns(UserWarning, match="hides an inner one"):
-        teach(workers)
+    assert first_mask(teach(workers)) == [F, T, T, F]
     workers.close()
 
 

@@ -86,9 +86,9 @@ def test_a_command_range_rounds_inwards(span, band):
 
 
 @pytest.mark.parametrize("span", ["0.26, 0.28", "height + 0.26, 0.28"])
-def test_a_range_between_two_bins_takes_the_nearest_and_says_so(span):
-    with pytest.warns(UserWarning, match=r"my.yaml:7: rules.0.commands.arm: no bin lies inside"):
-        assert allowed(arm(f"commands: {{arm: [{span}]}}")) == [[13]]
+def test_a_range_between_two_bins_is_refused(span):
+    with pytest.raises(ValueError, match=r"my.yaml:7: rules.0.commands.arm: no bin lies inside"):
+        allowed(arm(f"commands: {{arm: [{span}]}}"))
 
 
 def test_neither_advice_nor_a_reflex_nor_widening_moves_a_rule():

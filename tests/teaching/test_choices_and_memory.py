@@ -182,7 +182,7 @@ def test_only_gives_a_continuous_action_its_interval_or_refuses_a_gap():
 
 def test_params_replace_values_and_keep_the_comments(tmp_path):
     (file := tmp_path / "a.yaml").write_text(
-        "actions: [a]\nparams:\n  gain: {value: 1, range: [0, 3]}  # how hard\n  k: 2\n"
+        "format: 2\nactions: [a]\nparams:\n  gain: {value: 1, range: [0, 3]}  # how hard\n  k: 2\n"
     )
     changed = load_lesson(file, params={"Gain": np.float32(2.5), "k": np.int64(7)})
     assert lesson_text(changed) == file.read_text().replace("1,", "2.5,").replace("k: 2", "k: 7")

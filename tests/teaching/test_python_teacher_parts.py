@@ -93,7 +93,7 @@ def test_a_teacher_reads_the_env_that_it_teaches(make):
 
 
 def test_an_env_that_cannot_be_read_is_spoken_of():
-    with pytest.warns(UserWarning, match="holds an env that does not move"):
+    with pytest.raises(LessonError, match="holds an env that does not move"):
         teach(Clock(), Clerk(Clock()))
     workers = SubprocVecEnv([Clock], "fork")
     with pytest.raises(LessonError, match="in the function that makes each env"):
@@ -160,8 +160,9 @@ def test_the_check_finds_a_part_that_would_not_run(teacher, message):
         check_teacher(teacher, Clock())
 
 
-def test_an_idle_method_is_warned_of_in_training_too():
-    with pytest.warns(UserWarning, match=r"update\(\) is never called"):
+def test_an_idle_method_is_refused_in_training_too_unless_it_takes_no_step():
+    teach(Clock(), with_method("update", lambda self, progress: None))
+    with pytest.raises(LessonError, match=r"update\(\) is never called"):
         teach(Clock(), with_method("update", lambda self, obs: None))
 
 

@@ -31,7 +31,6 @@ from maskteach.teaching.compiler.rules import (
     command_limit,
     firm_band,
     fixed,
-    nearest_bin,
     negated,
     reversed_code,
     spring_band,
@@ -119,7 +118,6 @@ class Binder:
         return replace(
             part,
             code=reversed_code(part.code, size),
-            fallback=part.fallback and reversed_code(part.fallback, size),
             interval=part.interval and negated(part.interval),
         )
 
@@ -213,7 +211,7 @@ class Binder:
             terms = [low, high, *reflex]
             reach = TARGET_REACH if joint and joint.targets else LEVELS[span.strictness].reach
             return Pull(key, label, dimension, command, terms, size, reach, self._slack, span.when, given)
-        fallback, is_fixed = None, not joint and low.is_constant and high.is_constant
+        is_fixed = not joint and low.is_constant and high.is_constant
         if joint:
             upwards = (
                 reflex if joint.sign > 0 else [replace(each, source=f"-{each.source}") for each in reflex]
@@ -227,10 +225,7 @@ class Binder:
             interval, is_fixed = command_band(low, high, reflex, self._slack), is_fixed and not reflex
         else:
             interval = command_limit(low, high)
-            fallback = nearest_bin(interval, size)
-        return BoundRule(
-            key, label, dimension, binned(interval, size), span.when, given, is_fixed, fallback, interval
-        )
+        return BoundRule(key, label, dimension, binned(interval, size), span.when, given, is_fixed, interval)
 
     def _past_slot(self, slot: int) -> int:
         if slot not in self.past:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
-from maskteach.files.document import Key
 from maskteach.lesson.expressions import Term
 from maskteach.lesson.formulas import condition, for_one_choice, formula, signal_reader
 from maskteach.lesson.names import AN_ORDER, COUNTERS, SECONDS, Names, all_names, expressions, recall
@@ -105,8 +104,6 @@ class CompiledLesson:
             for first, second in filter(None, lesson.groupings)
         ]
         """For each grouping, whether swapping the roles is anything but a mirror image to the policy."""
-        self.between_bins: set[Key] = set()
-        """The limits that were found to hold no bin, so that each is mentioned once."""
         self.past: dict[int, int] = {}
         """For the slot of each firm joint's angle, the slot of that angle one decision ago."""
         binder = Binder(lesson, sizes, starts, self.twins, self.flips, self._choices, self.values, self.past)
@@ -116,6 +113,7 @@ class CompiledLesson:
         self.machine = PhaseMachine(lesson, self._all_phases())
         self.links = self._links()
         self._check_fixed_rules()
+        self.has_rules = any(phase.rules or phase.dependent for phase in self._all_phases())
         if lesson.claims and (mirror or self.links):
             raise lesson.error(("claims",), "they cannot go with a mirror, or with a rule that has `given`")
 
@@ -218,7 +216,9 @@ class CompiledLesson:
             rules = [rule for rule in phase.rules if rule.is_fixed and not rule.when]
             allowed = list(Layout(self.sizes).everything)
             for rule in rules:
-                allowed[rule.dimension] &= rule.bits([], None, {}) or rule.nearest([], None, {})
+                if rule.is_between_bins([], None, {}):  # continuous actions can keep it
+                    continue
+                allowed[rule.dimension] &= rule.bits([], None, {})
                 if not allowed[rule.dimension]:
                     labels = " and ".join(other.label for other in rules if other.dimension == rule.dimension)
                     raise self.lesson.error(rule.key, f"the mask is always empty: {labels} leave no choice")

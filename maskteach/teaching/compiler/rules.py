@@ -12,12 +12,12 @@ from typing import Any
 
 from maskteach.files.document import Key
 from maskteach.lesson.expressions import Term, function_from
+from maskteach.lesson.formats import ON_A_BIN
 from maskteach.lesson.schema import Joint
 from maskteach.masks.layout import reversed_bits
 from maskteach.teaching.masker import Info
 
-ON_A_BIN = 1e-6
-"""An end this close to a bin, in bins, counts as on it: 0.3 is no exact float, least of all in float32."""
+BETWEEN_BINS = "no bin lies inside this range, so the rule cannot be kept; widen it, or use more bins"
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +55,6 @@ class BoundRule:
     """The dimension that this rule depends on, and the bits of its choices under which it holds."""
     is_fixed: bool = False
     """Whether it allows the same choices at every step."""
-    fallback: Code | None = None
-    """For a limit that may fall between two bins, the nearer of them."""
     interval: Interval | None = None
     """What it allows before that is cut into bins; None for a rule that lists choices."""
 
@@ -69,10 +67,11 @@ class BoundRule:
     def bits(self) -> Callable[[list[float], Any, Info], int]:
         return function_from("v, obs, info", [*self.code.lines, "return bits"], **self.code.scope)
 
-    @cached_property
-    def nearest(self) -> Callable[[list[float], Any, Info], int]:
-        code = self.fallback or fixed(0)
-        return function_from("v, obs, info", [*code.lines, "return bits"], **code.scope)
+    def is_between_bins(self, values: list[float], obs: Any, info: Info) -> bool:
+        if self.interval is None or self.bits(values, obs, info):
+            return False
+        start, stop = self.ends(values, obs, info)
+        return start <= stop
 
 
 def fixed(bits: int) -> Code:
@@ -107,13 +106,6 @@ def binned(interval: Interval, size: int) -> Code:
     )
     lines = ["if start > stop: bits = 0", f"elif {interval.is_limit}: {inside}", f"else: {nearest}"]
     return Code([*interval.lines, *lines], interval.terms)
-
-
-def nearest_bin(interval: Interval, size: int) -> Code:
-    """The one bin nearest to the middle of an interval."""
-    half = (size - 1) / 2
-    line = f"bits = 0 if start > stop else 1 << floor((start + stop) * {half / 2} + {half + 0.5})"
-    return Code([*interval.lines, line], interval.terms)
 
 
 def command_limit(low: Term, high: Term) -> Interval:

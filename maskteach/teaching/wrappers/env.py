@@ -18,7 +18,7 @@ from maskteach.teaching.batch import Options, TeacherBatch
 from maskteach.teaching.env_link import Use
 from maskteach.teaching.types import LessonLike
 from maskteach.teaching.wrappers.monitors import log_ending
-from maskteach.teaching.wrappers.shaping import RELABEL, relabel
+from maskteach.teaching.wrappers.shaping import RELABEL, keep_costs, relabel
 
 ENDED = "ended_by_lesson"
 BEHIND = "something else has stepped or reset the env, or set its state, so its teacher's masks lag behind the episode"
@@ -85,6 +85,7 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
         self._overlook()
         if shaping:
             reward = float(reward) + shaping
+            keep_costs(obs)
         if ends and not terminated:
             episode = None if truncated else log_ending(info, self.env)
             terminated, info = True, info | {ENDED: True} | ({"episode": episode} if episode else {})
@@ -96,6 +97,10 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
     def action_masks(self) -> Array:
         if self._is_over and self._autoresets:  # the next action is not used
             return np.ones(self.batch.layout.width, bool)
+        if (
+            self._is_over and not self._restarted
+        ):  # Gymnasium's vector envs ask, and then reset in place of a step
+            return self.teacher.mask_after_end()
         self._check_in_step()
         mask: Array = self.batch.masks()[0]
         self._overlook()
@@ -116,7 +121,7 @@ class TaughtEnv(gym.Wrapper[Any, Any, Any, Any]):
         if self._restarted:
             self._begin(*self._restarted)
         motion = self._odometer.look() * self.teacher.can_lag
-        if motion == Motion.RESET:
+        if motion >= Motion.STEP:
             self.teacher.abandon()
             raise MaskError(f"{BEHIND}; call reset() on the taught env, and give the other an env of its own")
         if motion:

@@ -1,6 +1,6 @@
 """Keeping a lesson's part of the reward where HER works rewards out anew."""
 
-import warnings
+import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -14,6 +14,27 @@ from maskteach.teaching.types import declared
 RELABEL = "compute_reward"
 
 
+def keep_infos(replay: Any) -> None:
+    """Has a HerReplayBuffer keep each step's info, which records the costs. By default it drops them."""
+    if hasattr(replay, "copy_info_dict"):
+        replay.copy_info_dict = True
+
+
+def keep_costs(obs: Any) -> None:
+    """Call at a step whose reward the lesson has changed, before the learner stores it."""
+    if isinstance(obs, dict) and "desired_goal" in obs:
+        keep_infos(_calling_replay())
+
+
+def _calling_replay() -> Any:
+    """The replay that is being filled or drawn from, if any. SB3 tells an env nothing of it, so only the stack shows it."""
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_code.co_name in ("collect_rollouts", "sample"):
+            caller = frame.f_locals.get("self")
+            return getattr(caller, "replay_buffer", caller)
+    return None
+
+
 def relabel(
     batch: TeacherBatch, own: Callable[..., Any], achieved_goal: Any, desired_goal: Any, info: Any
 ) -> Any:
@@ -25,11 +46,11 @@ def relabel(
     rewards = own(achieved_goal, desired_goal, info)
     if info is None or isinstance(info, Mapping):
         return rewards + shaping(dict(info or {}))
-    if not any(info) and any(teacher.has_shaped for teacher in batch.teachers):
-        warnings.warn(
-            "HER's relabelled steps lose the lesson's costs and bonuses, which are in each info; "
-            "pass replay_buffer_kwargs=dict(copy_info_dict=True)",
-            stacklevel=2,
+    has_lost = not any(info) and any(teacher.has_shaped for teacher in batch.teachers)
+    if has_lost and not getattr(_calling_replay(), "copy_info_dict", False):
+        raise MaskError(
+            "HER's relabelled steps would lose the lesson's costs and bonuses, which are in each info; "
+            "pass ActionMaskCallback() to learn(), or replay_buffer_kwargs=dict(copy_info_dict=True)"
         )
     added = np.array([shaping(each) for each in info], np.float32)
     return rewards + added.reshape(np.shape(rewards)) if added.any() else rewards

@@ -34,7 +34,7 @@ def teach(
     training: bool = True,
     dependent: bool = False,
     continuous: bool = False,
-    on_forbidden: OnForbidden = "warn",
+    on_forbidden: OnForbidden = "error",
     reward_scale: Literal["auto"] | None = None,
 ) -> Any:
     """Gives an Env or VecEnv `action_masks()`, from a lesson and the env's own mask.
@@ -56,8 +56,8 @@ def teach(
         dependent: Give out dependent masks, which only a TaughtPolicy that was trained on them reads.
         continuous: Make the action space a Box from -1 to 1, which is mapped into what is allowed now.
             Any learner for continuous actions then obeys the lesson.
-        on_forbidden: What a forbidden action leads to: "warn", "error", or "replace" to execute the
-            nearest allowed one, and say so in `info["action_replaced"]`.
+        on_forbidden: What a forbidden action leads to. "error" stops before the step. "replace" executes the
+            nearest allowed one, and says so in `info["action_replaced"]`. "warn" lets the env have it.
         reward_scale: "auto" divides rewards by their running size in training, and measures the cost of advice
             by it, so that an env learns alike whatever it pays. Logged returns stay as they are.
 

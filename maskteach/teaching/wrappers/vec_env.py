@@ -12,12 +12,12 @@ import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
-from maskteach.envs.actions import bounded_actions
 from maskteach.envs.odometer import Motion, Odometer
 from maskteach.envs.protocols import decision_seconds
 from maskteach.errors import MaskError
 from maskteach.masks.layout import Array
 from maskteach.masks.limits import are_alike, limits_in
+from maskteach.masks.resizing import bounded_actions
 from maskteach.masks.survey import KEY, METHOD, Env, has_method
 from maskteach.sb3_private import env_indices
 from maskteach.teaching.batch import Options, TeacherBatch
@@ -27,7 +27,7 @@ from maskteach.teaching.view import row
 from maskteach.teaching.wrappers.env import BEHIND, ENDED, call
 from maskteach.teaching.wrappers.monitors import log_ending
 from maskteach.teaching.wrappers.relay import Relay
-from maskteach.teaching.wrappers.shaping import RELABEL, relabel
+from maskteach.teaching.wrappers.shaping import RELABEL, keep_costs, relabel
 from maskteach.teaching.wrappers.stack import has_attr, in_env, innermost, survey_of, vec_layers
 
 CALL = "call_teachers"
@@ -79,7 +79,11 @@ class TaughtVecEnv(Relay):
             return [EnvLink([envs[at], *envs], methods=methods[at]) for at in rows], EnvFacts.of(envs[0])
         looks = [found.copy if at else partial(survey_of, base) for at in rows]  # one may speak for them all
         has_commands = has_attr(base, "underlying_actions")
-        return [EnvLink((), partial(in_env, base, at), looks[at], methods[at]) for at in rows], EnvFacts(
+        links = [
+            EnvLink((), partial(in_env, base, at), looks[at], methods[at], at, partial(_space_of, base, at))
+            for at in rows
+        ]
+        return links, EnvFacts(
             in_env(base, 0, decision_seconds),
             base.env_method("underlying_actions", indices=0)[0] if has_commands else (),
             vars(base).get("team_size", 1),
@@ -176,7 +180,13 @@ class TaughtVecEnv(Relay):
             self._catch_up()
         self.choices, self._reports = self.batch.take_actions(actions)
         self.choices = self.batch.keep_claims(self.choices)
-        self.venv.step_async(self.batch.env_actions(self.choices))
+        actions, first = self.batch.env_actions(self.choices), self.teachers[0]
+        guarded = [at for at, each in enumerate(self.teachers) if each.guards.exist and not each.guards.here]
+        if guarded and first.has_rules:
+            rows = zip(self.teachers, self.choices, actions, strict=True)
+            permits = [self.batch.permit(*row, is_sent=True) for row in rows]
+            self._base.env_method("take_permits", permits, indices=guarded)
+        self.venv.step_async(actions)
 
     def step_wait(self) -> VecEnvStepReturn:
         obs, rewards, dones, infos = self.venv.step_wait()
@@ -215,6 +225,7 @@ class TaughtVecEnv(Relay):
             odometer.follow(done)
         if any(shapings):
             rewards = rewards + np.array(shapings, np.result_type(rewards, np.float32))
+            keep_costs(obs)
         if self.batch.widener:
             self.batch.after_step([self.teachers[index] for index in dones.nonzero()[0]])
         return self._present(obs), rewards, dones, infos
@@ -295,6 +306,10 @@ class TaughtVecEnv(Relay):
 
 def _given(value: Any, *_: Any) -> Any:
     return value
+
+
+def _space_of(base: VecEnv, index: int) -> Any:
+    return base.get_attr("action_space", index)[0] if isinstance(base, SubprocVecEnv) else base.action_space
 
 
 def find_taught(venv: VecEnv) -> tuple[VecEnvWrapper | None, TaughtVecEnv | None]:

@@ -1,0 +1,80 @@
+"""A lesson that states no `format:`. It is opened where both formats give it the same meaning."""
+
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from maskteach.errors import LessonError
+from maskteach.files.document import Key
+from maskteach.lesson.formulas import formula
+from maskteach.lesson.names import Names, expression_of
+from maskteach.lesson.schema import Lesson
+
+ON_A_BIN = 1e-6
+"""An end this close to a bin, in bins, counts as on it: 0.3 is no exact float, least of all in float32."""
+
+
+def is_stored(path: Path) -> bool:
+    """Whether maskteach wrote this file beside a model. Without `format:`, that model was trained under format 1."""
+    folder = path.resolve().parent
+    if folder.name == "lessons":
+        return (folder.parent / "run.json").exists()
+    beside = {"lesson.yaml": ("agent.json", "best_model.zip"), "fitted.yaml": ("run.json",)}
+    return any((folder / name).exists() for name in beside.get(path.name, ()))
+
+
+def as_newest(lesson: Lesson) -> Lesson:
+    """The lesson in format 2, if it states none. What depends on the env is left to the checks below."""
+    if "format" in lesson.model_fields_set:
+        return lesson
+    for key, block in lesson.limits():
+        for name, span in block.angles.items():
+            if not span.firm:
+                raise _differs(lesson, (*key, "angles", name), "an angle range is a rule, not advice")
+    if lesson.reflexes or any(phase.reflexes for phase in lesson.phases.values()):
+        phase = next((name for name, phase in lesson.phases.items() if phase.reflexes), "")
+        key = ("reflexes",) if lesson.reflexes else ("phases", phase, "reflexes")
+        raise _differs(lesson, key, "a reflex moves rules")
+    if lesson.widen:
+        raise _differs(lesson, ("widen",), "this widens rules")
+    newest = lesson.model_copy(update={"format": 2})
+    newest._states_format = False
+    return newest
+
+
+def check_bins(lesson: Lesson, sizes: Sequence[int], is_exact: bool) -> None:
+    """Refuses a command range of such a lesson whose ends the two formats give to different bins."""
+    if lesson._states_format or len(sizes) != len(lesson.actions):
+        return
+    names, values = Names(lesson), [0.0, 0.0, *(param.value for param in lesson.params.values())]
+    for key, block in lesson.limits():
+        for name, span in block.commands.items():
+            here, half = (*key, "commands", name), (sizes[names.dimension(name, key)] - 1) / 2
+            for end, outwards in zip(span.range, (-1, 1), strict=True):
+                reads = expression_of(end)
+                if re.search(r"(?i)\b(obs|info)\b", reads.text) or not {*reads.names} <= {*lesson.params}:
+                    raise _differs(
+                        lesson, here, "the ends of this range go to the nearest bin, even outwards"
+                    )
+                command = formula(names, here, end).run(values, None, {})
+                place = min(max(command, -1), 1) * half + half
+                nearest = math.floor(place + 0.5)
+                if not is_exact and (nearest - place) * outwards > ON_A_BIN:
+                    raise _differs(
+                        lesson, here, f"a limit of {command:g} lets {nearest / half - 1:.3g} through"
+                    )
+
+
+def check_phase_flags(lesson: Lesson) -> None:
+    """For a policy that is shown the phase."""
+    if not lesson._states_format and lesson.numbered_phases != list(lesson.phases):
+        raise _differs(lesson, ("phases",), "the flags of `show: [phase]` come in another order")
+
+
+def _differs(lesson: Lesson, key: Key, how: str) -> LessonError:
+    return lesson.error(
+        key,
+        f"the lesson has no `format:`, and in format 1 {how}. Add the line `format: 2` at its top; "
+        "or `format: 1`, if a model was trained under it as it is",
+    )
