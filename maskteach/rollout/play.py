@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from maskteach.bodies.footfalls import Footfalls
 from maskteach.envs.protocols import metadata_of
+from maskteach.envs.seeding import Seeder, shared_draws_from
 from maskteach.envs.stepping import stepper
 from maskteach.errors import RunError
 from maskteach.masks.finite import not_finite
@@ -92,6 +93,13 @@ class Episode:
         """Its ending, or "fell"."""
         return "fell" if self.info.get("fell") else self.ending
 
+    def cut_at(self, limit: int | None) -> None:
+        """Ends it if it has had so many decisions. With no limit, one that never ends is an error."""
+        if not self.ending and self.decisions >= (limit or MAX_DECISIONS):
+            if limit is None:
+                raise RunError(f"an episode ran for {MAX_DECISIONS:,} decisions; give the env a time limit")
+            self.ending = "cut"
+
     def error(self, fault: str) -> RunError:
         return RunError(f"{fault} after {self.decisions} decision(s) of the episode with seed {self.seed}")
 
@@ -124,11 +132,12 @@ class Player:
         self.slots = [
             EnvSlot(env, teacher, Episode(0)) for env, teacher in zip(envs, self.batch.teachers, strict=True)
         ]
+        self.seeder = Seeder()
         self._step = stepper(envs[0])
         self._feet = metadata_of(envs[0]).get("contacts", ())
 
     def start(self, slot: EnvSlot, seed: int) -> None:
-        self.begin(slot, seed, *slot.env.reset(seed=seed))
+        self.begin(slot, seed, *self.seeder.start(slot.env, seed))
 
     def begin(self, slot: EnvSlot, seed: int, obs: Any, info: dict[str, Any]) -> None:
         slot.obs, slot.episode = obs, Episode(seed, info=info)
@@ -193,13 +202,25 @@ class Player:
         ranges: bool = True,
     ) -> list[Episode]:
         """One episode for each seed. `watch` sees each slot after its reset and after each step."""
-        waiting: Iterator[int] = iter(seeds)
+        with shared_draws_from(seeds[0] if seeds else 0):
+            return self._play(seeds, act, watch, limit, ranges)
+
+    def _play(
+        self,
+        seeds: Sequence[int],
+        act: Actor,
+        watch: Callable[[EnvSlot], None] | None,
+        limit: int | None,
+        ranges: bool,
+    ) -> list[Episode]:
         episodes: list[Episode] = []
         busy: list[EnvSlot] = []
         free = list(self.slots)
         while True:
-            for slot, seed in zip(free, waiting, strict=False):
-                self.start(slot, seed)
+            due = seeds[len(episodes) : len(episodes) + len(free)]
+            starts = self.seeder.start_all([slot.env for slot in free[: len(due)]], due) if due else []
+            for slot, seed, start in zip(free, due, starts, strict=False):
+                self.begin(slot, seed, *start)
                 episodes.append(slot.episode)
                 busy.append(slot)
                 if watch is not None:
@@ -208,12 +229,7 @@ class Player:
                 return episodes
             self.advance(busy, act, ranges)
             for slot in busy:
-                if not slot.episode.ending and slot.episode.decisions >= (limit or MAX_DECISIONS):
-                    if limit is None:
-                        raise RunError(
-                            f"an episode ran for {MAX_DECISIONS:,} decisions; give the env a time limit"
-                        )
-                    slot.episode.ending = "cut"
+                slot.episode.cut_at(limit)
                 if watch is not None:
                     watch(slot)
             free = [slot for slot in busy if slot.episode.ending]

@@ -8,7 +8,7 @@ from maskteach.lesson.loading import saved_text
 from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.teaching.widening import unwidened
 from maskteach.training.trainer import Trainer
-from maskteach.training.validation import SCORING_SEED, Request, Scores
+from maskteach.training.validation import Request, Scores, unseen_seeds
 
 FITTED = "fitted.yaml"
 MOST_EPISODES = 20
@@ -29,13 +29,9 @@ def review(trainer: Trainer) -> Review | None:
     if trainer.best is None:
         return None
     best, validation = trainer.folder.snapshot("best"), trainer.config.validation
-    count = min(validation.episodes, MOST_EPISODES)
-    first = (
-        validation.seeds.stop if validation.uses(range(SCORING_SEED, SCORING_SEED + count)) else SCORING_SEED
-    )
+    seeds = unseen_seeds(trainer.config, min(validation.episodes, MOST_EPISODES))
     lesson = unwidened(best.lesson)
     start = Snapshot(Metadata(stage=best.metadata.stage, links=best.metadata.links), lesson, {})
-    seeds = range(first, first + count)
     trained, untrained = trainer.play([Request(each, seeds, ranges=True) for each in (best, start)])
     if trained is None:
         return None

@@ -31,6 +31,12 @@ UNTRAINED_DECISIONS = 10_000
 """Where an env without a time limit cuts off an untrained policy, which may never end an episode."""
 
 
+def unseen_seeds(config: Config, count: int) -> range:
+    """For scoring a run: none of them has chosen its model."""
+    seeds, validation = range(SCORING_SEED, SCORING_SEED + count), config.validation
+    return range(validation.seeds.stop, validation.seeds.stop + count) if validation.uses(seeds) else seeds
+
+
 @dataclass(frozen=True)
 class Request:
     """Episodes for a snapshot to play. A snapshot without weights stands for the untrained policy."""
@@ -55,6 +61,8 @@ class _Scorer:
         self.config, self.beats = config, beats
         self.agent: Agent | None = None
         self.envs: list[Env] = []
+        self._is_used_up = False
+        """Whether these envs cannot play the same episodes again."""
 
     def score(self, request: Request) -> Scores | None:
         agent, metadata = self._agent_for(request.snapshot), request.snapshot.metadata
@@ -68,6 +76,7 @@ class _Scorer:
         is_early = 0 < metadata.steps < 2 * self.config.validation.every
         with drawing_from(request.seeds.start):
             episodes = player.play(request.seeds, act, limit=limit, ranges=request.ranges or is_early)
+        self._is_used_up = player.seeder.takes_turns
         if any(episode.ending == "cut" for episode in episodes):
             return None
         left_out = max(map(reward_wrappers, self.envs), key=len)
@@ -79,11 +88,12 @@ class _Scorer:
     def _agent_for(self, snapshot: Snapshot) -> Agent:
         agent, config = self.agent, self.config
         is_same_stage = agent is not None and agent.snapshot.metadata.stage == snapshot.metadata.stage
-        if agent is not None and is_same_stage and snapshot.weights:
+        keeps_envs = is_same_stage and not self._is_used_up
+        if agent is not None and keeps_envs and snapshot.weights:
             agent.update(snapshot)
             return agent
         self.agent = agent = Agent(config, snapshot)
-        if not is_same_stage:
+        if not keeps_envs:
             self.close()
             self.envs = [
                 agent.make_env() for _ in range(min(config.validation.episodes, MOST_ENVS, 2 * config.envs))
