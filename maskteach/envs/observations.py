@@ -1,6 +1,7 @@
 """Another observation for the policy, while the teacher still reads the env's own."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from functools import partial, reduce
 from operator import getitem
 from typing import Any, SupportsFloat
@@ -8,15 +9,18 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces, wrappers
+from gymnasium.utils.env_checker import data_equivalence
 from PIL import Image
 
-from maskteach.errors import RunError
+from maskteach.envs.padding import NUMBERS, TooLong, numbers_of, padded
+from maskteach.errors import RunError, suggest
 from maskteach.masks.survey import KEY, Env
 
 RAW_OBS = "raw_obs"
 """The key in `info` under which a wrapper that replaces the observation keeps it for teachers."""
 SMALLEST_IMAGE = 36
-Part = tuple[tuple[Any, ...], spaces.Space[Any]]
+Path = tuple[Any, ...]
+Part = tuple[Path, spaces.Space[Any]]
 
 
 class KeepState(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -63,28 +67,72 @@ def pixel_frames(env: Env, size: int = 84, frames: int = 4) -> Env:
     return wrappers.FrameStackObservation(small, frames)
 
 
-def flat_observations(env: Env) -> Env:
-    """Observations as one vector of floats, so that the policy is an MLP. Text is left out.
+def flat_observations(
+    env: Env, leave_out: str | Sequence[str] = (), most: int = 32, numbers_only: bool = False
+) -> Env:
+    """Observations as one vector of floats, so that the policy is an MLP.
 
-    A Discrete part becomes one flag per value. The env's own observation moves to `info["raw_obs"]`, and is
-    what `obs` means in a lesson.
+    A Discrete part becomes one flag per value, and a Text the bits of its characters. A Sequence, Graph or OneOf
+    is padded with zeros, with a flag for each item that is there. A part in a space that is not Gymnasium's, such
+    as MiniGrid's mission, cannot be shown, so it is an error if that changes. The env's own observation moves to
+    `info["raw_obs"]`, and is what `obs` means in a lesson.
 
     Args:
-        env: An env with any observation that holds numbers: images, tuples and nested dicts too.
+        env: An env with any observation: images, tuples and nested dicts too.
+        leave_out: The keys of parts that the policy is not to see, with dots between nested ones.
+        most: The most items of a Sequence, and nodes of a Graph, which may have four times as many edges.
+        numbers_only: Leave out every part that is no Box, Discrete, MultiDiscrete or MultiBinary.
     """
-    if not (parts := list(_numeric_parts(env.observation_space))):
-        raise RunError(
-            f"a policy cannot read {env.observation_space}; give the env observations of a fixed size"
-        )
+    if most < 1:
+        raise RunError(f"most is {most}; give 1 or more")
+    kept = list(_leaves(env.observation_space))
+    for name in map(str, leave_out if isinstance(leave_out, list | tuple) else [leave_out]):
+        names = [_dotted(path) for path, _ in _leaves(env.observation_space)]
+        if not any(f"{each}.".startswith(f"{name}.") for each in names):
+            raise RunError(f"leave_out: the observation has no part {name!r}; {suggest(name, names)}")
+        kept = [(path, part) for path, part in kept if not f"{_dotted(path)}.".startswith(f"{name}.")]
+    fixed = {path: padded(part, most) for path, part in kept if isinstance(part, NUMBERS) or not numbers_only}
+    parts = [(path, part) for path, part in fixed.items() if part is not None]
+    if not parts:
+        raise RunError(f"a policy cannot read {env.observation_space}; give the env observations of numbers")
     flat = spaces.flatten_space(spaces.Tuple(part for _, part in parts))
     assert isinstance(flat, spaces.Box)
-    space = spaces.Box(flat.low.astype(np.float32), flat.high.astype(np.float32))
-    return wrappers.TransformObservation(KeepState(env), partial(flattened, parts), space)
+    # The zeros of padding may lie outside a part's own bounds.
+    is_padded = np.concatenate([[not isinstance(part, NUMBERS)] * spaces.flatdim(part) for _, part in parts])
+    low = np.where(is_padded, np.minimum(flat.low, 0), flat.low).astype(np.float32)
+    high = np.where(is_padded, np.maximum(flat.high, 0), flat.high).astype(np.float32)
+    unshown: dict[Path, list[Any]] = {path: [] for path, part in fixed.items() if part is None}
+    flatten = partial(flattened, parts, unshown=unshown)
+    return wrappers.TransformObservation(KeepState(env), flatten, spaces.Box(low, high))
 
 
-def flattened(parts: Sequence[Part], obs: Any) -> Any:
-    values: list[Any] = [spaces.flatten(part, reduce(getitem, path, obs)) for path, part in parts]
+def flattened(parts: Sequence[Part], obs: Any, unshown: Mapping[Path, list[Any]] | None = None) -> Any:
+    """`unshown` keeps the first value of each part that cannot be shown, to which that part is then held."""
+    for path, first in (unshown or {}).items():
+        value = reduce(getitem, path, obs)
+        if not first:
+            first.append(deepcopy(value))
+        if not data_equivalence(first[0], value, exact=True):
+            raise RunError(
+                f"{_subscripted(path)} has changed from {first[0]!r:.60} to {value!r:.60}, but a policy cannot "
+                "read its space; turn it into numbers with a wrapper, or do without it: "
+                f"`wrappers: [{{flat_observations: {{leave_out: [{_dotted(path)}]}}}}]`"
+            )
+    values = []
+    for path, part in parts:
+        try:
+            values.append(numbers_of(part, reduce(getitem, path, obs)))
+        except TooLong as fault:
+            raise RunError(f"{_subscripted(path)} {fault}") from None
     return np.concatenate(values, dtype=np.float32)
+
+
+def _dotted(path: Path) -> str:
+    return ".".join(map(str, path))
+
+
+def _subscripted(path: Path) -> str:
+    return "obs" + "".join(f"[{key!r}]" for key in path)
 
 
 def flattened_parts(env: Env) -> list[Part]:
@@ -93,11 +141,11 @@ def flattened_parts(env: Env) -> list[Part]:
     return list(function.args[0]) if isinstance(function, partial) and function.func is flattened else []
 
 
-def _numeric_parts(space: spaces.Space[Any], path: tuple[Any, ...] = ()) -> Iterator[Part]:
+def _leaves(space: spaces.Space[Any], path: Path = ()) -> Iterator[Part]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
-            yield from _numeric_parts(part, (*path, key))
-    elif isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+            yield from _leaves(part, (*path, key))
+    else:
         yield path, space
 
 

@@ -1,7 +1,7 @@
 """A run's settings. docs/runs.md describes each key."""
 
 import os
-import warnings
+import re
 from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -167,6 +167,7 @@ class Config(Model):
     mirror: bool | None = None
     show: Annotated[tuple[Name, ...], Listed] = ()
     history: Annotated[tuple[int, ...], BeforeValidator(read_history)] = ()
+    numbers_only: bool = False
     onboard: bool = False
     tasks: Tasks = ()
     sample_tasks: bool = False
@@ -283,7 +284,7 @@ def beside(file: Path, name: str) -> Path:
 def load_config(name: str | os.PathLike[str], is_saved: bool = False) -> Config:
     """A config from a shipped name or a file. A lesson's or a robot's path in it is relative to that file.
 
-    One that a run has saved lists every key, so there an empty one is no slip.
+    One that a run has saved lists every key. If it lacks `numbers_only`, its policy saw nothing but numbers.
     """
     path = find_file(name, SHIPPED / "configs", "config", RunError)
     data, source = parse(read_text(path, RunError), str(path), RunError)
@@ -296,10 +297,8 @@ def load_config(name: str | os.PathLike[str], is_saved: bool = False) -> Config:
         (("lesson",), config.lesson),
         *((("stages", str(i), "lesson"), s.lesson) for i, s in enumerate(config.stages)),
     ]:
-        if not (lesson or is_saved) and key in source.lines:
-            warnings.warn(
-                source.at(key, "it is empty, so it names no lesson; name one, or write `none`"), stacklevel=2
-            )
+        if not (lesson or is_saved) and key in source.lines and not _says_null(source, key):
+            raise config.error(key, "it is empty, so no rule would hold; name a lesson, or write `none`")
 
     def located(lesson: str | None) -> str | None:
         if not lesson or lesson.lower() == "none":
@@ -319,4 +318,13 @@ def load_config(name: str | os.PathLike[str], is_saved: bool = False) -> Config:
     for name, robot in kwargs.items() if config.env == ROBOT_ID else ():
         if fold(name) == "robot" and not (is_text(robot := str(robot)) or robot.lower() in shipped_robots()):
             kwargs[name] = os.path.abspath(beside(path, robot))
-    return config.changed({"lesson": located(config.lesson), "stages": stages, "env_kwargs": kwargs})
+    changes = {"lesson": located(config.lesson), "stages": stages, "env_kwargs": kwargs}
+    if is_saved and not config.states("numbers_only"):
+        return config.changed(changes | {"numbers_only": True})
+    return config.changed(changes)
+
+
+def _says_null(source: Source, key: tuple[str, ...]) -> bool:
+    """As programs write a config with no lesson, and as a run saves one."""
+    line = source.text.splitlines()[source.lines[key] - 1]
+    return re.search(r"""lesson["']?\s*:\s*(null|~)""", line, re.IGNORECASE) is not None

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from maskteach.errors import InputError, RunError
-from maskteach.lesson.check import format_notes
 from maskteach.lesson.loading import SHIPPED, load_lesson, names_code
-from maskteach.lesson.schema import Lesson
 from maskteach.runs.adapters import adapter_of
 from maskteach.runs.building import config_lesson, lesson_name
 from maskteach.runs.config import Config
@@ -109,7 +107,7 @@ def setup_notes(plan: Plan, is_config_named: bool) -> list[str]:
         notes.append(f"config: {taken}, for {config.env}, since {reason}")
     if ignored := adapter_of(config).ignored_settings():
         notes.append(f"the learner {config.learner} ignores {', '.join(ignored)}")
-    return notes + (format_notes(lesson) if isinstance(lesson, Lesson) else [])
+    return notes
 
 
 def _origin(run: Path, given: Config | None, allow_import: bool) -> Origin:
@@ -125,6 +123,8 @@ def _like(origin: Origin, lesson: str | None, learner: str | None) -> Config:
         if lesson and is_file and load_lesson(lesson).config:
             return config_for(None, lesson, learner)
     config = origin.config.changed({"learner": learner or origin.config.learner}, "the flags")
+    if not config.states("numbers_only"):
+        config = config.changed({"numbers_only": False})
     return (
         config
         if lesson is None

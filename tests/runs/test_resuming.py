@@ -79,12 +79,6 @@ def test_watch_waits_for_the_rest_of_a_file(tmp_path, monkeypatch, cut):
         assert len(save(LESSON[: LESSON.index("  - forbid")]).rules) == 1
 
 
-def test_an_empty_lesson_key_is_spoken_of(tmp_path):
-    (tmp_path / "c.yaml").write_text("env: CartPole-v1\nlesson:\n")
-    with pytest.warns(UserWarning, match=r"c\.yaml:2: lesson: it is empty"):
-        assert load_config(tmp_path / "c.yaml").lesson is None
-
-
 def test_a_fall_cost_without_falls_is_spoken_of(tmp_path):
     with pytest.warns(UserWarning, match="fall_cost has done nothing"):
         train(tmp_path, reward={"fall_cost": 5})

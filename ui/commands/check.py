@@ -32,7 +32,7 @@ def check(
     ] = False,
 ) -> None:
     """Find a lesson's faults. Errors exit with status 2; warnings do not."""
-    from maskteach.lesson.check import format_notes, mermaid, static_findings
+    from maskteach.lesson.check import mermaid, static_findings
     from maskteach.lesson.loading import load_lesson, names_code
 
     if env is not None and config is not None:
@@ -48,8 +48,6 @@ def check(
         show(mermaid(loaded))
     findings = static_findings(loaded) if loaded else []
     _report(findings)
-    for note in format_notes(loaded) if loaded else ():
-        say(note)
     extent = "not played; --env ID does that"
     if env is not None or config is not None or (loaded and loaded.config and not diagram):
         played, masks = _play(lesson, loaded, env, config, range(seed, seed + episodes), steps)
