@@ -34,6 +34,8 @@ class Body(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
         env: A MuJoCo env with one action for each of its model's controls.
     """
 
+    converts_actions = True  # a lesson speaks of its target angles, and not of the torques that it passes on
+
     def __init__(self, env: Env) -> None:
         gym.utils.RecordConstructorArgs.__init__(self)
         super().__init__(env)
@@ -71,6 +73,8 @@ class Body(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
             "close_up": CLOSE_UP,
             "contacts": self._gauges.contacts,
             "episode_metrics": metrics | dict(env.metadata.get("episode_metrics", {})),
+            "action_names": [each.label for each in self.anatomy.controls],
+            "observation_names": _observation_names(env, model),
         }
 
     def reset(
@@ -131,3 +135,16 @@ class Body(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     def shove(self, strength: float, /) -> None:
         """Pushes the trunk along x: from -1, hard backwards, to 1."""
         self._data.qvel[self.anatomy.forward_speeds()] += HARDEST_SHOVE * strength
+
+
+def _observation_names(env: Env, model: Any) -> list[str]:
+    """Gymnasium's MuJoCo envs say how much of `qpos` and `qvel` their observation starts with. Others give none."""
+    counts = getattr(env.unwrapped, "observation_structure", {})
+    skipped = counts.get("skipped_qpos", 0)
+    if (skipped + counts.get("qpos", 0), counts.get("qvel")) != (model.nq, model.nv):
+        return []
+    joints = [model.joint(index) for index in range(model.njnt)]
+    angles = [f"position {at} of {each.name or each.id}" for each in joints for at in range(len(each.qpos0))]
+    speeds = [f"speed {at} of {each.name or each.id}" for each in joints for at in range(len(each.damping))]
+    names = [*angles[skipped:], *speeds]
+    return names + [f"obs[{index}]" for index in range(len(names), spaces.flatdim(env.observation_space))]

@@ -132,6 +132,13 @@ class Design:
             "rate": 1 / DECISION,
         }
 
+    @cached_property
+    def observation_names(self) -> list[str]:
+        down, turns, speeds = ([f"{what} {axis}" for axis in "xyz"] for what in ("down", "turning", "speed"))
+        kinds, joints = ("angle", "speed", "command"), self.servos["joints"]
+        of_joints = [f"the {kind} of {joint}" for kind in kinds for joint in joints]
+        return [*down, *turns, *of_joints, *speeds, "height", *self.contacts]
+
     def advance(self, models: list[Any], states: Array, controls: Array) -> tuple[Array, Array]:
         """The states and contacts after one decision. `controls` has a row for each step of it."""
         count = len(states)

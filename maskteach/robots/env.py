@@ -61,6 +61,8 @@ class Robot(gym.Env[Array, Array]):
             "episode_metrics": {"falls": "sum"},
             "sensed": design.sensed,
             "servos": design.servos,
+            "action_names": design.servos["joints"],
+            "observation_names": design.observation_names,
         }
         self._task = self._next_task = Task()
         self._model, self._data = design.model, None
@@ -101,7 +103,8 @@ class Robot(gym.Env[Array, Array]):
             self._take_task(self._next_task)
         design, model = self.design, self._model
         qpos = model.key_qpos[0].copy()
-        qpos[design.angles] += self.np_random.uniform(-START_NOISE, START_NOISE, model.nu)
+        # In the order of the joints, so that a seed gives the same pose however a file lists its motors.
+        qpos[np.sort(design.angles)] += self.np_random.uniform(-START_NOISE, START_NOISE, model.nu)
         qpos[2] += self._task.rough * design.height
         self._state = np.zeros(mujoco.mj_stateSize(model, STATE))
         self._state[1 : 1 + model.nq] = qpos

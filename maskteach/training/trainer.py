@@ -70,6 +70,8 @@ class Trainer:
         self.observers: Sequence[Observer] = ()
         self._make_learner = make_learner
         self.best: Metadata | None = None
+        self.newcomers: list[str] = []
+        """The inputs and actions that the origin's policy did not have."""
         self._unwritten: list[tuple[Lesson, StepCount, str]] = []
         self._is_stopping = self._is_hurried = self._is_updating = False
         self._seconds, self._validated = 0.0, -1
@@ -103,7 +105,7 @@ class Trainer:
         lesson = config_lesson(config, 0, self._lessons) if lesson is None else lesson
         self._build(config, lesson, Metadata())
         if origin:
-            start_from(origin, self.learner)
+            self.newcomers = start_from(origin, self.learner)
         staged = {
             i: config_lesson(config, i, self._lessons)
             for i, stage in enumerate(config.stages)
