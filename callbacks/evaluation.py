@@ -2,33 +2,33 @@
 
 import inspect
 import os
+import tempfile
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.vec_env import (
-    VecEnv,
-)
+from stable_baselines3.common.vec_env import VecEnv
 
+from maskteach.callbacks.stacked_play import StackedPlay
 from maskteach.callbacks.stacks import (
-    as_in_training,
-    check_vec_wrappers,
     compare_limits,
     compare_wrappers,
     limit_sources,
     share_statistics,
     wrapper_names,
 )
+from maskteach.envs.seeding import generators_kept
 from maskteach.errors import MaskError, RunError
+from maskteach.files.writing import write_together
 from maskteach.lesson.loading import save_lesson
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.survey import Env, layers
-from maskteach.rollout.acting import has_memory, predict
+from maskteach.rollout.acting import predict
 from maskteach.rollout.drawing import record_gif
-from maskteach.rollout.play import Player, summarize
+from maskteach.rollout.play import summarize
+from maskteach.rollout.team_play import make_player
 from maskteach.teaching.batch import Setup
 from maskteach.teaching.types import Teaching
 from maskteach.teaching.wrappers.env import TaughtEnv
@@ -52,6 +52,8 @@ class _PlayingCallback(BaseCallback):
             self.env = self.env.env
         if any(isinstance(layer, TaughtEnv) for layer in layers(self.env)):
             raise MaskError("give an env that is not taught: the callback adds the current lesson itself")
+        if "team_size" in self.env.metadata:
+            raise MaskError("one member of a team cannot play alone; score a team with `maskteach evaluate`")
         self.every, self.seed = every, seed
         self._played = 0
 
@@ -61,9 +63,11 @@ class _PlayingCallback(BaseCallback):
         who = type(self).__name__
         if not has_attr(venv, CALL):
             raise MaskError(f"{who} needs a teacher: add ActionMaskCallback, or use teach()")
-        check_vec_wrappers(venv, who)
-        player = self._player()
-        player.start(player.slots[0], self.seed)
+        stacked = self._stacked()
+        stacked.check_wrappers()
+        player = stacked.player
+        with generators_kept(self.env):
+            player.start(player.slots[0], self.seed)
         compare_limits(venv, limit_sources(player.batch), who)
         compare_wrappers(venv, wrapper_names(self.env), who)
 
@@ -73,23 +77,23 @@ class _PlayingCallback(BaseCallback):
         self._played = self.num_timesteps
         return True
 
-    def _player(self) -> Player:
+    def _stacked(self) -> StackedPlay:
         setup: Setup = self.training_env.env_method(CALL, "setup", indices=0)[0]
         share_statistics(self.training_env, self.env)
-        player = Player([self.env], setup.lesson, replace(setup.options, links=setup.layout.links))
-        player.remembers = has_memory(self.model.policy)
-        return player
+        options = replace(setup.options, links=setup.layout.links)
+        return StackedPlay(make_player([self.env], setup.lesson, options), self.model)
 
     def _act(self, obs: Any, limits: Any) -> Any:
         takes_masks = "action_masks" in inspect.signature(self.model.policy.predict).parameters
         more = {"action_masks": limits} if takes_masks else {}
-        return predict(self.model, obs, limits, partial(as_in_training, self.training_env), True, **more)
+        return predict(self.model, obs, limits, lambda seen: seen, True, **more)
 
 
 class TaughtEvalCallback(_PlayingCallback):
     """Scores the model on the env's own reward, keeps the best one, and can stop at a score.
 
-    The scores are logged under `eval/`, and kept in `last_mean_return` and `best_mean_return`.
+    It plays behind copies of the model's VecEnv wrappers. The scores are logged under `eval/`, and kept in
+    `last_mean_return` and `best_mean_return`.
 
     Args:
         env: An env like the training envs, untaught, or a function that makes one.
@@ -130,15 +134,15 @@ class TaughtEvalCallback(_PlayingCallback):
     def _on_step(self) -> bool:
         if not self._is_due():
             return True
-        player = self._player()
-        summary = summarize(player.play(range(self.seed, self.seed + self.episodes), self._act), self.env)
+        stacked = self._stacked()
+        summary = summarize(stacked.play(range(self.seed, self.seed + self.episodes), self._act), self.env)
         for name, value in summary.items():
             if isinstance(value, int | float):
                 self.logger.record(f"eval/{name}", value)
         self.logger.dump(self.num_timesteps)
         self.last_mean_return = summary["mean_return"]
         if self.last_mean_return > self.best_mean_return:
-            self.best_mean_return, self.best_lesson = self.last_mean_return, player.batch.lesson
+            self.best_mean_return, self.best_lesson = self.last_mean_return, stacked.player.batch.lesson
             self._keep()
         return self.stop_at is None or self.last_mean_return < self.stop_at
 
@@ -147,11 +151,14 @@ class TaughtEvalCallback(_PlayingCallback):
             return
         folder = Path(self.best_dir)
         folder.mkdir(parents=True, exist_ok=True)
-        self.model.save(folder / "best_model.zip")
-        if isinstance(self.best_lesson, Lesson):
-            save_lesson(self.best_lesson, folder / "lesson.yaml")
-        if (normalizer := self.model.get_vec_normalize_env()) is not None:
-            normalizer.save(str(folder / "vecnormalize.pkl"))
+        with tempfile.TemporaryDirectory() as scratch:
+            self.model.save(Path(scratch, "best_model.zip"))
+            if isinstance(self.best_lesson, Lesson):
+                save_lesson(self.best_lesson, Path(scratch, "lesson.yaml"))
+            if (normalizer := self.model.get_vec_normalize_env()) is not None:
+                normalizer.save(os.path.join(scratch, "vecnormalize.pkl"))
+            # The best model so far stays whole until its successor is.
+            write_together({folder / file.name: file.read_bytes() for file in Path(scratch).iterdir()})
 
 
 class GifCallback(_PlayingCallback):
@@ -184,5 +191,6 @@ class GifCallback(_PlayingCallback):
     def _on_step(self) -> bool:
         if self._is_due():
             path = self.folder / f"step-{self.num_timesteps}.gif"
-            record_gif(self._player(), self._act, self.seed, path, self.max_steps)
+            stacked = self._stacked()
+            record_gif(stacked.player, self._act, self.seed, path, self.max_steps, stacked.play)
         return True

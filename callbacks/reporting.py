@@ -11,6 +11,7 @@ from maskteach.callbacks.stacks import compare_wrappers, wrapper_names
 from maskteach.envs.statistics import read_statistics
 from maskteach.errors import MaskError
 from maskteach.lesson.schema import Lesson
+from maskteach.masks.survey import Env
 from maskteach.policy.head import TaughtHead
 from maskteach.policy.policy import FEWEST_ORDERED
 from maskteach.teaching.batch import Setup
@@ -58,14 +59,21 @@ def check_evaluation(callback: BaseCallback | None, lesson: Teaching, is_guarded
 def _compare(callback: EvalCallback, lesson: Teaching) -> None:
     name, env = type(callback).__name__, callback.eval_env
     compare_wrappers(callback.training_env, in_env(env, 0, wrapper_names) or [], name)
-    if in_env(env, 0, read_statistics):
-        warnings.warn(
+    if in_env(env, 0, _gathers_statistics):
+        raise MaskError(
             f"a wrapper in the env of {name} keeps statistics of its own, not those of training; "
-            "use TaughtEvalCallback, or VecNormalize",
-            stacklevel=2,
+            "use TaughtEvalCallback, or VecNormalize"
         )
     if has_attr(env, CALL) and (other := mark_of(env.env_method(CALL, "setup")[0].lesson)) != mark_of(lesson):
         warnings.warn(f"{name} scores under {other or 'no lesson'}, not the lesson of training", stacklevel=2)
+
+
+def _gathers_statistics(env: Env) -> bool:
+    """Whether a wrapper scales observations by statistics that it goes on gathering."""
+    is_frozen = env.has_wrapper_attr("update_running_mean") and not env.get_wrapper_attr(
+        "update_running_mean"
+    )
+    return not is_frozen and any("NormalizeReward" not in name for name in read_statistics(env))
 
 
 def log_teaching(model: BaseAlgorithm, lesson: Teaching, tally: Tally) -> None:

@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -153,8 +153,15 @@ class Film:
         write_file(path, data.getvalue())
 
 
-def record_gif(player: Player, act: Actor, seed: int, path: Path, limit: int | None = None) -> Episode:
-    """Plays one episode in the player's first env, and writes it at natural speed."""
+def record_gif(
+    player: Player,
+    act: Actor,
+    seed: int,
+    path: Path,
+    limit: int | None = None,
+    play: Callable[..., list[Episode]] | None = None,
+) -> Episode:
+    """Plays one episode in the player's first env, and writes it at natural speed. `play` stands in for the player's."""
     film = Film(decisions_per_second(player.slots[0].env))
 
     def watch(slot: EnvSlot) -> None:
@@ -162,6 +169,6 @@ def record_gif(player: Player, act: Actor, seed: int, path: Path, limit: int | N
             caption = f"step {slot.episode.steps}   return {slot.episode.total:.0f}"
             film.add(render(slot.env, slot.teacher, caption))
 
-    [episode] = player.play([seed], act, watch, limit)
+    [episode] = (play or player.play)([seed], act, watch, limit)
     film.save(path)
     return episode

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 from teaching_envs import HALVES, HALVES_PAIRS, Clock, lesson, only, pairs, small_model
 
 from maskteach import MaskError, RunError, load_lesson, teach
@@ -82,6 +82,3 @@ def test_what_cannot_be_played_rightly_is_refused(tmp_path):
         GifCallback(Clock, tmp_path)
     with pytest.raises(MaskError, match="needs a teacher"):
         small_model(Clock()).learn(1, TaughtEvalCallback(Clock))
-    stacked = small_model(VecFrameStack(DummyVecEnv([Clock]), 2))
-    with pytest.raises(MaskError, match="through VecFrameStack"):
-        stacked.learn(1, [ActionMaskCallback(only(0)), TaughtEvalCallback(Clock)])
