@@ -29,7 +29,12 @@ def report(result: dict[str, Any]) -> str:
         for variant in result["variants"]
         if (other := variant["other_mode"]) and other["differs"]
     ]
-    return "\n\n".join([scores, note, *modes, *ranges])
+    untrained = [
+        f"{one_line(variant['name'])}: the scored model is still the untrained policy with seed {', '.join(seeds)}"
+        for variant in result["variants"]
+        if (seeds := [str(run["seed"]) for run in variant["runs"] if not run["model_steps"]])
+    ]
+    return "\n\n".join([scores, note, *untrained, *modes, *ranges])
 
 
 def _cells(variant: dict[str, Any], mark: float | None, places: int) -> dict[tuple[str, str], str]:

@@ -56,7 +56,17 @@ def mode_note(other: Mapping[str, Any]) -> str:
     )
 
 
-def side_by_side(untrained: Mapping[str, Any] | None, trained: Mapping[str, Any]) -> str:
+def untrained_note(run: object, has_origin: bool, is_last: bool = False) -> str:
+    """For a run whose model is that of step 0. With an origin, that is the policy which `--from` gave it."""
+    start = "the policy that it started from (--from)" if has_origin else "the untrained policy"
+    if is_last:
+        return f"{run} has not trained yet, so its model is still {start}"
+    return f"the best model of {run} is still {start}: no trained one has done better in validation"
+
+
+def side_by_side(
+    untrained: Mapping[str, Any] | None, trained: Mapping[str, Any], title: str = "trained"
+) -> str:
     """A row for each figure that the env or the lesson gives, before training and after."""
     hidden = ("episodes", "std_return", "time_in_range", "mask_violations", "steps")
     places = decimals(*(scores["mean_return"] for scores in (untrained, trained) if scores))
@@ -69,7 +79,7 @@ def side_by_side(untrained: Mapping[str, Any] | None, trained: Mapping[str, Any]
         for name, value in trained.items()
         if isinstance(value, int | float) and name not in hidden
     ]
-    return table([f"on {trained['episodes']} unseen episodes", "untrained", "trained"], rows, right=(1, 2))
+    return table([f"on {trained['episodes']} unseen episodes", "untrained", title], rows, right=(1, 2))
 
 
 def _metrics(result: Mapping[str, Any]) -> list[str]:

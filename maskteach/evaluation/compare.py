@@ -2,7 +2,6 @@
 
 import json
 import math
-import shutil
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -18,7 +17,8 @@ from maskteach.envs.protocols import metadata_of
 from maskteach.errors import RunError
 from maskteach.evaluation.scores import MODES
 from maskteach.evaluation.variants import SeedRun, Variant, train_and_score
-from maskteach.files.writing import write_file
+from maskteach.files.writing import set_aside, write_file
+from maskteach.lesson.task import scoring
 from maskteach.parallel.cluster.connection import join
 from maskteach.parallel.jobs import run_jobs
 from maskteach.runs.agent import Agent
@@ -47,6 +47,7 @@ def compare(
 ) -> dict[str, Any]:
     """Trains and scores every variant with every seed. `out` gets the runs and the results."""
     metrics = [_checked(variant, episodes) for variant in variants]
+    _check_rewards(variants)
     if ray is not None:
         join(ray)
     _claim(out, resume)
@@ -65,7 +66,8 @@ def compare(
     done = {key: kept for key, seed_run in seed_runs.items() if (kept := _kept(folders[key], seed_run))}
     left = {key: seed_run for key, seed_run in seed_runs.items() if key not in done}
     for key in left:
-        shutil.rmtree(folders[key], ignore_errors=True)
+        if folders[key].exists():
+            set_aside(folders[key])
     with closing(run_jobs(train_and_score, left.values(), workers=workers, ray=ray)) as results:
         for (key, seed_run), (figures, files) in zip(left.items(), results, strict=True):
             record = {"format": FORMAT, "digest": seed_run.digest, "figures": figures}
@@ -103,8 +105,22 @@ def _checked(variant: Variant, episodes: int) -> dict[str, str]:
     return metrics
 
 
+def _check_rewards(variants: Sequence[Variant]) -> None:
+    """Refuses variants of one env whose lessons state different tasks, since the more generous reward would win."""
+    first: dict[str, tuple[str, Any]] = {}
+    for variant in variants:
+        config = variant.config
+        task = scoring(config_lesson(config, max(len(config.stages) - 1, 0), variant.lessons))
+        name, theirs = first.setdefault(config.env, (variant.name, task))
+        if task != theirs:
+            raise RunError(
+                f"{name} and {variant.name} would be scored by different rewards; give their lessons the same "
+                "`reward` and `orders`, with the same params and signals behind them"
+            )
+
+
 def _claim(out: Path, resume: bool) -> None:
-    """Only a folder that a comparison has marked as its own is ever written to, or cleared of runs."""
+    """Only a folder that a comparison has marked as its own is ever written to."""
     if (out / RESULTS).is_file():
         if not resume:
             raise RunError(

@@ -14,9 +14,12 @@ import numpy as np
 import torch
 from cmaes import CMA
 
+from maskteach.envs.seeding import Seeder
 from maskteach.errors import LessonError, MaskError, RunError
 from maskteach.lesson.loading import load_lesson, with_params
+from maskteach.lesson.names import Names, expression_of, expressions, recall
 from maskteach.lesson.schema import Lesson
+from maskteach.lesson.task import sources
 from maskteach.parallel.processes import Worker
 from maskteach.parallel.retries import TRAINING_SEEDS
 from maskteach.rollout.acting import drawing_from
@@ -67,7 +70,10 @@ class _Outcome(NamedTuple):
 class _Judge:
     def __init__(self, config: Config, snapshot: Snapshot) -> None:
         self.agent = Agent(config, snapshot)
-        self.env = self.agent.make_env()
+        self.env, seeder = self.agent.make_env(), Seeder()
+        with self.agent.make_env() as other:
+            seeder.start_all([self.env, other], [0, 1])
+        self._takes_turns = seeder.takes_turns
 
     def play(self, tries: Sequence[_Try]) -> list[_Outcome]:
         return list(map(self._play, tries))
@@ -76,8 +82,12 @@ class _Judge:
         agent, player = self.agent, None
         assert agent.snapshot.lesson is not None
         act = partial(agent.choose, deterministic=is_deterministic(agent))
+        if self._takes_turns:
+            self.env.close()
+            self.env = agent.make_env()
         try:
             player = agent.player([self.env], with_params(agent.snapshot.lesson, each.params))
+            player.seeder.takes_turns = self._takes_turns
             with drawing_from(each.seed):
                 [episode] = player.play([each.seed], act, limit=each.limit, ranges=False)
         except (LessonError, MaskError) as error:
@@ -102,12 +112,39 @@ def _spread_over(workers: Sequence[Worker], tries: Sequence[_Try]) -> list[_Outc
 
 
 def tunable(lesson: Lesson) -> dict[str, tuple[float, float]]:
-    """The params that have a range to search."""
+    """The params that have a range to search, and no say in what an action earns."""
+    fixed = scoring_params(lesson)
     return {
         name: each.range
         for name, each in lesson.params.items()
-        if each.range and each.range[0] < each.range[1]
+        if each.range and each.range[0] < each.range[1] and name not in fixed
     }
+
+
+def scoring_params(lesson: Lesson) -> list[str]:
+    """Those by which the same actions could earn another reward, or that only say how training pays and ends."""
+    rewards = [] if lesson.reward is None else [expression_of(lesson.reward)]
+    behind = [each for definitions in sources(lesson, rewards).values() for each in definitions]
+    read, names = {name for each in (*rewards, *behind) for name in each.names}, Names(lesson)
+    # These follow the phase, so the reward then changes with whatever times the transitions.
+    goes_by_phase = any(
+        name == "steps"
+        or (name not in names.slots and names.resolve(name) != name)
+        or recall(name)[1] == lesson.selector
+        for name in read
+    )
+    of_training, others = [], []
+    for key, expression in expressions(lesson):
+        if key[0] == "end" or (key[0], key[-1]) == ("phases", "bonus"):
+            of_training.append(expression)
+        elif goes_by_phase and (key[0] == "roles_when" or key[0::2][:2] == ("phases", "next")):
+            rewards.append(expression)
+        elif key[0] != "reward":
+            others.append(expression)
+    gains = {value for joint in lesson.joints.values() for value in (joint.gain, joint.damping)}
+    idle = sources(lesson, of_training).keys() - sources(lesson, others).keys() - gains
+    fixed = sources(lesson, rewards).keys() | idle
+    return [name for name in lesson.params if name in fixed]
 
 
 def tune(
@@ -124,7 +161,7 @@ def tune(
     """Searches the params that have a range, for the best score of the untrained policy.
 
     It is for a handful of gains and timings. The result has `lesson`, `params`, and the scores `before` and `after`.
-    If nothing better is found, its lesson is the one given.
+    A param that the lesson's `reward` depends on keeps its value. If nothing better is found, its lesson is the one given.
 
     Args:
         lesson: A shipped name, a path, a dict or a Lesson.
@@ -157,8 +194,10 @@ def search(
     lesson = snapshot.lesson
     assert lesson is not None
     if not (ranges := tunable(lesson)):
+        fixed = ", ".join(name for name in scoring_params(lesson) if lesson.params[name].range)
+        but = f" but {fixed}, which would change the reward and not the actions" if fixed else ""
         raise lesson.error(
-            ("params",), "no param has a range to search; write one as {value: 1, range: [0, 3]}"
+            ("params",), f"no param has a range to search{but}; write one as {{value: 1, range: [0, 3]}}"
         )
     if min(steps, episodes, horizon or 1) < 1:
         raise RunError("steps, episodes and horizon must each be 1 or more")

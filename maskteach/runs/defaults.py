@@ -12,7 +12,7 @@ from maskteach.lesson.schema import Lesson
 from maskteach.runs.config import Config, beside, load_config
 from maskteach.teaching.view import can_show
 
-DEFAULT = "walker"
+DEFAULT = "walk"
 FOR_DRAFTS = ("walk", "walker-plain")
 """The configs that suit a lesson of unknown quality."""
 
@@ -45,6 +45,8 @@ def _config_for(config: str | None, lesson: str | None) -> Config:
     base = load_config(config or DEFAULT)
     if lesson is None:
         return base
+    if config is None and names_code(lesson):
+        base = base.changed({"show": ()})  # a Python teacher has no phases
     return baseline_for(base) if lesson.lower() == "none" and not config else with_lesson(base, lesson)
 
 

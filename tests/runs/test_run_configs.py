@@ -129,7 +129,7 @@ def test_an_effort_cost_needs_commands(tmp_path, capsys):
         (1, "walker", "walker"),
         (1, "mine", "walker-plain"),
         (1, "crouch", "walker-plain"),
-        (1, None, "walker-untaught"),
+        (1, None, "walk-untaught"),
         (2, "mine", "walk"),
         (2, "walker", "walk"),
         (2, "walk-classic", "walk-classic"),

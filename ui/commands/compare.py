@@ -23,7 +23,7 @@ LEAST_POINTS = 10
 
 def compare(
     config: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="A config to try; repeat it [default: walker].")
+        list[str] | None, typer.Option(metavar="FILE", help="A config to try; repeat it [default: walk].")
     ] = None,
     lesson: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="A lesson to try, or none; repeat it.")
@@ -65,6 +65,7 @@ def compare(
     next(iter(configs.values())).changed({"seed": seed + seeds - 1}, "the flags")
     if len(envs := sorted({each.env for each in configs.values()})) > 1:
         say(f"warning: the variants have different envs ({', '.join(envs)}), so their scores may not compare")
+        configs = {f"{name} on {each.env}": each for name, each in configs.items()}
     if not (can_plot := find_spec("matplotlib") is not None):
         say('warning: there will be no plot; in the checkout, run: pip install -e ".[plot]"')
     out = out or next(path for number in count(1) if not (path := Path(f"runs/compare-{number}")).exists())
@@ -107,7 +108,7 @@ def _report(name: str, run: dict[str, Any]) -> None:
 
 def _named(configs: list[str], lessons: list[str], learners: list[str]) -> dict[str, "Config"]:
     """Each config with each lesson and learner. A lone variant is joined by itself without a lesson."""
-    from maskteach.runs.defaults import baseline_for, config_for, without_lesson
+    from maskteach.runs.defaults import DEFAULT, baseline_for, config_for, without_lesson
 
     lessons = ["none" if lesson.lower() == "none" else lesson for lesson in lessons]
     for flag, given in (("--config", configs), ("--lesson", lessons), ("--learner", learners)):
@@ -121,7 +122,7 @@ def _named(configs: list[str], lessons: list[str], learners: list[str]) -> dict[
         _short(configs).items(), _short(lessons).items(), learners or (None,)
     ):
         parts = [config_name if len(configs) > 1 or not lessons else "", lesson_name, learner]
-        name = " + ".join(filter(None, parts)) or "walker"
+        name = " + ".join(filter(None, parts)) or DEFAULT
         if lesson == "none":
             variants[name] = untaught(config_for(config, first, learner))
         else:

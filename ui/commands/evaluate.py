@@ -65,7 +65,9 @@ def evaluate(
     """Score a run on the env's own reward, or its lesson's, and record a GIF."""
     from maskteach.envs import protocols
     from maskteach.evaluation.suite import load_suite
+    from maskteach.runs.folder import RunFolder
     from maskteach.ui.plotting import check_plot_file
+    from maskteach.ui.scores import untrained_note
 
     if gif is not None and no_gif:
         raise InputError("give --gif or --no-gif, not both")
@@ -89,6 +91,12 @@ def evaluate(
     run, agent = playing.open_agent(run, last, allow_import)
     playing.give_orders(agent, order)
     agent.snapshot.opponent = against
+    if chosen is not None and seed is None and agent.config.validation.uses(chosen.seeds):
+        raise chosen.error(
+            ("seeds",), "validation chose this model on some of these; list others, or give --seed"
+        )
+    if chosen is not None:
+        _warn_if_seen(agent, chosen.seeds)
     with agent.make_env() as env:
         can_render = protocols.can_render(env)
     if gif is not None and not can_render:
@@ -97,14 +105,20 @@ def evaluate(
         env_name = re.sub(r"\W", "", re.split("[:/]", agent.config.env)[-1].partition("-")[0].lower())
         gif = Path(f"{_stem(chosen)}-worst.gif" if chosen else f"{env_name}.gif")
 
-    result: dict[str, Any] = {"run": str(run), "model_steps": agent.snapshot.metadata.steps}
+    steps = agent.snapshot.metadata.steps
+    result: dict[str, Any] = {"run": str(run), "model_steps": steps}
     if chosen is None:
         result |= _plain(agent, episodes or EPISODES, seed, stock, gif, plot, sample, playing.info_keys(info))
         text = _with_hints(agent, result, fit)
     else:
         result |= _on_suite(agent, chosen, num_workers, ray, gif, plot, sample)
         text = _suite_report(result)
-    show_json(result) if as_json else show(text)
+    if not steps:
+        note = untrained_note(run, RunFolder.open(run).start() is not None, last)
+        text += f"\n\n{note}"
+        if as_json:
+            say(note)
+    show_json(result | {"untrained": not steps}) if as_json else show(text)
 
 
 def _plain(
@@ -118,11 +132,11 @@ def _plain(
     info: tuple[str, ...],
 ) -> dict[str, Any]:
     from maskteach.evaluation import scores as scoring
-    from maskteach.training.validation import SCORING_SEED
+    from maskteach.training.validation import unseen_seeds
     from maskteach.ui.gait import plot_gait
     from maskteach.ui.scores import mode_note
 
-    seed = SCORING_SEED if seed is None else seed
+    seed = unseen_seeds(agent.config, episodes).start if seed is None else seed
     _warn_if_seen(agent, range(seed, seed + episodes))
     agent = scoring.on_stock_env(agent) if stock else agent
     cycles = scoring.gait_cycles(agent, seed) if plot else []
@@ -179,7 +193,6 @@ def _on_suite(
     from maskteach.evaluation import scores as scoring
     from maskteach.ui.scores import plot_suite
 
-    _warn_if_seen(agent, suite.seeds)
     with playing.counting(len(suite.tasks()) * len(suite.seeds)) as progress:
         result = scoring.evaluate_suite(agent, suite, workers, ray, progress, sample)
     if find_spec("matplotlib"):

@@ -24,7 +24,7 @@ def whole(help: str, least: int, *names: str) -> Any:
 
 
 ConfigFlag = Annotated[
-    str | None, typer.Option(metavar="FILE", help="A config file or shipped name [default: walker].")
+    str | None, typer.Option(metavar="FILE", help="A config file or shipped name [default: walk].")
 ]
 LessonFlag = Annotated[
     str | None, typer.Option(metavar="FILE", help="A lesson file, a shipped name, or none.")

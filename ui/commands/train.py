@@ -40,7 +40,7 @@ def train(
     allow_import: flags.AllowImportFlag = False,
     start: flags.FromFlag = None,
 ) -> None:
-    """Train under a lesson and write a run folder. By default, the walker."""
+    """Train under a lesson and write a run folder. By default, the walker under `walk`."""
     from maskteach.runs.plan import plan_run, setup_notes
 
     if ray is not None:
@@ -65,7 +65,7 @@ def train(
     from maskteach.training.review import review
     from maskteach.training.trainer import Observer, Trainer
     from maskteach.ui.progress import ProgressBar
-    from maskteach.ui.scores import decimals
+    from maskteach.ui.scores import decimals, untrained_note
 
     make_learner = _learner_kind(ray, plan.config.envs, actors)
     following: list[Observer] = [observers.Watch(watched, say)] if watched else []
@@ -78,6 +78,8 @@ def train(
         if not (plan.resume or replay):
             for note in setup_notes(plan, config is not None):
                 say(note)
+        if trainer.newcomers:
+            say(f"new since {start}, and with no say at first: {', '.join(trainer.newcomers):.400}")
         if plan.config.task_only:
             say("the lesson's orders and reward stay, and none of its teaching")
         if plan.resume and plan.lesson is not None:
@@ -90,7 +92,7 @@ def train(
             else:
                 is_same = observers.replay(replay, trainer, [bar, *following])
         if not signals and (found := review(trainer)):
-            show(_review_text(found))
+            show(_review_text(found, "trained" if trainer.best and trainer.best.steps else "kept"))
         best = trainer.best
         scored = (
             f"; best model: step {best.steps:,}, validation return {best.score:.{decimals(best.score or 0)}f}"
@@ -98,6 +100,8 @@ def train(
             else ""
         )
         show(f"saved {plan.out}: {trainer.steps:,} steps in {trainer.seconds:.0f} s{scored}")
+        if best and not best.steps:
+            show(untrained_note(plan.out, trainer.folder.start() is not None, is_last=not trainer.steps))
     if signals:
         cluster = f" --ray {ray}" if ray else ""
         say(f"interrupted; go on with: maskteach train --resume --out {plan.out}{cluster}")
@@ -111,11 +115,11 @@ def train(
         show(f"the weights are the same as those of {replay}")
 
 
-def _review_text(review: "Review") -> str:
+def _review_text(review: "Review", title: str) -> str:
     from maskteach.ui.ranges import hint_lines
     from maskteach.ui.scores import side_by_side
 
-    parts = [side_by_side(review.untrained, review.trained)]
+    parts = [side_by_side(review.untrained, review.trained, title)]
     if findings := review.trained["findings"]:
         parts.append("\n".join(f"! {finding}" for finding in findings))
     if review.hints:

@@ -1,5 +1,6 @@
 """`maskteach tune`."""
 
+import itertools
 from pathlib import Path
 from typing import Annotated
 
@@ -17,9 +18,12 @@ def tune(
         typer.Option(metavar="FILE", help="The config to play under [default: that of the lesson's env]."),
     ] = None,
     steps: Annotated[int, flags.whole("The most physics steps that the search may take.", 1)] = 50_000,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the lesson.")] = Path(
-        "tuned.yaml"
-    ),
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Where to write the lesson [default: tuned.yaml, or tuned-N.yaml]."
+        ),
+    ] = None,
     seed: Annotated[int, flags.whole("The seed of the search.", 0)] = 0,
     horizon: Annotated[
         int | None,
@@ -34,6 +38,8 @@ def tune(
     """Search the params that have a range, and write the lesson with the best values."""
     from maskteach.lesson.loading import load_lesson, save_lesson
 
+    names = (Path(f"tuned-{number}.yaml" if number > 1 else "tuned.yaml") for number in itertools.count(1))
+    out = out or next(path for path in names if not path.exists())
     playing.check_file("--out", out)
     loaded = load_lesson(lesson)
 
@@ -53,12 +59,15 @@ def tune(
         )
     out.parent.mkdir(parents=True, exist_ok=True)
     save_lesson(found.lesson, out)
+    kept = [name for name in tuning.scoring_params(loaded) if loaded.params[name].range]
     if as_json:
-        return show_json(vars(found) | {"lesson": str(out), "episodes": episodes})
+        return show_json(vars(found) | {"lesson": str(out), "episodes": episodes, "kept": kept})
     rows = [[name, f"{loaded.params[name].value:g}", f"{value:g}"] for name, value in found.params.items()]
     rows.append([f"return on {episodes} fresh episodes", f"{found.before:.1f}", f"{found.after:.1f}"])
     rows.append(["episode length", *(f"{length:.0f}" for length in found.mean_steps)])
     show(table(["untrained", "before", "after"], rows, right=(1, 2)))
+    if kept:
+        show(f"\nnot searched, since they set what actions earn: {', '.join(kept)}")
     cut = f", in episodes cut after {found.horizon:,} decisions (--horizon)" if found.horizon else ""
     verdict = "nothing better was found in" if found.lesson == loaded else "the search took"
     return show(f"\nwrote {out}; {verdict} {found.steps:,} steps{cut}")

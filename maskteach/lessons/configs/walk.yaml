@@ -1,4 +1,4 @@
-# The walker under the walk lesson. Any format-2 walker lesson learns under these settings.
+# The default run: the walker under the walk lesson. Any format-2 walker lesson learns under these settings.
 format: 1
 env: maskteach/Walker-v0
 env_kwargs: {frame_skip: 2}

@@ -1,4 +1,4 @@
-# The walker under the walker-plain lesson, which needs a wider search than the default.
+# The walker under the walker-plain lesson, which needs a wider search than `walker`.
 format: 1
 env: maskteach/Walker-v0
 env_kwargs: {frame_skip: 2}

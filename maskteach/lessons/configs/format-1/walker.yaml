@@ -1,4 +1,4 @@
-# The default run: the walker under the walker lesson.
+# The walker under the walker lesson.
 # That lesson starts near a good gait, so these settings stray little. Discounting favours speed,
 # which the score does not pay for, so falls and effort cost more in training than the env charges.
 format: 1
