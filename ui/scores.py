@@ -73,7 +73,7 @@ def side_by_side(
     rows = [
         [
             name.replace("_", " "),
-            _figure(untrained[name], name, places) if untrained else "-",
+            _figure(untrained[name], name, places) if untrained and name in untrained else "-",
             _figure(value, name, places),
         ]
         for name, value in trained.items()

@@ -17,11 +17,12 @@ from maskteach.errors import MaskError
 from maskteach.masks.finite import not_finite
 from maskteach.masks.layout import Array
 from maskteach.masks.survey import Env
+from maskteach.rollout.crowd import Crowd
 from maskteach.rollout.play import Masks, Observations, Player, for_actor
 from maskteach.rollout.team_play import make_player
 from maskteach.runs.building import make_env
 from maskteach.runs.config import Config
-from maskteach.runs.crowds import Crowd, TeamAgent
+from maskteach.runs.crowds import TeamAgent
 from maskteach.teaching.batch import TeacherBatch
 from maskteach.teaching.env_teacher import EnvTeacher
 from maskteach.teaching.types import Teaching, declared
@@ -113,6 +114,7 @@ class BaseAgent:
         """
         write_statistics(self.statistics, env := make_env(self.config, render_mode, self.stage))
         self.batch.watch(env)
+        Crowd(self.batch, self.remembers).join([env], self.choose)
         return env
 
     def reset(self, env: Env | None = None) -> None:

@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from maskteach.agents.seat import Opponent, Seat, at_random
+from maskteach.agents.other_seat import Wrap
+from maskteach.agents.seat import Opponent
 from maskteach.envs.observations import flattened_parts
 from maskteach.envs.protocols import metadata_of
 from maskteach.envs.statistics import of_wrappers
@@ -19,11 +20,11 @@ from maskteach.masks.layout import Array
 from maskteach.masks.own import OwnMask
 from maskteach.masks.survey import Env
 from maskteach.rollout.acting import choose, has_memory
+from maskteach.rollout.crowd import Crowd, set_opponent
 from maskteach.rollout.play import Masks, Observations
 from maskteach.runs.acting import BaseAgent, Inputs
-from maskteach.runs.building import config_lesson, lesson_name, make_env, options_for
+from maskteach.runs.building import config_lesson, lesson_name, make_env, options_for, wrap_seat
 from maskteach.runs.config import Config
-from maskteach.runs.crowds import Crowd
 from maskteach.runs.defaults import with_lesson
 from maskteach.runs.folder import RunFolder
 from maskteach.runs.model import load_weights, make_policy
@@ -77,16 +78,16 @@ class Agent(BaseAgent):
     def make_env(self, render_mode: str | None = None) -> Env:
         env = super().make_env(render_mode)
         if self.snapshot.opponent:
-            if not isinstance(seat := env.unwrapped, Seat):
-                raise RunError(f"--against: {self.config.env} is no turn-taking game; leave the flag out")
-            seat.opponent = self._opponent
+            if not {"seats", "team_size"} & env.metadata.keys():
+                raise RunError(f"--against: {self.config.env} is no PettingZoo game; leave the flag out")
+            set_opponent(env, *self._opponent)
         return env
 
     @cached_property
-    def _opponent(self) -> Opponent:
+    def _opponent(self) -> tuple[Opponent | None, Wrap | None]:
         """`random`, a run's folder, or a lesson. Those draw their moves, or each seat would have only one game."""
         if (name := self.snapshot.opponent).lower() == "random":
-            return at_random
+            return None, None
         if os.path.isdir(name):
             other = load(
                 name,
@@ -97,8 +98,10 @@ class Agent(BaseAgent):
         else:
             config = with_lesson(self.config.changed({"show": (), "mirror": None}), name)
             other = Agent.untrained(config, config_lesson(config))
-        return partial(
-            Crowd(other.batch, other.remembers).as_opponent, partial(other.choose, deterministic=False)
+        crowd, act = Crowd(other.batch, other.remembers), partial(other.choose, deterministic=False)
+        statistics = other.statistics if os.path.isdir(name) else self.statistics
+        return partial(crowd.as_opponent, act), partial(
+            wrap_seat, other.config, other.stage, lambda: statistics
         )
 
     @cached_property

@@ -28,7 +28,7 @@ def play(
     from functools import partial
 
     from maskteach.agents.seat import Seat, Turn, named
-    from maskteach.runs.crowds import Crowd
+    from maskteach.rollout.crowd import Crowd
 
     run, agent = playing.open_agent(run, last, allow_import)
     with agent.make_env() as env:
