@@ -49,6 +49,7 @@ class StackedPlay:
         """As `Player.play`."""
         self.player.choose_again = partial(self._act_aside, act)
         with generators_kept(self.player.slots[0].env), shared_draws_from(seeds[0]), drawing_from(seeds[0]):
+            self.player.play([], act)  # in a game, this finds the sides and seats the partners
             return [
                 self._episode(_OneEpisode(self.player, self._base, seed, watch, limit), act) for seed in seeds
             ]

@@ -203,9 +203,9 @@ class Player:
     ) -> list[Episode]:
         """One episode for each seed. `watch` sees each slot after its reset and after each step."""
         with shared_draws_from(seeds[0] if seeds else 0):
-            return self._play(seeds, act, watch, limit, ranges)
+            return self._play_together(seeds, act, watch, limit, ranges)
 
-    def _play(
+    def _play_together(
         self,
         seeds: Sequence[int],
         act: Actor,
