@@ -1,13 +1,27 @@
 """`maskteach export`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from maskteach.ui.commands import options as flags
 from maskteach.ui.commands import playing
-from maskteach.ui.terminal import require, show, show_json
+from maskteach.ui.terminal import require, say, show, show_json
+
+if TYPE_CHECKING:
+    from maskteach.runs.agent import Agent
+
+
+def note_if_untrained(run: Path, agent: "Agent", last: bool) -> dict[str, bool]:
+    """Says so if the run has not changed this model. Gives what to add to the result."""
+    from maskteach.runs.folder import RunFolder
+    from maskteach.ui.scores import untrained_note
+
+    is_untrained = not agent.snapshot.metadata.steps
+    if is_untrained:
+        say(untrained_note(run, RunFolder.open(run).start() is not None, last))
+    return {"untrained": is_untrained}
 
 
 def export(
@@ -28,7 +42,7 @@ def export(
 
     result = {"run": str(run), "out": str(out), "model_steps": agent.snapshot.metadata.steps}
     check = exact.export(agent, out)
-    result |= check
+    result |= check | note_if_untrained(run, agent, last)
     alike = check["decisions_compared"] - check["decisions_unlike"]
     text = (
         f"wrote {out}, which chose as the run does in {alike} of {check['decisions_compared']} decisions; "

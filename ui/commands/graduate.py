@@ -9,6 +9,7 @@ import typer
 from maskteach.errors import InputError
 from maskteach.ui.commands import options as flags
 from maskteach.ui.commands import playing
+from maskteach.ui.commands.export import note_if_untrained
 from maskteach.ui.terminal import require, say, show, show_json
 
 
@@ -49,6 +50,7 @@ def graduate(
 
     plan = dagger.DaggerSettings(rounds, samples, valid_weight, seed, episodes, dataset, allow_rule_breaks)
     result = {"run": str(run), "student": str(out)} | dagger.graduate(agent, plan, out, say)
+    result |= note_if_untrained(run, agent, last)
     if result["wrappers"]:
         say(f"warning: the student needs these wrappers around the env: {', '.join(result['wrappers'])}")
     if result["unkept_rules"]:
