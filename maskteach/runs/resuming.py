@@ -33,7 +33,9 @@ def resumed_under(given: Config, saved: Config, folder: RunFolder, flags: dict[s
         message = f"the run aims at {saved.steps:,} steps, and keeps to that; to end it sooner, give --steps"
         warnings.warn(given._source.at(("steps",), message), stacklevel=2)
     unstated = {
-        key: getattr(saved, key) for key in ("seed", "actors", "num_workers") if not given.states(key)
+        key: getattr(saved, key)
+        for key in ("seed", "actors", "num_workers", "numbers_only")
+        if not given.states(key)
     }
     given = given.changed(unstated | {"steps": max(given.steps, saved.steps)} | flags, "the flags")
     new, old = _flat(self_contained(given)), _flat(saved)

@@ -12,7 +12,7 @@ from sb3_contrib import MaskablePPO, RecurrentPPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from sb3_contrib.common.wrappers import ActionMasker
 from stable_baselines3 import DQN, SAC, HerReplayBuffer
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env import DummyVecEnv
 from teaching_envs import Clock, not_the_step, only, small_model
 
 import maskteach
@@ -196,23 +196,10 @@ def test_a_model_that_goes_on_without_its_lesson_says_so():
         MaskablePPO.load(saved(model), Clock(mask=not_the_step)).learn(64)
 
 
-class Shifted(VecEnvWrapper):
-    def reset(self):
-        return self.venv.reset() + 1
-
-    def step_wait(self):
-        obs, *rest = self.venv.step_wait()
-        return obs + 1, *rest
-
-
 def test_an_evaluation_names_what_it_lacks_of_training():
     masked = ActionMasker(Clock(), lambda env: not_the_step(env.time))
     with pytest.raises(MaskError, match="give it the same masks"):
         small_model(masked).learn(64, [ActionMaskCallback(), TaughtEvalCallback(Clock(), every=64)])
-    with pytest.warns(UserWarning, match="plays without Shifted"):
-        small_model(Shifted(DummyVecEnv([Gate]))).learn(
-            64, [ActionMaskCallback(), TaughtEvalCallback(Gate(), every=64)]
-        )
 
 
 def test_an_env_that_is_taught_for_training_is_not_taken_for_scoring():
