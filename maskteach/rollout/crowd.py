@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -10,7 +10,6 @@ from gymnasium import spaces
 from maskteach.agents.other_seat import Wrap
 from maskteach.agents.seat import Opponent, Seat, Turn
 from maskteach.agents.team import Member
-from maskteach.errors import RunError
 from maskteach.masks.layout import Array, Layout, bits_of
 from maskteach.masks.survey import Env
 from maskteach.rollout.play import Actor, Masks, for_actor
@@ -41,9 +40,7 @@ def drawn(layout: Layout, masks: Masks, generators: Sequence[np.random.Generator
 def set_opponent(env: Env, opponent: Opponent | None, wrap: Wrap | None) -> None:
     """Names who plays a game's other sides, beneath which wrappers. None stands for random moves."""
     base = env.unwrapped
-    if not isinstance(base, Seat | Member):
-        raise RunError("--against: this run plays no PettingZoo game; leave the flag out")
-    game = base if isinstance(base, Seat) else base.team
+    game = base if isinstance(base, Seat) else cast(Member, base).team
     game.opponent, game.standings.needs_rivals = opponent, True
     if isinstance(base, Seat):
         base.wrap_opponent = wrap
