@@ -10,6 +10,7 @@ from gymnasium.vector.utils import create_empty_array, iterate
 from maskteach.agents.seat import Opponent, Turn, mask_in, named
 from maskteach.agents.sides import Standings
 from maskteach.envs.protocols import ABSENT, WAITING, Step
+from maskteach.envs.seeding import generators_in, reseed
 from maskteach.errors import RunError
 from maskteach.masks.actions import ActionCodec, is_discrete
 from maskteach.masks.layout import Array
@@ -73,7 +74,9 @@ class Team:
         self._owed: dict[Any, float] = {}
 
     def reset(self, seed: int | None, options: dict[str, Any] | None) -> None:
-        self.rng = self.rng if seed is None else np.random.default_rng(seed)
+        if seed is not None:
+            self.rng = np.random.default_rng(seed)
+            reseed(generators_in(self.game), seed)
         self.seen, self._moved, self._owed = {}, set(), {}
         self._see(*self.game.reset(seed=int(self.rng.integers(2**31)), options=options))
         self.standings.begin(self.seen)

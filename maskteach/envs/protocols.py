@@ -120,6 +120,9 @@ class EnvMetadata(TypedDict, total=False):
     """How many of a flat observation's first values a real body could sense, for `onboard`."""
     servos: Mapping[str, Any]
     """What an export passes on to those who drive the real body."""
+    action_names: Sequence[str]
+    observation_names: Sequence[str]
+    """One for each action, and for each value of a flat observation. `--from` matches them by these."""
     close_up: float
     """How many of the frame's pixels in height the window shows around the joints, where there are outlines."""
     figure: Mapping[str, Mapping[str, Any]]

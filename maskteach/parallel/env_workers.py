@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from maskteach.agents.team import members_of
+from maskteach.envs.seeding import Seeder
 from maskteach.envs.stepping import stepper
 from maskteach.errors import RunError
 from maskteach.masks.layout import Array
@@ -37,7 +38,7 @@ class EnvBatch:
                     f"a team has {len(team)} agents, and each process needs whole teams; make `envs` a multiple of that, times any workers"
                 )
             self.close = made.pop_all().close
-        self._step = stepper(self.envs[0])
+        self._step, self._seeder = stepper(self.envs[0]), Seeder()
         self._call: tuple[str, tuple[Any, ...]] = "", ()
 
     def send(self, method: str, *args: Any) -> None:
@@ -48,7 +49,8 @@ class EnvBatch:
 
     def reset(self, seeds: Sequence[int | None]) -> tuple[Any, list[dict[str, Any]]]:
         self._retries = [Retries(self._retry, seed) for seed in seeds if self._retry]
-        results = [env.reset(seed=seed) for env, seed in zip(self.envs, seeds, strict=True)]
+        given = [seed for seed in seeds if seed is not None]
+        results = self._seeder.start_all(self.envs, given) if given else [env.reset() for env in self.envs]
         return stack([obs for obs, _ in results]), [info for _, info in results]
 
     def step(self, actions: Array) -> tuple[Any, Array, list[dict[str, Any]], dict[int, dict[str, Any]]]:
@@ -70,7 +72,7 @@ class EnvBatch:
 
     def restart(self, index: int, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         env = self.envs[index]
-        return env.reset(seed=self._retries[index].next_seed(info)) if self._retries else env.reset()
+        return self._seeder.start(env, self._retries[index].next_seed(info)) if self._retries else env.reset()
 
     def has(self, name: str) -> bool:
         return self.envs[0].has_wrapper_attr(name)
@@ -97,6 +99,10 @@ class _ServedBatch(EnvBatch):
 
     def start(self) -> None:
         """Answers once the envs are made."""
+
+    def reset(self, seeds: Sequence[int | None]) -> tuple[Any, list[dict[str, Any]]]:
+        np.random.seed(seeds[0])  # or every forked worker would draw the same from it
+        return super().reset(seeds)
 
     def restart(self, index: int, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         self._resetting.value = True

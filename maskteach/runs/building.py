@@ -142,6 +142,8 @@ def _wrapped(env: Env, config: Config, stage: int) -> Env:
                 key, f"unknown wrapper {wrapper.name!r}; {hint} (write any other as module:Name)"
             )
         kind = WRAPPERS.get(wrapper.name) or _imported(config, key, wrapper.name)
+        if kind is envs.flat_observations:
+            kind = partial(kind, numbers_only=config.numbers_only)
         try:
             env = kind(env, **fitted(kind, wrapper.kwargs))
         except (TypeError, ValueError, AssertionError, gym.error.Error) as cause:
@@ -157,7 +159,7 @@ def _wrapped(env: Env, config: Config, stage: int) -> Env:
     return (
         env
         if (is_flat if adapter_of(config).is_continuous else suits_sb3(space))
-        else envs.flat_observations(env)
+        else envs.flat_observations(env, numbers_only=config.numbers_only)
     )
 
 
