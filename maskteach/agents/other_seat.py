@@ -124,7 +124,7 @@ class OtherSeat(GameEnv):
     @cached_property
     def _masking(self) -> tuple[ActionCodec, OwnMask]:
         codec = ActionCodec(self.outer.action_space)
-        own = OwnMask(codec.env_sizes, self.outer)
+        own = OwnMask(codec, self.outer)
         own.guesses = 0
         return codec, own
 

@@ -9,8 +9,7 @@ import numpy as np
 from maskteach.agents.seat import named
 from maskteach.agents.team import idle_action, is_waiting, shared_state, turns_in
 from maskteach.errors import MaskError
-from maskteach.rollout.crowd import Crowd as Crowd
-from maskteach.rollout.crowd import Sight
+from maskteach.rollout.crowd import Crowd, Sight
 from maskteach.rollout.play import Actor
 
 

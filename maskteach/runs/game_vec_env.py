@@ -12,7 +12,6 @@ from maskteach.agents.team import members_of
 from maskteach.envs.protocols import ABSENT, WAITING
 from maskteach.errors import RunError
 from maskteach.masks.actions import ActionCodec
-from maskteach.masks.forms import read_mask
 from maskteach.masks.layout import Array, Layout
 from maskteach.masks.survey import KEY, METHOD
 from maskteach.parallel.vec_env import RunVecEnv
@@ -46,13 +45,14 @@ class GameVecEnv(RunVecEnv):
         return result
 
     def _masks(self, observations: Any, infos: Any) -> Array:
-        layout, rows = Layout(ActionCodec(self.action_space).sizes), []
+        codec = ActionCodec(self.action_space)
+        layout, rows = Layout(codec.sizes), []
         for obs, info in zip(observations, infos, strict=True):
             mask = mask_in(obs, info)
             if ABSENT in info or WAITING in info:
                 own: Sequence[int] = [1] * len(layout.sizes)
             else:
-                own = layout.everything if mask is None else read_mask(mask, layout.sizes, KEY, True)
+                own = layout.everything if mask is None else codec.read_mask(mask, KEY, True)
             rows.append(layout.pack(own))
         return layout.to_array(rows)
 

@@ -31,7 +31,7 @@ class _OwnCopy:
         self.num_envs = wrapper.num_envs
         self.observation_space, self.action_space = wrapper.venv.observation_space, wrapper.venv.action_space
         try:
-            self._wrapper = deepcopy(wrapper, {id(wrapper.venv): self})
+            self._wrapper = deepcopy(wrapper, {id(wrapper.venv): self, id(wrapper.class_attributes): {}})
         except (TypeError, RuntimeError) as cause:
             raise RunError(
                 f"each seat needs a copy of {type(wrapper).__name__}, which cannot be made ({cause}); "
