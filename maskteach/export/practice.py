@@ -34,7 +34,7 @@ class Practice:
     breaks: Counter[int]
     """For each seed, the student's decisions that broke a rule."""
     met_own_mask: bool
-    """Whether the env gave a mask or bounds, which it may do only after some steps."""
+    """Whether the env gave a mask or bounds, or narrowed its action space, which it may do only after some steps."""
 
 
 def practise(
@@ -92,7 +92,10 @@ def practise(
     masks = _padded(layout.to_array(bits), layout, interface)
     examples = Examples(np.concatenate(observations), np.concatenate(labels), masks)
     faults = [catcher.fault for catcher in catchers if catcher.fault]
-    met_own_mask = any(each.own_mask.sources or each.has_bounds for each in player.batch.teachers)
+    met_own_mask = any(
+        each.own_mask.sources or each.own_mask.has_resized or each.has_bounds
+        for each in player.batch.teachers
+    )
     return Practice(examples, episodes, faults, breaks, met_own_mask)
 
 

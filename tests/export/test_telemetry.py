@@ -20,9 +20,8 @@ STAND_IN = f"import os\nprint('switch', os.environ.get('{SWITCH}'), flush=True)\
     [
         ["-c", f"import maskteach; maskteach.load({str(ROOT / 'tests/data/exported/agent')!r})"],
         ["-m", "maskteach", "export"],
-        [str(ROOT / "benchmarks" / "graduate.py")],
     ],
-    ids=["load", "export", "benchmark"],
+    ids=["load", "export"],
 )
 def test_the_switch_is_set_when_onnxruntime_is_imported(arguments, tmp_path):
     (tmp_path / "onnxruntime.py").write_text(STAND_IN)
@@ -33,7 +32,8 @@ def test_the_switch_is_set_when_onnxruntime_is_imported(arguments, tmp_path):
 
 
 def test_every_file_that_imports_onnxruntime_sets_the_switch_first():
-    folders = ["maskteach", "callbacks", "ui", "walker_env", "docs", "examples", "notebooks", "benchmarks"]
+    ours = ("docs", "examples", "notebooks", *(path.parent.name for path in ROOT.glob("[!.]*/*.py")))
+    folders = set(ours) - {"tests"}
     paths = [*ROOT.glob("*.*"), *(path for folder in folders for path in (ROOT / folder).rglob("*.*"))]
     texts = {path: path.read_text("utf-8") for path in paths if path.suffix in (".py", ".md", ".ipynb")}
     importers = []

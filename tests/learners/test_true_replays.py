@@ -190,9 +190,9 @@ def test_an_opponent_that_is_the_same_recurrent_model_leaves_its_memory_alone():
     assert score(True) == score(False)
 
 
-def test_a_model_that_goes_on_without_its_lesson_says_so():
+def test_a_model_that_goes_on_without_its_lesson_is_stopped():
     model = small_model(Clock(mask=not_the_step)).learn(64, ActionMaskCallback(only(1, 2)))
-    with pytest.warns(UserWarning, match="trained under the masks of"):
+    with pytest.raises(MaskError, match="trained under the masks of"):
         MaskablePPO.load(saved(model), Clock(mask=not_the_step)).learn(64)
 
 
