@@ -6,37 +6,22 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.vec_env import (
-    VecCheckNan,
-    VecEnvWrapper,
-    VecMonitor,
-    VecNormalize,
-    VecTransposeImage,
-    VecVideoRecorder,
-)
+from stable_baselines3.common.vec_env import VecEnvWrapper, VecNormalize, VecTransposeImage
 
 from maskteach.agents.seat import Turn
-from maskteach.errors import RunError
+from maskteach.callbacks.wrapper_copies import WATCHERS, copy_of
 from maskteach.rollout.acting import has_memory, predict
 from maskteach.rollout.crowd import Crowd
 from maskteach.teaching.view import row, stack
-
-_UNSEEN = VecMonitor | VecCheckNan | VecVideoRecorder
 
 
 class _OwnCopy:
     """One seat's copy of a VecEnvWrapper. This stands in for the VecEnv beneath it, and fills every row alike."""
 
-    def __init__(self, wrapper: VecEnvWrapper) -> None:
+    def __init__(self, wrapper: VecEnvWrapper, model: Any) -> None:
         self.num_envs = wrapper.num_envs
         self.observation_space, self.action_space = wrapper.venv.observation_space, wrapper.venv.action_space
-        try:
-            self._wrapper = deepcopy(wrapper, {id(wrapper.venv): self, id(wrapper.class_attributes): {}})
-        except (TypeError, RuntimeError) as cause:
-            raise RunError(
-                f"each seat needs a copy of {type(wrapper).__name__}, which cannot be made ({cause}); "
-                "wrap the PettingZoo env instead"
-            ) from None
+        self._wrapper = copy_of(wrapper, {id(wrapper.venv): self, id(model): model}, "each seat of a game")
 
     def seen(self, obs: Any, turn: Turn) -> Any:
         self._obs, self._info = stack([obs] * self.num_envs), turn.info
@@ -90,7 +75,7 @@ class ModelOpponent:
         """From the outside in."""
         wrappers, venv = [], self._model.get_env()
         while isinstance(venv, VecEnvWrapper):
-            if not isinstance(venv, _UNSEEN):
+            if type(venv) not in WATCHERS:
                 wrappers.append(venv)
             venv = venv.venv
         return wrappers
@@ -109,5 +94,5 @@ class ModelOpponent:
 
     def _copy(self, turn: Turn, wrapper: VecEnvWrapper) -> _OwnCopy:
         if (turn.env, wrapper) not in self._copies:
-            self._copies[turn.env, wrapper] = _OwnCopy(wrapper)
+            self._copies[turn.env, wrapper] = _OwnCopy(wrapper, self._model)
         return self._copies[turn.env, wrapper]
