@@ -41,6 +41,7 @@ class SelfPlay:
         self._config, self._batch, self._model, self._seats = config, batch, model, seats
         self._has_sides = False
         self._crowd, self._past = Crowd(batch), make_policy(config, batch)
+        self._crowd.join(seats, None)  # for any game that is dealt before the first rollout
         self._slips = SLIPS * isinstance(batch.action_space, spaces.Discrete)
         self.pool: dict[str, Array] = {}
         """Each weight under `STEPS/NAME`, where that policy joined after so many steps."""

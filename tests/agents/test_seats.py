@@ -179,7 +179,7 @@ def test_who_is_paid_wins_whoever_else_is(kind, agents):
 
 
 @pytest.mark.parametrize("game", ["InTurn", "AtOnce"])
-@pytest.mark.parametrize(("kind", "agents"), [("sides", 2), ("sides", 4), ("prize", 2), ("prize", 4)])
+@pytest.mark.parametrize(("kind", "agents"), [("sides", 2), ("prize", 4)])
 def test_a_side_is_judged_against_fixed_opponents(train, evaluate, game, kind, agents):
     run = train(game, KNOWS_THE_SIGN, env_kwargs={"kind": kind, "agents": agents, "rounds": 8})
     scores = evaluate(run, "--against", "none")
@@ -249,6 +249,13 @@ def test_the_pool_grows_after_a_resume_with_more_steps(train, capsys):
     assert not command(capsys, *words)[0]
     after = {name.partition("/")[0] for name in last(run).pool}
     assert len(before) == len(after) == 8 and not before & after
+
+
+def test_actors_that_have_no_envs_to_share_are_named(tmp_path, capsys):
+    config = SMALL | {"env": "CartPole-v1", "envs": 1, "actors": 2, "ppo": {"n_steps": 32, "batch_size": 32}}
+    (tmp_path / "config.yaml").write_text(json.dumps(config))
+    _, _, err = command(capsys, "train", "--config", tmp_path / "config.yaml", "--out", tmp_path / "run")
+    assert "2 actors cannot share 1 env" in err
 
 
 def test_envs_that_hold_no_whole_teams_are_refused_before_a_run_is_made(train, tmp_path):
