@@ -151,7 +151,3 @@ def mermaid(lesson: Lesson) -> str:
 
 def _label(text: str) -> str:
     return "".join(char if char.isalnum() or char in " _.,+=()/-" else f"#{ord(char)};" for char in text)
-
-
-def format_notes(lesson: Lesson) -> list[str]:
-    return []

@@ -278,6 +278,8 @@ class EnvTeacher(Teacher):
 
     def hand_out(self) -> int:
         """The mask for a policy that asks now. The env is asked now too, since others may have changed it."""
+        if self.is_absent:
+            return self.bits()
         if self._latest and self.asks_env:
             self._bits *= not self.reads_env
             self.read_own_mask(*self._latest)
