@@ -1,5 +1,6 @@
 """An env whose faults end its episode, and leave the other episodes of a batch alone."""
 
+from copy import deepcopy
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -25,6 +26,8 @@ class FaultCatcher(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Env, seed: int, bins: int) -> None:
         super().__init__(env)
         self.fault = ""
+        # The reset may narrow the space. A teacher, which is made later, needs the widest.
+        self.action_space = deepcopy(env.action_space)
         self._own = OwnMask(ActionCodec(bounded_actions(env), bins), env)
         try:
             self._seen = obs, info = env.reset(seed=seed)
@@ -37,6 +40,7 @@ class FaultCatcher(gym.Wrapper[Any, Any, Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        self._action_space = None  # from now on, the env's
         return self._seen
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:

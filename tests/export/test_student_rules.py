@@ -25,6 +25,13 @@ class MaskedLater(Corridor):
         return *step, info | {"action_mask": [True, True, True]}
 
 
+class Narrowing(Corridor):
+    def reset(self, *, seed=None, options=None):
+        self.action_space = gym.spaces.Discrete(2, start=1) if seed else gym.spaces.Discrete(3)
+        return super().reset(seed=seed)
+
+
+gym.register("Narrowing-v0", Narrowing, disable_env_checker=True)
 gym.register("MaskedLater-v0", MaskedLater, disable_env_checker=True)
 
 
@@ -47,6 +54,7 @@ def actions(path, observations):
         (TORQUE + "rules: [{commands: {torque: [-1, '2 + obs[0]']}}]", PENDULUM, "commands.torque"),
         (None, {"env": "Taxi-v4"}, "the env's own mask"),
         (None, {"env": "MaskedLater-v0"}, "the env's own mask"),
+        (None, {"env": "Narrowing-v0"}, "the env's own mask"),
         (MOVE, {"teachers": [f"{__name__}:anything"]}, "Python teacher"),
     ],
 )
