@@ -111,7 +111,7 @@ def apart(function: Any, steps: int, *arguments: Any) -> dict[str, Any]:
 
 
 def planned(function: Any, steps: int, out: Path, *arguments: Any) -> Any:
-    return function(plan_run(None, None, LONGER * steps, 0, out, False), *arguments)
+    return function(plan_run("walker", None, LONGER * steps, 0, out, False), *arguments)
 
 
 def spread(values: list[float]) -> dict[str, float]:
