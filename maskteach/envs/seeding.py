@@ -2,13 +2,17 @@
 
 import gc
 import random
+import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
+from weakref import ProxyType
 
+import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
@@ -23,7 +27,7 @@ PROBES = 3
 MOST_OBJECTS = 5000
 MOST_ITEMS = 32
 """How much of an env is searched for generators, and how much of each list in it."""
-_PLAIN = str | bytes | int | float | None | np.ndarray | np.generic | type | ModuleType | CodeType
+_PLAIN = str | bytes | int | float | None | np.ndarray | np.generic | type | ModuleType | CodeType | ProxyType
 
 
 def generators_in(holder: object) -> list[Generator]:
@@ -32,7 +36,7 @@ def generators_in(holder: object) -> list[Generator]:
     waiting, seen = deque([holder]), {id(holder): holder}
     while waiting and len(seen) < MOST_OBJECTS:
         for part in _parts_of(waiting.popleft()):
-            if isinstance(part, _PLAIN) or id(part) in seen:
+            if issubclass(type(part), _PLAIN) or id(part) in seen:
                 continue
             seen[id(part)] = part
             if not isinstance(part, Generator):
@@ -44,7 +48,10 @@ def generators_in(holder: object) -> list[Generator]:
 
 def _parts_of(holder: Any) -> list[Any]:
     kind = type(holder)
-    if str(kind.__module__).partition(".")[0] in ("maskteach", "walker_env"):  # these heed the seed
+    if str(getattr(kind, "__module__", "")).partition(".")[0] in (
+        "maskteach",
+        "walker_env",
+    ):  # these heed the seed
         return [getattr(holder, "__dict__", {}).get(name) for name in ("env", "game")]
     if isinstance(holder, spaces.Space):
         return [holder.np_random, getattr(holder, "spaces", None)]
@@ -56,11 +63,15 @@ def _parts_of(holder: Any) -> list[Any]:
         return list(islice(holder, MOST_ITEMS))
     if isinstance(holder, set | frozenset):  # their order differs between processes
         return []
-    if not kind.__dictoffset__:
+    if not kind.__dictoffset__ or isinstance(holder, partial):
         return gc.get_referents(holder)
     # Learners draw from an env's two spaces, and Gymnasium's own generator is seeded apart.
     apart = ("action_space", "observation_space", "np_random")
-    return [value for name, value in vars(holder).items() if str(name).lstrip("_") not in apart]
+    parts = [value for name, value in vars(holder).items() if str(name).lstrip("_") not in apart]
+    if isinstance(holder, gym.Env):
+        for scope in (kind, sys.modules.get(kind.__module__, kind)):  # all its copies share these
+            parts += [value for value in vars(scope).values() if issubclass(type(value), Generator)]
+    return parts
 
 
 def reseed(generators: Sequence[Generator], seed: int, first: int = 1) -> None:

@@ -16,6 +16,8 @@ from maskteach.runs.config import Config
 from maskteach.training.trainer import Trainer
 from maskteach.training.validation import Request
 
+SHARED = np.random.default_rng(1)
+
 
 class Deck:
     def __init__(self):
@@ -40,6 +42,7 @@ def source(kind, env):
         "space": lambda: goals.sample()[0],
         "iterator": drawn_forever().__next__,
         "np_random": lambda: env.np_random.random(),
+        "module": lambda: SHARED.random(),
         "global": lambda: np.random.rand(),
         "list": itertools.cycle(np.random.default_rng(1).random(5000).tolist()).__next__,
     }[kind]
@@ -65,7 +68,7 @@ class Raffle(gym.Env):
 
 
 gym.register("OwnRaffle-v0", Raffle, max_episode_steps=1, disable_env_checker=True)
-KINDS = ["python", "helper", "space", "iterator", "np_random", "global", "list"]
+KINDS = ["python", "helper", "space", "iterator", "np_random", "module", "global", "list"]
 
 
 def config(**kwargs):
