@@ -94,7 +94,7 @@ def _kind_of(space: spaces.Dict) -> tuple[str, Any]:
     return (kinds[0], space[kinds[0]]) if kinds else ("", None)
 
 
-def _filled(slots: spaces.Tuple, items: dict[int, Any]) -> Array:
+def _filled(slots: Sequence[Space], items: dict[int, Any]) -> Array:
     return _joined(
         [
             numbers_of(slot, ([1], items[index])) if index in items else np.zeros(spaces.flatdim(slot))

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, NoneType
 from typing import Any
 from weakref import ProxyType
 
@@ -27,7 +27,7 @@ PROBES = 3
 MOST_OBJECTS = 5000
 MOST_ITEMS = 32
 """How much of an env is searched for generators, and how much of each list in it."""
-_PLAIN = str | bytes | int | float | None | np.ndarray | np.generic | type | ModuleType | CodeType | ProxyType
+_PLAIN = str, bytes, int, float, NoneType, np.ndarray, np.generic, type, ModuleType, CodeType, ProxyType
 
 
 def generators_in(holder: object) -> list[Generator]:
@@ -89,7 +89,9 @@ def reseed(generators: Sequence[Generator], seed: int, first: int = 1) -> None:
 def generators_kept(env: Env) -> Iterator[None]:
     """Afterwards its generators are as they were, since a user's env may share them with the envs of training."""
     generators: list[Any] = [env.unwrapped.np_random, *generators_in(env)]
-    states = [each.getstate() if isinstance(each, random.Random) else _state_of(each) for each in generators]
+    states: list[Any] = [
+        each.getstate() if isinstance(each, random.Random) else _state_of(each) for each in generators
+    ]
     try:
         yield
     finally:

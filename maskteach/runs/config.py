@@ -293,11 +293,15 @@ def load_config(name: str | os.PathLike[str], is_saved: bool = False) -> Config:
     config = validate(Config, _on_base(data, source), source, RunError, FORMAT)
     config._source = source
 
+    # A run writes every key, and leaves `lesson` blank if it has none. So does a copy of its config.
+    is_whole = is_saved or all(
+        map(config.states, ("env_kwargs", "wrappers", "bins", "sample_tasks", "stages"))
+    )
     for key, lesson in [
         (("lesson",), config.lesson),
         *((("stages", str(i), "lesson"), s.lesson) for i, s in enumerate(config.stages)),
     ]:
-        if not (lesson or is_saved) and key in source.lines and not _says_null(source, key):
+        if not (lesson or is_whole) and key in source.lines and not _says_null(source, key):
             raise config.error(key, "it is empty, so no rule would hold; name a lesson, or write `none`")
 
     def located(lesson: str | None) -> str | None:
@@ -325,6 +329,6 @@ def load_config(name: str | os.PathLike[str], is_saved: bool = False) -> Config:
 
 
 def _says_null(source: Source, key: tuple[str, ...]) -> bool:
-    """As programs write a config with no lesson, and as a run saves one."""
+    """As programs write a config with no lesson."""
     line = source.text.splitlines()[source.lines[key] - 1]
     return re.search(r"""lesson["']?\s*:\s*(null|~)""", line, re.IGNORECASE) is not None

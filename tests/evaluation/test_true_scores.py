@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from run_kit import command, write_config
+from run_kit import FORMAT_1, command, write_config
 
 import maskteach
 from maskteach.errors import LessonError, RunError
@@ -99,3 +99,4 @@ def test_a_lesson_key_that_was_left_empty_is_an_error(tmp_path):
     for word in ("none", "null"):
         (tmp_path / "config.yaml").write_text(f"env: Taxi-v4\nlesson: {word}\n")
         assert load_config(tmp_path / "config.yaml").lesson is None
+    assert load_config(FORMAT_1 / "uneven" / "config.yaml").lesson is None

@@ -6,9 +6,11 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+import teaching_envs  # noqa: F401 (registers the env of a stored run)
 import torch
 from run_kit import command
 
+import maskteach
 from maskteach.lesson.loading import lesson_from_data
 from maskteach.robots.preparing import prepared
 from maskteach.runs.agent import Agent
@@ -159,14 +161,17 @@ def test_a_robot_whose_file_lists_its_motors_backwards_moves_as_before(tmp_path)
     assert moves[1] == pytest.approx(moves[0], abs=0.011)
 
 
-@pytest.mark.parametrize(
-    "run", ["format-1/run", "format-2/run", "learners/dqn", "learners/sac", "learners/recurrent"]
-)
-def test_a_stored_run_can_be_started_from(tmp_path, capsys, run):
-    stored = Path(__file__).parent.parent / "data" / run
-    assert not command(capsys, "train", "--from", stored, "--steps", 1, "--out", tmp_path / "next")[0]
-    before, after = (
-        RunFolder.open(stored).snapshot().weights,
-        RunFolder.open(tmp_path / "next").start().weights,
-    )
-    assert all((after[name] == array).all() for name, array in before.items())
+DATA = Path(__file__).parent.parent / "data"
+
+
+@pytest.mark.parametrize("run", sorted(str(file.parent.relative_to(DATA)) for file in DATA.rglob("run.json")))
+def test_a_stored_run_acts_the_same_at_the_start_of_a_new_one(tmp_path, capsys, run):
+    assert not command(capsys, "train", "--from", DATA / run, "--steps", 1, "--out", tmp_path / "next")[0]
+    folder, moves = RunFolder.open(tmp_path / "next"), []
+    for agent in (maskteach.load(DATA / run), Agent(folder.config(), folder.start())):
+        chosen = []
+        agent.player([agent.make_env()]).play(
+            [0], agent.choose, lambda slot, to=chosen: to.append(slot.choices), 5
+        )
+        moves.append(chosen)
+    assert moves[0] == moves[1] and moves[0][-1]
