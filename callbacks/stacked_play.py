@@ -1,7 +1,5 @@
 """Playing an evaluation's env behind copies of the VecEnv wrappers of training."""
 
-import io
-import threading
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import partial
@@ -9,11 +7,11 @@ from typing import Any
 
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.vec_env import VecCheckNan, VecEnv, VecMonitor, VecVideoRecorder
+from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
+from maskteach.callbacks.wrapper_copies import WATCHERS, copy_of
 from maskteach.envs.seeding import generators_kept, shared_draws_from
-from maskteach.errors import MaskError
 from maskteach.masks.layout import Array
 from maskteach.masks.survey import METHOD, layers
 from maskteach.rollout.acting import drawing_from, has_memory
@@ -21,11 +19,6 @@ from maskteach.rollout.play import Actor, EnvSlot, Episode, Player, RecurrentObs
 from maskteach.sb3_private import env_indices
 from maskteach.teaching.view import row, stack
 from maskteach.teaching.wrappers.stack import vec_layers
-
-_WATCHERS = VecCheckNan, VecMonitor, VecVideoRecorder
-"""These change nothing that a policy sees or does, and an evaluation is not for their records."""
-_SHARED = io.IOBase, type(threading.Lock()), type(threading.RLock())
-"""What a wrapper's copy may have in common with it, since neither holds the state of an episode."""
 
 
 class StackedPlay:
@@ -177,20 +170,8 @@ def _wrapped_like(model: BaseAlgorithm, inner: VecEnv) -> VecEnv:
     *wrappers, base = vec_layers(model.env)
     copies: dict[int, Any] = {id(base): inner, id(model): model}
     for wrapper in reversed(wrappers):
-        if type(wrapper) in _WATCHERS:
+        if type(wrapper) in WATCHERS:
             copies[id(wrapper)] = inner
             continue
-        # By its attributes, since VecNormalize leaves some out of a copy, and would refuse one.
-        inner = copies[id(wrapper)] = object.__new__(type(wrapper))
-        for name, value in vars(wrapper).items():
-            is_shared = isinstance(value, _SHARED) or name == "class_attributes"  # SB3's list of its methods
-            try:
-                vars(inner)[name] = value if is_shared else deepcopy(value, copies)
-            except Exception as cause:
-                raise MaskError(
-                    f"an evaluation needs its own copy of {type(wrapper).__name__}, but its attribute {name} cannot "
-                    f"be copied ({cause}); give that a __deepcopy__, or use a Gymnasium wrapper on each env"
-                ) from cause
-        if vars(inner).get("training") is True:
-            vars(inner)["training"] = False
+        inner = copy_of(wrapper, copies, "an evaluation")
     return inner

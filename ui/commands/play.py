@@ -77,7 +77,7 @@ def _asked(turn: "Turn") -> int:
 
     if not hasattr(space := turn.seat.action_space, "n"):
         raise InputError(f"a person can type only one number for a move, and this game takes {space}")
-    legal = list(range(space.n)) if turn.mask is None else np.flatnonzero(turn.mask).tolist()
+    legal = (space.start + (np.arange(space.n) if turn.mask is None else np.flatnonzero(turn.mask))).tolist()
     while True:
         show(f"your move ({', '.join(map(str, legal[:MOST_LISTED]))}; q to leave):")
         if (typed := sys.stdin.readline() or "q").strip().lower() == "q":
