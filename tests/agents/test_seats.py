@@ -10,7 +10,7 @@ from pettingzoo.classic import tictactoe_v3
 from pettingzoo.utils.conversions import turn_based_aec_to_parallel
 from run_kit import command, last
 from sb3_contrib import MaskablePPO
-from small_games import AtOnce, InTurn, MoverSees, OthersMasked
+from small_games import AtOnce, InTurn, Knockout, MoverSees, OthersMasked
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 import maskteach
@@ -176,6 +176,21 @@ def test_who_is_paid_wins_whoever_else_is(kind, agents):
     ends = play_at_random(maskteach.pettingzoo_vec_env(InTurn, 2, kind=kind, agents=agents), 60)
     assert {np.sign(reward) for reward, _ in ends} >= {0, 1}
     assert all(counts(info) == [reward > 0, reward == 0, reward < 0] for reward, info in ends)
+
+
+def test_a_seat_that_is_out_early_wins_with_its_partner():
+    ends = play_at_random(maskteach.pettingzoo_vec_env(Knockout), 40)
+    outcomes = {name for _, info in ends for name, count in info.items() if "_as_" in name and count}
+    assert outcomes == {"wins_as_a", "losses_as_b", "wins_as_c", "losses_as_d"}
+
+
+def test_the_other_seats_see_by_the_statistics_of_the_learners_wrappers(train):
+    run = train("InTurn", wrappers=["gymnasium.wrappers:NormalizeObservation"])
+    with maskteach.load(run, allow_import=True).make_env() as env:
+        theirs = set()
+        env.unwrapped.opponent = lambda turns: theirs.add(turns[0].obs.tobytes()) or [0]
+        ours = {env.reset(seed=seed)[0].tobytes() for seed in range(60)}
+    assert len(ours) == 4 and theirs == ours
 
 
 @pytest.mark.parametrize("game", ["InTurn", "AtOnce"])

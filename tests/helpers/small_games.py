@@ -138,3 +138,20 @@ class Reversed(gym.Wrapper):
 
     def step(self, action):
         return self.env.step(3 - action)
+
+
+class Knockout(InTurn):
+    """`a` is out after its first move, and its partner `c` then wins for both."""
+
+    def __init__(self):
+        super().__init__(agents=4, sides=[["a", "c"], ["b", "d"]])
+
+    def step(self, action):
+        agent = self.agent_selection
+        if self.terminations[agent]:
+            return self._was_dead_step(action)
+        self.agent_selection = {"a": "b", "b": "c"}.get(agent, "d")
+        self.terminations = {each: agent in ("d", each) and agent in "ad" for each in self.agents}
+        self.rewards = {each: float(agent + each == "dc") for each in self.agents}
+        self._deads_step_first()
+        return None
