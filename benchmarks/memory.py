@@ -29,7 +29,18 @@ def megabytes(root: psutil.Process) -> float:
 
 
 def measure(steps: int, run: Path) -> dict[str, object]:
-    command = [sys.executable, "-m", "maskteach", "train", "--steps", str(steps), "--out", str(run)]
+    command = [
+        sys.executable,
+        "-m",
+        "maskteach",
+        "train",
+        "--config",
+        "walker",
+        "--steps",
+        str(steps),
+        "--out",
+        str(run),
+    ]
     samples, saves = [], set()
     with run.with_suffix(".log").open("w") as log, psutil.Popen(command, stdout=log, stderr=log) as trainer:
         while trainer.poll() is None:

@@ -47,7 +47,7 @@ def compare(
 ) -> dict[str, Any]:
     """Trains and scores every variant with every seed. `out` gets the runs and the results."""
     metrics = [_checked(variant, episodes) for variant in variants]
-    _check_rewards(variants)
+    _check_alike(variants)
     if ray is not None:
         join(ray)
     _claim(out, resume)
@@ -105,17 +105,23 @@ def _checked(variant: Variant, episodes: int) -> dict[str, str]:
     return metrics
 
 
-def _check_rewards(variants: Sequence[Variant]) -> None:
-    """Refuses variants of one env whose lessons state different tasks, since the more generous reward would win."""
-    first: dict[str, tuple[str, Any]] = {}
+def _check_alike(variants: Sequence[Variant]) -> None:
+    """Refuses variants of one env that would be scored by other rewards or on other tasks, where the easier wins."""
+    first: dict[str, tuple[str, Any, Any]] = {}
     for variant in variants:
-        config = variant.config
-        task = scoring(config_lesson(config, max(len(config.stages) - 1, 0), variant.lessons))
-        name, theirs = first.setdefault(config.env, (variant.name, task))
-        if task != theirs:
+        config, last = variant.config, max(len(variant.config.stages) - 1, 0)
+        reward, tasks = scoring(config_lesson(config, last, variant.lessons)), config.tasks_at(last)
+        tasks = () if tasks == ({},) else tasks
+        name, their_reward, their_tasks = first.setdefault(config.env, (variant.name, reward, tasks))
+        if reward != their_reward:
             raise RunError(
                 f"{name} and {variant.name} would be scored by different rewards; give their lessons the same "
                 "`reward` and `orders`, with the same params and signals behind them"
+            )
+        if tasks != their_tasks:
+            raise RunError(
+                f"{name} and {variant.name} would be scored on different tasks; give them the same in their last "
+                "stage, or train each and score it with `evaluate --suite`"
             )
 
 

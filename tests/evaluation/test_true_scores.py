@@ -92,6 +92,13 @@ def test_compare_refuses_lessons_that_state_different_rewards(tmp_path, capsys):
     assert status == 2 and "different rewards" in err and not (tmp_path / "out").exists()
 
 
+def test_compare_refuses_configs_with_different_tasks(tmp_path, capsys):
+    (tmp_path / "downhill.yaml").write_text("base: walk\ntasks: [{slope: -4}]\n")
+    configs = "--config", "walk", "--config", tmp_path / "downhill.yaml"
+    status, _, err = command(capsys, "compare", *configs, "--out", tmp_path / "out")
+    assert status == 2 and "different tasks" in err
+
+
 def test_a_lesson_key_that_was_left_empty_is_an_error(tmp_path):
     (tmp_path / "config.yaml").write_text("env: Taxi-v4\nlesson:\n")
     with pytest.raises(RunError, match="2: lesson: it is empty"):
