@@ -13,7 +13,7 @@ from sb3_contrib import MaskablePPO
 
 import maskteach
 from maskteach.agents.paths import Paths
-from maskteach.callbacks import ActionMaskCallback
+from maskteach.callbacks import ActionMaskCallback, forget_lesson
 from maskteach.errors import MaskError
 from maskteach.runs.config import load_config
 from maskteach.training.trainer import Trainer
@@ -62,12 +62,12 @@ def trained(lesson):
     return model.learn(144, callback=ActionMaskCallback(lesson)), game.taken
 
 
-@pytest.mark.filterwarnings("ignore:this model was trained under")
 def test_no_two_agents_take_one_job_and_the_ratios_are_exact():
     assert any(len(set(actions.values())) < len(actions) for _, actions in trained({"actions": ["job"]})[1])
     model, taken = trained(CLAIMS)
     assert all(len(set(actions.values())) == len(actions) for _, actions in taken)
     assert {tuple(actions) for _, actions in taken} == {("a", "b"), ("b",), ("b", "c")}
+    forget_lesson(model)  # the masks come from its rollout
     batch = next(model.rollout_buffer.get())
     _, now, _ = model.policy.evaluate_actions(batch.observations, batch.actions.flatten(), batch.action_masks)
     assert (batch.action_masks.sum(1) == 2).any() and torch.allclose(now, batch.old_log_prob, atol=1e-5)
