@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from maskteach.agents.team import members_of
+from maskteach.envs.batches import stack
 from maskteach.envs.seeding import Seeder
 from maskteach.envs.stepping import stepper
 from maskteach.errors import RunError
@@ -15,7 +16,6 @@ from maskteach.masks.layout import Array
 from maskteach.masks.survey import Env, layers
 from maskteach.parallel.processes import CONTEXT, Worker
 from maskteach.parallel.retries import Retries
-from maskteach.teaching.view import stack
 
 START_TIMEOUT = 60.0
 

@@ -10,6 +10,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
+from maskteach.envs.batches import stack
 from maskteach.envs.statistics import Statistics, pooled, read_statistics, write_statistics
 from maskteach.errors import RunError
 from maskteach.masks.finite import not_finite
@@ -17,7 +18,6 @@ from maskteach.masks.layout import Array
 from maskteach.masks.survey import Env
 from maskteach.parallel.env_workers import EnvBatch, EnvWorker, WorkerError
 from maskteach.sb3_private import env_indices, take_seeds
-from maskteach.teaching.view import stack
 
 
 def shared_out(envs: int, parts: int, team: int = 1) -> list[range]:

@@ -1,0 +1,80 @@
+"""The infos of many envs as one array for each key, so that no dict need be made for each env."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, overload
+
+import numpy as np
+
+from maskteach.masks.layout import Array
+
+
+class Infos(Sequence[dict[str, Any]]):
+    """It reads like a list of dicts, and makes an env's dict only when that is asked for.
+
+    Args:
+        columns: For each key that all the envs have, an array whose first axis is the env.
+        count: The number of envs.
+
+    >>> infos = Infos({"speed": np.array([1.0, 2.0])}, 2)
+    >>> infos[1]["fell"] = True
+    >>> infos[1], column(infos, "fell", False).tolist()
+    ({'speed': 2.0, 'fell': True}, [False, True])
+    """
+
+    def __init__(self, columns: dict[str, Array], count: int) -> None:
+        self.columns, self._count = columns, count
+        self.dicts: dict[int, dict[str, Any]] = {}
+        """Those that have been made. They may have gained keys, but keep the columns' values."""
+
+    def __len__(self) -> int:
+        return self._count
+
+    @overload
+    def __getitem__(self, index: int) -> dict[str, Any]: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[dict[str, Any]]: ...
+
+    def __getitem__(self, index: int | slice) -> dict[str, Any] | list[dict[str, Any]]:
+        if isinstance(index, slice):
+            return [self[at] for at in range(self._count)[index]]
+        index = range(self._count)[index]
+        if index not in self.dicts:
+            self.dicts[index] = {key: _plain(values[index]) for key, values in self.columns.items()}
+        return self.dicts[index]
+
+    def __setitem__(self, index: int, info: dict[str, Any]) -> None:
+        self.dicts[int(index)] = info
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return map(self.__getitem__, range(self._count))
+
+    def add(self, key: str, values: Array) -> None:
+        """Gives every env a value under this key."""
+        self.columns[key] = values
+        for index, info in self.dicts.items():
+            info[key] = _plain(values[index])
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def column(infos: Sequence[Any], key: str, default: Any) -> Array:
+    """Each env's number under a key, or the default. The infos may be Infos, or a list of dicts."""
+    if not isinstance(infos, Infos):
+        return np.array([info.get(key, default) for info in infos])
+    if key in infos.columns:
+        return infos.columns[key]
+    values = [default] * len(infos)
+    for index, info in infos.dicts.items():
+        values[index] = info.get(key, default)
+    return np.array(values)
+
+
+def any_has(infos: Sequence[Any], keys: frozenset[str]) -> bool:
+    """Whether any env's info has one of these keys."""
+    for info in (infos.columns, *infos.dicts.values()) if isinstance(infos, Infos) else infos:
+        if not info.keys().isdisjoint(keys):
+            return True
+    return False
