@@ -1,9 +1,14 @@
-"""A lesson that states no `format:`. It is opened where both formats give it the same meaning."""
+"""Lessons of format 1, and those that state no format. Each is migrated as it is loaded.
+
+What format 1 makes of a range, format 2 calls binding. A lesson that states no format is opened where both
+give it the same meaning.
+"""
 
 import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from maskteach.errors import LessonError
 from maskteach.files.document import Key
@@ -24,10 +29,65 @@ def is_stored(path: Path) -> bool:
     return any((folder / name).exists() for name in beside.get(path.name, ()))
 
 
-def as_newest(lesson: Lesson) -> Lesson:
-    """The lesson in format 2, if it states none. What depends on the env is left to the checks below."""
-    if "format" in lesson.model_fields_set:
+def check_format_1(lesson: Lesson) -> None:
+    """Refuses the keys that came with format 2 in a lesson that is written in format 1."""
+    if lesson.format > 1:
+        return
+    fix = "write `format: 2` at the top of the lesson"
+    if lesson.advice != "normal":
+        raise lesson.error(("advice",), f"format 1 has no advice; {fix}")
+    if "phase_flags" in lesson.model_fields_set:
+        raise lesson.error(("phase_flags",), f"format 1 has no such key; {fix}")
+    for key, block in lesson.limits():
+        for kind, name, span in block.ranges():
+            if kind == "goals" or span.advice:
+                raise lesson.error((*key, kind, name), f"format 1 has no advice; {fix}")
+
+
+def migrated(lesson: Lesson) -> Lesson:
+    """The lesson in format 2, with the meaning that it has in its own."""
+    if lesson.format > 1:
         return lesson
+    data = _with_command_advice(lesson, True) | {"format": 2, "advice": "binding"}
+    if lesson.numbered_phases != list(lesson.phases):
+        data["phase_flags"] = "as_listed"
+    newest = Lesson.model_validate(data)
+    newest._source = lesson._source
+    return newest
+
+
+def oldest_data(lesson: Lesson) -> dict[str, Any]:
+    """`Lesson.to_data()` in format 1 if that can say the same, which undoes `migrated`; else in format 2."""
+    is_all_binding = lesson.advice == "binding" and all(
+        kind != "goals" and span.advice is (True if kind == "commands" else None)
+        for _, block in lesson.limits()
+        for kind, _, span in block.ranges()
+    )
+    if not is_all_binding or lesson.numbered_phases != list(lesson.phases):
+        return lesson.to_data()
+    data = _with_command_advice(lesson, None) | {"format": 1}
+    return {key: value for key, value in data.items() if key not in ("advice", "phase_flags")}
+
+
+def _with_command_advice(lesson: Lesson, advice: bool | None) -> dict[str, Any]:
+    """The lesson's data, with this `advice` on each command range."""
+    data = lesson.to_data()
+    for key, block in lesson.limits():
+        for name, span in block.commands.items():
+            place: Any = data
+            for part in key:
+                place = place[part]
+            place["commands"][name] = span.model_copy(update={"advice": advice}).model_dump(mode="json")
+    return data
+
+
+def as_newest(lesson: Lesson) -> Lesson:
+    """As `migrated`, but refuses a lesson that states no format if the two formats would read it differently.
+
+    What depends on the env is left to the checks below.
+    """
+    if "format" in lesson.model_fields_set:
+        return migrated(lesson)
     for key, block in lesson.limits():
         for name, span in block.angles.items():
             if not span.firm:

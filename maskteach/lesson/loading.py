@@ -16,7 +16,7 @@ from maskteach.files.fields import fold
 from maskteach.files.portable import portable
 from maskteach.files.writing import plain_yaml, write_atomic, writing
 from maskteach.lesson.check import slips
-from maskteach.lesson.formats import as_newest, is_stored
+from maskteach.lesson.formats import as_newest, check_format_1, is_stored, migrated, oldest_data
 from maskteach.lesson.schema import FORMAT, Lesson
 from maskteach.lesson.validate import validate_lesson
 
@@ -68,14 +68,14 @@ def load_lesson(
     if params:
         return with_params(load_lesson(lesson), params)
     if isinstance(lesson, Lesson):
-        return lesson
+        return migrated(lesson)
     if isinstance(lesson, Mapping):
-        loaded = as_newest(lesson_from_data(_plain(lesson)))
+        loaded = as_newest(_as_written(_plain(lesson), Source()))
     else:
         path = find_file(lesson, SHIPPED, "lesson", LessonError)
-        loaded = lesson_from_text(read_text(path, LessonError), str(path))
+        loaded = _text_as_written(read_text(path, LessonError), str(path))
         if is_stored(path):
-            return loaded
+            return migrated(loaded)
         loaded = as_newest(loaded)
     for finding in slips(loaded):
         if finding.is_error:
@@ -106,16 +106,27 @@ def with_params(lesson: Lesson, params: Mapping[str, float]) -> Lesson:
 
 def lesson_from_text(text: str, name: str = "lesson") -> Lesson:
     """For the text of a stored lesson, which is in format 1 if it states none."""
+    return migrated(_text_as_written(text, name))
+
+
+def lesson_from_data(data: Any, source: Source | None = None) -> Lesson:
+    """As `lesson_from_text`, for plain data. `source` is the file that errors name, and whose comments are kept."""
+    return migrated(_as_written(data, source or Source()))
+
+
+def _text_as_written(text: str, name: str) -> Lesson:
     data, source = parse(text, name, LessonError, numbers=False)
     keys = set(map(fold, data))
     if "actions" not in keys and keys & {"lesson", "steps", "envs", "ppo"}:
         raise LessonError(f"{name}: this is a config, not a lesson; pass it with --config")
-    return lesson_from_data(data, source)
+    return _as_written(data, source)
 
 
-def lesson_from_data(data: Any, source: Source | None = None) -> Lesson:
-    lesson = validate(Lesson, data, source or Source(), LessonError, FORMAT)
-    lesson._source = source or Source()
+def _as_written(data: Any, source: Source) -> Lesson:
+    """Checked, and still in its own format."""
+    lesson = validate(Lesson, data, source, LessonError, FORMAT)
+    lesson._source = source
+    check_format_1(lesson)
     validate_lesson(lesson)
     return lesson
 
@@ -147,21 +158,30 @@ def lesson_text(lesson: Lesson) -> str:
 
 @lru_cache(maxsize=8)
 def _original(text: str) -> Lesson:
-    return lesson_from_text(text)
+    return _text_as_written(text, "lesson")
+
+
+def _written_data(lesson: Lesson) -> dict[str, Any]:
+    """What its file is to hold. A file of format 1 stays so for as long as that format can say it."""
+    text = lesson._source.text
+    if text and lesson.advice == "binding" and _original(text).format == 1:
+        return oldest_data(lesson)
+    return lesson.to_data()
 
 
 @lru_cache(maxsize=8)
 def _text(_: int, lesson: Lesson) -> str:
     """Cached by identity: equal lessons may have different comments, and comparing them takes time."""
-    text = lesson._source.text
+    text, data = lesson._source.text, _written_data(lesson)
     if text and ("format",) not in lesson._source.lines:
-        text = _with_format(text, lesson.format)
+        text = _with_format(text, data["format"])
     if not text:
-        written = plain_yaml(lesson.to_data())
-    elif is_same(original := _original(text), lesson):
-        return text
+        written = plain_yaml(data)
     else:
-        written = edited_yaml(text, original.to_data(), lesson.to_data())
+        original = _original(text).to_data()
+        if repr(original) == repr(data):
+            return text
+        written = edited_yaml(text, original, data)
     parse(written, lesson._source.name or lesson.name, LessonError)  # it may have outgrown the limits
     return written
 
@@ -175,7 +195,7 @@ def _with_format(text: str, number: int) -> str:
 
 def saved_text(lesson: Lesson) -> str:
     """`lesson_text` for a file, which other tools may read too."""
-    return portable(lesson_text(lesson), lesson.to_data())
+    return portable(lesson_text(lesson), _written_data(lesson))
 
 
 def save_lesson(lesson: Lesson, path: str | os.PathLike[str]) -> None:
@@ -188,7 +208,7 @@ def save_lesson(lesson: Lesson, path: str | os.PathLike[str]) -> None:
         path: The file to make or replace.
     """
     if Path(path).suffix.lower() == ".json":
-        data = lesson.to_data()
+        data = _written_data(lesson)
         text = portable(json.dumps(data, indent=2, ensure_ascii=False) + "\n", None)
         parse(text, str(path), LessonError)
     else:

@@ -101,7 +101,7 @@ def _choice(value: Any) -> int | str:
 
 def _strictness(value: Any) -> Any:
     if fold(value) not in get_args(Strictness):
-        raise ValueError(f"{str(value).lower():.40} is no strictness; write loose, normal or strict")
+        raise ValueError(f"{str(value).lower():.40} is no strictness; write loose, normal, strict or binding")
     return fold(value)
 
 
@@ -129,7 +129,7 @@ Choices = Annotated[dict[Name, Annotated[tuple[Annotated[Any, PlainValidator(_ch
 Formulas = Annotated[dict[Name, Expr], Keys]
 Roles = Annotated[dict[Name, Annotated[Any, PlainValidator(_sides)]], Keys]
 Setting = Annotated[Any, PlainValidator(_setting)]
-Strictness = Literal["loose", "normal", "strict"]
+Strictness = Literal["loose", "normal", "strict", "binding"]
 RangeKind = Literal["angles", "commands", "goals"]
 
 
@@ -346,7 +346,7 @@ class Mirror(Model):
 
 
 class Widen(Model):
-    """Advice, and in format 1 also command ranges, opens by `by * at`; training moves `at` from 0 to 1."""
+    """Advice opens by `by * at`; training moves `at` from 0 to 1."""
 
     by: Annotated[Number, Field(ge=0, le=2)]
     steps: Bounds | None = None
@@ -384,6 +384,7 @@ class Lesson(Model):
     joints: Annotated[dict[Name, Joint], Keys] = Field(default_factory=dict)
     start: Name | None = None
     phases: Annotated[dict[Name, Phase], Keys] = Field(default_factory=dict)
+    phase_flags: Annotated[Literal["by_choice", "as_listed"], BeforeValidator(fold)] = "by_choice"
     rules: Annotated[tuple[Rule, ...], Listed] = ()
     reflexes: Formulas = Field(default_factory=dict)
     claims: Annotated[dict[Name, Annotated[Any, PlainValidator(_per_choice)]], Keys, Field(max_length=1)] = (
@@ -459,21 +460,23 @@ class Lesson(Model):
         ]
 
     def strictness(self, kind: RangeKind, span: Range) -> Strictness | None:
-        """How strictly a range is taken as advice; None if it is a rule."""
-        if self.format < 2 or span.firm or (kind == "commands" and span.advice is None):
+        """How strictly a range is taken as advice; None for a firm angle or a plain command rule."""
+        if span.firm or (kind == "commands" and span.advice is None):
             return None
-        return span.advice if isinstance(span.advice, str) else self.advice
+        if isinstance(span.advice, str):
+            return span.advice
+        return "normal" if kind == "goals" and self.advice == "binding" else self.advice
 
     def phase_choices(self, size: int | None = None) -> dict[str, int]:
         """Each phase's value of the selector: its `choice`, else its position.
 
-        From format 2, a phase whose number lies beyond a selector of this size shares a value with
+        A phase whose number lies beyond a selector of this size shares a value with
         phases that the policy never has to tell it from, if there is such a value.
         """
         choices = {
             name: i if p.choice is None else p.choice for i, (name, p) in enumerate(self.phases.items())
         }
-        if size is None or self.format < 2:
+        if size is None:
             return choices
         offers = [
             {name, *(target for target, step in phase.next.items() if step.may is not None)}
@@ -487,12 +490,10 @@ class Lesson(Model):
 
     @property
     def numbered_phases(self) -> list[str]:
-        """In the order of the flags that `show` gives a policy: from format 2, that of their `choice`."""
-        return (
-            sorted(self.phases, key=self.phase_choices().__getitem__)
-            if self.format > 1
-            else list(self.phases)
-        )
+        """In the order of the flags that `show` gives a policy."""
+        if self.phase_flags == "as_listed":
+            return list(self.phases)
+        return sorted(self.phases, key=self.phase_choices().__getitem__)
 
     def limits(self, phase: str | None = None) -> Iterator[tuple[Key, Limits]]:
         """Every block of limits with its key: those that hold in one phase, or all."""

@@ -90,14 +90,12 @@ def _size(lesson: Lesson) -> None:
 
 
 def _advice(lesson: Lesson) -> None:
-    needs_format = "format 1 has no advice; write `format: 2` at the top of the lesson"
-    if lesson.format < 2 and lesson.advice != "normal":
-        raise lesson.error(("advice",), needs_format)
     for key, block in lesson.limits():
         for kind, name, span in block.ranges():
             here = (*key, kind, name)
-            if lesson.format < 2 and (kind == "goals" or span.advice):
-                raise lesson.error(here, needs_format)
+            if kind == "goals" and span.advice == "binding":
+                message = "a goal masks no action, so it cannot bind; write loose, normal or strict"
+                raise lesson.error((*here, "advice"), message)
             if span.firm and kind != "angles":
                 raise lesson.error((*here, "firm"), "only an angle range can be firm; remove it")
             if span.firm and span.advice:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeAlias
 
 from maskteach.errors import LessonError
+from maskteach.lesson.formats import oldest_data
 from maskteach.lesson.loading import load_lesson
 from maskteach.lesson.schema import Lesson
 
@@ -70,7 +71,7 @@ def marks_of(lesson: Teaching) -> list[str]:
         return [""]
     if not isinstance(lesson, Lesson):
         return [f"the teacher {getattr(lesson, '__qualname__', type(lesson).__qualname__)}"]
-    data = lesson.to_data()
+    data = oldest_data(lesson)
     data.get("widen", {}).pop("at", None)
     rules = [rule for rule in data.get("rules", ()) if set(rule) - {"name", "when", "goals"}]
     bare = {key: value for key, value in (data | {"rules": rules}).items() if key != "rules" or rules}

@@ -70,6 +70,7 @@ def test_it_is_saved_with_its_format_and_its_comments(tmp_path):
 def test_one_inside_a_run_or_export_keeps_its_meaning_and_a_copy_is_asked_about(file, tmp_path):
     stored = load_lesson(DATA / "2b6168a" / file)
     save_lesson(stored, tmp_path / "saved.yaml")
-    assert stored.format == load_lesson(tmp_path / "saved.yaml").format == 1
+    assert stored.advice == "binding" and stored == load_lesson(tmp_path / "saved.yaml")
+    assert "format: 1" in (tmp_path / "saved.yaml").read_text()
     with pytest.raises(LessonError, match=r"copy\.yaml:\d+: .*`format: 1`, if a model was trained"):
         load_lesson(shutil.copy(DATA / "2b6168a" / file, tmp_path / "copy.yaml"))

@@ -81,7 +81,7 @@ class Binder:
 
     def _bare_reflexes(self, parts: list[Part], reflexes: Reflexes) -> list[Part]:
         """A reflex that has no range to move: in format 1 it moves all commands, and since then it pulls."""
-        movable = ("angles", "commands") if self.lesson.format < 2 else ("angles",)
+        movable = ("angles", "commands") if self.lesson.advice == "binding" else ("angles",)
         moved = {
             part.dimension
             for part in parts
@@ -89,13 +89,14 @@ class Binder:
         }
         found: list[Part] = []
         for dimension, (key, reflex) in reflexes.items():
-            size, reach = self.sizes[dimension], LEVELS[self.lesson.advice].reach
+            size = self.sizes[dimension]
             if dimension in moved:
                 continue
-            if self.lesson.format < 2:
+            if self.lesson.advice == "binding":
                 band = command_band(constant(-1.0), constant(1.0), reflex, 0.0)
                 found.append(BoundRule(key, _label(key), dimension, binned(band, size), interval=band))
             else:
+                reach = LEVELS[self.lesson.advice].reach
                 found.append(
                     Pull(key, _label(key), dimension, summed(reflex), reflex, size, reach, self._slack)
                 )
@@ -149,7 +150,11 @@ class Binder:
                 if given is None and (kind != "commands" or bound.strictness):
                     yield bound
                 if kind != "goals":
-                    yield self._masking(names, bound, _label(bound.key, rule.name), given, reflexes)
+                    label, binds = (
+                        _label(bound.key, rule.name),
+                        self.lesson.strictness(kind, span) == "binding",
+                    )
+                    yield self._masking(names, bound, label, given, reflexes, binds)
         for verb in ("allow", "forbid", "only"):
             for name, value in getattr(block, verb).items():
                 here = (*key, verb, name)
@@ -178,7 +183,7 @@ class Binder:
             high,
             when + own,
             span.firm,
-            strictness,
+            None if strictness == "binding" else strictness,
             span.flag,
             -1 if side.startswith("-") else 1,
         )
@@ -195,7 +200,13 @@ class Binder:
         return fixed(listed if key[-2] == "allow" else listed ^ ((1 << size) - 1))
 
     def _masking(
-        self, names: Names, span: BoundRange, label: str, given: tuple[int, int] | None, reflexes: Reflexes
+        self,
+        names: Names,
+        span: BoundRange,
+        label: str,
+        given: tuple[int, int] | None,
+        reflexes: Reflexes,
+        binds: bool,
     ) -> BoundRule | Pull:
         """What a range of angles or commands does to its action's mask."""
         key, low, high, slot = span.key, span.low, span.high, span.index
@@ -221,7 +232,7 @@ class Binder:
             else:
                 interval = spring_band(low, high, slot, joint, upwards, self._slack)
             interval = interval if joint.sign > 0 else negated(interval)
-        elif self.lesson.format < 2:
+        elif binds:
             interval, is_fixed = command_band(low, high, reflex, self._slack), is_fixed and not reflex
         else:
             interval = command_limit(low, high)
