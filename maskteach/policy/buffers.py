@@ -8,6 +8,7 @@ from gymnasium import spaces
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.buffers import MaskableDictRolloutBuffer, MaskableRolloutBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.buffers import DictRolloutBuffer, RolloutBuffer
 
 from maskteach.errors import MaskError
 from maskteach.masks import provenance
@@ -16,12 +17,14 @@ from maskteach.policy.head import TaughtHead
 
 
 class _Wide:
+    """Keeps masks of any width, as bools, which take a quarter of the memory of sb3-contrib's floats."""
+
     def __init__(self, *args: Any, width: int, **kwargs: Any) -> None:
         self.width = width
         super().__init__(*args, **kwargs)
 
     def reset(self: Any) -> None:
-        super().reset()  # type: ignore[misc]
+        (DictRolloutBuffer if isinstance(self, DictRolloutBuffer) else RolloutBuffer).reset(self)
         self.mask_dims = self.width
         self.action_masks = np.ones((self.buffer_size, self.n_envs, self.width), dtype=bool)
 

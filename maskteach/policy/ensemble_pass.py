@@ -4,83 +4,30 @@ torch does the matrix products. What lies between them is compiled by numba, sin
 autograd's bookkeeping would take longer than the products. `Ensemble.forward` is the reference.
 """
 
-from collections.abc import Callable
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
 from maskteach.masks.layout import Array
-from maskteach.policy.ensemble import NORM_EPS, Ensemble
-
-_ZERO = np.float32(0)
-
-
-def _compiled(function: Callable[..., None]) -> Callable[..., None]:
-    """Sums may be reordered, which lets them use vector instructions. NaN still spreads, so that a run notices it."""
-    compiled = njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})(function)
-    with suppress(RuntimeError):  # no folder for the cache can be written, so each process compiles anew
-        compiled.enable_caching()
-    return compiled
+from maskteach.policy.ensemble import Ensemble
+from maskteach.policy.kernels import ZERO, activate, activate_back, compiled
 
 
-@_compiled
-def _activate(linear: Array, bias: Array, scales: Array, outputs: Array) -> None:
-    """Bias, LayerNorm and ReLU. `linear` is left normalised."""
-    members, batch, width = linear.shape
-    for member in range(members):
-        for row in range(batch):
-            total = square = _ZERO
-            for unit in range(width):
-                total += linear[member, row, unit] + bias[member, unit]
-            mean = total / np.float32(width)
-            for unit in range(width):
-                value = linear[member, row, unit] + bias[member, unit] - mean
-                linear[member, row, unit] = value
-                square += value * value
-            scale = scales[member, row] = np.float32(1 / np.sqrt(square / width + NORM_EPS))
-            for unit in range(width):
-                value = linear[member, row, unit] * scale
-                linear[member, row, unit] = value
-                outputs[member, row, unit] = _ZERO if value < _ZERO else value
-
-
-@_compiled
-def _activate_back(grad: Array, normal: Array, scales: Array, by_bias: Array) -> None:
-    """Takes `grad` back through `_activate`, in place."""
-    members, batch, width = grad.shape
-    by_bias[:] = 0
-    for member in range(members):
-        for row in range(batch):
-            total = along = _ZERO
-            for unit in range(width):
-                value = grad[member, row, unit] * np.float32(normal[member, row, unit] > _ZERO)
-                grad[member, row, unit] = value
-                total += value
-                along += value * normal[member, row, unit]
-            total, along, scale = total / np.float32(width), along / np.float32(width), scales[member, row]
-            for unit in range(width):
-                value = (grad[member, row, unit] - total - along * normal[member, row, unit]) * scale
-                grad[member, row, unit] = value
-                by_bias[member, unit] += value
-
-
-@_compiled
+@compiled
 def _to_one(inputs: Array, weight: Array, outputs: Array) -> None:
     """The product of a layer with one output, at which torch is slow."""
     members, batch, width = inputs.shape
     for member in range(members):
         for row in range(batch):
-            total = _ZERO
+            total = ZERO
             for unit in range(width):
                 total += inputs[member, row, unit] * weight[member, unit]
             outputs[member, row, 0] = total
 
 
-@_compiled
+@compiled
 def _to_one_back(grad: Array, inputs: Array, weight: Array, by_inputs: Array, by_weight: Array) -> None:
     members, batch, width = inputs.shape
     by_weight[:] = 0
@@ -160,14 +107,14 @@ class EnsemblePass:
         for layer in self._layers:
             layer.forward()
             if layer is not last:
-                _activate(layer.linear.array, layer.bias, layer.scales, layer.outputs.array)
+                activate(layer.linear.array, layer.bias, layer.scales, layer.outputs.array)
         outputs: Array = np.add(last.linear.array, last.bias[:, None], out=last.outputs.array)
         return outputs
 
     def _go_back(self) -> None:
         for layer, below in zip(self._layers[:0:-1], self._layers[-2::-1], strict=True):
             layer.back_to(below.grad)
-            _activate_back(below.grad.array, below.linear.array, below.scales, below.by_bias)
+            activate_back(below.grad.array, below.linear.array, below.scales, below.by_bias)
 
     def by_parameters(self) -> Tensor:
         """The gradient of all of them, as one vector."""

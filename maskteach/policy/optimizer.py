@@ -1,7 +1,8 @@
 """Optimisers for small networks on the CPU."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any
 
@@ -10,6 +11,15 @@ import torch
 from torch import Tensor
 
 from maskteach.masks.layout import Array
+
+Job = Callable[[], object]
+Both = Callable[[Job, Job], None]
+"""Does two jobs that share no data, perhaps at the same time."""
+
+
+def in_turn(first: Job, second: Job) -> None:
+    first()
+    second()
 
 
 class FlatAdam(torch.optim.Optimizer):
@@ -65,7 +75,7 @@ class FlatAdam(torch.optim.Optimizer):
             torch.cat([(torch.zeros_like(p) if p.grad is None else p.grad).ravel() for p in self.params])
         )
 
-    def apply(self, grad: Tensor) -> None:
+    def apply(self, grad: Tensor, both: Both = in_turn) -> None:
         """One step, for the gradient of all parameters as one vector, which it may overwrite."""
         group = self.param_groups[0]
         first, second = group["betas"]
@@ -77,11 +87,11 @@ class FlatAdam(torch.optim.Optimizer):
             for param in self.params:
                 if param.dim() > 1 and param.requires_grad:
                     param.data.mul_(1 - min(group["lr"] * group["weight_decay"], 1))
-        self._descend(grad, group["lr"] / (1 - first**self.count), second)
+        self._descend(grad, group["lr"] / (1 - first**self.count), second, both)
         if self._free is not None:
             self.weights.mul_(self._free)
 
-    def _descend(self, grad: Tensor, rate: float, decay: float) -> None:
+    def _descend(self, grad: Tensor, rate: float, decay: float, both: Both) -> None:
         self.weights.addcdiv_(self.mean, self._scale(grad, decay), value=-rate)
 
     def _scale(self, grad: Tensor, decay: float) -> Tensor:
@@ -157,9 +167,16 @@ class Soap(FlatAdam):
             )  # each of an ensemble
         ]
 
-    def _descend(self, grad: Tensor, rate: float, decay: float) -> None:
-        mean = self.mean.clone()
-        for axes in self._axes:
+    def _descend(self, grad: Tensor, rate: float, decay: float, both: Both) -> None:
+        step = self.mean.clone()
+        both(*(partial(self._onto_axes, half, grad, step, decay) for half in self._halves))
+        step.div_(self._scale(grad, decay))
+        both(*(partial(self._off_axes, half, step) for half in self._halves))
+        self.weights.add_(step, alpha=-rate)
+
+    def _onto_axes(self, matrices: list[_Axes], grad: Tensor, mean: Tensor, decay: float) -> None:
+        """Takes in these matrices' gradients, and turns them and their means onto their axes, in place."""
+        for axes in matrices:
             matrix, (left, right) = axes.of(grad), axes.bases
             for moment, basis, side in zip(axes.moments, axes.bases, (matrix, matrix.T), strict=True):
                 moment.addmm_(side, side.T, beta=decay, alpha=1 - decay)
@@ -167,10 +184,22 @@ class Soap(FlatAdam):
                     basis.copy_(torch.linalg.eigh(moment.double())[1])
             for vector in (matrix, axes.of(mean)):
                 torch.mm(left.T @ vector, right, out=vector)
-        step = mean.div_(self._scale(grad, decay))
-        for axes in self._axes:
-            torch.mm(axes.bases[0] @ axes.of(step), axes.bases[1].T, out=axes.of(step))
-        self.weights.add_(step, alpha=-rate)
+
+    def _off_axes(self, matrices: list[_Axes], step: Tensor) -> None:
+        for axes in matrices:
+            matrix = axes.of(step)
+            torch.mm(axes.bases[0] @ matrix, axes.bases[1].T, out=matrix)
+
+    @cached_property
+    def _halves(self) -> tuple[list[_Axes], list[_Axes]]:
+        """The matrices, in two lists of about the same cost."""
+        halves: tuple[list[_Axes], list[_Axes]] = [], []
+        costs = [0, 0]
+        for axes in sorted(self._axes, key=lambda each: -each.shape.numel()):
+            lighter = costs.index(min(costs))
+            halves[lighter].append(axes)
+            costs[lighter] += axes.shape.numel() * sum(axes.shape)
+        return halves
 
     def _tensors(self) -> dict[str, Tensor]:
         return super()._tensors() | {
