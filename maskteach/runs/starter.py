@@ -28,7 +28,7 @@ from maskteach.runs.body_starter import body_starter, lean_kwargs, why_no_body
 from maskteach.runs.building import make_env
 from maskteach.runs.config import Config, Wrapper
 from maskteach.runs.game_starter import HINTS, game_settings
-from maskteach.runs.starter_settings import FEW_JOINTS, FOR_OTHERS, FOR_ROBOTS, SAC_STEPS, by_sac, for_body
+from maskteach.runs.starter_settings import FEW_JOINTS, FOR_OTHERS, FOR_ROBOTS, by_sac, for_body, sac_steps
 
 PREPARED = "prepared.xml"
 MOST_SIGNALS = 12
@@ -103,39 +103,68 @@ class Starter(NamedTuple):
     """What was read of a body, and what could not be."""
 
 
+class _Draft(NamedTuple):
+    """A Starter before its learner is chosen."""
+
+    blanks: dict[str, Any]
+    """What fills those of the config, with the `steps` and `learning` that suit PPO."""
+    files: dict[str, str]
+    notes: list[str]
+    repeat: int = 1
+    """The env's steps in a decision."""
+    suits_sac: bool = True
+
+
 def starter(env_id: str, torques: bool = False, learner: str = "ppo") -> Starter:
     """For an env or a robot's file. With `torques`, a MuJoCo body keeps the env's own actions."""
     if fold(learner) not in ("ppo", "sac"):
         raise RunError(f"--learner: init has settings for ppo and sac; give {learner!r:.40} to train")
-    is_sac = fold(learner) == "sac"
+    draft = _draft(env_id, torques)
+    blanks = draft.blanks
+    if fold(learner) == "sac":
+        if not draft.suits_sac:
+            raise RunError(
+                f"--learner: sac's settings are for one agent with Box actions, which {env_id} is not; leave the flag out"
+            )
+        steps = sac_steps(blanks["steps"])
+        blanks = blanks | {"steps": steps, "learning": by_sac(steps, draft.repeat)}
+    return Starter({"config.yaml": _CONFIG.format(**blanks)} | draft.files, draft.notes)
+
+
+def _draft(env_id: str, torques: bool) -> _Draft:
     if names_robot(env_id) or env_id == ROBOT_ID:
         if torques:
             raise RunError("--torques: a robot from a file is driven by position servos; leave the flag out")
-        return _robot_starter(DEFAULT if env_id == ROBOT_ID else env_id, is_sac)
+        return _robot_draft(DEFAULT if env_id == ROBOT_ID else env_id)
     with make_env(Config(env=env_id)) as env:
         reason, kwargs = why_no_body(env), {} if has_time_limit(env) else {"max_episode_steps": TIME_LIMIT}
         if reason is not None or torques:
-            files, notes = _plain_starter(env_id, env, kwargs, is_sac)
-            return Starter(files, [f"its MuJoCo model could not be used: {reason}"] * bool(reason) + notes)
+            draft = _plain_draft(env_id, env, kwargs)
+            notes = [f"its MuJoCo model could not be used: {reason}"] if reason else []
+            return draft._replace(notes=notes + draft.notes)
         kwargs |= lean_kwargs(env)
+    return _body_draft(env_id, kwargs)
+
+
+def _body_draft(env_id: str, kwargs: dict[str, Any]) -> _Draft:
     with make_env(Config(env=env_id, env_kwargs=kwargs, wrappers=(Wrapper.model_validate("Body"),))) as env:
-        found = body_starter(body := next(layer for layer in layers(env) if isinstance(layer, Body)))
-    steps = max(round(STEPS_PER_JOINT * found.joints * max(found.joints / FEW_JOINTS, 1), -5), 300_000)
-    steps = int(round(steps / 4, -5) or SAC_STEPS if is_sac else steps)
-    config = _CONFIG.format(
-        env=json.dumps(env_id),
-        kwargs=_kwargs_line(kwargs),
-        wrappers="wrappers: [Body]               # target angles for commands; contacts and the trunk in `info`",
-        more=f"show: [{', '.join(['phase', 'steps', *found.show])}]\nbins: {BODY_BINS}\n",
-        steps=steps,
-        kind="bodies",
-        learning=by_sac(steps, body.repeat) if is_sac else for_body(found.joints, steps, body.repeat),
-    )
+        body = next(layer for layer in layers(env) if isinstance(layer, Body))
+        found = body_starter(body)
+    steps = int(max(round(STEPS_PER_JOINT * found.joints * max(found.joints / FEW_JOINTS, 1), -5), 300_000))
+    blanks = {
+        "env": json.dumps(env_id),
+        "kwargs": _kwargs_line(kwargs),
+        "wrappers": "wrappers: [Body]               # target angles for commands; contacts and the trunk in `info`",
+        "more": f"show: [{', '.join(['phase', 'steps', *found.show])}]\nbins: {BODY_BINS}\n",
+        "steps": steps,
+        "kind": "bodies",
+        "learning": for_body(found.joints, steps, body.repeat),
+    }
     lesson = _BODY_LESSON.format(env=_env_line(env_id)) + found.head + found.phases
-    return Starter({"config.yaml": config, "lesson.yaml": lesson}, found.notes)
+    return _Draft(blanks, {"lesson.yaml": lesson}, found.notes, body.repeat)
 
 
-def _robot_starter(source: str, is_sac: bool) -> Starter:
+def _robot_draft(source: str) -> _Draft:
     require_mujoco()
     from maskteach.robots.env import Robot
     from maskteach.robots.preparing import prepared
@@ -143,23 +172,23 @@ def _robot_starter(source: str, is_sac: bool) -> Starter:
 
     text, notes = prepared(source)
     found = robot_starter(Robot(text))
-    steps = (400_000 if found.joints <= 18 else 2_000_000) // (4 if is_sac else 1)
-    config = _CONFIG.format(
-        env=ROBOT_ID,
-        kwargs=f"env_kwargs: {{robot: {PREPARED}}}",
-        wrappers=_TOWARDS_HARDWARE.rstrip(),
-        more=f"show: [phase, steps]\nbins: {BODY_BINS}\n",
-        steps=steps,
-        kind="robots",
-        learning=by_sac(steps) if is_sac else FOR_ROBOTS,
-    )
+    blanks = {
+        "env": ROBOT_ID,
+        "kwargs": f"env_kwargs: {{robot: {PREPARED}}}",
+        "wrappers": _TOWARDS_HARDWARE.rstrip(),
+        "more": f"show: [phase, steps]\nbins: {BODY_BINS}\n",
+        "steps": 400_000 if found.joints <= 18 else 2_000_000,
+        "kind": "robots",
+        "learning": FOR_ROBOTS,
+    }
     lesson = _BODY_LESSON.format(env=_env_line(ROBOT_ID)) + found.head + found.phases
-    return Starter({"config.yaml": config, "lesson.yaml": lesson, PREPARED: text}, notes + found.notes)
+    return _Draft(blanks, {"lesson.yaml": lesson, PREPARED: text}, notes + found.notes)
 
 
 def write_starter(source: str, folder: Path, torques: bool = False, learner: str = "ppo") -> Starter:
     made = starter(source, torques, learner)
-    if taken := [folder / name for name in made.files if os.path.lexists(folder / name)]:
+    taken = [folder / name for name in made.files if os.path.lexists(folder / name)]
+    if taken:
         raise RunError(f"{taken[0]} exists already; name another folder with --out")
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
@@ -179,15 +208,9 @@ def _kwargs_line(kwargs: Mapping[str, int]) -> str:
     return f"env_kwargs: {{{''.join(pairs)}}}".ljust(30) + " # passed to gymnasium.make"
 
 
-def _plain_starter(env_id: str, env: Env, kwargs: Mapping[str, int], is_sac: bool) -> Starter:
+def _plain_draft(env_id: str, env: Env, kwargs: Mapping[str, int]) -> _Draft:
     is_game = bool({"seats", "team_size"} & env.metadata.keys())
     steps, learning = game_settings(env) if is_game else (100_000, FOR_OTHERS)
-    if is_sac:
-        if is_game or not isinstance(env.action_space, spaces.Box):
-            raise RunError(
-                f"--learner: sac's settings are for one agent with Box actions, which {env_id} is not; leave the flag out"
-            )
-        learning = by_sac(steps := SAC_STEPS // 2)
     read = next((layer for layer in layers(env) if isinstance(layer, KeepState)), env)
     observations, codec, joints = (
         read.observation_space,
@@ -197,17 +220,18 @@ def _plain_starter(env_id: str, env: Env, kwargs: Mapping[str, int], is_sac: boo
     names = _action_names(len(codec.sizes), joints, list(metadata_of(env).get("figure", ())))
     nested = [path for path in near_keys(observations, "obs") if path.endswith(f'"]["{KEY}"]')]
     is_box = codec.values is not None
-    config = _CONFIG.format(
-        env=json.dumps(env_id),
-        kwargs=_kwargs_line(kwargs),
-        wrappers=f"wrappers: [{{MaskFrom: {{source: {nested[0]!r}}}}}]     # where the env keeps its own mask"
+    blanks = {
+        "env": json.dumps(env_id),
+        "kwargs": _kwargs_line(kwargs),
+        "wrappers": f"wrappers: [{{MaskFrom: {{source: {nested[0]!r}}}}}]     # where the env keeps its own mask"
         if nested
         else "wrappers: []                   # such as [{ActionRepeat: {repeat: 4}}], or module:Name",
-        more=f"bins: {codec.sizes[0]}                       # choices for each continuous action\n" * is_box,
-        steps=steps,
-        kind="games" if is_game else "small envs",
-        learning=learning,
-    )
+        "more": f"bins: {codec.sizes[0]}                       # choices for each continuous action\n"
+        * is_box,
+        "steps": steps,
+        "kind": "games" if is_game else "small envs",
+        "learning": learning,
+    }
     taken = " ".join(joint.angle + joint.speed for joint in joints.values())
     reads = list(
         islice(
@@ -239,7 +263,8 @@ def _plain_starter(env_id: str, env: Env, kwargs: Mapping[str, int], is_sac: boo
         else f"forbid: {{{names[0]}: [{codec.starts[0]}]}}",
     )
     notes = [f"found {len(joints)} joint(s), whose commands are the env's own actions"] * bool(joints)
-    return Starter({"config.yaml": config, "lesson.yaml": lesson}, notes)
+    suits_sac = not is_game and isinstance(env.action_space, spaces.Box)
+    return _Draft(blanks, {"lesson.yaml": lesson}, notes, suits_sac=suits_sac)
 
 
 def _reads(space: spaces.Space[Any], path: str) -> Iterator[str]:

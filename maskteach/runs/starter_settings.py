@@ -6,7 +6,6 @@ FEW_JOINTS = 7
 """With more, each joint needs more steps."""
 UPDATES = 200
 """A body's rollouts are as long as leaves it about so many, or more."""
-SAC_STEPS = 100_000
 SAC_UPDATES = 0.125
 """For each step of the env. They take most of a run's time."""
 
@@ -83,6 +82,11 @@ sac:
   final_entropy: -1
 validation: {{every: {every:_}, episodes: 5, playoff: 15}}
 """
+
+
+def sac_steps(ppo_steps: int) -> int:
+    """About a quarter of PPO's."""
+    return int(max(round(ppo_steps / 4, -5), 50_000))
 
 
 def by_sac(steps: int, repeat: int = 1) -> str:
