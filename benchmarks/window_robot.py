@@ -11,12 +11,11 @@ from pathlib import Path
 
 from common import report
 from PIL import ImageGrab
-from window_rig import Window, virtual_screen
+from window_rig import QUADRUPED, Window, virtual_screen
 
 import maskteach
 from maskteach.evaluation.scores import evaluate
 
-QUADRUPED = 840, 332
 SECONDS = 15
 
 

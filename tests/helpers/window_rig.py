@@ -18,6 +18,8 @@ from maskteach.ui.cli import main
 from maskteach.ui.window.session import Session
 
 PATIENCE = int(os.environ.get("WINDOW_PATIENCE", "90"))
+QUADRUPED = 840, 332
+"""Where the start page offers it."""
 
 
 @contextmanager

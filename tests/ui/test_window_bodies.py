@@ -1,13 +1,11 @@
 """Teaching a robot in the real window, with mouse and keys alone."""
 
 import pytest
-from window_rig import Window
+from window_rig import QUADRUPED, Window
 from window_runs import command
 
 from maskteach import load_lesson
 
-QUADRUPED = 840, 332
-"""Where the start page offers it."""
 LIFT = "session.lesson.phases['lift']"
 
 
