@@ -6,7 +6,7 @@ A part is a phase, transition, rule, reflex, signal, param or memory, and goes b
 import re
 from collections.abc import Iterable
 from copy import deepcopy
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 from maskteach.files.document import Key
@@ -48,7 +48,8 @@ def is_phase(key: Key) -> bool:
 
 def free_name(stem: str, taken: Iterable[str]) -> str:
     stem, used = re.sub(r"_\d+$", "", stem), set(taken)
-    return next(name for number in count(1) if (name := stem + f"_{number}" * (number > 1)) not in used)
+    names = chain([stem], (f"{stem}_{number}" for number in count(2)))
+    return next(name for name in names if name not in used)
 
 
 def keys_in(lesson: Lesson, table: Key) -> list[str | int]:
@@ -137,7 +138,8 @@ def removed(lesson: Lesson, key: Key) -> Lesson:
         onward = next((name for name in gone.get("next", {}) if name != key[1]), "")
         swaps = bool(onward and gone["next"][onward].get("swap_roles"))
         for phase in data["phases"].values():
-            if (into := phase.get("next", {}).get(key[1])) is not None:
+            into = phase.get("next", {}).get(key[1])
+            if into is not None:
                 into["swap_roles"] = into.get("swap_roles", False) != swaps
                 is_kept = onward in data["phases"] and onward not in phase["next"]
                 _refill(
@@ -211,6 +213,7 @@ def _reworded(value: Any, old: str, new: str) -> Any:
 
 
 def _checked_name(lesson: Lesson, typed: str, taken: Iterable[str]) -> str:
-    if (name := "_".join(fold(typed).split())) in taken:
+    name = "_".join(fold(typed).split())
+    if name in taken:
         raise lesson.error((), f"there is a {name!r} already; choose another name")
     return name

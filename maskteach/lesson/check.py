@@ -76,17 +76,14 @@ def _follows(condition: float | str, other: float | str) -> bool:
 
 
 def _shadowed(lesson: Lesson) -> list[Finding]:
-    return [
-        Finding(
-            lesson.locate(
-                ("phases", name, "next", target),
-                f"it never fires: the one to {other} comes first, and holds whenever it does",
-            )
-        )
-        for name, phase in lesson.phases.items()
-        for target in phase.next
-        if (other := shadowing(phase, target))
-    ]
+    findings = []
+    for name, phase in lesson.phases.items():
+        for target in phase.next:
+            other = shadowing(phase, target)
+            if other:
+                message = f"it never fires: the one to {other} comes first, and holds whenever it does"
+                findings.append(Finding(lesson.locate(("phases", name, "next", target), message)))
+    return findings
 
 
 def _idle_rules(lesson: Lesson) -> list[Finding]:
@@ -97,9 +94,8 @@ def _idle_rules(lesson: Lesson) -> list[Finding]:
             findings.append(Finding(lesson.locate((*key, "forbid", name), message)))
         for name, value in block.only.items():
             is_bare = names.bare_choice(names.dimension(name, key), value) is not None
-            if not is_bare and (
-                tested := _choices_tested(str(value)) & names.choices.keys() - names.slots.keys()
-            ):
+            tested = _choices_tested(str(value)) & names.choices.keys() - names.slots.keys()
+            if tested and not is_bare:
                 message = f"{min(tested)} alone is no condition on the choice; write choice == {min(tested)}"
                 findings.append(Finding(lesson.locate((*key, "only", name), message), True))
     return findings

@@ -34,6 +34,7 @@ class RangeField(Field):
     """The word for a range that is no angle."""
     is_ruled: bool = False
     """Whether a rule has a range for the same action or signal."""
+    in_binding_lesson: bool = False
 
     @property
     def is_angle(self) -> bool:
@@ -53,8 +54,10 @@ class RangeField(Field):
         return self.span.advice if self.span and isinstance(self.span.advice, str) else ""
 
     def written(self, ends: list[End], firm: bool) -> dict[str, Any]:
-        """A range that turns firm is no longer advice."""
+        """A range that turns firm is no longer advice. A new one binds if the lesson does."""
         kept = {"when": self.span.when, "advice": None if firm else self.span.advice} if self.span else {}
+        if self.span is None and self.in_binding_lesson and self.key[-2] == "commands":
+            kept = {"advice": True}
         return {"range": ends, "firm": firm} | {
             key: value for key, value in kept.items() if value is not None
         }
@@ -152,10 +155,8 @@ def rule_words(rule: Rule) -> str:
 def place_words(lesson: Lesson, key: Sequence[str | int]) -> str:
     """A key as the form calls its card and its line."""
     rules = {at: block for at, block in lesson.limits() if isinstance(block, Rule)}
-    parts = [
-        rule_words(rules[at]) if (at := tuple(key[: index + 1])) in rules else words(part)
-        for index, part in enumerate(key)
-    ]
+    places = [tuple(key[: index + 1]) for index in range(len(key))]
+    parts = [rule_words(rules[at]) if at in rules else words(at[-1]) for at in places]
     return ", ".join(part for part in parts if part not in ("phases", "rules"))
 
 
@@ -174,12 +175,14 @@ def shifted(end: End, by: float) -> End:
         tree = None
     if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.Add | ast.Sub):
         sign = 1 if isinstance(tree.op, ast.Add) else -1
-        if (last := _number(tree.right)) is not None:
+        last = _number(tree.right)
+        if last is not None:
             return _plus(ast.unparse(tree.left), sign * last + by)
         term = tree
         while isinstance(term.left, ast.BinOp) and isinstance(term.left.op, ast.Add | ast.Sub):
             term = term.left
-        if (first := _number(term.left)) is not None:
+        first = _number(term.left)
+        if first is not None:
             term.left = ast.Name(spelled(round(first + by, 9)))
             return ast.unparse(tree) if by else end
     is_tight = isinstance(tree, ast.BinOp | ast.Name | ast.Call | ast.Subscript)
@@ -298,8 +301,8 @@ class _Form:
         return fields
 
     def conditions(self, key: Path, labels: dict[str, str], part: object) -> list[Field]:
-        given = {name: text for name in labels if (text := getattr(part, name)) is not None}
-        return [ConditionField((*key, name), labels[name], text) for name, text in given.items()]
+        given = [name for name in labels if getattr(part, name) is not None]
+        return [ConditionField((*key, name), labels[name], getattr(part, name)) for name in given]
 
     def texts(self, key: Path, formulas: dict[str, Any], before: str) -> list[Field]:
         return [
@@ -330,7 +333,8 @@ class _Form:
         elif kind == "goals" and span:
             limits, word = _around(span), "goal"
         else:
-            limits, word = (-1, 1), "advice" if span and span.advice else "command"
+            is_advice = span and self.lesson.strictness("commands", span) not in (None, "binding")
+            limits, word = (-1, 1), "advice" if is_advice else "command"
         rules = [
             block
             for at, block in self.lesson.limits(str(key[1]) if key[0] == "phases" else "")
@@ -338,7 +342,7 @@ class _Form:
         ]
         is_ruled = any(name in getattr(rule, kind) for rule in rules)
         field = (RangeField if span is None or span.flag is None else FlagGoalField)(
-            key, words(name), limits, span, word, is_ruled
+            key, words(name), limits, span, word, is_ruled, self.lesson.advice == "binding"
         )
         if span is None or span.when is None:
             return [field]

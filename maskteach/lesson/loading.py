@@ -44,7 +44,8 @@ def find_file(name: str | os.PathLike[str], shipped: Path, kind: str, error: typ
     known = shipped_files(shipped)
     if isinstance(name, str) and name.lower() in known:
         return known[name.lower()]
-    if not os.path.exists(path := Path(os.path.expanduser(name))):
+    path = Path(os.path.expanduser(name))
+    if not os.path.exists(path):
         raise error(
             f"{name}: no such file, and no shipped {kind} of that name; {suggest_shipped(path.stem, shipped)}"
         )
@@ -96,7 +97,8 @@ def _plain(data: Any) -> Any:
 def with_params(lesson: Lesson, params: Mapping[str, float]) -> Lesson:
     data = lesson.to_data()
     for given, value in _plain(params).items():
-        if (name := fold(given)) not in lesson.params:
+        name = fold(given)
+        if name not in lesson.params:
             raise lesson.error(("params",), f"unknown param {given!r}; {suggest(name, lesson.params)}")
         data["params"][name] = data["params"][name] | {"value": value} if lesson.params[name].range else value
     changed = lesson_from_data(data, lesson._source)

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, PlainValidator, PrivateAttr, model_serializer, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, model_serializer, model_validator
 
 from maskteach.errors import LessonError
 from maskteach.files.document import Key, Source
 from maskteach.files.fields import (
-    DECIMAL_COMMA,
     MAX_NAME,
     NUMBER,
     KeyFault,
@@ -21,115 +20,32 @@ from maskteach.files.fields import (
     Whole,
     fold,
     listed,
-    parse_name,
-    parse_number,
     parse_whole,
     plain_signs,
 )
-from maskteach.lesson.expressions import parse_expression
+from maskteach.lesson.spelling import (
+    Bounds,
+    Choices,
+    Expr,
+    Formulas,
+    PerChoice,
+    Roles,
+    Setting,
+    Strictness,
+    is_numbered,
+    parse_advice,
+    parse_bounds,
+    parse_conditions,
+    parse_goals,
+    parse_named_lists,
+    parse_strictness,
+)
 
 FORMAT = 2
 MAX_PHASES = 200
-_FLAGS = {"true": "true", "yes": "true", "false": "false", "no": "false"}
 _SPAN = re.compile(r"[0-9]{1,6}(:[0-9]{1,6})?")
 
 
-def _expression(value: object) -> float | str:
-    """A number, or the text of an expression that parses."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, str) and not NUMBER.fullmatch(plain_signs(value).strip()):
-        return parse_expression(value.strip()).text
-    return parse_number(value)
-
-
-def _per_choice(value: object) -> float | str:
-    """The same inside `only`."""
-    if isinstance(value, str) and not NUMBER.fullmatch(plain_signs(value).strip()):
-        return parse_expression(value.strip(), "all").text
-    if isinstance(value, list | tuple):
-        raise ValueError("`only` takes a condition; to list the choices, write `allow`")
-    return _expression(value)
-
-
-def _setting(value: object) -> float | str:
-    """A number, or the name of a param."""
-    return fold(value) if isinstance(value, str) and fold(value).isidentifier() else parse_number(value)
-
-
-def _sides(value: Any) -> str | tuple[str, ...]:
-    sides = tuple(map(parse_name, listed(value) or [None]))
-    return sides[0] if len(sides) == 1 else sides
-
-
-def _bounds(value: Any) -> Any:
-    if not isinstance(value, list | tuple) or len(value) != 2:
-        many = isinstance(value, list | tuple) and len(value) > 2
-        shown = "nothing" if value is None else repr(value).replace("'", "")
-        has_comma = many or (isinstance(value, str) and re.search(r"\d,\d", value))
-        raise ValueError(
-            f"a range is [low, high], not {shown:.60}" + (f"; {DECIMAL_COMMA}" if has_comma else "")
-        )
-    low, high = map(_expression, value)
-    if isinstance(low, float) and isinstance(high, float) and low > high:
-        raise ValueError(f"[{low:g}, {high:g}] runs from high to low; write [{high:g}, {low:g}]")
-    return low, high
-
-
-def _goals(value: Any) -> Any:
-    """`true` and `false` as the ranges that hold nothing else."""
-
-    def spread(goal: Any) -> Any:
-        if isinstance(goal, Mapping):
-            return {key: spread(item) if fold(key) == "range" else item for key, item in goal.items()}
-        return [_FLAGS[fold(goal)]] * 2 if isinstance(goal, bool | str) and fold(goal) in _FLAGS else goal
-
-    return {name: spread(goal) for name, goal in value.items()} if isinstance(value, Mapping) else value
-
-
-def _is_numbered(choice: Any) -> bool:
-    return bool(re.fullmatch(r"[-+]?[0-9]{1,9}", plain_signs(str(choice))))
-
-
-def _choice(value: Any) -> int | str:
-    if _is_numbered(value):
-        return int(plain_signs(str(value)))
-    if not isinstance(value, str | bool):
-        raise ValueError(f"{value!r:.40} is no choice; give its name or its number")
-    return fold(value)
-
-
-def _strictness(value: Any) -> Any:
-    if fold(value) not in get_args(Strictness):
-        raise ValueError(f"{str(value).lower():.40} is no strictness; write loose, normal, strict or binding")
-    return fold(value)
-
-
-def _advice(value: Any) -> Any:
-    return value if value is None or value is True else _strictness(value)
-
-
-def _conditions(value: Any) -> Any:
-    """A mapping whose keys are expressions."""
-    return (
-        {str(_expression(key)): item for key, item in value.items()}
-        if isinstance(value, Mapping)
-        else value or {}
-    )
-
-
-def _named_lists(value: Any) -> Any:
-    """`{a: [x], b: }` as `[{a: [x]}, {b: }]`."""
-    return [{key: item} for key, item in value.items()] if isinstance(value, Mapping) else value
-
-
-Expr = Annotated[Any, PlainValidator(_expression)]
-Bounds = Annotated[tuple[Number, Number], BeforeValidator(_bounds)]
-Choices = Annotated[dict[Name, Annotated[tuple[Annotated[Any, PlainValidator(_choice)], ...], Listed]], Keys]
-Formulas = Annotated[dict[Name, Expr], Keys]
-Roles = Annotated[dict[Name, Annotated[Any, PlainValidator(_sides)]], Keys]
-Setting = Annotated[Any, PlainValidator(_setting)]
-Strictness = Literal["loose", "normal", "strict", "binding"]
 RangeKind = Literal["angles", "commands", "goals"]
 
 
@@ -143,7 +59,7 @@ class Action(Model):
     def expand(cls, value: Any) -> Any:
         if isinstance(value, Mapping) and len(value) == 1:
             [(name, choices)] = value.items()
-            if any(map(_is_numbered, listed(choices))):
+            if any(map(is_numbered, listed(choices))):
                 raise ValueError("`allow` and `forbid` would read this name as a number; put a letter in it")
             return {"name": name, "choices": choices or ()}
         return {"name": value}
@@ -205,15 +121,15 @@ class Order(Model):
 class Range(Model):
     """Written `[low, high]` or `{range: [low, high], advice: strict, firm: true, when: ...}`."""
 
-    range: Annotated[tuple[Any, Any], BeforeValidator(_bounds)]
+    range: Annotated[tuple[Any, Any], BeforeValidator(parse_bounds)]
     firm: bool = False
-    advice: Annotated[Strictness | Literal[True] | None, BeforeValidator(_advice)] = None
+    advice: Annotated[Strictness | Literal[True] | None, BeforeValidator(parse_advice)] = None
     """How strictly this range is taken; True for as strictly as the lesson says."""
     when: Expr = None
 
     @classmethod
     def expand(cls, value: Any) -> Any:
-        return value if isinstance(value, Mapping) else {"range": _bounds(value)}
+        return value if isinstance(value, Mapping) else {"range": parse_bounds(value)}
 
     @property
     def flag(self) -> bool | None:
@@ -271,12 +187,10 @@ class Limits(Model):
 
     angles: Annotated[dict[Name, Range], Keys] = Field(default_factory=dict)
     commands: Annotated[dict[Name, Range], Keys] = Field(default_factory=dict)
-    goals: Annotated[dict[Name, Range], Keys, BeforeValidator(_goals)] = Field(default_factory=dict)
+    goals: Annotated[dict[Name, Range], Keys, BeforeValidator(parse_goals)] = Field(default_factory=dict)
     allow: Choices = Field(default_factory=dict)
     forbid: Choices = Field(default_factory=dict)
-    only: Annotated[dict[Name, Annotated[Any, PlainValidator(_per_choice)]], Keys] = Field(
-        default_factory=dict
-    )
+    only: Annotated[dict[Name, PerChoice], Keys] = Field(default_factory=dict)
 
     def ranges(self) -> Iterator[tuple[RangeKind, str, Range]]:
         """Each range, after the key that it stands under and its name."""
@@ -370,16 +284,16 @@ class Lesson(Model):
     name: Name = "lesson"
     env: str = ""
     config: str = ""
-    advice: Annotated[Strictness, BeforeValidator(_strictness)] = "normal"
+    advice: Annotated[Strictness, BeforeValidator(parse_strictness)] = "normal"
     params: Annotated[dict[Name, Param], Keys] = Field(default_factory=dict)
     signals: Formulas = Field(default_factory=dict)
     memory: Annotated[dict[Name, Memory], Keys] = Field(default_factory=dict)
     orders: Annotated[dict[Name, Order], Keys] = Field(default_factory=dict)
     reward: Expr = None
-    actions: Annotated[tuple[Action, ...], Listed, BeforeValidator(_named_lists), Field(min_length=1)]
+    actions: Annotated[tuple[Action, ...], Listed, BeforeValidator(parse_named_lists), Field(min_length=1)]
     selector: Name | None = None
     roles: Roles = Field(default_factory=dict)
-    roles_when: Annotated[dict[str, Roles], BeforeValidator(_conditions)] = Field(default_factory=dict)
+    roles_when: Annotated[dict[str, Roles], BeforeValidator(parse_conditions)] = Field(default_factory=dict)
     mirror: Mirror | None = None
     joints: Annotated[dict[Name, Joint], Keys] = Field(default_factory=dict)
     start: Name | None = None
@@ -387,9 +301,7 @@ class Lesson(Model):
     phase_flags: Annotated[Literal["by_choice", "as_listed"], BeforeValidator(fold)] = "by_choice"
     rules: Annotated[tuple[Rule, ...], Listed] = ()
     reflexes: Formulas = Field(default_factory=dict)
-    claims: Annotated[dict[Name, Annotated[Any, PlainValidator(_per_choice)]], Keys, Field(max_length=1)] = (
-        Field(default_factory=dict)
-    )
+    claims: Annotated[dict[Name, PerChoice], Keys, Field(max_length=1)] = Field(default_factory=dict)
     end: Expr = None
     widen: Widen | None = None
     on_empty: Annotated[Literal["error", "skip"], BeforeValidator(fold)] = "error"
@@ -423,6 +335,7 @@ class Lesson(Model):
         return hash((self.name, len(self.phases)))
 
     def error(self, key: Key, message: str) -> LessonError:
+        """An error to raise, which names the file, line and key."""
         return self._named_source().error(LessonError, key, message)
 
     def locate(self, key: Key, message: str) -> str:
@@ -434,6 +347,7 @@ class Lesson(Model):
 
     @property
     def first_phase(self) -> str:
+        """The one that each episode starts in; empty for a lesson without phases."""
         return self.start or next(iter(self.phases), "")
 
     @property
@@ -443,6 +357,7 @@ class Lesson(Model):
 
     @property
     def states_task(self) -> bool:
+        """Whether it has a `reward` or `orders` of its own."""
         return self.reward is not None or bool(self.orders)
 
     @property
@@ -455,6 +370,7 @@ class Lesson(Model):
 
     @property
     def flipped_actions(self) -> list[str]:
+        """The names of the actions whose signs the mirror changes."""
         return [
             name for name in (self.mirror.flipped_actions() if self.mirror else ()) if name not in self.orders
         ]

@@ -117,8 +117,9 @@ def _declarations(lesson: Lesson) -> None:
                 raise lesson.error((section, name), "use letters, digits and _ only, with a letter first")
             taken.add(name)
     for name, order in lesson.orders.items():
-        if clash := next((each for each in order.choices if each in taken or keyword.iskeyword(each)), None):
-            raise lesson.error(("orders", name), f"the name {clash!r} is already in use; choose another")
+        for choice in order.choices:
+            if choice in taken or keyword.iskeyword(choice):
+                raise lesson.error(("orders", name), f"the name {choice!r} is already in use; choose another")
     actions: set[str] = set()
     for index, action in enumerate(lesson.actions):
         if action.name in actions or len(set(action.choices)) < len(action.choices):
@@ -148,7 +149,8 @@ def _roles(lesson: Lesson) -> None:
         given = [listed(sides) for sides in roles.values()]
         if not lesson.roles or roles.keys() != lesson.roles.keys() or len(given[0]) != len(given[1]):
             raise lesson.error(("roles_when", text), "give the two roles of `roles`, each with as many sides")
-        for side in (named := [*given[0], *given[1]]):
+        named = [*given[0], *given[1]]
+        for side in named:
             if side not in known or named.count(side) > 1:
                 fault = (
                     "is named twice" if side in known else f"is no side of `roles`; {suggest(side, known)}"

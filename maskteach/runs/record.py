@@ -1,4 +1,4 @@
-"""run.json, which holds a run's history, and what reading any file of a run has in common."""
+"""run.json, which records a run's starts and edits, and what reading any file of a run has in common."""
 
 import hashlib
 import json
