@@ -10,7 +10,7 @@ from maskteach.runs.config import Config
 from maskteach.runs.defaults import without_lesson
 from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.ui.window import style as ui
-from maskteach.ui.window.menus import LEVELS, ask_for_phase
+from maskteach.ui.window.menus import LEVELS, Answers, ask_for_phase
 from maskteach.ui.window.panel import SidePanel
 from maskteach.ui.window.question import Question
 
@@ -18,6 +18,7 @@ UNTAUGHT = "no lesson, untrained"
 ADVICE = (
     "Ranges are advice: the policy may leave them to keep its balance. The stricter, the more that costs it."
 )
+BINDING = "Binding ranges are rules: the policy has only the commands that pull into them, and little room to learn."
 
 
 class BarPanel(SidePanel):
@@ -78,21 +79,21 @@ class BarPanel(SidePanel):
             if lesson.widen:
                 tip = "The lesson's ranges widen as training goes on. Click to switch that off; Undo brings it back."
                 x = self.chip("widen", (x, y), "widening", partial(session.edit, ("widen",), None), tip, True)
-            if lesson.format > 1:
-                self.text("advice", (x + 8, y), "advice", ui.MUTED, ui.SMALL)
-                x += ui.text_width("advice", ui.SMALL) + 14
-                for level in LEVELS:
-                    x = (
-                        self.chip(
-                            level,
-                            (x, y),
-                            level,
-                            partial(session.edit, ("advice",), level),
-                            ADVICE,
-                            level == lesson.advice,
-                        )
-                        - 3
-                    )
+            self._strictness(lesson.advice, x, y)
+
+    def _strictness(self, now: str, x: float, y: float) -> None:
+        """A chip for each level; where those would not fit, one that asks."""
+        session = self.session
+        choices: Answers = {level: partial(session.edit, ("advice",), level) for level in LEVELS}
+        if x + sum(ui.text_width(word, ui.SMALL) + 16 for word in ("advice", *LEVELS)) > self.width:
+            ask = partial(setattr, session, "question", Question(f"{ADVICE}\n\n{BINDING}", choices))
+            self.chip("advice", (x, y), f"advice: {now}", ask, "Choose how strictly ranges are taken")
+            return
+        self.text("advice", (x + 8, y), "advice", ui.MUTED, ui.SMALL)
+        x += ui.text_width("advice", ui.SMALL) + 14
+        for level, choose in choices.items():
+            tip = BINDING if level == "binding" else ADVICE
+            x = self.chip(level, (x, y), level, choose, tip, level == now) - 3
 
     def _untaught(self) -> tuple[Config, Snapshot]:
         lesson = self.session.lesson

@@ -176,8 +176,7 @@ class Chart:
         return {
             name: gait
             for name, gait in GAITS.get(len(self.feet), {}).items()
-            if self.lesson.format > 1
-            and known
+            if known
             >= {
                 *(each for _, up, _ in gait.beats for each in up),
                 *sum(map(list, gait.pairs or ()), list[str]()),

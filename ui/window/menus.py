@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 from maskteach.files.document import Key
 from maskteach.lesson import authoring
 from maskteach.lesson.editable import Field, RangeField, free_fields, words
 from maskteach.lesson.loading import edit_lesson
 from maskteach.lesson.schema import Lesson
+from maskteach.lesson.spelling import Strictness
 from maskteach.ui.window.panel import Panel
 from maskteach.ui.window.question import Answers, Question
 from maskteach.ui.window.session import Session
 
-LEVELS = ("loose", "normal", "strict")
+LEVELS = get_args(Strictness)
 _NOUNS = {"phases": "phase", "signals": "signal", "params": "param", "memory": "memory", "rules": "rule"}
 
 
@@ -132,7 +133,7 @@ class _Menu:
         answers: Answers = {}
         for field in free_fields(self.lesson, batch.codec, batch.setup().ordered, tuple(key)):
             if field.key[-1] not in getattr(rule, str(field.key[-2])):
-                value = list(field.limits) if isinstance(field, RangeField) else []
+                value = field.written(list(field.limits), False) if isinstance(field, RangeField) else []
                 answers[field.label] = partial(self.session.edit, field.key, value)
         return {"Also limit…": partial(self.drop, answers)} if answers else {}
 
@@ -140,20 +141,21 @@ class _Menu:
         assert field.span is not None
         written, edit = field.written(list(field.ends), field.firm), partial(self.session.edit, field.key)
         answers: Answers = {}
-        if self.lesson.format > 1:
-            is_command = field.key[-2] == "commands"
-            is_rule = field.firm or (is_command and not field.span.advice)
-            now = "" if is_rule else field.strictness or "own"
-            for level in ("own", *LEVELS):
-                label = "Advice, as strict as the lesson's" if level == "own" else f"Advice, {level}"
-                advice = (is_command or None) if level == "own" else level
-                answers[label + " (now)" * (level == now)] = partial(
-                    edit, written | {"advice": advice, "firm": False}
-                )
-            if field.key[-2] != "goals":
-                answers["A rule" + " (now)" * (not now)] = partial(
-                    edit, written | {"advice": None, "firm": not is_command}
-                )
+        is_command, is_goal = field.key[-2] == "commands", field.key[-2] == "goals"
+        is_rule = field.firm or (is_command and not field.span.advice)
+        now = "" if is_rule else field.strictness or "own"
+        for level in ("own", *LEVELS):
+            if is_goal and level == "binding":
+                continue
+            label = "Advice, as strict as the lesson's" if level == "own" else f"Advice, {level}"
+            advice = (is_command or None) if level == "own" else level
+            answers[label + " (now)" * (level == now)] = partial(
+                edit, written | {"advice": advice, "firm": False}
+            )
+        if not is_goal:
+            answers["A rule" + " (now)" * (not now)] = partial(
+                edit, written | {"advice": None, "firm": not is_command}
+            )
         if field.span.when is None:
             answers["Only when…"] = self.doing(
                 edit_lesson, field.key, written | {"when": "steps >= 1"}, needs_formulas=True
