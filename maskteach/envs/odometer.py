@@ -3,6 +3,7 @@
 A wrapper cannot see those who hold the env inside it. But most envs and wrappers count their steps, or replace their state.
 """
 
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any
 
@@ -32,26 +33,25 @@ class Odometer:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_seen": {}}  # it may hold what the env leaves out of its own pickle
 
-    def _read(self) -> dict[Attribute, Any]:
-        if self._steps >= SURVEYED_STEPS:
-            return {key: vars(self._layers[key[0]]).get(key[1]) for key in self._ways}
-        return {
-            (at, name): each for at, layer in enumerate(self._layers) for name, each in vars(layer).items()
-        }
-
     def _changes(self) -> dict[Attribute, int]:
         """Since the last look: 1 or -1 for a whole number that has risen or fallen, and 0 for any other change."""
-        before, self._seen = self._seen, self._read()
-        return {
-            key: (now > old) - (now < old) if type(now) is type(old) is int else 0
-            for key, now in self._seen.items()
-            if (old := before.get(key, now)) is not now and not (isinstance(now, int | float) and now == old)
-        }
+        keys: Iterable[Attribute] = self._ways
+        if self._steps < SURVEYED_STEPS:
+            keys = [(at, name) for at, layer in enumerate(self._layers) for name in vars(layer)]
+        changes = {}
+        for key in keys:
+            now = self._layers[key[0]].__dict__.get(key[1])
+            old = self._seen.setdefault(key, now)
+            if old is not now and not (isinstance(now, (int, float)) and now == old):
+                changes[key] = (now > old) - (now < old) if type(now) is type(old) is int else 0
+                self._seen[key] = now
+        return changes
 
     def _judged(self, changes: dict[Attribute, int]) -> Motion:
         motion = Motion.NONE
         for key, way in changes.items():
-            if (usual := self._ways.get(key)) is not None:
+            usual = self._ways.get(key)
+            if usual is not None:
                 motion = max(motion, (Motion.CHANGE, Motion.STEP, Motion.RESET)[way * usual])
             elif not self._steps and way and self._seen[key] == max(way, 0):  # a count's first step, perhaps
                 motion = max(motion, Motion.CHANGE if way > 0 else Motion.RESET)
@@ -59,24 +59,20 @@ class Odometer:
 
     def look(self) -> Motion:
         """What has happened since the last look."""
-        if self._steps > SURVEYED_STEPS:  # the short way, for an env that has not moved
-            for (at, name), old in self._seen.items():
-                if self._layers[at].__dict__.get(name) is not old:
-                    break
-            else:
-                return Motion.NONE
-        return self._judged(self._changes())
+        changes = self._changes()
+        return self._judged(changes) if changes else Motion.NONE
 
     def note(self, is_last: bool) -> None:
         """As `follow`, but quicker, for a caller that asks only whether anything has moved."""
         if self._steps > SURVEYED_STEPS:
-            self._seen = self._read()
+            self._changes()
         else:
             self.follow(is_last)
 
     def follow(self, is_last: bool) -> Motion:
         """The same after a known step, which shows what steps change. An episode's last may hold a reset."""
-        motion = self._judged(changes := self._changes())
+        changes = self._changes()
+        motion = self._judged(changes)
         if not is_last:
             for key in changes.keys() | self._ways.keys():
                 way = changes.get(key, 0)
