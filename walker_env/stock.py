@@ -26,6 +26,7 @@ class Bins(gym.ActionWrapper[Observation, Any, Any]):
         self.action_space = interface.action_space()
 
     def action(self, action: Any) -> NDArray[np.float32]:
+        """The motor commands, shape (4,), for an action of shape (5,)."""
         return interface.COMMANDS.take([int(i) for i in interface.joint_bins(action)])
 
 
@@ -37,6 +38,7 @@ class FrameSkip(gym.Wrapper[Observation, Any, Observation, Any]):
         self._frame_skip = frame_skip
 
     def step(self, action: Any) -> Step:
+        """Holds the action for `frame_skip` steps, or until the episode ends, and sums their rewards."""
         rewards: list[float] = []
         for _ in range(self._frame_skip):
             obs, reward, terminated, truncated, _ = self.env.step(action)
@@ -53,11 +55,13 @@ class TrueContacts(gym.Wrapper[Observation, Any, Observation, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, Info]:
+        """Resets the env, and reads its new terrain."""
         obs, _ = self.env.reset(seed=seed, options=options)
         self._gauges = Gauges(self.unwrapped, _read_terrain(self.unwrapped))
         return obs, self._read(0, False, False, False)
 
     def step(self, action: Any) -> Step:
+        """Steps the env, and replaces its info with the measurements."""
         obs, reward, terminated, truncated, inner = self.env.step(action)
         info = self._read(inner["physics_steps"], inner["fell"], terminated and not inner["fell"], truncated)
         return obs, float(reward), terminated, truncated, info
@@ -95,7 +99,7 @@ class StockWalker(gym.Env[Observation, Any], gym.utils.EzPickle):
         return self._episode.reset(options=options)
 
     def step(self, action: Any) -> Step:
-        """Hold the action for `frame_skip` physics steps, or until the episode ends."""
+        """Hold the action, shape (5,), for `frame_skip` physics steps, or until the episode ends."""
         obs, reward, terminated, truncated, info = self._running().step(action)
         return obs, float(reward), terminated, truncated, info
 

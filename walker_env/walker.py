@@ -83,7 +83,10 @@ class Walker(original.BipedalWalker):
         return self._observe(physics), self._gauges.read(left > 0, right > 0, 0, False, False, False)
 
     def step(self, action: ArrayLike) -> Step:
-        """Hold the action for `frame_skip` physics steps, or until the episode ends."""
+        """Hold the action, shape (5,), for `frame_skip` physics steps, or until the episode ends.
+
+        The observation has the shape (24,).
+        """
         if self._building:  # Gymnasium's reset ends with a step of its own, which `Physics` makes instead
             return np.empty(0, np.float32), 0.0, False, False, {}
         physics = self._running()

@@ -56,7 +56,8 @@ class Paths(ParallelEnv):  # type: ignore[misc]
         self.possible_agents = [f"agent_{index}" for index in range(agents)]
         self.metadata = self.metadata | {"sides": [self.possible_agents]}
         self.size, self.share, self.max_cycles, self.collision_cost = size, walls, max_cycles, collision_cost
-        self.render_mode, self._width = render_mode, (width := size + 2 * VIEW)
+        width = size + 2 * VIEW
+        self.render_mode, self._width = render_mode, width
         self._moves = np.array([0, -width, width, -1, 1])
         self._near = np.add.outer(np.arange(-VIEW, VIEW + 1) * width, np.arange(-VIEW, VIEW + 1)).ravel()
         self._seen, self._taken = (
@@ -66,12 +67,15 @@ class Paths(ParallelEnv):  # type: ignore[misc]
         self._rng = np.random.default_rng()
 
     def observation_space(self, agent: str) -> spaces.Box:
+        """The same for every agent: shape (82,)."""
         return self._seen
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
+        """The same for every agent: the five moves."""
         return self._taken
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict[str, Array], dict[str, Any]]:
+        """Draws new walls, places and goals. Returns each agent's observation and info."""
         self._rng, count = (
             self._rng if seed is None else np.random.default_rng(seed),
             len(self.possible_agents),
@@ -87,7 +91,7 @@ class Paths(ParallelEnv):  # type: ignore[misc]
         self._live, self._time, self.agents = np.arange(count), 0, list(self.possible_agents)
         self._nearest = self._distances[self._live, self._places]
         self._waited, self._collisions = np.zeros((2, count), int)
-        return self._told(self._live, np.ones(count, bool))
+        return self._observe(self._live, np.ones(count, bool))
 
     def _distances_to(self, goals: Array) -> Array:
         """For each goal, the moves to it from each cell."""
@@ -103,12 +107,14 @@ class Paths(ParallelEnv):  # type: ignore[misc]
         return distances
 
     def step(self, actions: dict[str, int]) -> tuple[dict[str, Any], ...]:
+        """Moves all agents at once. Returns their observations, rewards, terminations, truncations and infos."""
         live, names, here = self._live, self.agents, self._places[self._live]
         wanted = here + self._moves[[actions[name] for name in names]]
         there = np.where(self._walls[wanted], here, wanted)
         while True:  # an agent that has to stay may block another
             meets = (there[:, None] == there) | ((there[:, None] == here) & (here[:, None] == there))
-            if not (is_blocked := (meets.sum(1) > 1) & (there != here)).any():
+            is_blocked = (meets.sum(1) > 1) & (there != here)
+            if not is_blocked.any():
                 break
             there = np.where(is_blocked, here, there)
         before, after = self._distances[live, here], self._distances[live, there]
@@ -119,14 +125,14 @@ class Paths(ParallelEnv):  # type: ignore[misc]
         arrived, is_late = after == 0, self._time >= self.max_cycles
         self._live = live[~arrived & (not is_late)]
         self.agents = [self.possible_agents[index] for index in self._live]
-        observations, infos = self._told(live, after < before)
+        observations, infos = self._observe(live, after < before)
         rewards = arrived - STEP_COST - self.collision_cost * (there != wanted)
         columns = (
             dict(zip(names, each.tolist(), strict=True)) for each in (rewards, arrived, ~arrived & is_late)
         )
         return observations, *columns, infos
 
-    def _told(self, which: Array, got_closer: Array) -> tuple[dict[str, Array], dict[str, Any]]:
+    def _observe(self, which: Array, got_closer: Array) -> tuple[dict[str, Array], dict[str, Any]]:
         holders = np.full(len(self._walls), -1)
         holders[self._places[self._live]] = self._live
         here = self._places[which, None]

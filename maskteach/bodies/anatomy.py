@@ -159,8 +159,10 @@ class Anatomy:
             hands = [hand or ("right" if "left" in hands else "left") for hand in hands]
         legs: list[Limb] = []
         for foot, chain, place, hand in zip(feet, chains, places, hands, strict=True):
-            beside = sorted((-other[0], index) for index, other in enumerate(places) if hands[index] == hand)
-            row = naming.rows(len(beside))[beside.index((-place[0], len(legs)))]
+            same_side = sorted(
+                (-other[0], index) for index, other in enumerate(places) if hands[index] == hand
+            )
+            row = naming.rows(len(same_side))[same_side.index((-place[0], len(legs)))]
             legs.append(Limb("_".join(filter(None, (row, hand))), tuple(chain), tuple(foot)))
         return legs
 

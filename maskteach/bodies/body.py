@@ -39,7 +39,8 @@ class Body(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     def __init__(self, env: Env) -> None:
         gym.utils.RecordConstructorArgs.__init__(self)
         super().__init__(env)
-        if (simulation := find_simulation(env)) is None:
+        simulation = find_simulation(env)
+        if simulation is None:
             raise RunError(f"Body needs a MuJoCo env, and {env.unwrapped} holds no MjData; leave it out")
         from maskteach.bodies.anatomy import Anatomy  # these import MuJoCo, which is an extra
         from maskteach.bodies.gauges import Gauges
@@ -80,12 +81,14 @@ class Body(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Resets the env, and adds the body's readings to its info."""
         obs, info = self.env.reset(seed=seed, options=options)
         self._data = self.simulation()
         self._gauges.start(self._data)
         return obs, self._reported(info, 0, False)
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        """Makes one decision. The action has a command from -1 to 1 for each control: shape (controls,)."""
         aimed, total, steps = self.springs.aim(np.asarray(action)), 0.0, 0
         for _ in range(self.repeat):
             own = self.springs.action(aimed, self._data).astype(self._dtype)
@@ -104,6 +107,7 @@ class Body(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
         return info | readings | {"physics_steps": steps}
 
     def render(self) -> Any:
+        """A frame of shape (height, width, 3). In "human" mode the env draws its own window."""
         from maskteach.bodies.sketch import picture
 
         return self.env.render() if self.env.render_mode == "human" else picture(self.outlines())
@@ -123,12 +127,15 @@ class Body(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
         return Mannequin(self.anatomy, self.sketch)
 
     def mannequin(self) -> Any:
+        """A copy of the body that can be posed without moving the simulation."""
         return self._mannequin
 
     def lifted_poses(self) -> Mapping[str, Mapping[str, float]]:
+        """For each contact, the angles in degrees that lift that foot."""
         return self._mannequin.lifts
 
     def look_from(self, view: str | None = None, /) -> str:
+        """Turns the camera to the named view, if one is given. Returns the view that it has."""
         self.sketch.view = view or self.sketch.view
         return self.sketch.view
 

@@ -38,6 +38,7 @@ class BinActions(gym.ActionWrapper[Any, Any, Any], gym.utils.RecordConstructorAr
         self.action_space = self._codec.space
 
     def action(self, action: Any) -> Any:
+        """The Box's values for one bin of each dimension, shape (dimension,)."""
         return self._codec.decode_one(action)
 
     def underlying_actions(self) -> list[Array]:
@@ -64,9 +65,11 @@ class AddSelector(MaskingWrapper, gym.utils.RecordConstructorArgs):
         self.action_space = self._codec.space
 
     def action(self, action: Any) -> Any:
+        """The env's own action for a policy's, shape (1 + dimension,), whose first entry is the selector."""
         return self._codec.decode_one(action)
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        """Steps the env without the selector."""
         return super().step(self.action(action))
 
 
@@ -116,10 +119,12 @@ class ActionRepeat(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Resets the env. The info has a `discount` of 1, and no `physics_steps` yet."""
         obs, info = self.env.reset(seed=seed, options=options)
         return obs, info | {"discount": 1.0, "physics_steps": 0}
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        """Holds the action, and gives the last step's observation and info with the summed reward."""
         total, discount, steps = 0.0, 1.0, 0
         for left in reversed(range(self.repeat)):
             obs, reward, terminated, truncated, info = self.env.step(action)

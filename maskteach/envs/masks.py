@@ -28,16 +28,19 @@ class MaskingWrapper(gym.Wrapper[Any, Any, Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Resets the env, and keeps its observation and info, in which a mask may lie."""
         self._seen = self.env.reset(seed=seed, options=options)
         self._own.check_space()
         return self._seen
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        """Steps the env, and keeps its observation and info, in which a mask may lie."""
         result = self.env.step(action)
         self._seen = result[0], result[4]
         return result
 
     def action_masks(self) -> Array:
+        """True for each allowed choice, one dimension after another: shape (the sum of their sizes,)."""
         everything, added = self._layout.everything, self._codec.added
         allowed = [*everything[:added], *(self._own.read(*self._seen) or everything[added:])]
         mask: Array = self._layout.to_array([self._layout.pack(allowed)])[0]
@@ -77,7 +80,8 @@ class MaskFrom(MaskingWrapper, gym.utils.RecordConstructorArgs):
         gym.utils.RecordConstructorArgs.__init__(
             self, source=source, no_op=no_op, indices=indices, bins=bins, _disable_deepcopy=True
         )
-        super().__init__(env, codec := ActionCodec(env.action_space, bins))
+        codec = ActionCodec(env.action_space, bins)
+        super().__init__(env, codec)
         self._source, self._indices, self._own.guesses = source, indices, 0
         if indices and len(codec.sizes) > 1:
             raise MaskError(
@@ -103,7 +107,8 @@ class MaskFrom(MaskingWrapper, gym.utils.RecordConstructorArgs):
         if not self._indices:
             return mask
         choices = np.arange(self._codec.sizes[0]) + self._codec.starts[0]
-        if not np.isin(listed := list(mask), choices).all():
+        listed = list(mask)
+        if not np.isin(listed, choices).all():
             raise MaskError(
                 f"the mask lists {listed!s:.60}, which are not all choices of {self.action_space}"
             )

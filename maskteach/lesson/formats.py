@@ -25,8 +25,8 @@ def is_stored(path: Path) -> bool:
     folder = path.resolve().parent
     if folder.name == "lessons":
         return (folder.parent / "run.json").exists()
-    beside = {"lesson.yaml": ("agent.json", "best_model.zip"), "fitted.yaml": ("run.json",)}
-    return any((folder / name).exists() for name in beside.get(path.name, ()))
+    neighbours = {"lesson.yaml": ("agent.json", "best_model.zip"), "fitted.yaml": ("run.json",)}
+    return any((folder / name).exists() for name in neighbours.get(path.name, ()))
 
 
 def check_format_1(lesson: Lesson) -> None:
