@@ -32,19 +32,19 @@ def record():
     return range(ENVS), np.stack(runs, axis=1)
 
 
-def replay(make, step, seeds, actions):
+def replay(make, stepper, seeds, actions):
     envs = [make() for _ in seeds]
     for env, seed in zip(envs, seeds, strict=True):
         env.reset(seed=seed)
+    step, rows = stepper(envs), np.arange(len(envs))
     start = time.perf_counter()
     for batch in actions:
-        step(envs, batch)
+        step(rows, batch)
     return time.perf_counter() - start
 
 
-def one_by_one(envs, batch):
-    for env, action in zip(envs, batch, strict=True):
-        env.step(action)
+def one_by_one(envs):
+    return lambda rows, batch: [env.step(action) for env, action in zip(envs, batch, strict=True)]
 
 
 def floor(seeds, actions):
@@ -56,13 +56,13 @@ def floor(seeds, actions):
         raw.b2World_Step(*arguments)
         spent.append(time.perf_counter() - start)
 
-    def step(envs, batch):
+    def without_listeners(envs):
         for env in envs:
             env.world.contactListener = None
-        one_by_one(envs, batch)
+        return one_by_one(envs)
 
     with patch.object(physics, "_step_world", timed):
-        replay(Walker, step, seeds, actions)
+        replay(Walker, without_listeners, seeds, actions)
     return sum(spent[len(seeds) :])  # the first steps belong to the resets
 
 
@@ -71,7 +71,7 @@ def main():
     commands = COMMANDS[actions[:, :, 1:]].repeat(2, axis=0)
     cases = {
         "world.Step, twice": lambda: floor(seeds, actions),
-        "step_many": lambda: replay(Walker, Walker.step_many, seeds, actions),
+        "batch_stepper": lambda: replay(Walker, Walker.batch_stepper, seeds, actions),
         "step": lambda: replay(Walker, one_by_one, seeds, actions),
         "Gymnasium's step, twice": lambda: replay(original.BipedalWalker, one_by_one, seeds, commands),
     }

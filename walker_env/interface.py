@@ -13,6 +13,7 @@ from walker_env.engine import original
 Observation: TypeAlias = NDArray[np.float32]
 Info: TypeAlias = dict[str, Any]
 Step: TypeAlias = tuple[Observation, float, bool, bool, Info]
+Steps: TypeAlias = tuple[Observation, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], list[Info]]
 
 RENDER_MODES = ("human", "rgb_array")
 TIME_LIMIT = 1600  # physics steps, as in BipedalWalker-v3

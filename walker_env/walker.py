@@ -1,6 +1,7 @@
 """`maskteach/Walker-v0`: Gymnasium's BipedalWalker with binned actions, tasks and a fast step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from walker_env import drawing, interface, landscape
 from walker_env.engine import b2, original
 from walker_env.gauges import Gauges
-from walker_env.interface import Info, Observation, Step, joint_bins
+from walker_env.interface import Info, Observation, Step, Steps, joint_bins
 from walker_env.lidar import RAYS, SMALLEST_BATCH, Lidar, cast_many
 from walker_env.physics import Physics
 from walker_env.scene import Outline, Point, Scene, outlines
@@ -94,29 +95,35 @@ class Walker(original.BipedalWalker):
         return self._observe(physics), *outcome
 
     @staticmethod
-    def step_many(envs: Sequence["Walker"], actions: ArrayLike) -> list[Step]:
-        """Exactly what `env.step(action)` gives for each pair, but with all the lidars cast at once.
+    def batch_stepper(envs: Sequence["Walker"], threads: int = 1) -> Callable[[ArrayLike, ArrayLike], Steps]:
+        """A function `step(rows, actions)` that steps some of these envs, and casts all their lidars at once.
 
-        `actions` is [len(envs), 5]. No env is reset, and none moves unless every action is valid.
+        It takes n indices and [n, 5] actions. It gives exactly what each `env.step` would: observations [n, 24],
+        rewards [n], terminated [n], truncated [n], and a list of infos. No env is reset, and none moves unless
+        every action is valid. Box2D uses one thread.
         """
+        if not all(isinstance(env, Walker) for env in envs):
+            raise TypeError("batch_stepper would skip an env's wrappers: pass `env.unwrapped`")
+        return partial(Walker._step_rows, envs)
+
+    @staticmethod
+    def _step_rows(all_envs: Sequence["Walker"], rows: ArrayLike, actions: ArrayLike) -> Steps:
+        envs = [all_envs[row] for row in np.asarray(rows).tolist()]
         all_bins = [joint_bins(action) for action in np.atleast_1d(actions).tolist()]
         if len(all_bins) != len(envs):
-            raise ValueError(
-                f"step_many: expected one action for each of {len(envs)} envs; got {len(all_bins)}"
-            )
-        try:
-            worlds = [env._running() for env in envs]
-        except AttributeError:
-            raise TypeError("step_many would skip an env's wrappers: pass `env.unwrapped`") from None
-        outcomes = list(map(Walker._advance, envs, worlds, all_bins))
+            raise ValueError(f"expected one action for each of {len(envs)} envs; got {len(all_bins)}")
+        worlds = [env._running() for env in envs]
+        rewards, terminated, truncated, infos = zip(
+            *map(Walker._advance, envs, worlds, all_bins), strict=True
+        )
         if len(envs) < SMALLEST_BATCH:
-            observations: Any = map(Walker._observe, envs, worlds)
+            observations = np.array(list(map(Walker._observe, envs, worlds)))
         else:
             observations = np.empty((len(envs), 24), np.float32)
             observations[:, :14] = [physics.body_state() for physics in worlds]
             origins = [physics.position() for physics in worlds]
             observations[:, 14:] = cast_many([env._lidar for env in envs], origins)
-        return [(obs, *outcome) for obs, outcome in zip(observations, outcomes, strict=True)]
+        return observations, np.array(rewards), np.array(terminated), np.array(truncated), list(infos)
 
     def sample_tasks(self, n: int) -> list[dict[str, Any]]:
         """`n` random tasks. They follow from the last seed given to `reset`, and leave its terrain alone."""

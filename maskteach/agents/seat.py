@@ -9,7 +9,8 @@ import gymnasium as gym
 
 from maskteach.agents.other_seat import GameEnv, OtherSeat, Wrap
 from maskteach.agents.sides import Standings, tally_names
-from maskteach.envs.protocols import Step
+from maskteach.envs.batches import stack_steps
+from maskteach.envs.protocols import Step, Steps
 from maskteach.masks.layout import Array
 from maskteach.masks.survey import KEY
 
@@ -113,10 +114,15 @@ class Seat(GameEnv):
         self._asked, self._paid, self._moves = set[Any](), 0.0, 0
 
     def step(self, action: Any) -> Step:
-        return self.step_many([self], [action])[0]
+        return self._step_all([self], [action])[0]
 
     @staticmethod
-    def step_many(envs: Sequence["Seat"], actions: Array | Sequence[Any]) -> list[Step]:
+    def batch_stepper(envs: Sequence["Seat"], threads: int = 1) -> Callable[[Array, Array], Steps]:
+        """The opponents of all the games then choose their moves at once."""
+        return lambda rows, actions: stack_steps(Seat._step_all([envs[row] for row in rows], actions))
+
+    @staticmethod
+    def _step_all(envs: Sequence["Seat"], actions: Array | Sequence[Any]) -> list[Step]:
         for env, action in zip(envs, actions, strict=True):
             env._move(action)
         _wait_for_turns(envs)

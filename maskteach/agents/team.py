@@ -1,6 +1,6 @@
 """A team that moves at once, as one env for each of its members. They can only be stepped together."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -9,7 +9,8 @@ from gymnasium.vector.utils import create_empty_array, iterate
 
 from maskteach.agents.seat import Opponent, Turn, mask_in, named
 from maskteach.agents.sides import Standings
-from maskteach.envs.protocols import ABSENT, WAITING, Step
+from maskteach.envs.batches import stack_steps
+from maskteach.envs.protocols import ABSENT, WAITING, Step, Steps
 from maskteach.envs.seeding import generators_in, reseed
 from maskteach.errors import RunError
 from maskteach.masks.actions import ActionCodec, is_discrete
@@ -180,10 +181,15 @@ class Member(gym.Env[Any, Any]):
         return self.team.seen.get(self.agent) or (self.blank, {ABSENT: True})
 
     def step(self, action: Any) -> Step:
-        return self.step_many([self], np.array([action]))[0]
+        return self._step_all([self], np.array([action]))[0]
 
     @staticmethod
-    def step_many(envs: Sequence["Member"], actions: Array) -> list[Step]:
+    def batch_stepper(envs: Sequence["Member"], threads: int = 1) -> Callable[[Array, Array], Steps]:
+        """The rows of a step hold whole teams."""
+        return lambda rows, actions: stack_steps(Member._step_all([envs[row] for row in rows], actions))
+
+    @staticmethod
+    def _step_all(envs: Sequence["Member"], actions: Array) -> list[Step]:
         moves: dict[Team, dict[Any, Any]] = {}
         for env, action in zip(envs, actions.tolist() if actions.ndim == 1 else actions, strict=True):
             moves.setdefault(env.team, {})[env.agent] = action

@@ -72,6 +72,20 @@ def column(infos: Sequence[Any], key: str, default: Any) -> Array:
     return np.array(values)
 
 
+def joined(parts: Sequence[Any]) -> Any:
+    """The infos of several batches of envs, in order: Infos if all are, with the same keys; else a list."""
+    if len(parts) == 1:
+        return parts[0]
+    if not all(isinstance(part, Infos) and part.columns.keys() == parts[0].columns.keys() for part in parts):
+        return [info for part in parts for info in part]
+    columns = {key: np.concatenate([part.columns[key] for part in parts]) for key in parts[0].columns}
+    infos, start = Infos(columns, sum(map(len, parts))), 0
+    for part in parts:
+        infos.dicts.update({start + index: info for index, info in part.dicts.items()})
+        start += len(part)
+    return infos
+
+
 def any_has(infos: Sequence[Any], keys: frozenset[str]) -> bool:
     """Whether any env's info has one of these keys."""
     for info in (infos.columns, *infos.dicts.values()) if isinstance(infos, Infos) else infos:

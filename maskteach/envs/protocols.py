@@ -16,6 +16,7 @@ from maskteach.masks.survey import Env, layers
 
 Task = dict[str, Any]
 Step = tuple[Any, Any, bool, bool, dict[str, Any]]
+Steps = tuple[Any, Array, Array, Array, Mapping[str, Array] | Sequence[dict[str, Any]]]
 Colour = tuple[int, int, int]
 Outline = tuple[Sequence[tuple[float, float]], Colour, Colour | None]
 ABSENT = "is_absent"
@@ -93,8 +94,23 @@ class NamesCommands(Protocol):
 @runtime_checkable
 class StepsMany(Protocol):
     @staticmethod
-    def step_many(envs: Sequence[Any], actions: Array, /) -> list[Step]:
-        """What `step` would give for each of these unwrapped envs, in one call."""
+    def batch_stepper(envs: Sequence[Any], threads: int, /) -> Callable[[Array, Array], Steps] | None:
+        """A function `step(rows, actions)` for these unwrapped envs, or None if they are to be stepped one by one.
+
+        It gives what `envs[row].step(action)` would for each pair, whichever others are stepped with it, and resets
+        none. Each env is still reset by its own `reset`. It may use up to `threads` threads. For n rows, it takes
+
+            rows        [n]       indices into `envs`, in rising order
+            actions     [n, ...]
+
+        and gives these, which it does not change later:
+
+            obs         [n, ...]  or a dict of such arrays
+            rewards     [n]
+            terminated  [n]       bool
+            truncated   [n]       bool
+            infos       a dict with an array [n, ...] for each key, or a list of n dicts
+        """
 
 
 class EnvMetadata(TypedDict, total=False):

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from maskteach.agents.team import members_of
-from maskteach.envs.batches import stack
+from maskteach.envs.batches import row, stack, with_rows
 from maskteach.envs.seeding import Seeder
-from maskteach.envs.stepping import stepper
+from maskteach.envs.stepping import Stepper
 from maskteach.errors import RunError
 from maskteach.masks.layout import Array
 from maskteach.masks.survey import Env, layers
@@ -27,8 +27,8 @@ class WorkerError(RunError):
 class EnvBatch:
     """Several envs that reset themselves when their episodes end. `send`, then `receive`, calls a method."""
 
-    def __init__(self, make: Callable[[], Env], count: int, retry: float) -> None:
-        self._retry, self._retries = retry, list[Retries]()
+    def __init__(self, make: Callable[[], Env], count: int, retry: float, threads: int) -> None:
+        self._retry, self._retries, self._returns = retry, list[Retries](), np.zeros(count)
         with ExitStack() as made:
             self.envs: list[Env] = []
             while len(self.envs) < count:
@@ -38,7 +38,7 @@ class EnvBatch:
                     f"a team has {len(team)} agents, and each process needs whole teams; make `envs` a multiple of that, times any workers"
                 )
             self.close = made.pop_all().close
-        self._step, self._seeder = stepper(self.envs[0]), Seeder()
+        self._stepper, self._seeder = Stepper(self.envs, threads), Seeder()
         self._call: tuple[str, tuple[Any, ...]] = "", ()
 
     def send(self, method: str, *args: Any) -> None:
@@ -49,30 +49,32 @@ class EnvBatch:
 
     def reset(self, seeds: Sequence[int | None]) -> tuple[Any, list[dict[str, Any]]]:
         self._retries = [Retries(self._retry, seed) for seed in seeds if self._retry]
+        self._returns[:] = 0
         given = [seed for seed in seeds if seed is not None]
         results = self._seeder.start_all(self.envs, given) if given else [env.reset() for env in self.envs]
         return stack([obs for obs, _ in results]), [info for _, info in results]
 
-    def step(self, actions: Array) -> tuple[Any, Array, list[dict[str, Any]], dict[int, dict[str, Any]]]:
+    def step(self, actions: Array) -> tuple[Any, Array, Sequence[dict[str, Any]], dict[int, dict[str, Any]]]:
         """Observations, rewards, infos, and for each env whose episode ended, the new episode's info."""
-        observations, rewards, infos, restarts = [], [], [], {}
-        for index, (obs, reward, terminated, truncated, info) in enumerate(self._step(self.envs, actions)):
-            if self._retries:
-                self._retries[index].total += float(reward)
-            if terminated or truncated:
-                info = info | {
-                    "terminal_observation": obs,
-                    "TimeLimit.truncated": truncated and not terminated,
-                }
-                obs, restarts[index] = self.restart(index, info)
-            observations.append(obs)
-            rewards.append(reward)
-            infos.append(info)
-        return stack(observations), np.array(rewards, dtype=np.float32), infos, restarts
+        obs, rewards, terminated, truncated, infos = self._stepper.step(actions)
+        if self._retries:
+            self._returns += rewards
+        ended, firsts, restarts = (terminated | truncated).nonzero()[0].tolist(), [], {}
+        for index in ended:
+            last = {"terminal_observation": row(obs, index), "TimeLimit.truncated": not terminated[index]}
+            infos[index] = infos[index] | last
+            first, restarts[index] = self.restart(index, infos[index])
+            firsts.append(first)
+        if ended:
+            obs = with_rows(obs, ended, stack(firsts))
+        return obs, rewards.astype(np.float32), infos, restarts
 
     def restart(self, index: int, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        env = self.envs[index]
-        return self._seeder.start(env, self._retries[index].next_seed(info)) if self._retries else env.reset()
+        if not self._retries:
+            return self.envs[index].reset()
+        seed = self._retries[index].next_seed(info, float(self._returns[index]))
+        self._returns[index] = 0
+        return self._seeder.start(self.envs[index], seed)
 
     def has(self, name: str) -> bool:
         return self.envs[0].has_wrapper_attr(name)
@@ -94,7 +96,7 @@ class _ServedBatch(EnvBatch):
     """Says in shared memory when a step has gone on into a reset, so a hang there is named rightly."""
 
     def __init__(self, make: Callable[[], Env], count: int, retry: float, resetting: Any) -> None:
-        super().__init__(make, count, retry)
+        super().__init__(make, count, retry, threads=1)
         self._resetting = resetting
 
     def start(self) -> None:

@@ -19,15 +19,12 @@ class Retries:
     def __init__(self, share: float, seed: int | None) -> None:
         self._share, self._seed, self._rng = share, seed, np.random.default_rng(seed)
         self._returns: deque[float] = deque(maxlen=COMPARED)
-        self.total = 0.0
-        """The return of the episode under way, for the caller to add to."""
 
-    def next_seed(self, info: Mapping[str, Any]) -> int:
-        """Call with an episode's last info."""
-        is_low = bool(self._returns) and self.total < fmean(self._returns)
+    def next_seed(self, info: Mapping[str, Any], total: float) -> int:
+        """Call with an episode's last info, and its return."""
+        is_low = bool(self._returns) and total < fmean(self._returns)
         has_failed = not info["is_success"] if "is_success" in info else info.get("fell", is_low)
-        self._returns.append(self.total)
-        self.total = 0.0
+        self._returns.append(total)
         if self._seed is None or not (has_failed and self._rng.random() < self._share):
             self._seed = TRAINING_SEEDS + int(self._rng.integers(2**30))
         return self._seed

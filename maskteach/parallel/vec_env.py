@@ -11,6 +11,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from maskteach.envs.batches import stack
+from maskteach.envs.infos import joined
 from maskteach.envs.statistics import Statistics, pooled, read_statistics, write_statistics
 from maskteach.errors import RunError
 from maskteach.masks.finite import not_finite
@@ -31,10 +32,20 @@ def shared_out(envs: int, parts: int, team: int = 1) -> list[range]:
 
 
 class RunVecEnv(VecEnv):
-    """With no workers, all envs live here. Results do not depend on how the envs are shared out."""
+    """With no workers, all envs live here. Results do not depend on how the envs are shared out.
+
+    Where the env gives its infos as arrays, a step gives `Infos`, with a dict only for each episode that has ended.
+    Envs that live here, and are stepped in one call, may use so many `threads`.
+    """
 
     def __init__(
-        self, make: Callable[[], Env], count: int, workers: int = 0, timeout: float = 60.0, retry: float = 0.0
+        self,
+        make: Callable[[], Env],
+        count: int,
+        workers: int = 0,
+        timeout: float = 60.0,
+        retry: float = 0.0,
+        threads: int = 1,
     ) -> None:
         self._spans = shared_out(count, max(workers, 1))
         self._batches: list[EnvBatch | EnvWorker] = []
@@ -48,7 +59,7 @@ class RunVecEnv(VecEnv):
                 for batch in self._batches:
                     batch.receive()
             else:
-                self._batches.append(local := EnvBatch(make, count, retry))
+                self._batches.append(local := EnvBatch(make, count, retry, threads))
                 self.envs = local.envs
             self.num_envs = count
             super().__init__(
@@ -86,7 +97,7 @@ class RunVecEnv(VecEnv):
                 _finite(stack([part[index]["terminal_observation"]]), "the last obs", span[index])
                 dones[span[index]], self.reset_infos[span[index]] = True, info
         obs = _finite(_joined(observations), "obs")
-        return obs, _finite(_joined(rewards), "reward"), dones, [info for part in infos for info in part]
+        return obs, _finite(_joined(rewards), "reward"), dones, joined(infos)
 
     def _each(self, method: str, name: Any, indices: VecEnvIndices, *args: Any) -> list[Any]:
         wanted, asked = env_indices(self, indices), []

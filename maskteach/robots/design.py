@@ -8,7 +8,6 @@ from xml.etree import ElementTree
 
 import mujoco
 import numpy as np
-from mujoco import rollout
 
 from maskteach.bodies.anatomy import Anatomy
 from maskteach.bodies.posing import Mannequin
@@ -25,8 +24,6 @@ DECISION = 0.02
 FALLEN_TILT = 60.0
 FALLEN_HEIGHT = 0.45
 """As a share of the stance's."""
-STATE = mujoco.mjtState.mjSTATE_FULLPHYSICS
-GAUGES = ("height", "pitch", "tilt", "speed", "sideways_speed", "turn_speed", "distance")
 BUMPS = 96
 """Along each side of the rough ground. They lie one height of the stance apart."""
 _MEMORY = 2**20
@@ -68,7 +65,6 @@ class Design:
         self.noise = np.repeat([0.03, 0.15, 0.01, 0.8, 0.0], [3, 3, model.nu, model.nu, model.nu])
         """The spread of each sensed value on usual sensors."""
         self.scratch = mujoco.MjData(model)
-        self._rollout = rollout.Rollout(nthread=0)
 
     def _compiled(self, is_rough: bool) -> Any:
         root = parsed(self.text)
@@ -139,35 +135,28 @@ class Design:
         of_joints = [f"the {kind} of {joint}" for kind in kinds for joint in joints]
         return [*down, *turns, *of_joints, *speeds, "height", *self.contacts]
 
-    def advance(self, models: list[Any], states: Array, controls: Array) -> tuple[Array, Array]:
-        """The states and contacts after one decision. `controls` has a row for each step of it."""
-        count = len(states)
-        after = np.empty((count, self.substeps, states.shape[1]))
-        touches = np.empty((count, self.substeps, self.model.nsensordata))
-        self._rollout.rollout(
-            models,
-            [self.scratch],
-            states,
-            controls,
-            skip_checks=True,
-            nstep=self.substeps,
-            state=after,
-            sensordata=touches,
-        )
-        return after[:, -1], touches[:, -1]
-
-    def read(self, states: Array, touches: Array, commands: Array) -> tuple[Array, Array]:
-        """The observations, and a column for each of GAUGES."""
-        qpos, qvel = states[:, 1:], states[:, 1 + self.model.nq :]
+    def read(
+        self, qpos: Array, qvel: Array, sensors: Array, commands: Array
+    ) -> tuple[Array, dict[str, Array]]:
+        """The observations, and a column for each key of the info. Every array has a row for each robot."""
         w, axis = qpos[:, 3:4], qpos[:, 4:7]
         x, y, z = axis.T
         down = np.stack([2 * (w[:, 0] * y - x * z), -2 * (w[:, 0] * x + y * z), 2 * (x * x + y * y) - 1], 1)
         twist = 2 * _cross(qvel[:, :3], axis)
         speeds = qvel[:, :3] + w * twist + _cross(twist, axis)
+        touches = sensors > 0
         parts = down, qvel[:, 3:6], qpos[:, self.angles], qvel[:, self.speeds], commands, speeds, qpos[:, 2:3]
-        leans = np.degrees([np.arctan2(down[:, 0], -down[:, 2]), np.arccos((-down[:, 2]).clip(-1, 1))])
-        gauges = np.array([qpos[:, 2], *leans, *speeds.T[:2], qvel[:, 5], np.hypot(qpos[:, 0], qpos[:, 1])]).T
-        return np.concatenate([*parts, touches > 0], 1, dtype=np.float32), gauges
+        infos = {
+            "height": qpos[:, 2],
+            "pitch": np.degrees(np.arctan2(down[:, 0], -down[:, 2])),
+            "tilt": np.degrees(np.arccos((-down[:, 2]).clip(-1, 1))),
+            "speed": speeds[:, 0],
+            "sideways_speed": speeds[:, 1],
+            "turn_speed": qvel[:, 5],
+            "distance": np.hypot(qpos[:, 0], qpos[:, 1]),
+        }
+        infos.update(zip(self.contacts, touches.T, strict=True))
+        return np.concatenate([*parts, touches], 1, dtype=np.float32), infos
 
 
 def _cross(first: Array, second: Array) -> Array:

@@ -12,6 +12,9 @@ from maskteach.files.fields import fold, parse_number
 
 ROUGHEST = 0.25
 """The highest bumps, as a share of the stance's height."""
+_SERVO_FIELDS = "actuator_gainprm", "actuator_biasprm", "actuator_forcerange"
+MODEL_FIELDS = ("body_mass", "body_inertia", "geom_friction", *_SERVO_FIELDS)
+"""What a task changes in a model on flat ground."""
 _LIMITS = {
     "mass": (0.7, 3.0),
     "friction": (0.05, 3.0),
@@ -55,7 +58,7 @@ class Task:
         share = max(1 + load / plain.body_mass[1], 0.1)
         model.body_mass[1], model.body_inertia[1] = share * plain.body_mass[1], share * plain.body_inertia[1]
         model.geom_friction[model.geom_contype > 0, 0] = self.friction
-        for name in ("actuator_gainprm", "actuator_biasprm", "actuator_forcerange"):
+        for name in _SERVO_FIELDS:
             getattr(model, name)[:] = self.strength * getattr(plain, name)
         model.hfield_data[:] = self.rough / ROUGHEST * plain.hfield_data
         mujoco.mj_setConst(model, data)

@@ -13,7 +13,7 @@ from run_kit import command, last
 import maskteach
 from maskteach import LessonError, RunError
 from maskteach.envs import TaskFamily
-from maskteach.envs.stepping import stepper
+from maskteach.envs.stepping import Stepper
 from maskteach.lesson.loading import edit_lesson
 from maskteach.robots import ROBOT_ID
 from maskteach.runs.config import load_config
@@ -46,15 +46,16 @@ def test_together_alone_and_in_its_own_data_a_robot_moves_alike():
     for env in envs:
         env.reset(seed=0)
     data = envs[0].unwrapped.data
-    steps = [stepper(envs[0])(envs, np.tile(move, (4, 1))) for move in MOVES]
+    stepper = Stepper(envs)
+    steps = [stepper.step(np.tile(move, (4, 1))) for move in MOVES]
     for index, task in enumerate(tasks):
-        assert np.array_equal([row[index][0] for row in steps], played(task))
-    obs, *_, info = steps[-1][0]
+        assert np.array_equal([obs[index] for obs, *_ in steps], played(task))
+    obs, info = steps[-1][0][0], steps[-1][4][0]
     mujoco.mj_forward(envs[0].unwrapped.model, data)
     turn = data.xmat[1].reshape(3, 3)
     assert obs[:3] == pytest.approx(-turn[2], abs=1e-6) and data.time == pytest.approx(0.6)
     assert [info["speed"], info["sideways_speed"]] == pytest.approx((data.qvel[:3] @ turn)[:2])
-    assert steps[-1][2][4]["task"] == {"rough": 0.1}
+    assert steps[-1][4][2]["task"] == {"rough": 0.1}
 
 
 @pytest.mark.parametrize(
@@ -71,7 +72,7 @@ def test_together_alone_and_in_its_own_data_a_robot_moves_alike():
     ids=str,
 )
 def test_each_part_of_a_task_changes_what_happens(task, monkeypatch):
-    monkeypatch.setattr("maskteach.robots.env.PUSH_EVERY", 0.1)
+    monkeypatch.setattr("maskteach.robots.episodes.PUSH_EVERY", 0.1)
     assert np.abs(played(task) - played()).max() > 0.1
 
 

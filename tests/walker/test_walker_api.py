@@ -81,27 +81,27 @@ def test_bad_actions_are_refused(name):
             env.step(np.array(action))
 
 
-def test_step_many_moves_nothing_on_bad_input():
+def test_a_batch_moves_nothing_on_bad_input():
     envs = [Walker(), Walker()]
     for env in envs:
         env.reset(seed=0)
     with pytest.raises(ValueError, match="action: expected"):
-        Walker.step_many(envs, [LIMP, [0, 21, 0, 0, 0]])
+        Walker.batch_stepper(envs)([0, 1], [LIMP, [0, 21, 0, 0, 0]])
     with pytest.raises(ValueError, match="each of 2 envs; got 1"):
-        Walker.step_many(envs, [LIMP])
+        Walker.batch_stepper(envs)([0, 1], [LIMP])
     with pytest.raises(TypeError, match="unwrapped"):
-        Walker.step_many([envs[0], gym.Wrapper(envs[1])], [LIMP, LIMP])
+        Walker.batch_stepper([envs[0], gym.Wrapper(envs[1])])
     assert envs[0].step(LIMP)[0].tolist() == envs[1].step(LIMP)[0].tolist()
-    assert Walker.step_many([], np.empty((0, 5), int)) == []
 
 
-def test_step_many_leaves_the_lidar_to_a_box2d_that_rounds_differently(monkeypatch):
+def test_a_batch_leaves_the_lidar_to_a_box2d_that_rounds_differently(monkeypatch):
     monkeypatch.setattr(lidar, "numpy_matches_box2d", lambda: False)
     monkeypatch.delattr(lidar, "_cast_at_edges")
     single, *batch = envs = [Walker() for _ in range(6)]
     for env in envs:
         env.reset(seed=0)
-    assert Walker.step_many(batch, [LIMP] * 5)[4][0].tolist() == single.step(LIMP)[0].tolist()
+    obs, *_ = Walker.batch_stepper(batch)(range(5), [LIMP] * 5)
+    assert obs[4].tolist() == single.step(LIMP)[0].tolist()
 
 
 def test_reset_frees_the_old_world_at_once():

@@ -124,15 +124,16 @@ def test_the_stock_env_gives_the_same_trajectories_and_info(hardcore):
     "tasks",
     [[{}], [{}, {"roughness": 4}, {"slope": -20}, {"slope": 20}], [{}, {"obstacles": ["stump"]}, {}, {}, {}]],
 )
-def test_step_many_gives_what_step_gives(tasks):
+def test_a_batch_gives_what_step_gives(tasks):
     batch, singles = [Walker() for _ in tasks], [Walker() for _ in tasks]
     for envs in (batch, singles):
         for seed, (env, task) in enumerate(zip(envs, tasks, strict=True)):
             env.reset_task(task)
             env.reset(seed=seed)
     policies, actions = [heuristic() for _ in tasks], np.full((len(tasks), 5), [0, 10, 10, 10, 10])
+    step = Walker.batch_stepper(batch)
     for _ in range(200):
-        for i, (obs, *rest) in enumerate(Walker.step_many(batch, actions)):
+        for i, (obs, *rest) in enumerate(zip(*step(range(len(tasks)), actions), strict=True)):
             expected, *expected_rest = singles[i].step(actions[i])
             assert (obs.tobytes(), rest) == (expected.tobytes(), expected_rest)
             if rest[1]:

@@ -1,0 +1,170 @@
+"""The physics of many robots of one design, in `mujoco.batch`."""
+
+import copy
+from functools import cached_property
+from typing import Any
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch, SimulationError
+
+from maskteach.errors import RunError
+from maskteach.masks.layout import Array
+from maskteach.robots.design import Design
+from maskteach.robots.tasks import MODEL_FIELDS, Task
+
+STATE = mujoco.mjtState.mjSTATE_INTEGRATION
+
+
+class Simulations:
+    """A robot is a row of arrays, and has no model or MjData of its own, but for two cases.
+
+    On rough ground it has a model, since a batch cannot vary a height field. And once `model` or `data` has been
+    asked for, it is stepped in those, so that it heeds what is written to them. Its numbers are the same either way.
+
+    Attributes:
+        qpos: [count, nq].
+        qvel: [count, nv].
+        sensors: [count, nsensordata], from the last physics step.
+        tasks: The task of each robot.
+    """
+
+    def __init__(self, design: Design, count: int, threads: int = 1) -> None:
+        self.design, self.tasks = design, [Task()] * count
+        self._flat = Batch(design.model, count, threads)
+        """Its rows hold the state of every robot, also of those that are stepped elsewhere."""
+        self._flat.reset(keyframe=0, stage=mujoco.mjtStage.mjSTAGE_NONE)
+        self.qpos, self.qvel = self._flat.qpos, self._flat.qvel
+        self.sensors = np.zeros_like(self._flat.sensordata)
+        self._is_rough, self._has_data = np.zeros((2, count), bool)
+        self._models: dict[int, Any] = {}
+        self._data: dict[int, Any] = {}
+        self._has_new_models = False
+
+    def model(self, row: int) -> Any:
+        self.data(row)
+        return self._models[row]
+
+    def data(self, row: int) -> Any:
+        if row not in self._data:
+            if row not in self._models:
+                self._models[row] = self._flat.get_model(row)
+            self._data[row], self._has_data[row] = mujoco.MjData(self._models[row]), True
+            mujoco.mj_setState(self._models[row], self._data[row], self._flat.state[row], STATE)
+            mujoco.mj_forward(self._models[row], self._data[row])
+        return self._data[row]
+
+    def set_task(self, row: int, task: Task) -> None:
+        """On another kind of ground, the robot's model and data are new ones."""
+        if task == self.tasks[row]:
+            return
+        if bool(task.rough) != self._is_rough[row]:
+            self._models.pop(row, None)
+            self._data.pop(row, None)
+            self._is_rough[row], self._has_data[row] = bool(task.rough), False
+        design = self.design.rough if task.rough else self.design
+        model = self._models.get(row) or copy.copy(design.model)
+        task.apply(model, design.model, design.scratch)
+        if task.rough or row in self._models:
+            self._models[row], self._has_new_models = model, True
+        else:
+            for name in MODEL_FIELDS:
+                self._flat.expand(name)[row] = getattr(model, name)
+            self._flat.set_const([row])
+        self.tasks[row] = task
+
+    def take_over(self, row: int, other: "Simulations", other_row: int) -> None:
+        """Makes a row go on as one of `other` would."""
+        self.set_task(row, other.tasks[other_row])
+        self._flat.state[row], self.sensors[row] = other._flat.state[other_row], other.sensors[other_row]
+        if other_row in other._data:
+            self._models[row], self._data[row] = other._models[other_row], other._data[other_row]
+            self._has_data[row] = True
+
+    def stance(self, row: int) -> Array:
+        """A copy of its keyframe's qpos."""
+        return np.array(self._models.get(row, self.design.model).key_qpos[0])
+
+    def reset(self, row: int, qpos: Array) -> None:
+        """Puts a robot at rest in this pose."""
+        model, data = self._models.get(row, self.design.model), self._data.get(row)
+        if data is None:
+            data = (self.design.rough if self._is_rough[row] else self.design).scratch
+        mujoco.mj_resetDataKeyframe(model, data, 0)
+        data.time, data.qpos, data.qvel, data.act = 0, qpos, 0, 0
+        mujoco.mj_forward(model, data)
+        self._keep(row, model, data)
+
+    def push(self, row: int, change: Array) -> None:
+        """Adds to the trunk's velocity along x and y."""
+        qvel = self._data[row].qvel if row in self._data else self.qvel[row]
+        qvel[:2] += change
+
+    def step(self, rows: Array, controls: Array) -> Array:
+        """Makes one decision's physics steps, and gives how often MuJoCo warned in them: [rows, kinds of warning].
+
+        Args:
+            rows: In rising order.
+            controls: [rows, physics steps, nu].
+        """
+        warned = np.zeros((len(rows), self._flat.warning.shape[1]), int)
+        has_data, is_rough = self._has_data[rows], self._is_rough[rows]
+        # Each decision starts the solver afresh, so a robot's next state follows from its pose and velocities alone.
+        self._flat.qacc_warmstart[rows] = 0
+        on_flat, on_rough = ~has_data & ~is_rough, ~has_data & is_rough
+        if on_flat.any():
+            warned[on_flat] = self._step_in(self._flat, rows[on_flat], controls[on_flat])
+        if on_rough.any():
+            warned[on_rough] = self._step_on_rough(rows[on_rough], controls[on_rough])
+        for at in has_data.nonzero()[0]:
+            warned[at] = self._step_own_data(rows[at], controls[at])
+        return warned
+
+    def _step_in(self, batch: Any, rows: Array, controls: Array) -> Array:
+        sensors = batch.sensordata  # a batch fills only what has been asked for
+        batch.warning[rows] = 0
+        try:
+            batch.rollout(controls.shape[1], controls, record=(), ids=rows)
+        except SimulationError as cause:
+            raise RunError(f"MuJoCo cannot step the robot: {batch.error(int(cause.ids[0]))}") from None
+        self.sensors[rows] = sensors[rows]
+        return np.asarray(batch.warning[rows, :, 1])
+
+    @cached_property
+    def _rough(self) -> Any:
+        return Batch(self.design.rough.model, self._flat.nsim, self._flat.nthread)
+
+    def _step_on_rough(self, rows: Array, controls: Array) -> Array:
+        if self._has_new_models:
+            models = [self.design.rough.model] * self._flat.nsim
+            for row in self._is_rough.nonzero()[0].tolist():
+                models[row] = self._models[row]
+            self._rough.set_models(models)
+            self._has_new_models = False
+        self._rough.state[rows] = self._flat.state[rows]
+        warned = self._step_in(self._rough, rows, controls)
+        self._flat.state[rows] = self._rough.state[rows]
+        return warned
+
+    def _step_own_data(self, row: int, controls: Array) -> Array:
+        model, data = self._models[row], self._data[row]
+        data.qacc_warmstart, data.warning.number[:] = 0, 0
+        for control in controls:
+            data.ctrl = control
+            mujoco.mj_step(model, data)
+            if data.warning.number.any():  # as a batch does
+                break
+        self._keep(row, model, data)
+        return np.array(data.warning.number)
+
+    def _keep(self, row: int, model: Any, data: Any) -> None:
+        mujoco.mj_getState(model, data, self._flat.state[row], STATE)
+        self.sensors[row] = data.sensordata
+
+    def posed(self, row: int) -> Any:
+        """An MjData to draw it from, which fits the design's flat model. It holds until the next call."""
+        data = self.design.scratch
+        data.qpos = self._data[row].qpos if row in self._data else self.qpos[row]
+        model = self.design.model if self._is_rough[row] else self._models.get(row, self.design.model)
+        mujoco.mj_kinematics(model, data)
+        return data
