@@ -1,84 +1,77 @@
-"""Decisions a second in training on the shipped quadruped, against bare `mujoco.rollout` on the same cores.
+"""What robots cost a run, without teacher or learner: microseconds for a decision, and kilobytes for a robot.
 
-    python benchmarks/robot_speed.py [--robots 64 1024]
+    python benchmarks/robot_speed.py [pup go1 FILE ...] [--robots 64 1024]
 
-The bare side steps as many robots, from states that play has reached. Start-up and validation are left out.
+The run's VecEnv plays random commands on one thread, with its resets. In turn with it, a bare `mujoco.batch` steps as
+many robots on flat ground, with the same commands. Times are the processor's. It needs Linux.
+With PYTHONPATH set to another checkout, it measures that one. benchmarks/whole_run.py measures training.
 """
 
 import argparse
+import os
 import time
-from multiprocessing import active_children
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import mujoco
 import numpy as np
 from common import report
-from mujoco.rollout import Rollout
+from mujoco.batch import Batch
+from published_robots import WHEELS, published
 
-from maskteach.robots.env import Robot
-from maskteach.runs.building import config_lesson
-from maskteach.runs.config import load_config
-from maskteach.runs.snapshot import Metadata
-from maskteach.training.distributed.learner import make_stack
-from maskteach.training.learner import Stop
+from maskteach.parallel.vec_env import RunVecEnv
+from maskteach.robots import ROBOT_ID
+from maskteach.runs.building import make_env, self_contained
+from maskteach.runs.config import Config
 
-DECISIONS = 24_576
-
-
-def bare(robots: int, cores: int) -> float:
-    envs, rng = [Robot() for _ in range(robots)], np.random.default_rng(0)
-    design = envs[0].design
-    for seed, env in enumerate(envs):
-        env.reset(seed=seed)
-    for _ in range(10):
-        Robot.step_many(envs, commands := rng.normal(0, 0.25, (robots, design.model.nu)))
-    states = np.array([env._state for env in envs])
-    controls = np.repeat((design.middle + design.reach * commands)[:, None], design.substeps, 1)
-    with Rollout(nthread=cores if cores > 1 else 0) as pool:
-        scratch, began = [mujoco.MjData(design.model) for _ in range(cores)], time.perf_counter()
-        for _ in range(DECISIONS // robots):
-            pool.rollout(design.model, scratch, states, controls)
-        return DECISIONS / (time.perf_counter() - began)
+DECISIONS = 20_480
+SPREAD = 0.25
+"""That of an untrained policy's commands."""
 
 
-def megabytes(pid: int | str) -> float:
-    """Pages that processes share count once."""
-    fields = Path(f"/proc/{pid}/smaps_rollup").read_text().split()
-    return int(fields[fields.index("Pss:") + 1]) / 1024
+def kilobytes() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1024
 
 
-def training(robots: int, cores: int) -> dict[str, Any]:
-    config = load_config("pup-trot")
-    ppo = {"batch_size": config.ppo.batch_size * robots // config.envs}
-    config = config.changed({"envs": robots, "actors": cores, "ppo": ppo})
-    learner, marks = make_stack(config, config_lesson(config), Metadata()), []
-
-    def after_update(_: Any) -> None:
-        marks.append((time.perf_counter(), learner.steps))
-        if len(marks) > 1 and learner.steps >= marks[1][1] + DECISIONS:
-            raise Stop
-
-    learner.learn(lambda _: None, after_update)
-    pids = ["self", *(child.pid for child in active_children())]
-    memory = sum(map(megabytes, pids))
-    learner.close()
-    seconds, steps = np.subtract(marks[-1], marks[1])
-    return {"training": round(steps / seconds), "megabytes": round(memory)}
+def measure(robot: str, count: int, has_tasks: bool) -> dict[str, Any]:
+    config = self_contained(Config(env=ROBOT_ID, env_kwargs={"robot": robot}, sample_tasks=has_tasks))
+    design = make_env(config).unwrapped.design
+    bare = Batch(design.model, count, 1)
+    bare.reset(keyframe=0)
+    before = kilobytes()
+    venv = RunVecEnv(partial(make_env, config), count)
+    venv.seed(0)
+    venv.reset()
+    rng, seconds = np.random.default_rng(0), np.zeros(2)
+    steps = max(DECISIONS // count, 1)
+    for _ in range(steps):
+        commands = rng.normal(0, SPREAD, (count, design.model.nu)).clip(-1, 1)
+        began = time.process_time()
+        _, _, dones, _ = venv.step(commands)
+        middle = time.process_time()
+        bare.ctrl, bare.qacc_warmstart = design.middle + design.reach * commands, 0
+        bare.step(nstep=design.substeps)
+        seconds += middle - began, time.process_time() - middle
+        bare.reset(dones, keyframe=0)
+    own, physics = (seconds / (steps * count) * 1e6).round(1).tolist()
+    return {"microseconds": own, "bare": physics, "kilobytes": round((kilobytes() - before) / count)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("names", nargs="*", default=["pup"])
     parser.add_argument("--robots", nargs="+", type=int, default=[64, 1024])
     parser.add_argument("--json", action="store_true")
     args, rows = parser.parse_args(), []
-    for robots in args.robots:
-        for cores in (1, 2):
-            row = {"robots": robots, "cores": cores, "bare": round(bare(robots, cores))} | training(
-                robots, cores
-            )
-            rows.append(row | {"share": round(row["training"] / row["bare"], 2)})
-    report({"rates": rows}, args.json)
+    for name in args.names:
+        robot = str(published(name)) if name in WHEELS else name
+        for count in args.robots:
+            for has_tasks in (False, True):
+                with ProcessPoolExecutor(1) as process:  # whose memory no earlier case has used
+                    figures = process.submit(measure, robot, count, has_tasks).result()
+                rows.append({"robot": name, "robots": count, "sample_tasks": has_tasks} | figures)
+    report({"costs": rows}, args.json)
 
 
 if __name__ == "__main__":
