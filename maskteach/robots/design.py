@@ -26,6 +26,7 @@ FALLEN_HEIGHT = 0.45
 """As a share of the stance's."""
 BUMPS = 96
 """Along each side of the rough ground. They lie one height of the stance apart."""
+_NEXT_AXIS = np.array([1, 2, 0])
 _MEMORY = 2**20
 """In bytes, for the contacts of one step. A stranger's robot could ask for any amount."""
 
@@ -141,15 +142,16 @@ class Design:
         """The observations, and a column for each key of the info. Every array has a row for each robot."""
         w, axis = qpos[:, 3:4], qpos[:, 4:7]
         x, y, z = axis.T
-        down = np.stack([2 * (w[:, 0] * y - x * z), -2 * (w[:, 0] * x + y * z), 2 * (x * x + y * y) - 1], 1)
+        down = np.array([2 * (w[:, 0] * y - x * z), -2 * (w[:, 0] * x + y * z), 2 * (x * x + y * y) - 1]).T
         twist = 2 * _cross(qvel[:, :3], axis)
         speeds = qvel[:, :3] + w * twist + _cross(twist, axis)
         touches = sensors > 0
-        parts = down, qvel[:, 3:6], qpos[:, self.angles], qvel[:, self.speeds], commands, speeds, qpos[:, 2:3]
+        joints = qpos.take(self.angles, 1), qvel.take(self.speeds, 1)
+        parts = down, qvel[:, 3:6], *joints, commands, speeds, qpos[:, 2:3]
         infos = {
             "height": qpos[:, 2],
             "pitch": np.degrees(np.arctan2(down[:, 0], -down[:, 2])),
-            "tilt": np.degrees(np.arccos((-down[:, 2]).clip(-1, 1))),
+            "tilt": np.degrees(np.arccos(np.maximum(-down[:, 2], -1))),
             "speed": speeds[:, 0],
             "sideways_speed": speeds[:, 1],
             "turn_speed": qvel[:, 5],
@@ -161,5 +163,5 @@ class Design:
 
 def _cross(first: Array, second: Array) -> Array:
     """numpy's own takes several times as long on so few rows."""
-    crossed: Array = first[:, [1, 2, 0]] * second[:, [2, 0, 1]] - first[:, [2, 0, 1]] * second[:, [1, 2, 0]]
-    return crossed
+    crossed: Array = first * second.take(_NEXT_AXIS, 1) - first.take(_NEXT_AXIS, 1) * second
+    return crossed.take(_NEXT_AXIS, 1)

@@ -60,7 +60,7 @@ class Episodes:
             (True, decisions, delay, task.pushes, task.noise, 0),
             generator,
         )
-        return self._results(np.array([row]), np.zeros(1, bool))
+        return self._results(np.array([row]), np.zeros(0, int))
 
     def step(self, rows: Array, actions: Array) -> Steps:
         """One decision of some robots, as `maskteach.envs.protocols.StepsMany` describes it."""
@@ -76,14 +76,15 @@ class Episodes:
         has_arrived = np.arange(design.substeps) >= before["delay"][:, None]
         held = np.where(has_arrived[:, :, None], commands[:, None], before["commands"][:, None])
         warned = self.simulations.step(rows, design.middle + design.reach * held)
-        for kind in np.flatnonzero(warned.sum(0)).tolist():
+        failed, kinds = warned.nonzero()
+        for kind in set(kinds.tolist()):
             cause = mujoco.mju_warningText(kind, 0).replace(" at DOF 0", "")
             warnings.warn(
                 f"a robot's simulation failed, which ends its episode as a fall: {cause}", stacklevel=2
             )
         self._table["commands"][rows] = commands
         self._table["decisions_left"][rows] -= 1
-        return self._results(rows, warned.sum(1) > 0)
+        return self._results(rows, failed)
 
     def _push_at_random(self, row: int) -> None:
         generator = self._generators[row]
@@ -91,7 +92,8 @@ class Episodes:
             way, size = generator.uniform((0, 0), (math.tau, self._table["pushes"][row]))
             self.simulations.push(row, size * np.array([math.cos(way), math.sin(way)]))
 
-    def _results(self, rows: Array, has_failed: Array) -> Steps:
+    def _results(self, rows: Array, failed: Array) -> Steps:
+        """`failed` holds indices into `rows`."""
         design, now, physics = self.design, self._table[rows], self.simulations
         obs, infos = design.read(
             physics.qpos[rows], physics.qvel[rows], physics.sensors[rows], now["commands"]
@@ -100,7 +102,8 @@ class Episodes:
         if len(noisy):
             draws = [self._generators[row].standard_normal(design.sensed) for row in rows[noisy].tolist()]
             obs[noisy, : design.sensed] += now["noise"][noisy, None] * design.noise * draws
-        fell = (infos["tilt"] > FALLEN_TILT) | (infos["height"] < FALLEN_HEIGHT * design.height) | has_failed
+        fell = (infos["tilt"] > FALLEN_TILT) | (infos["height"] < FALLEN_HEIGHT * design.height)
+        fell[failed] = True
         infos |= {"fell": fell, "falls": fell.astype(int)}
         rewards = np.where(fell, 0, 1 + infos["speed"])
         return obs, rewards, fell.copy(), (now["decisions_left"] <= 0) & ~fell, infos

@@ -34,7 +34,7 @@ class Simulations:
         self._flat = Batch(design.model, count, threads)
         """Its rows hold the state of every robot, also of those that are stepped elsewhere."""
         self._flat.reset(keyframe=0, stage=mujoco.mjtStage.mjSTAGE_NONE)
-        self.qpos, self.qvel = self._flat.qpos, self._flat.qvel
+        self.qpos, self.qvel, self._warm_starts = self._flat.qpos, self._flat.qvel, self._flat.qacc_warmstart
         self.sensors = np.zeros_like(self._flat.sensordata)
         self._is_rough, self._has_data = np.zeros((2, count), bool)
         self._models: dict[int, Any] = {}
@@ -107,10 +107,12 @@ class Simulations:
             rows: In rising order.
             controls: [rows, physics steps, nu].
         """
+        # Each decision starts the solver afresh, so a robot's next state follows from its pose and velocities alone.
+        self._warm_starts[rows] = 0
+        if not self._models:
+            return self._step_in(self._flat, rows, controls)
         warned = np.zeros((len(rows), self._flat.warning.shape[1]), int)
         has_data, is_rough = self._has_data[rows], self._is_rough[rows]
-        # Each decision starts the solver afresh, so a robot's next state follows from its pose and velocities alone.
-        self._flat.qacc_warmstart[rows] = 0
         on_flat, on_rough = ~has_data & ~is_rough, ~has_data & is_rough
         if on_flat.any():
             warned[on_flat] = self._step_in(self._flat, rows[on_flat], controls[on_flat])
@@ -121,7 +123,7 @@ class Simulations:
         return warned
 
     def _step_in(self, batch: Any, rows: Array, controls: Array) -> Array:
-        sensors = batch.sensordata  # a batch fills only what has been asked for
+        sensors = batch.bind("sensordata")  # a batch fills only what has been asked for
         batch.warning[rows] = 0
         try:
             batch.rollout(controls.shape[1], controls, record=(), ids=rows)
