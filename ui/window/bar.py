@@ -10,9 +10,9 @@ from maskteach.runs.config import Config
 from maskteach.runs.defaults import without_lesson
 from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.ui.window import style as ui
-from maskteach.ui.window.menus import LEVELS, Answers, ask_for_phase
+from maskteach.ui.window.menus import LEVELS, ask_for_phase
 from maskteach.ui.window.panel import SidePanel
-from maskteach.ui.window.question import Question
+from maskteach.ui.window.question import Answers, Question
 
 UNTAUGHT = "no lesson, untrained"
 ADVICE = (
