@@ -15,7 +15,7 @@ from maskteach.datasets.store import Recipe, Store, open_store
 from maskteach.errors import RunError
 from maskteach.evaluation.episodes import NO_VERDICT, EpisodeSpec, check_suite, jobs_for
 from maskteach.evaluation.suite import Suite
-from maskteach.lesson.loading import lesson_text
+from maskteach.lesson.loading import checksum_text, lesson_text
 from maskteach.masks.actions import ActionCodec
 from maskteach.parallel.jobs import run_jobs
 from maskteach.runs.agent import Agent
@@ -68,7 +68,7 @@ def collect(
 
 def _fingerprint(agent: Agent) -> str:
     snapshot = agent.snapshot
-    digest = hashlib.sha256(repr(snapshot.lesson and lesson_text(snapshot.lesson)).encode())
+    digest = hashlib.sha256(repr(snapshot.lesson and checksum_text(snapshot.lesson)).encode())
     for _, array in sorted((snapshot.weights | snapshot.normalizer).items()):
         digest.update(array.tobytes())
     return digest.hexdigest()

@@ -9,7 +9,7 @@ from typing import Any
 
 from maskteach.errors import InputError
 from maskteach.evaluation.scores import evaluate, with_other_mode
-from maskteach.lesson.loading import lesson_text
+from maskteach.lesson.loading import checksum_text
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.agent import Agent
 from maskteach.runs.building import config_lesson, self_contained
@@ -51,7 +51,7 @@ class SeedRun:
         """The same for two seed runs only if they have the same settings and lessons."""
         # Without defaults, so that a setting which a later version adds changes no digest.
         config = self.variant.config.model_dump(mode="json", exclude_defaults=True)
-        texts = {name: lesson_text(lesson) for name, lesson in self.variant.lessons.items()}
+        texts = {name: checksum_text(lesson) for name, lesson in self.variant.lessons.items()}
         settings = (
             config,
             texts,

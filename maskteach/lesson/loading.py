@@ -158,6 +158,13 @@ def lesson_text(lesson: Lesson) -> str:
     return _text(id(lesson), lesson)
 
 
+def checksum_text(lesson: Lesson) -> str:
+    """`lesson_text` without a `format:` that its file lacks, since stored checksums are of the file as it was."""
+    text, own = lesson_text(lesson), lesson._source.text
+    is_unstated = own and ("format",) not in lesson._source.lines
+    return own if is_unstated and text == _with_format(own, _written_data(lesson)["format"]) else text
+
+
 @lru_cache(maxsize=8)
 def _original(text: str) -> Lesson:
     return _text_as_written(text, "lesson")
