@@ -100,7 +100,7 @@ class StepsMany(Protocol):
         It gives what `envs[row].step(action)` would for each pair, whichever others are stepped with it, and resets
         none. Each env is still reset by its own `reset`. It may use up to `threads` threads. For n rows, it takes
 
-            rows        [n]       indices into `envs`, in rising order
+            rows        [n]       indices into `envs`, each at most once
             actions     [n, ...]
 
         and gives these, which it does not change later:

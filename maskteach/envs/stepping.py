@@ -40,13 +40,13 @@ class Stepper:
 
         Args:
             actions: [n, ...].
-            rows: [n], the indices of the envs in rising order; None for all.
+            rows: [n], the indices of the envs, each at most once; None for all.
         """
         rows = self._all_rows if rows is None else rows
         if self._step_together:
             obs, rewards, terminated, truncated, given = self._step_together(rows, actions)
         else:
-            obs, rewards, terminated, truncated, given = self._step_each(rows, actions)
+            obs, rewards, terminated, truncated, given = stack_steps(self.step_each(actions, rows))
         infos = Infos(dict(given), len(rows)) if isinstance(given, Mapping) else list(given)
         if self._step_together and self._families:
             tasks = np.fromiter((self._families[row].task for row in rows.tolist()), object, len(rows))
@@ -56,12 +56,13 @@ class Stepper:
                 infos = [info | {"task": task} for info, task in zip(infos, tasks, strict=True)]
         return obs, rewards, terminated, truncated, infos
 
-    def _step_each(self, rows: Array, actions: Array) -> Steps:
+    def step_each(self, actions: Array, rows: Array) -> list[Any]:
+        """The same, as what each env's own `step` gives."""
+        if self._step_together:
+            obs, *columns, infos = self.step(actions, rows)
+            return list(zip(rows_of(obs), *(each.tolist() for each in columns), infos, strict=True))
         plain = actions.tolist() if self._is_discrete else actions  # some envs refuse numpy's integers
-        steps: list[Any] = [
-            self._envs[row].step(each) for row, each in zip(rows.tolist(), plain, strict=True)
-        ]
-        return stack_steps(steps)
+        return [self._envs[row].step(each) for row, each in zip(rows.tolist(), plain, strict=True)]
 
 
 def _is_bare(env: Env, kind: type) -> bool:

@@ -104,7 +104,7 @@ class Simulations:
         """Makes one decision's physics steps, and gives how often MuJoCo warned in them: [rows, kinds of warning].
 
         Args:
-            rows: In rising order.
+            rows: Each at most once.
             controls: [rows, physics steps, nu].
         """
         # Each decision starts the solver afresh, so a robot's next state follows from its pose and velocities alone.
@@ -125,8 +125,9 @@ class Simulations:
     def _step_in(self, batch: Any, rows: Array, controls: Array) -> Array:
         sensors = batch.bind("sensordata")  # a batch fills only what has been asked for
         batch.warning[rows] = 0
+        order = rows.argsort()
         try:
-            batch.rollout(controls.shape[1], controls, record=(), ids=rows)
+            batch.rollout(controls.shape[1], controls[order], record=(), ids=rows[order])
         except SimulationError as cause:
             raise RunError(f"MuJoCo cannot step the robot: {batch.error(int(cause.ids[0]))}") from None
         self.sensors[rows] = sensors[rows]

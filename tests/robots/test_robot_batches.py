@@ -65,7 +65,7 @@ def test_a_robot_goes_on_where_it_was_whoever_steps_it():
     for moves in MOVES[:5]:
         for each in (envs, twins):
             each[2].unwrapped.shove(0.2)
-        for stepper, rows, stepped in [(everyone, [0, 2], [0, 2]), (last_two, [0, 1], [1, 2])]:
+        for stepper, rows, stepped in [(everyone, [2, 0], [2, 0]), (last_two, [0, 1], [1, 2])]:
             obs, *_ = stepper.step(moves[:2], np.array(rows))
             assert np.array_equal(
                 obs, [twins[at].step(move)[0] for at, move in zip(stepped, moves, strict=False)]
