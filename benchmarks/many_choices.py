@@ -57,7 +57,7 @@ def training(case: str, side: str) -> Any:
 def checking(size: int) -> Any:
     from maskteach.lesson.loading import lesson_from_data
     from maskteach.rollout.random_play import rollout_findings
-    from maskteach.teaching.batch import Options
+    from maskteach.teaching import Options
 
     lesson = lesson_from_data({"actions": ["item"], "rules": [{"forbid": {"item": [0]}}]})
     return lambda: rollout_findings(lesson, Choices([size]), Options(), [0], 200)

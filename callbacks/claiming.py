@@ -8,21 +8,22 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.utils import obs_as_tensor
 
+from maskteach.envs.batches import row
 from maskteach.errors import MaskError
 from maskteach.masks.layout import Array
 from maskteach.sb3_private import last_observation
-from maskteach.teaching.batch import TeacherBatch
-from maskteach.teaching.view import row
+from maskteach.teaching import claimed_dimension
+from maskteach.teaching.wrappers.vec_env import TaughtVecEnv
 
 
-def lend_policy(batch: TeacherBatch, model: BaseAlgorithm | None) -> None:
+def lend_policy(env: TaughtVecEnv, model: BaseAlgorithm | None) -> None:
     """Lets the teachers have the model choose again; with None, no longer."""
-    batch.chooser, batch.settled = None, []
+    env.chooser, env.settled = None, []
     if model is None:
         return
 
     def check() -> None:
-        claimed = compiled.claimed if (compiled := batch.teachers[0].compiled) else None
+        claimed = claimed_dimension(env.batch)
         if claimed is not None and (
             not isinstance(model, MaskablePPO) or claimed in getattr(model.policy, "ordered", ())
         ):
@@ -35,26 +36,26 @@ def lend_policy(batch: TeacherBatch, model: BaseAlgorithm | None) -> None:
             return np.asarray(model.policy(obs, action_masks=masks)[0].cpu())
 
     check()
-    batch.chooser = choose
+    env.chooser = choose
 
 
-def store_settled(batch: TeacherBatch, model: Any) -> None:
+def store_settled(env: TaughtVecEnv, model: Any) -> None:
     """Puts the choices that were made, their masks and their chances into the rollout that has just ended."""
-    buffer, settled, batch.settled = getattr(model, "rollout_buffer", None), batch.settled, []
+    buffer, settled, env.settled = getattr(model, "rollout_buffer", None), env.settled, []
     if not (settled and buffer):
         return
     choices, masks = (np.array(each) for each in zip(*settled, strict=True))
     steps = np.arange(
         buffer.buffer_size - len(settled), buffer.buffer_size
     )  # an edit may have brought the claims
-    at, env = np.nonzero((masks != buffer.action_masks[steps]).any(2))
+    at, rows = np.nonzero((masks != buffer.action_masks[steps]).any(2))
     if len(at):
-        changed = steps[at], env
-        buffer.actions[changed], buffer.action_masks[changed] = choices[at, env], masks[at, env]
+        changed = steps[at], rows
+        buffer.actions[changed], buffer.action_masks[changed] = choices[at, rows], masks[at, rows]
         obs = obs_as_tensor(row(buffer.observations, changed), model.device)
-        actions = torch.as_tensor(choices[at, env], device=model.device).reshape(
+        actions = torch.as_tensor(choices[at, rows], device=model.device).reshape(
             -1, *model.action_space.shape
         )
         with torch.no_grad():
-            chances = model.policy.get_distribution(obs, masks[at, env]).log_prob(actions)
+            chances = model.policy.get_distribution(obs, masks[at, rows]).log_prob(actions)
         buffer.log_probs[changed] = chances.cpu().numpy()

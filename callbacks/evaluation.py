@@ -20,6 +20,7 @@ from maskteach.callbacks.stacks import (
     wrapper_names,
 )
 from maskteach.envs.seeding import generators_kept
+from maskteach.envs.vec_stack import has_attr
 from maskteach.errors import MaskError, RunError
 from maskteach.files.writing import write_together
 from maskteach.lesson.loading import save_lesson
@@ -29,10 +30,8 @@ from maskteach.rollout.acting import predict
 from maskteach.rollout.drawing import record_gif
 from maskteach.rollout.play import summarize
 from maskteach.rollout.team_play import make_player
-from maskteach.teaching.batch import Setup
-from maskteach.teaching.types import Teaching
+from maskteach.teaching import Setup, Teaching
 from maskteach.teaching.wrappers.env import TaughtEnv
-from maskteach.teaching.wrappers.stack import has_attr
 from maskteach.teaching.wrappers.vec_env import CALL
 
 VALIDATION_SEED = 1_000_000

@@ -13,8 +13,8 @@ from stable_baselines3.common.vec_env import (
     VecTransposeImage,
 )
 
+from maskteach.envs.vec_stack import innermost, vec_layers
 from maskteach.sb3_private import last_observation
-from maskteach.teaching.wrappers.stack import innermost, vec_layers
 
 
 def raw_observation(model: BaseAlgorithm) -> Any:

@@ -9,7 +9,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 from maskteach.masks import provenance
 from maskteach.policy.buffers import REMINDING
-from maskteach.teaching.types import Teaching, mark_of, marks_of
+from maskteach.teaching import Teaching, mark_of, marks_of
 
 
 def check_mark(model: BaseAlgorithm, lesson: Teaching) -> None:

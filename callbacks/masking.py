@@ -15,18 +15,24 @@ from maskteach.callbacks.claiming import lend_policy, store_settled
 from maskteach.callbacks.first_observation import raw_observation
 from maskteach.callbacks.marking import check_mark, mark, remind_later
 from maskteach.callbacks.reporting import check_evaluation, check_order, log_teaching
+from maskteach.envs.vec_stack import has_attr, place_for_teacher
 from maskteach.errors import MaskError
+from maskteach.lesson.widening import unwidened, widened
 from maskteach.policy.buffers import fit_to_layout
 from maskteach.policy.head import TaughtHead
 from maskteach.sb3_private import last_observation, restart_episodes
-from maskteach.teaching.batch import Options, Setup
-from maskteach.teaching.env_link import Use
-from maskteach.teaching.masker import STEPS, Tally
-from maskteach.teaching.rewards import is_auto
-from maskteach.teaching.types import LessonLike, Teaching, as_lesson, split
-from maskteach.teaching.widening import unwidened, widened
+from maskteach.teaching import (
+    STEPS,
+    LessonLike,
+    Options,
+    Setup,
+    Tally,
+    Teaching,
+    as_lesson,
+    is_auto,
+    split,
+)
 from maskteach.teaching.wrappers.shaping import keep_infos
-from maskteach.teaching.wrappers.stack import has_attr, place_for_teacher
 from maskteach.teaching.wrappers.vec_env import CALL, TaughtVecEnv, find_taught
 
 
@@ -69,7 +75,7 @@ class ActionMaskCallback(BaseCallback):
     ) -> None:
         super().__init__(verbose)
         self._scales_rewards = is_auto(reward_scale)
-        self.lesson, self._beside = split(lesson)
+        self.lesson, self._python_teachers = split(lesson)
         self._active = self._attached = False
         self._pending: list[Teaching] = []
         self._physics_steps = self._decisions = 0
@@ -139,12 +145,12 @@ class ActionMaskCallback(BaseCallback):
     def _for_claims(self, function: Callable[..., None], model: BaseAlgorithm | None) -> None:
         """A team's teachers are in this process, since they stand above its VecEnv."""
         if (taught := find_taught(self.training_env)[1]) is not None:
-            function(taught.batch, model)
+            function(taught, model)
 
     def _adopt(self) -> None:
         setup: Setup = self._call("setup")[0]
         present = setup.lesson
-        if self._beside and len(self._beside) != len(setup.options.beside):
+        if self._python_teachers and len(self._python_teachers) != len(setup.options.python_teachers):
             raise MaskError("this env is taught already; give the Python teachers to teach(), and none here")
         if self._scales_rewards and not setup.options.scales_rewards:
             raise MaskError("this env is taught already; give reward_scale to teach(), and none here")
@@ -163,8 +169,8 @@ class ActionMaskCallback(BaseCallback):
         wrapper = TaughtVecEnv(
             base,
             self.lesson,
-            Options(beside=self._beside, scales_rewards=self._scales_rewards),
-            Use(training=True, is_users=True),
+            Options(python_teachers=self._python_teachers, scales_rewards=self._scales_rewards),
+            training=True,
         )
         if wrapper.batch.view.extends:
             raise MaskError(
@@ -185,8 +191,7 @@ class ActionMaskCallback(BaseCallback):
         )
         if attachment and goes_on and attachment.wrapper.venv is base:
             wrapper = attachment.wrapper
-            for teacher in wrapper.teachers:
-                teacher.guards.arm()
+            wrapper.guard(True)
             if wrapper.batch.lesson != self.lesson:
                 wrapper.set_lesson(self.lesson)
         elif (
@@ -259,8 +264,7 @@ def _detach(model: BaseAlgorithm, attachment: _Attachment) -> None:
     assert model.env is not None
     holder, wrapper = find_taught(model.env)
     attachment.wrapper.share_lesson(False)
-    for teacher in attachment.wrapper.teachers:
-        teacher.guards.release()
+    attachment.wrapper.guard(False)
     if wrapper is attachment.wrapper and holder is None:
         model.env = attachment.wrapper.venv
     elif wrapper is attachment.wrapper and holder is not None:

@@ -9,15 +9,13 @@ from stable_baselines3.common.callbacks import BaseCallback, CallbackList, EvalC
 
 from maskteach.callbacks.stacks import compare_wrappers, wrapper_names
 from maskteach.envs.statistics import read_statistics
+from maskteach.envs.vec_stack import has_attr, in_env
 from maskteach.errors import MaskError
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.survey import Env
 from maskteach.policy.head import TaughtHead
 from maskteach.policy.policy import FEWEST_ORDERED
-from maskteach.teaching.batch import Setup
-from maskteach.teaching.masker import Tally
-from maskteach.teaching.types import Teaching, declared, mark_of
-from maskteach.teaching.wrappers.stack import has_attr, in_env
+from maskteach.teaching import Setup, Tally, Teaching, declared, mark_of
 from maskteach.teaching.wrappers.vec_env import CALL
 
 

@@ -11,14 +11,14 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
 from maskteach.callbacks.wrapper_copies import WATCHERS, copy_of
+from maskteach.envs.batches import row, stack
 from maskteach.envs.seeding import generators_kept, shared_draws_from
+from maskteach.envs.vec_stack import vec_layers
 from maskteach.masks.layout import Array
 from maskteach.masks.survey import METHOD, layers
 from maskteach.rollout.acting import drawing_from, has_memory
 from maskteach.rollout.play import Actor, EnvSlot, Episode, Player, RecurrentObs
 from maskteach.sb3_private import env_indices
-from maskteach.teaching.view import row, stack
-from maskteach.teaching.wrappers.stack import vec_layers
 
 
 class StackedPlay:
@@ -67,8 +67,9 @@ class StackedPlay:
             seen = row(obs, slice(1))
             if self.player.remembers:
                 seen = RecurrentObs(seen, [slot.teacher])
-                if states := slot.teacher.policy_states:  # a wrapper may have made several steps of one
-                    slot.teacher.policy_states = {slot.teacher.decisions: states[max(states)]}
+                states = self.player.batch.policy_states[0]
+                if states:  # a wrapper may have made several steps of one
+                    self.player.batch.policy_states[0] = {slot.teacher.decisions: states[max(states)]}
             masks = None if self.player.batch.options.continuous else np.stack(outer.env_method(METHOD))[:1]
             actions = np.asarray(act(seen, masks))  # type: ignore[arg-type]
             obs, _, dones, _ = outer.step(actions.repeat(outer.num_envs, 0))
@@ -97,7 +98,7 @@ class _OneEpisode(VecEnv):
 
     def _seen(self) -> Any:
         """A wrapper may write into it, so it is made anew."""
-        seen = self._player.batch.view.batch(stack([self._slot.obs]), [self._slot.teacher])
+        seen = self._player.batch.observe([0], stack([self._slot.obs]))
         return row(seen, [0] * self.num_envs)
 
     def reset(self) -> VecEnvObs:
@@ -141,7 +142,7 @@ class _OneEpisode(VecEnv):
 
     def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> list[Any]:
         if method_name == METHOD:
-            return self._for_each(self._player.batch.masks()[0], indices)
+            return self._for_each(self._player.batch.masks([0])[0], indices)
         if method_name == "reset":
             return self._for_each((row(self.reset(), 0), self.reset_infos[0]), indices)
         return self._for_each(self._slot.env.get_wrapper_attr(method_name)(*args, **kwargs), indices)

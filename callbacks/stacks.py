@@ -7,11 +7,11 @@ import gymnasium as gym
 from stable_baselines3.common.vec_env import VecEnv
 
 from maskteach.envs.statistics import pooled, read_statistics, write_statistics
+from maskteach.envs.vec_stack import in_env
 from maskteach.errors import MaskError
 from maskteach.masks.limits import OF_BOUNDS
 from maskteach.masks.survey import BYSTANDERS, Env, has_method, layers
-from maskteach.teaching.batch import TeacherBatch
-from maskteach.teaching.wrappers.stack import in_env
+from maskteach.teaching import Teachers
 from maskteach.teaching.wrappers.vec_env import CALL
 
 _UNSEEN = BYSTANDERS | {
@@ -39,8 +39,8 @@ def wrapper_names(env: Env) -> list[tuple[str, bool]]:
     ]
 
 
-def limit_sources(batch: TeacherBatch) -> set[str]:
-    return {*batch.mask_sources(), *([OF_BOUNDS] if batch.teachers[0].has_bounds else [])}
+def limit_sources(batch: Teachers) -> set[str]:
+    return {*batch.mask_sources(), *([OF_BOUNDS] if batch.units else [])}
 
 
 def compare_wrappers(training: VecEnv, evaluated: list[tuple[str, bool]], who: str) -> None:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from maskteach.rollout.teacher_checker import check_teacher
     from maskteach.runs.agent import Agent
     from maskteach.runs.game_vec_env import pettingzoo_vec_env
-    from maskteach.teaching.teacher import Teacher
+    from maskteach.teaching import Teacher
     from maskteach.teaching.wrappers.teach import teach
 
 __all__ = [

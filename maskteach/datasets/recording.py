@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from maskteach.errors import InputError, RunError
+from maskteach.envs.batches import stack
+from maskteach.errors import RunError
 from maskteach.evaluation.episodes import Job, envs_for
 from maskteach.masks.layout import Array, Layout
 from maskteach.rollout.fault_catcher import FaultCatcher
 from maskteach.rollout.play import MAX_DECISIONS, EnvSlot, Episode, Masks, Observations
 from maskteach.runs.agent import Agent
-from maskteach.teaching.types import declared
-from maskteach.teaching.unmirror import env_choices, env_mask
-from maskteach.teaching.view import stack
+from maskteach.teaching import declared
 
 _SCALARS = (bool, int, float, str, np.number, np.bool_)
 
@@ -52,7 +51,7 @@ def _play(agent: Agent, tapes: Mapping[Any, "_Tape"]) -> None:
     def act(obs: Observations, masks: Masks) -> Array:
         actions = agent.choose(obs, masks)
         busy = [slot for slot in player.slots if not slot.episode.ending]
-        for slot, choices in zip(busy, player.batch.choices(actions, len(busy)).tolist(), strict=True):
+        for slot, choices in zip(busy, player.batch.as_choices(actions, len(busy)).tolist(), strict=True):
             tapes[slot.env].decide(slot, choices)
         return actions
 
@@ -79,15 +78,15 @@ class _Tape:
         if slot.episode.decisions:
             self.rewards.append(slot.reward)
         if slot.episode.ending:
-            try:
-                slot.teacher.read_own_mask(slot.obs, slot.episode.info)
-                self.masks.append(env_mask(slot.teacher))
-            except InputError:  # a last state need not allow anything
-                self.masks.append([0] * len(self.codec.env_sizes))
+            is_open = (
+                slot.teacher.batch.final_mask(slot.teacher.row) is not None
+            )  # a last state need not allow anything
+            bits = slot.teacher.env_mask() if is_open else [0] * len(self.codec.sizes)
+            self.masks.append(bits[self.codec.added :])
 
     def decide(self, slot: EnvSlot, choices: Sequence[int]) -> None:
-        self.choices.append(list(env_choices(slot.teacher, choices)))
-        self.masks.append(env_mask(slot.teacher, choices))
+        self.choices.append(slot.teacher.routed(choices)[self.codec.added :])
+        self.masks.append(slot.teacher.env_mask(choices)[self.codec.added :])
 
     def finish(self, fault: str) -> Recording:
         episode = self.episode

@@ -1,6 +1,7 @@
 """Checking the action that an env really gets, beneath each wrapper that could change or repeat it."""
 
 import copy
+import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import numpy as np
 from maskteach.envs.odometer import Odometer
 from maskteach.errors import MaskError
 from maskteach.masks.actions import ActionCodec
-from maskteach.masks.limits import Limits, are_alike, limits_in
+from maskteach.masks.limits import ROUNDING, Limits, are_alike, limits_in
 from maskteach.masks.survey import BYSTANDERS, Env, Transparent, changes_actions, layers, says_it_repeats
 
 REFUSAL = "refused_action"
@@ -30,21 +31,25 @@ class Permit:
     action: Any
     """The one that was chosen."""
     codec: ActionCodec
-    bits: Callable[[], Sequence[int]]
-    """Gives those of each dimension."""
+    limits: Callable[[], Sequence[tuple[float, float, int]]]
+    """Gives each dimension's lowest and highest command, and the bits of its choices."""
     refuses: bool = True
     """Whether any other action must be a wrapper's doing. A person may override a loaded agent's."""
 
     def allows(self, action: Any) -> bool:
         """A value between two bins needs both. With None, it says whether any action would do."""
+        rows = zip(self.limits(), self.codec.env_sizes, strict=True)
         if action is None:
-            return [bits + 1 for bits in self.bits()] == [1 << size for size in self.codec.env_sizes]
+            return all(limits == (-1, 1, (1 << size) - 1) for limits, size in rows)
         try:
-            choices = self.codec.encode(action).round(4)
+            choices = self.codec.encode(action).round(5).tolist()
         except MaskError:
             return False
-        rows = zip(self.bits(), np.floor(choices).tolist(), np.ceil(choices).tolist(), strict=True)
-        return all(bits >> int(below) & bits >> int(above) & 1 for bits, below, above in rows)
+        return all(
+            bits >> math.floor(choice) & bits >> math.ceil(choice) & 1
+            and (size == 1 or low - ROUNDING <= 2 * choice / (size - 1) - 1 <= high + ROUNDING)
+            for ((low, high, bits), size), choice in zip(rows, choices, strict=True)
+        )
 
 
 class Guard:

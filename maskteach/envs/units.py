@@ -12,7 +12,7 @@ from maskteach.envs.actions import AddSelector, BinActions
 from maskteach.envs.guard import guard_beneath
 from maskteach.errors import MaskError
 from maskteach.masks.actions import ActionCodec
-from maskteach.masks.layout import Array, bits_of
+from maskteach.masks.layout import Array
 from maskteach.masks.limits import OF_BOUNDS, are_alike
 from maskteach.masks.survey import Env, changes_actions, layers
 
@@ -20,7 +20,7 @@ MARGIN = 1e-6
 """Of a dimension's greatest value. It is more than a wrapper's sums in float32 are off by."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Units:
     """What the choices of the outermost actions become, for the env that gives the bounds."""
 
@@ -28,41 +28,27 @@ class Units:
     """For each of that env's dimensions, its value under each choice; the last is repeated to fill the row."""
     drivers: Sequence[int]
     """For each of them, the outer dimension whose choice that is."""
+    is_converted: bool = True
+    """Whether a wrapper stands between the two, whose sums may be a little off."""
 
-    def allowed(self, bounds: Array, bits: Sequence[int]) -> list[int]:
-        """Of the choices in `bits`, those within the bounds."""
-        inside = (bounds[0, :, None] <= self.values) & (self.values <= bounds[1, :, None])
-        allowed = list(bits)
-        for driver, flags in zip(self.drivers, inside, strict=True):
-            allowed[driver] &= bits_of(flags)
-        return allowed
-
-    def commands(self, bounds: Array, dimensions: int) -> Array:
-        """The lowest and the highest command of each outer dimension, if the values lie evenly."""
-        ends = np.array([[-1.0], [1.0]]).repeat(dimensions, 1)
-        rows = zip(self.drivers, self.values[:, [0, -1]].tolist(), bounds.T.tolist(), strict=True)
-        for driver, (first, last), (low, high) in rows:
-            if first != last:
-                margin = min(MARGIN * max(abs(first), abs(last)), (high - low) / 2)
-                low += margin * (low > min(first, last))
-                high -= margin * (high < max(first, last))
-                start, stop = sorted(2 * (end - first) / (last - first) - 1 for end in (low, high))
-                ends[:, driver] = max(ends[0, driver], start), min(ends[1, driver], stop)
-        return ends
+    @classmethod
+    def of_bins(cls, codec: ActionCodec) -> "Units | None":
+        """Where no wrapper converts the actions; None unless they are a Box."""
+        return None if codec.values is None else cls(codec.values, range(len(codec.values)), False)
 
 
 def find_units(bounds: Any, codec: ActionCodec, is_exact: bool, env: Env) -> Units | None:
-    """None if no wrapper converts the actions on their way to the env that gave these bounds."""
+    """None if these bounds speak of no Box of actions."""
     stack: list[Any] = list(layers(env))
     seen = [guard.limits.given.get(OF_BOUNDS) if guard else None for guard in map(guard_beneath, stack)]
     depth = max((at + 1 for at, each in enumerate(seen) if are_alike(each, bounds)), default=0)
     if not isinstance(stack[depth].action_space, gym.spaces.Box):
-        return None
+        return Units.of_bins(codec)
     needed = [layer for layer in stack[:depth] if _changes_space(layer)]
     # One that keeps the space may add noise, say. It is then left to the guard.
     for chain in ([layer for layer in stack[:depth] if layer in needed or _converter(layer)], needed):
         if not chain:
-            return None
+            return Units.of_bins(codec)
         converters = [convert for convert in map(_converter, chain) if convert]
         if len(converters) == len(chain) and (units := _tried(converters, codec, is_exact)):
             return units

@@ -19,7 +19,7 @@ from maskteach.runs.building import make_env
 from maskteach.runs.config import Config
 from maskteach.runs.defaults import fresh_config
 from maskteach.runs.snapshot import Metadata
-from maskteach.teaching.rewards import shaping
+from maskteach.teaching import Teacher, shaping
 from maskteach.training.learner import Stop, TrainingStack
 
 MOST_STEPS = 25_000  # of one try, which a person waits for
@@ -134,9 +134,11 @@ class _Recorder:
         self.segment, self.reported, self.calls = Segment(), 0, 0
 
     def see(self, rewards: Array, dones: Array, infos: Sequence[dict[str, Any]]) -> None:
-        segment, teachers = self.segment, self.learner.batch.teachers
+        segment, batch = self.segment, self.learner.batch
         fall_cost = _fall_cost(self.learner.config, self.learner.metadata)
-        for teacher, reward, done, info in zip(teachers, rewards.tolist(), dones, infos, strict=True):
+        for total, reward, done, info in zip(
+            batch.last_returns.tolist(), rewards.tolist(), dones, infos, strict=True
+        ):
             segment.steps += info.get("physics_steps", 1)
             segment.reward += (
                 -fall_cost if fall_cost is not None and info.get("fell") else reward - shaping(info)
@@ -144,9 +146,9 @@ class _Recorder:
             if "fell" in info:
                 segment.falls = (segment.falls or 0) + bool(info["fell"])
             if done:
-                segment.returns.append(teacher.last_return)
+                segment.returns.append(total)
         self.calls, segment.prices_falls = self.calls + 1, fall_cost is not None
-        segment.degrees += [abs(each.off) for each in teachers[self.calls % len(teachers)].ranges()]
+        segment.degrees += [abs(each.off) for each in Teacher.of(batch, self.calls % len(batch)).ranges()]
 
     def after_step(self, _: bool) -> None:
         while self.reported < min(self.learner.steps * SEGMENTS // self.learner.total, SEGMENTS):

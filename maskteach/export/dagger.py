@@ -20,7 +20,7 @@ from maskteach.parallel.retries import TRAINING_SEEDS
 from maskteach.rollout.play import Episode
 from maskteach.runs.adapters.base import settled
 from maskteach.runs.agent import Agent
-from maskteach.teaching.types import declared
+from maskteach.teaching import declared
 from maskteach.training.validation import SCORING_SEED
 
 SAMPLES_PER_UPDATE = 15

@@ -82,12 +82,14 @@ def _files(agent: Agent) -> dict[str, bytes]:
             ],
             mask_sources=sorted(inputs.mask_sources),
             needs_env=agent.needs_env,
-            reads_env=agent.teacher.reads_env,
-            has_bounds=inputs.has_bounds,
-            units=(inputs.units.values.tolist(), list(inputs.units.drivers)) if inputs.units else None,
+            reads_env=agent.batch.reads_env,
+            has_bounds=inputs.units is not None,
+            units=(inputs.units.values.tolist(), list(inputs.units.drivers))
+            if inputs.units and inputs.units.is_converted
+            else None,
             parts=[(list(path), space_to_data(space)) for path, space in inputs.parts],
             statistics={name: array.tolist() for name, array in agent.statistics.items()},
-            decision_seconds=agent.teacher.decision_seconds,
+            decision_seconds=agent.batch.facts.decision_seconds,
             sensed=inputs.sensed,
             servos=dict(metadata_of(env).get("servos", {})),
             checksums={name: checksum(text) for name, text in texts.items()} | {names.POLICY: digest(graph)},

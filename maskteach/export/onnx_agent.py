@@ -9,10 +9,20 @@ import numpy as np
 
 from maskteach.envs.units import Units
 from maskteach.errors import MaskError, RunError
-from maskteach.export.manifest import CONFIG, LESSON, MANIFEST, POLICY, digest, read_manifest, space_from_data
+from maskteach.export.manifest import (
+    CONFIG,
+    LESSON,
+    MANIFEST,
+    POLICY,
+    Manifest,
+    digest,
+    read_manifest,
+    space_from_data,
+)
 from maskteach.export.runtime import import_onnxruntime
 from maskteach.files.document import read_text
 from maskteach.lesson.loading import lesson_from_text, names_code
+from maskteach.masks.actions import ActionCodec
 from maskteach.masks.layout import Array
 from maskteach.rollout.play import Masks, Observations, RecurrentObs
 from maskteach.runs.acting import BaseAgent, Inputs
@@ -21,12 +31,16 @@ from maskteach.runs.config import Config, load_config
 from maskteach.runs.folder import refuse_imports
 from maskteach.runs.record import checksum, reading
 from maskteach.runs.snapshot import MAX_BYTES
-from maskteach.teaching.batch import TeacherBatch
-from maskteach.teaching.continuous import Allowed
-from maskteach.teaching.env_link import EnvFacts, EnvLink, Use
+from maskteach.teaching import Allowed, EnvFacts, EnvLink, Purpose, Teachers
 
 STATES = ("hidden", "cell")
 _TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(int64)": np.int64}
+
+
+def _units(manifest: Manifest, codec: ActionCodec) -> Units | None:
+    if manifest.units:
+        return Units(np.array(manifest.units[0]), manifest.units[1])
+    return Units.of_bins(codec) if manifest.has_bounds else None
 
 
 class OnnxAgent(BaseAgent):
@@ -45,8 +59,7 @@ class OnnxAgent(BaseAgent):
             seen, taken = map(space_from_data, (manifest.observation_space, manifest.action_space))
             self._known = Inputs(
                 frozenset(manifest.mask_sources),
-                manifest.has_bounds,
-                Units(np.array(manifest.units[0]), manifest.units[1]) if manifest.units else None,
+                _units(manifest, ActionCodec(taken, config.bins)),
                 [(tuple(path), space_from_data(space)) for path, space in manifest.parts],
                 manifest.sensed,
             )
@@ -54,11 +67,11 @@ class OnnxAgent(BaseAgent):
         options = replace(options_for(config, lesson), links=manifest.links)
         if manifest.reads_env:
             with make_env(config) as env:
-                batch = TeacherBatch.beside([env], lesson, options, Use())
+                batch = Teachers.of_envs([env], lesson, options, Purpose())
         else:
             commands = [None if each is None else np.array(each) for each in manifest.commands]
             facts = EnvFacts(manifest.decision_seconds, commands)
-            batch = TeacherBatch(lesson, seen, taken, [EnvLink()], facts, options, Use())
+            batch = Teachers(lesson, seen, taken, [EnvLink()], facts, options, Purpose())
         super().__init__(config, batch, manifest.stage, manifest.needs_env)
         self.take_statistics(statistics)
         self._session = self._open_policy()

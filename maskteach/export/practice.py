@@ -19,7 +19,6 @@ from maskteach.masks.survey import Env
 from maskteach.rollout.fault_catcher import FaultCatcher
 from maskteach.rollout.play import Episode, Masks, Observations
 from maskteach.runs.agent import Agent
-from maskteach.teaching.unmirror import env_mask
 
 SHAKE = 0.5
 """The standard deviation of the noise, in commands."""
@@ -61,7 +60,7 @@ def practise(
         player = agent.player(catchers)
         if student is not None:  # it has to keep out of the others' way by itself
             player.choose_again = None
-            player.batch.strict = False  # a choice outside the mask is counted, and played
+            player.batch.is_strict = False  # a choice outside the mask is counted, and played
         layout = Layout(player.batch.codec.env_sizes)
 
         def act(obs: Observations, masks: Masks) -> Array:
@@ -74,7 +73,7 @@ def practise(
             )
             labels.append(routed[:, added:][:, dimensions])
             for slot, choices in zip(busy, actions.tolist(), strict=True):
-                bits.append(layout.pack(env_mask(slot.teacher, choices)))
+                bits.append(layout.pack(slot.teacher.env_mask(choices)[added:]))
             if student is None:
                 return actions
             chosen = student.choose(observations[-1])
@@ -92,11 +91,7 @@ def practise(
     masks = _padded(layout.to_array(bits), layout, interface)
     examples = Examples(np.concatenate(observations), np.concatenate(labels), masks)
     faults = [catcher.fault for catcher in catchers if catcher.fault]
-    met_own_mask = any(
-        each.own_mask.sources or each.own_mask.has_resized or each.has_bounds
-        for each in player.batch.teachers
-    )
-    return Practice(examples, episodes, faults, breaks, met_own_mask)
+    return Practice(examples, episodes, faults, breaks, player.batch.has_own_limits)
 
 
 def dataset_examples(path: Path, env: Env, bins: int, interface: Interface) -> Examples:

@@ -23,7 +23,7 @@ from maskteach.masks.forms import read_mask
 from maskteach.masks.layout import Array, Layout
 from maskteach.masks.survey import KEY
 from maskteach.sb3_private import last_observation
-from maskteach.teaching.env_teacher import FINAL_MASK
+from maskteach.teaching import FINAL_MASK
 from maskteach.teaching.wrappers.vec_env import CALL
 
 _NO_MASKS = "these steps have no masks, so their targets would count on forbidden actions"

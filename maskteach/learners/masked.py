@@ -7,7 +7,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 
 from maskteach.callbacks.masking import ActionMaskCallback
-from maskteach.teaching.wrappers.stack import has_attr
+from maskteach.envs.vec_stack import has_attr
 from maskteach.teaching.wrappers.vec_env import CALL
 
 

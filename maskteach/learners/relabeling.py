@@ -13,12 +13,7 @@ import numpy as np
 from maskteach.envs.observations import RAW_OBS
 from maskteach.learners.rows import LAST_OBS
 from maskteach.masks.layout import Array
-from maskteach.teaching.batch import TeacherBatch
-from maskteach.teaching.env_link import EnvLink, Use
-from maskteach.teaching.env_teacher import LessonState
-from maskteach.teaching.intervals import Ends
-from maskteach.teaching.lesson_masker import LessonMasker
-from maskteach.teaching.types import declared
+from maskteach.teaching import Judge, LessonState, Teachers, declared
 
 LARGEST_ENTRY = 512  # a larger array is mostly a picture, and is not kept
 WIDEST = 4096  # numbers in one state, so that an info with ever new keys cannot fill the memory
@@ -149,31 +144,13 @@ class StateCodec:
 class Relabeler:
     """One lesson's view of stored steps. It raises LessonError or MaskError where it cannot judge one."""
 
-    def __init__(self, batch: TeacherBatch, codec: StateCodec) -> None:
-        self.lesson, self._codec = declared(batch.lesson), codec
-        self._phases = {_code(name): name for name in self.lesson.phases}
-        first = batch.teachers[0]
-        self._teacher = type(first)(
-            self.lesson,
-            first.codec.env_space,
-            EnvLink(),
-            Use(training=True),
-            mirror=first.mirror,
-            bins=batch.options.bins,
-            decision_seconds=first.decision_seconds,
-        )
+    def __init__(self, batch: Teachers, codec: StateCodec) -> None:
+        self._judge, self._codec = Judge(batch), codec
+        self._phases = {_code(name): name for name in declared(batch.lesson).phases}
 
     def judge(
         self, before: list[float], choices: list[Any], after: list[float]
-    ) -> tuple[Sequence[Ends], float, Sequence[Ends]]:
+    ) -> tuple[Array, float, Array]:
         """What was allowed before a step, the cost of straying in it, and what is allowed after it."""
-        masker = self._teacher.masker
-        assert isinstance(masker, LessonMasker)
-        allowed = self._allowed(before)
-        cost = masker.charge(masker.bound.action_cost, choices)
-        later = self._allowed(after)
-        return allowed, cost + masker.charge(masker.bound.state_cost, choices), later
-
-    def _allowed(self, row: list[float]) -> Sequence[Ends]:
-        self._teacher.stand_at(self._codec.unpack(row, self._phases))
-        return self._teacher.intervals()
+        first, second = (self._codec.unpack(row, self._phases) for row in (before, after))
+        return self._judge.judge(first, choices, second)

@@ -16,8 +16,7 @@ from maskteach.learners.horizon import draw_spans
 from maskteach.learners.relabeling import Relabeler, StateCodec
 from maskteach.learners.rows import CountsRows
 from maskteach.masks.layout import Array
-from maskteach.teaching.batch import TeacherBatch
-from maskteach.teaching.types import Teaching, written
+from maskteach.teaching import StateRecorder, Teachers, Teaching, written
 
 PARTS = 4
 """Of a reward: the env's with any bonus, whether it fell, the effort, and last the cost of straying."""
@@ -57,9 +56,10 @@ class LessonReplay(CountsRows, ReplayBuffer):
     After an edit of the lesson, a step's intervals and its cost of straying are worked out anew when it is next drawn.
     """
 
-    def __init__(self, *args: Any, teachers: TeacherBatch, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, teachers: Teachers, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.teachers, shape = teachers, (self.buffer_size, self.n_envs)
+        self.recorder = StateRecorder(teachers)
         self.ends = np.zeros((*shape, 2, self.action_dim, 2), np.float32)
         """The lowest and highest command, before the step and after it."""
         self.parts = np.zeros((*shape, PARTS), np.float32)
@@ -88,7 +88,7 @@ class LessonReplay(CountsRows, ReplayBuffer):
         self._follow_lesson()
         self.ends[self.pos], self.parts[self.pos], self.choices[self.pos] = ends, parts, choices
         self.judged_under[self.pos] = is_current * self._stamp
-        states = [(teacher.before, teacher.after) for teacher in self.teachers.teachers]
+        states = self.recorder.steps
         if (first := states[0][1]) is not None:
             if self.codec is None:
                 self.use_codec(StateCodec.like(first, len(self.teachers.layout.sizes)))

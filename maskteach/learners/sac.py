@@ -14,7 +14,7 @@ from maskteach.learners.replay import LessonReplay
 from maskteach.learners.sac_policy import IntervalSACPolicy
 from maskteach.masks.layout import Array
 from maskteach.sb3_private import last_observation
-from maskteach.teaching.batch import TeacherBatch
+from maskteach.teaching import Teachers
 
 if TYPE_CHECKING:
     from maskteach.learners.sac_passes import SACPasses
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class RewardSource(Protocol):
     """What stands between the teachers and the learner in a run."""
 
-    batch: TeacherBatch
+    batch: Teachers
     choices: Array
     reward_parts: Array
     """Of the latest step, as `LessonReplay` keeps them."""
@@ -70,16 +70,16 @@ class LessonSAC(SAC):
         """The untrained actor explores around the lesson's pull, so there is no phase of uniform actions."""
         batch = self.source.batch
         actions = self._passes.explore(last_observation(self))
-        self._allowed, self._lesson = batch.allowed(), batch.lesson
+        self._allowed, self._lesson = batch.allowed(batch.all), batch.lesson
         return actions, self._allowed.commands(actions)[:, batch.driven]
 
     def _store_transition(
         self, replay_buffer: Any, buffer_action: Array, new_obs: Any, reward: Array, dones: Array, infos: Any
     ) -> None:
         batch = self.source.batch
-        later, is_current = batch.allowed().ends, np.full(len(dones), batch.lesson is self._lesson)
+        later, is_current = batch.allowed(batch.all).ends, np.full(len(dones), batch.lesson is self._lesson)
         for index in np.flatnonzero(dones):
-            final = batch.teachers[index].final_intervals
+            final = replay_buffer.recorder.final_ends[index]
             later[index] = self._allowed.ends[index] if final is None else final
         ends = np.stack([self._allowed.ends, later], 1)[:, :, batch.driven]
         replay_buffer.annotate(self.source.choices, ends, self.source.reward_parts, is_current)

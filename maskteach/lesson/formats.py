@@ -5,13 +5,14 @@ give it the same meaning.
 """
 
 import math
-import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from maskteach.errors import LessonError
 from maskteach.files.document import Key
+from maskteach.graph.nodes import Node, constant
 from maskteach.lesson.formulas import formula
 from maskteach.lesson.names import Names, expression_of
 from maskteach.lesson.schema import Lesson
@@ -107,23 +108,40 @@ def check_bins(lesson: Lesson, sizes: Sequence[int], is_exact: bool) -> None:
     """Refuses a command range of such a lesson whose ends the two formats give to different bins."""
     if lesson._states_format or len(sizes) != len(lesson.actions):
         return
-    names, values = Names(lesson), [0.0, 0.0, *(param.value for param in lesson.params.values())]
+    names, params = Names(lesson), _Params(lesson)
     for key, block in lesson.limits():
         for name, span in block.commands.items():
             here, half = (*key, "commands", name), (sizes[names.dimension(name, key)] - 1) / 2
             for end, outwards in zip(span.range, (-1, 1), strict=True):
                 reads = expression_of(end)
-                if re.search(r"(?i)\b(obs|info)\b", reads.text) or not {*reads.names} <= {*lesson.params}:
+                if reads.reads or not {*reads.names} <= {*lesson.params}:
                     raise _differs(
                         lesson, here, "the ends of this range go to the nearest bin, even outwards"
                     )
-                command = formula(names, here, end).run(values, None, {})
+                value = formula(reads.term, params)
+                command = float(value.data[0]) if value.is_constant else 1.0
                 place = min(max(command, -1), 1) * half + half
                 nearest = math.floor(place + 0.5)
                 if not is_exact and (nearest - place) * outwards > ON_A_BIN:
                     raise _differs(
                         lesson, here, f"a limit of {command:g} lets {nearest / half - 1:.3g} through"
                     )
+
+
+@dataclass
+class _Params:
+    """The context of an expression that reads params alone."""
+
+    lesson: Lesson
+
+    def name(self, name: str) -> Node:
+        return constant(self.lesson.params[name].value)
+
+    def ages(self, name: str) -> NoReturn:
+        raise KeyError(name)
+
+    def read(self, read: object) -> NoReturn:
+        raise KeyError(read)
 
 
 def check_phase_flags(lesson: Lesson) -> None:

@@ -1,147 +1,243 @@
-"""A lesson's expressions as functions, whose failures name the expression and the cause."""
+"""A lesson's expressions as nodes of a graph.
+
+What would be an error for one number is NaN here, so that `and`, `or` and `if` can pass over it as Python would.
+"""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from maskteach.errors import suggest
-from maskteach.files.document import Key
-from maskteach.lesson.arrays import flags
-from maskteach.lesson.expressions import Expression, Formula, Term, define, function_from, parse_expression
-from maskteach.lesson.names import Names, expression_of, expressions
-from maskteach.lesson.schema import Lesson
-from maskteach.masks.layout import bits_of
+from maskteach.graph.nodes import (
+    Node,
+    Value,
+    apply,
+    clip,
+    constant,
+    equal,
+    fault,
+    floor,
+    gather,
+    maximum,
+    minimum,
+    summary,
+    truth,
+    where,
+    widened,
+)
+from maskteach.graph.operations import Op
+from maskteach.lesson.syntax import CHOICE, Call, Lookup, Read, Summary, Term
 
-FAULTS = (ArithmeticError, LookupError, TypeError, ValueError)
-"""What compiled expressions raise for bad values. Run alone, the one at fault names itself."""
-
-
-def constant(value: float) -> Term:
-    return Term(f"({value!r})", lambda values, obs, info: value, is_constant=True)
-
-
-def formula(names: Names, key: Key, value: float | str, is_condition: bool = False) -> Term:
-    """Compiled once, although a lesson-wide rule is asked for in every phase."""
-    if isinstance(value, float):
-        return constant(value)
-    if (place := (*key, value, is_condition)) not in names.compiled:
-        expression = parse_expression(value, "", is_condition)
-        run = _compile(names, [("return ", key, expression)])
-        names.compiled[place] = Term(_source(names, key, expression), run)
-    return names.compiled[place]
-
-
-def condition(names: Names, key: Key, value: float | str) -> Term:
-    """One that fails on a NaN, which would count as true."""
-    return formula(names, key, value, is_condition=True)
+MOST_ENTRIES = 2**24
+"""Of an array that is summed up, times the choices that it is summed up for."""
+OUT_OF_RANGE = "an index is out of range ({:g}); guard it, as in i < 5 and obs[i] > 0"
+NOT_WHOLE = "the index {:g} is no whole number; divide with //, not /"
 
 
-def signal_reader(names: Names, starting: Collection[str] = ()) -> Formula:
-    """A function that writes every signal into its place in the list of values, and starts that memory."""
-    lesson, lines = names.lesson, []
-    for name in names.signal_order(at_start=bool(starting)):
-        if not (is_signal := name in lesson.signals) and name not in starting:
-            continue
-        expression = expression_of(lesson.signals[name] if is_signal else lesson.memory[name].start)
-        start = f"v[{names.slots[name]}] = {'' if expression.is_float else 'float'}"
-        lines.append((start, ("signals", name) if is_signal else ("memory", name, "start"), expression))
-        if name in names.opposites:
-            lines.append((f"v[{names.hidden[f'-{name}']}] = -", ("signals", name), expression_of(name)))
-    return _compile(names, lines)
+class Context(Protocol):
+    """What an expression can read."""
+
+    def name(self, name: str) -> Node: ...
+
+    def ages(self, name: str) -> tuple[int, Node]:
+        """For `since(ACTION)`, the number of its first choice, and the decisions since each was made."""
+
+    def read(self, read: Read) -> tuple[Node, tuple[int, ...]]:
+        """Its entries in a row, and its shape."""
 
 
-def for_one_choice(names: Names, key: Key, value: float | str) -> Callable[..., float]:
-    """A function of the values, the observation, the info and a choice."""
-    one = parse_expression(str(value), "one")
-    for_one = function_from("v, obs, info, c", [f"return {_source(names, key, one)}"])
-
-    def run(values: list[float], obs: Any, info: Mapping[str, Any], choice: int) -> float:
-        try:
-            if math.isnan(result := for_one(values, obs, info, float(choice))):
-                raise ValueError("it is NaN")
-        except Exception as error:
-            cause = _cause(one, error, obs, info)
-            raise names.lesson.error(key, f"in {one.text!r}, for the choice {choice}: {cause}") from None
-        return float(result)
-
-    return run
+def _near(value: Node, target: Node, width: Node) -> Node:
+    """1 on the target, and 0.37 when `width` off it."""
+    miss = (value - target) / width
+    return apply(Op.EXP, -miss * miss)
 
 
-def choice_filter(names: Names, key: Key, value: float | str, choices: range) -> Callable[..., int]:
-    """For an `only`, a function that gives the bits of the choices for which its condition holds."""
-    for_one, numbers = for_one_choice(names, key, value), np.array(choices, float)
-    for_all = function_from(
-        "v, obs, info, c", [f"return {_source(names, key, parse_expression(str(value), 'all'))}"]
-    )
+_FUNCTIONS: dict[str, Callable[..., Node]] = {
+    "+": partial(apply, Op.ADD),
+    "-": partial(apply, Op.SUB),
+    "*": partial(apply, Op.MUL),
+    "/": partial(apply, Op.DIV),
+    "//": partial(apply, Op.FLOOR_DIV),
+    "%": partial(apply, Op.MOD),
+    "negative": lambda x: -x,
+    "==": equal,
+    "!=": lambda x, y: ~equal(x, y),
+    "<": lambda x, y: x < y,
+    "<=": lambda x, y: x <= y,
+    ">": lambda x, y: x > y,
+    ">=": lambda x, y: x >= y,
+    "and": lambda x, y: where(x, y, 0.0),
+    "or": lambda x, y: where(x, x, y),
+    "not": lambda x: equal(x, 0.0),
+    "if": where,
+    "min": lambda *values: reduce(minimum, values),
+    "max": lambda *values: reduce(maximum, values),
+    "clip": lambda x, low, high: where(x < low, clip(x, low, high), minimum(x, high)),
+    "sign": lambda x: (x > 0.0) - (x < 0.0),
+    "degrees": lambda x: x * (180 / math.pi),
+    "radians": lambda x: x * (math.pi / 180),
+    "near": _near,
+    **{name: partial(apply, Op[name.upper()]) for name in ("abs", "sin", "cos", "atan2", "sqrt", "exp")},
+}
+# name: (its operation, what an entry that is not there counts as)
+_SUMMARIES = {
+    "sum": (Op.SUM_OF, 0.0),
+    "min": (Op.MIN_OF, math.inf),
+    "max": (Op.MAX_OF, -math.inf),
+    "any": (Op.MAX_OF, 0.0),
+    "all": (Op.MIN_OF, 1.0),
+}
 
-    def allowed(values: list[float], obs: Any, info: Mapping[str, Any]) -> int:
-        try:
-            return bits_of(flags(for_all(values, obs, info, numbers), len(choices)))
-        except FAULTS:  # one by one, a fault is named, or turns out to lie in a branch that no choice takes
-            return bits_of(np.array([for_one(values, obs, info, choice) != 0 for choice in choices]))
 
-    return allowed
+class _Grid(NamedTuple):
+    """A value for each choice and each entry of an array, choice after choice. Either number may be 1."""
 
+    node: Node
+    entries: int = 1
+    length: Node | None = None
+    """How many of the entries are there, which a slice with computed ends makes a node. None for a number."""
 
-def _compile(names: Names, lines: Sequence[tuple[str, Key, Expression]]) -> Formula:
-    def fail(index: int, error: Exception, obs: Any, info: Mapping[str, Any]) -> NoReturn:
-        _, key, expression = lines[index]
-        raise names.lesson.error(
-            key, f"in {expression.text!r}: {_cause(expression, error, obs, info)}"
-        ) from None
+    @property
+    def choices(self) -> int:
+        return self.node.width // self.entries
 
-    return define([start + _source(names, key, expression) for start, key, expression in lines], fail)
-
-
-def _source(names: Names, key: Key, expression: Expression) -> str:
-    return f"({expression.source(lambda name: names.slots_of(name, key))})"
+    def spread(self, choices: int, entries: int) -> Node:
+        if self.node.width == 1 or (self.choices, self.entries) == (choices, entries):
+            return self.node
+        rows, columns = np.arange(choices) % self.choices, np.arange(entries) % self.entries
+        return self.node[(rows[:, None] * self.entries + columns).ravel()]
 
 
-def _cause(expression: Expression, error: Exception, obs: Any, info: Mapping[str, Any]) -> str:
-    if isinstance(error, ZeroDivisionError):
-        return "division by zero; guard the divisor, as in x / max(y, 0.01)"
-    if fault := _obs_fault(expression, obs):
-        return fault
-    if isinstance(error, KeyError) and isinstance(obs, Mapping) and f"obs[{error}]" in expression.source(len):
-        return f"obs has no key {error}; {suggest(str(error.args[0]), obs)}"
-    if isinstance(error, KeyError):
-        key = str(error.args[0])
-        hint = suggest(key, map(str, info))
-        if "x_position" in info and "physics_steps" not in info:  # one of Gymnasium's bodies, as it comes
-            return (
-                f"info has no key {key!r}; a body's lesson needs the wrapper Body: maskteach.envs.Body(env)"
+def formula(term: Term, context: Context, choices: Sequence[float] = ()) -> Node:
+    """Its value; inside `only`, one for each of these choices."""
+    node = _Evaluator(context, choices).grid(term).node
+    return widened(node, len(choices)) if choices else node
+
+
+class _Evaluator:
+    def __init__(self, context: Context, choices: Sequence[float]) -> None:
+        self._context, self._choices = context, choices
+        self._known: dict[int, _Grid] = {}
+        """By a term's id. The middle of a chain of comparisons stands in two of them."""
+
+    def grid(self, term: Term | None) -> _Grid:
+        if id(term) not in self._known:
+            self._known[id(term)] = self._worked_out(term)
+        return self._known[id(term)]
+
+    def _worked_out(self, term: Term | None) -> _Grid:
+        if isinstance(term, Lookup):
+            return self._lookup(term)
+        if isinstance(term, Summary):
+            return _Grid(_summary(term.function, self.grid(term.array)))
+        if not isinstance(term, Call):
+            return _Grid(self._context.name(term) if isinstance(term, str) else constant(term or 0.0))
+        if term.function == CHOICE:
+            return _Grid(constant(self._choices))
+        if term.function == "since":
+            start, ages = self._context.ages(str(term.arguments[0]))
+            choice = self.grid(term.arguments[1]).node
+            missing = f"there is no choice {{:g}}; use {start} to {start + ages.width - 1}"
+            return _Grid(gather(ages, _place(choice, choice - start, ages.width, missing)))
+        return _together(_FUNCTIONS[term.function], [self.grid(each) for each in term.arguments])
+
+    def _lookup(self, term: Lookup) -> _Grid:
+        values, shape = self._context.read(term.read)
+        if values.op is Op.FAULT or term.read.kind != "array":
+            return _Grid(values)
+        if len(term.indices) > len(shape):
+            return _Grid(fault("there is a [ ] too many"))
+        if not term.is_summed and len(term.indices) < len(shape):
+            count = math.prod(shape[len(term.indices) :])
+            return _Grid(
+                fault(f"it holds {count} value(s) for each choice; pick one with [ ], or take their sum")
             )
-        return f'info has no key {key!r}; {hint} (if it comes only at times, write info.get("{key}", 0))'
-    if isinstance(error, IndexError):
-        return f"an index is out of range ({error}); guard it, as in i < 5 and obs[i] > 0"
-    return f"{error}"
+        first, runs = constant(0.0), []
+        for axis, size in enumerate(shape):
+            index = term.indices[axis] if axis < len(term.indices) else Call("slice", (None, None, None))
+            stride = math.prod(shape[axis + 1 :])
+            if isinstance(index, Call) and index.function == "slice":
+                start, step, length = _slice(
+                    size, *(each if each is None else self.grid(each).node for each in index.arguments)
+                )
+                first = first + start * stride
+                runs.append((step * stride, length, int(length.data[0]) if length.is_constant else size))
+            else:
+                given = self.grid(index).node
+                first = (
+                    first
+                    + _place(given, where(given < 0.0, given + size, given), size, OUT_OF_RANGE) * stride
+                )
+        if not runs:
+            return _Grid(gather(values, first))
+        entries = max(math.prod(most for _, _, most in runs), 1)
+        if entries * max(len(self._choices), 1) > MOST_ENTRIES:
+            return _Grid(
+                fault(
+                    f"{entries:,} values are more than the limit of {MOST_ENTRIES:,}, for all choices together"
+                )
+            )
+        left, offsets, there = constant(np.arange(entries)), constant(np.zeros(entries)), constant(1.0)
+        for step, length, _ in reversed(runs):
+            offsets, left = offsets + left % maximum(length, 1.0) * step, left // maximum(length, 1.0)
+            there = there * length
+        places = _Grid(first).spread(first.width, entries) + _Grid(offsets, entries).spread(
+            first.width, entries
+        )
+        return _Grid(gather(values, places), entries, there)
 
 
-def _obs_fault(expression: Expression, obs: Any) -> str:
-    for path in expression.obs_reads:
-        value, written = obs, "obs"
-        for index in path:
-            if isinstance(value, Mapping):
-                if index not in value:
-                    return f"{written} has no key {index!r}; {suggest(str(index), value)}"
-            elif not _is_sequence(value):
-                return f"{written} is a single number; write {written} without [{index!r}]"
-            elif isinstance(index, str) or not -len(value) <= index < len(value):
-                return f"{written}[{index!r}] is out of range; use an index from 0 to {len(value) - 1}"
-            value, written = value[index], f"{written}[{index!r}]"
-        if _is_sequence(value):
-            return f"{written} holds {len(value)} value(s); pick one with [ ], or take their sum, any, all, min or max"
-    return ""
+def _whole(index: Node, value: Value) -> Node:
+    return where(equal(floor(index), index), value, fault(NOT_WHOLE, index))
 
 
-def _is_sequence(value: Any) -> bool:
-    return hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
+def _place(index: Node, place: Node, size: int, missing: str) -> Node:
+    """The place that an index stands for, if there is one."""
+    return _whole(index, where((place >= 0.0) & (place < size), place, fault(missing, index)))
 
 
-def check_obs_reads(lesson: Lesson, obs: Any) -> None:
-    """Refuses a bad index now, even in a phase that may be reached only after hours."""
-    for key, expression in expressions(lesson):
-        if fault := _obs_fault(expression, obs):
-            raise lesson.error(key, f"in {expression.text!r}: {fault}")
+def _slice(size: int, start: Node | None, stop: Node | None, step: Node | None) -> tuple[Node, Node, Node]:
+    """Its first place, its step and its length, as Python has them."""
+    step = constant(1.0) if step is None else _whole(step, step)
+    is_back = step < 0.0
+    low, high = -is_back, size - is_back
+
+    def end(given: Node | None, default: Node) -> Node:
+        return (
+            default
+            if given is None
+            else _whole(given, clip(where(given < 0.0, given + size, given), low, high))
+        )
+
+    first, after = end(start, where(is_back, high, low)), end(stop, where(is_back, low, high))
+    return first, step, maximum(-((first - after) // step), 0.0)
+
+
+def _together(function: Callable[..., Node], grids: Sequence[_Grid]) -> _Grid:
+    """Arrays go entry by entry, and must have as many."""
+    arrays = [each for each in grids if each.length is not None and not each.length.is_always(1)]
+    choices, entries = max(each.choices for each in grids), min((each.entries for each in arrays), default=1)
+    result = widened(function(*(each.spread(choices, entries) for each in grids)), choices * entries)
+    counts = [each.length for each in arrays if each.length is not None]
+    for other in counts[1:]:
+        unequal = fault("the shapes of its arrays differ; one has {:g} values", other)
+        counts[0] = counts[0] if other is counts[0] else where(equal(other, counts[0]), counts[0], unequal)
+    return _Grid(result, entries, counts[0] if counts else None)
+
+
+def _summary(name: str, grid: _Grid) -> Node:
+    op, absent = _SUMMARIES[name]
+    values = truth(grid.node) if name in ("any", "all") else grid.node
+    if grid.length is None:
+        return values
+    is_there = _Grid(constant(np.arange(grid.entries)) < grid.length, grid.entries).spread(
+        grid.choices, grid.entries
+    )
+    result = summary(op, where(is_there, values, absent), grid.choices)
+    return (
+        where(grid.length, result, fault(f"an empty array has no {name}"))
+        if name in ("min", "max")
+        else result
+    )

@@ -9,9 +9,9 @@ from graphlib import CycleError, TopologicalSorter
 from maskteach.errors import suggest
 from maskteach.files.document import Key
 from maskteach.files.fields import fold
-from maskteach.lesson.expressions import Expression, Term, parse_expression
+from maskteach.lesson.expressions import Expression, parse_expression
 from maskteach.lesson.schema import Joint, Lesson
-from maskteach.lesson.translation import CHOICE, RECALLS
+from maskteach.lesson.syntax import CHOICE, RECALLS
 
 COUNTERS = ("steps", "episode_steps")
 SECONDS = "seconds"
@@ -67,7 +67,6 @@ class Names:
         self.has_clock = SECONDS not in declared and SECONDS not in self.choices
         declared += [SECONDS] * self.has_clock
         self.slots = {name: slot for slot, name in enumerate(declared)}
-        self.compiled: dict[tuple[str | int, ...], Term] = {}
 
     @cached_property
     def opposites(self) -> list[str]:
@@ -222,6 +221,18 @@ class Names:
         name = fold(value)
         return name if name in self.lesson.actions[dimension].choices and name not in self.slots else None
 
+    @cached_property
+    def by_slot(self) -> list[str]:
+        return [*self.slots, *self.hidden]
+
+    @cached_property
+    def order(self) -> list[str]:
+        return self.signal_order()
+
+    @cached_property
+    def order_at_start(self) -> list[str]:
+        return self.signal_order(at_start=True)
+
     def signal_order(self, at_start: bool = False) -> list[str]:
         """The signals, each after those that it reads. At the start of an episode, the memory is among them."""
         names = [*self.slots, *(name.removeprefix("-") for name in self.hidden)]
@@ -268,7 +279,7 @@ def expressions(lesson: Lesson) -> Iterator[tuple[Key, Expression]]:
             ]
     for key, value in found:
         if isinstance(value, str):
-            yield key, parse_expression(value, "all") if is_only(key) else parse_expression(value)
+            yield key, parse_expression(value, is_only(key))
 
 
 def is_only(key: Key) -> bool:

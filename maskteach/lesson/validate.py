@@ -9,7 +9,7 @@ from maskteach.files.fields import listed
 from maskteach.lesson.expressions import RESERVED
 from maskteach.lesson.names import COUNTERS, Names, all_names, expressions, is_only
 from maskteach.lesson.schema import Joint, Lesson, Limits, Range, Rule
-from maskteach.lesson.translation import CHOICE
+from maskteach.lesson.syntax import CHOICE
 
 MAX_SHARED = 1024 * 1024
 MOST_SIDES = 8

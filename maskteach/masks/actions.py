@@ -57,7 +57,9 @@ class ActionCodec:
                 f"cannot mask the action space {space}; use Discrete, MultiDiscrete, MultiBinary or Box, "
                 "or a Tuple or Dict of the first three"
             )
-        self.order = _matched(space, names) if len(names) == len(sizes) else list(range(len(sizes)))
+        self.order = (
+            _matched(space, names, range(len(sizes))) if len(names) == len(sizes) else list(range(len(sizes)))
+        )
         """For each of the policy's dimensions but an added selector, which of the env's it is."""
         self._unordered_sizes = tuple(sizes)
         sizes, starts = [sizes[at] for at in self.order], [starts[at] for at in self.order]
@@ -73,6 +75,10 @@ class ActionCodec:
         if not self.is_plain:
             single = isinstance(space, spaces.Discrete) and not selector
             self.space = spaces.Discrete(sizes[0]) if single else spaces.MultiDiscrete(list(self.sizes))
+
+    def is_ordered_by(self, names: Sequence[str]) -> bool:
+        """Whether a lesson with these names has the dimensions in this order. Names that match no key fit any."""
+        return _matched(self.env_space, names, self.order) == self.order
 
     def without_selector(self) -> "ActionCodec":
         bins = DEFAULT_BINS if self.values is None else self.values.shape[1]
@@ -90,6 +96,16 @@ class ActionCodec:
         else:
             actions = self.values[np.arange(own.shape[1]), own]
         return actions.astype(self.env_space.dtype, copy=False).reshape(-1, *(self.env_space.shape or ()))
+
+    def from_numbers(self, numbers: Array) -> Array:
+        """The env's actions, from their numbers in the shape (envs, the env's dimensions)."""
+        if self._parts:
+            return np.fromiter(map(self._assembled, numbers.astype(np.int64) - self._starts), object)
+        return numbers.astype(self.env_space.dtype).reshape(-1, *(self.env_space.shape or ()))
+
+    def as_taken(self, action: Any) -> Any:
+        """Some envs refuse numpy's integers."""
+        return int(action) if isinstance(self.env_space, spaces.Discrete) else action
 
     def _assembled(self, choices: Array) -> Any:
         ends = list(accumulate(len(part.sizes) for part in self._parts))
@@ -153,8 +169,7 @@ class ActionCodec:
     def decode_one(self, choices: Any) -> Any:
         array = np.asarray(choices).reshape(1, -1)
         is_whole = self.values is None or (array == array.round()).all()
-        action = self.decode(array.astype(np.int64) if is_whole else array)[0]
-        return int(action) if isinstance(self.env_space, spaces.Discrete) else action
+        return self.as_taken(self.decode(array.astype(np.int64) if is_whole else array)[0])
 
 
 def _parts_of(space: Any) -> list[spaces.Space[Any]]:
@@ -193,8 +208,8 @@ def _likeness(name: str, keys: tuple[str, ...]) -> tuple[bool, int]:
     return name in spellings, max(map(len, begun), default=0)
 
 
-def _matched(space: spaces.Space[Any], names: Sequence[str]) -> list[int]:
-    """The env's dimension for each name. The names that match no key take those that are left, in order."""
+def _matched(space: spaces.Space[Any], names: Sequence[str], usual: Sequence[int]) -> list[int]:
+    """The env's dimension for each name. The names that match no key take those that are left, in the usual order."""
     keys = list(_keys_of(space))
     order: dict[int, int] = {}
     if any(keys):
@@ -204,7 +219,7 @@ def _matched(space: spaces.Space[Any], names: Sequence[str]) -> list[int]:
         for at, to, (_, explained) in sorted(pairs, key=lambda pair: pair[2], reverse=True):
             if explained and at not in order and to not in order.values():
                 order[at] = to
-    left = iter(sorted(set(range(len(keys))) - set(order.values())))
+    left = (to for to in usual if to not in order.values())
     return [order[at] if at in order else next(left) for at in range(len(names))]
 
 

@@ -1,6 +1,6 @@
 """Where each choice of each action dimension stands in a flat mask.
 
-Inside a teacher a mask is an int with one bit per choice, lowest bit first: intersecting two
+Where one env's mask is read or explained it is an int with one bit per choice, lowest bit first: intersecting two
 then costs one operation, and a batch becomes an array in one call.
 """
 
@@ -51,6 +51,13 @@ class Layout:
     @property
     def width(self) -> int:
         return self.table_offsets[-1]
+
+    @cached_property
+    def first_choices(self) -> Array:
+        """The mask that allows the first choice of each dimension alone."""
+        tables = [[1] * self.sizes[parent] for parent, _ in self.links]
+        mask: Array = self.to_array([self.pack([1] * len(self.sizes), tables)])[0]
+        return mask
 
     def pack(self, allowed: Sequence[int], tables: Sequence[Sequence[int]] = ()) -> int:
         """One mask from the bits of each dimension, and of each row of each table."""

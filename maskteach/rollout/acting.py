@@ -11,7 +11,7 @@ from stable_baselines3.common.policies import BasePolicy
 from maskteach import sb3_private
 from maskteach.masks.layout import Array
 from maskteach.rollout.play import RecurrentObs
-from maskteach.teaching.continuous import Allowed
+from maskteach.teaching import Allowed
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from maskteach.files.document import Key
-from maskteach.teaching.masker import RangeReading
+from maskteach.teaching import RangeReading
 
 BULK = (0.1, 0.9)
 """The quantiles between which values count as observed."""

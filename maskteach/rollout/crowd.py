@@ -5,19 +5,15 @@ from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from gymnasium import spaces
 
 from maskteach.agents.other_seat import Wrap
 from maskteach.agents.seat import Opponent, Seat, Turn
 from maskteach.agents.team import Member
+from maskteach.envs.batches import row, stack
 from maskteach.masks.layout import Array, Layout, bits_of
 from maskteach.masks.survey import Env
-from maskteach.rollout.play import Actor, Masks, for_actor
-from maskteach.teaching.batch import TeacherBatch
-from maskteach.teaching.claims import settle
-from maskteach.teaching.continuous import Allowed
-from maskteach.teaching.env_teacher import EnvTeacher
-from maskteach.teaching.view import row, stack
+from maskteach.rollout.play import Actor, Masks, for_actor, kept_to_masks
+from maskteach.teaching import Allowed, Rows, Teachers, claimed_dimension, keep_claims
 
 
 class Sight(NamedTuple):
@@ -49,40 +45,50 @@ def set_opponent(env: Env, opponent: Opponent | None, wrap: Wrap | None) -> None
 class Crowd:
     """Its teachers follow the lesson that `batch` has now."""
 
-    def __init__(self, batch: TeacherBatch, remembers: bool = False) -> None:
+    def __init__(self, batch: Teachers, remembers: bool = False) -> None:
         self.batch, self.remembers = batch, remembers
-        self._teachers: dict[Hashable, EnvTeacher] = {}
-        self._latest: dict[Hashable, list[Any]] = {}
+        self._teachers: Teachers | None = None
+        self._rows: dict[Hashable, int] = {}
 
     def act(self, sights: Sequence[Sight], choose: Actor) -> list[Any]:
         """The envs' actions. A lesson's claims hold among these agents."""
-        batch, teachers = self.batch, [self._follow(sight) for sight in sights]
-        seen = batch.view.batch(stack([sight.obs for sight in sights]), teachers)
-        choices = batch.choices(choose(*for_actor(batch, seen, teachers, self.remembers)), len(sights))
-        if batch.options.on_forbidden == "replace" and not batch.options.continuous:
-            rows = zip(teachers, choices.tolist(), strict=True)
-            choices = np.array([batch.layout.nearest(teacher.bits(), asked) for teacher, asked in rows])
-        if teachers[0].compiled and teachers[0].compiled.claimed is not None:
-            choices, _ = settle(
-                teachers, [range(len(sights))], choices, lambda rows, masks: choose(row(seen, rows), masks)
+        teachers, rows = self._follow(sights)
+        seen, limits = for_actor(teachers, rows, stack([sight.obs for sight in sights]), self.remembers)
+        choices = kept_to_masks(teachers, rows, teachers.as_choices(choose(seen, limits), len(rows)))
+        if claimed_dimension(teachers) is not None:
+            choices, _ = keep_claims(
+                teachers,
+                rows,
+                [range(len(rows))],
+                choices,
+                lambda some, masks: choose(row(seen, some), masks),
             )
-        self._latest.update(zip((sight.key for sight in sights), choices.tolist(), strict=True))
-        actions = batch.env_actions(choices, teachers)
-        return actions.tolist() if isinstance(batch.codec.env_space, spaces.Discrete) else list(actions)
+        return [teachers.codec.as_taken(action) for action in teachers.to_env(rows, choices)]
 
-    def _follow(self, sight: Sight) -> EnvTeacher:
-        key, obs, info, is_first, env = sight
-        if key not in self._teachers:
-            self._teachers[key], is_first = self.batch.new_teacher(env), True
-        teacher = self._teachers[key]
-        teacher.orders.given = self.batch.teachers[0].orders.given
-        if teacher.lesson is not self.batch.lesson:
-            teacher.set_lesson(self.batch.lesson)
-        if is_first:
-            teacher.begin(obs, info)
-        else:
-            teacher.follow(self._latest[key], obs, None, False, info)
-        return teacher
+    def _follow(self, sights: Sequence[Sight]) -> tuple[Teachers, Rows]:
+        """Takes in what each agent has seen, and gives their rows."""
+        if self._teachers is None:
+            self._teachers, self._rows = self.batch.alike(sights[0].env), {sights[0].key: 0}
+            sights = [sights[0]._replace(is_first=True), *sights[1:]]
+        teachers, first, later = self._teachers, list[Sight](), list[Sight]()
+        if teachers.lesson is not self.batch.lesson:
+            teachers.set_lesson(self.batch.lesson)
+        for sight in sights:
+            (first if sight.is_first or sight.key not in self._rows else later).append(sight)
+            if sight.key not in self._rows:
+                self._rows[sight.key] = teachers.add(sight.env)
+            teachers.orders[self._rows[sight.key]].given = self.batch.orders[0].given
+        for group in filter(None, (first, later)):
+            rows, obs, infos = (
+                [self._rows[each.key] for each in group],
+                [each.obs for each in group],
+                [each.info for each in group],
+            )
+            if group is first:
+                teachers.reset(rows, obs, infos)
+            else:
+                teachers.step(rows, obs, None, [False] * len(rows), infos)
+        return teachers, [self._rows[sight.key] for sight in sights]
 
     def as_opponent(self, choose: Actor, turns: Sequence[Turn]) -> list[Any]:
         """With its first argument given, an Opponent."""

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from maskteach.envs.protocols import metadata_of
 from maskteach.rollout.play import Actor, Masks, Observations, Player
-from maskteach.teaching.masker import RangeReading
+from maskteach.teaching import RangeReading
 
 WITHOUT_CYCLE = 100
 """How many decisions stand in for a cycle where the phases make none."""
@@ -29,15 +29,15 @@ class Frame:
 def trace(player: Player, act: Actor, seed: int) -> list[Frame]:
     """Plays one episode in the player's first env, which must follow a lesson."""
     slot = player.slots[0]
-    masker, frames = slot.teacher.masker, []
+    teacher, frames = slot.teacher, []
     contacts = metadata_of(slot.env).get("contacts", ())
 
     def noting(obs: Observations, masks: Masks) -> ArrayLike:
         actions = act(obs, masks)
-        [choices] = player.batch.choices(actions, 1).tolist()
-        signals = masker.signals() | masker.recalled()
+        [choices] = player.batch.as_choices(actions, 1).tolist()
+        signals = teacher.signals() | teacher.memory
         touching = {name: bool(slot.episode.info[name]) for name in contacts}
-        frames.append(Frame(masker.phase, masker.swapped, masker.ranges(choices), signals, touching))
+        frames.append(Frame(teacher.phase, teacher.swapped, teacher.readings(choices), signals, touching))
         return actions
 
     player.play([seed], noting, ranges=False)

@@ -12,9 +12,7 @@ from maskteach.envs.protocols import decision_seconds, metadata_of
 from maskteach.lesson.schema import Lesson
 from maskteach.rollout.adherence import range_figures
 from maskteach.rollout.play import Episode, Player
-from maskteach.teaching.batch import Options
-from maskteach.teaching.masker import Tally
-from maskteach.teaching.types import declared
+from maskteach.teaching import Options, Tally, declared
 
 UNTAUGHT_EPISODES = 3  # played without the lesson, to see whether it does harm
 UNTAUGHT_DECISIONS = 500  # the least that each of those may last
@@ -44,7 +42,7 @@ def diagnose(player: Player, episodes: Sequence[Episode], tally: Tally) -> dict[
         if not declared(lesson).orders:  # or it may have been told to stand, or to come back
             findings += gait_findings(figures, figures.get("distance"), seconds)
     if isinstance(lesson, Lesson):
-        if feet or (_is_all_advice(lesson, player) and player.batch.team_size == 1):
+        if feet or (_is_all_advice(lesson, player) and player.batch.facts.team_size == 1):
             figures["steps_without_lesson"] = _untaught_steps(player, episodes)
         findings += [
             *_falls(figures, len(episodes)),
@@ -57,24 +55,23 @@ def diagnose(player: Player, episodes: Sequence[Episode], tally: Tally) -> dict[
 
 def _is_all_advice(lesson: Lesson, player: Player) -> bool:
     """Any other env is never played without its rules, which may be there to protect it."""
-    compiled = player.batch.teachers[0].compiled
-    assert compiled is not None
-    has_rules = any(phase.rules or phase.dependent for both in compiled.phases.values() for phase in both)
     has_advice = any(True for _, block in lesson.limits() for _ in block.ranges())
-    return has_advice and not (has_rules or lesson.selector)
+    return has_advice and not (player.batch.setup().has_rules or lesson.selector)
 
 
 def _untaught_steps(player: Player, episodes: Sequence[Episode]) -> float:
     """The length of an episode with no lesson and nothing learned: commands stay in the middle."""
     options = player.batch.options
-    plain = Player([player.slots[0].env], None, Options(bins=options.bins, beside=options.beside))
+    plain = Player(
+        [player.slots[0].env], None, Options(bins=options.bins, python_teachers=options.python_teachers)
+    )
     layout, at_random = plain.batch.layout, plain.random_actor(0)
     commands = sorted(plain.batch.setup().ordered)
 
     def act(obs: Any, masks: Any) -> Any:
         [choices] = np.array(at_random(obs, masks))
         choices[commands] = np.array(layout.sizes)[commands] // 2
-        return layout.nearest(plain.slots[0].teacher.bits(), choices.tolist())
+        return plain.batch.nearest([0], choices[None])
 
     seeds = [each.seed for each in episodes[:UNTAUGHT_EPISODES]]
     limit = max(UNTAUGHT_DECISIONS, *(each.decisions for each in episodes))

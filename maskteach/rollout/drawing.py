@@ -13,11 +13,10 @@ from PIL import Image, ImageDraw, ImageFont
 from maskteach.envs.protocols import JointPose, decisions_per_second, joint_poses
 from maskteach.errors import RunError
 from maskteach.files.writing import write_file
+from maskteach.lesson.names import Names
 from maskteach.masks.survey import Env
 from maskteach.rollout.play import Actor, EnvSlot, Episode, Player
-from maskteach.teaching.masker import RangeReading
-from maskteach.teaching.teacher import Teacher
-from maskteach.teaching.types import declared
+from maskteach.teaching import RangeReading, Teacher, declared
 
 MAX_GIF_BYTES = 7_500_000
 MAX_FRAMES = 1000
@@ -56,7 +55,7 @@ def render(env: Env, teacher: Teacher, caption: str = "", panel: bool = True) ->
 
 def order_words(teacher: Teacher) -> list[str]:
     """Each order, with the value that is held against it."""
-    lines, following = [], teacher.masker.following()
+    lines, following = [], teacher.following()
     for name, order in declared(teacher.lesson).orders.items():
         value = teacher.memory[name]
         real = f"  (is {following[name][0]:.1f})" if name in following else ""
@@ -94,14 +93,14 @@ def _panel(
         draw.text(
             (8, 6 + line * 20 + 2 * bool(line)), text, INK, _font(size), stroke_width=2, stroke_fill=PAPER
         )
-    if not readings or teacher.compiled is None:
+    if not readings:
         return
     readings = list({reading.key: reading for reading in reversed(readings)}.values())[::-1]  # one for a role
     left, start, stop = width - 290, width - 180, width - 52
     draw.rounded_rectangle((left, 6, width - 6, 30 + 18 * len(readings)), 5, PAPER)
     for row, reading in enumerate(readings):
         y = 19 + 18 * row
-        low, high = teacher.compiled.names[0].joint(str(reading.key[-1]), reading.key).limits
+        low, high = Names(declared(teacher.lesson)).joint(str(reading.key[-1]), reading.key).limits
         lo, hi, at = (
             start + (stop - start) * min(max((angle - low) / (high - low or 1), 0), 1)
             for angle in (reading.low, reading.high, reading.value)

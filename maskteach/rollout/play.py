@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from maskteach.bodies.footfalls import Footfalls
+from maskteach.envs.batches import stack
 from maskteach.envs.protocols import metadata_of
 from maskteach.envs.seeding import Seeder, shared_draws_from
 from maskteach.envs.stepping import stepper
@@ -19,13 +20,7 @@ from maskteach.masks.finite import not_finite
 from maskteach.masks.layout import Array, bits_of
 from maskteach.masks.survey import Env
 from maskteach.rollout.adherence import Adherence, angle_figures, range_figures
-from maskteach.teaching.batch import Options, TeacherBatch
-from maskteach.teaching.continuous import Allowed
-from maskteach.teaching.env_link import Use
-from maskteach.teaching.env_teacher import EnvTeacher
-from maskteach.teaching.masker import Tally
-from maskteach.teaching.types import Teaching
-from maskteach.teaching.view import stack
+from maskteach.teaching import Allowed, Options, Purpose, Rows, Tally, Teacher, Teachers, Teaching, declared
 
 MAX_DECISIONS = 100_000
 
@@ -34,17 +29,20 @@ class RecurrentObs(NamedTuple):
     """Observations for a recurrent policy, with the teachers that hold its state in each episode."""
 
     obs: Any
-    teachers: Sequence[EnvTeacher]
+    teachers: Sequence[Teacher]
 
     def states(self, blank: Sequence[Array]) -> tuple[Array, ...]:
         """The parts of the state, each with the batch as its second axis."""
-        each = [teacher.policy_states.get(teacher.decisions, blank) for teacher in self.teachers]
+        each = [
+            teacher.batch.policy_states[teacher.row].get(teacher.decisions, blank)
+            for teacher in self.teachers
+        ]
         return tuple(np.concatenate(parts, 1) for parts in zip(*each, strict=True))
 
     def keep(self, before: Sequence[Array], after: Sequence[Array]) -> None:
         """A state is kept under the number of decisions before it, so that asking twice changes nothing."""
         for index, teacher in enumerate(self.teachers):
-            teacher.policy_states = {
+            teacher.batch.policy_states[teacher.row] = {
                 teacher.decisions + later: [part[:, [index]] for part in state]
                 for later, state in enumerate((before, after))
             }
@@ -58,11 +56,19 @@ Actor: TypeAlias = Callable[[Observations, Masks], ArrayLike]
 """Gives a batch of choices."""
 
 
-def for_actor(
-    batch: TeacherBatch, seen: Any, teachers: Sequence[EnvTeacher], remembers: bool
-) -> tuple[Observations, Masks]:
-    limits = batch.allowed(teachers) if batch.options.continuous else batch.masks(teachers)
-    return RecurrentObs(seen, teachers) if remembers else seen, limits
+def for_actor(batch: Teachers, rows: Rows, obs: Any, remembers: bool) -> tuple[Observations, Masks]:
+    """What an actor takes for these rows, given their envs' latest observations."""
+    seen, limits = (
+        batch.observe(rows, obs),
+        batch.allowed(rows) if batch.options.continuous else batch.masks(rows),
+    )
+    return RecurrentObs(seen, [Teacher.of(batch, row) for row in rows]) if remembers else seen, limits
+
+
+def kept_to_masks(batch: Teachers, rows: Rows, choices: Array) -> Array:
+    """Under `on_forbidden="replace"`, the nearest allowed choices."""
+    replaces = batch.options.on_forbidden == "replace" and not batch.options.continuous
+    return batch.nearest(rows, choices) if replaces else choices
 
 
 @dataclass
@@ -109,7 +115,7 @@ class EnvSlot:
     """One env with its teacher and the episode that they are in."""
 
     env: Env
-    teacher: EnvTeacher
+    teacher: Teacher
     episode: Episode
     obs: Any = None
     choices: Sequence[int] = ()
@@ -128,10 +134,8 @@ class Player:
     def __init__(
         self, envs: Sequence[Env], lesson: Teaching, options: Options, training: bool = False
     ) -> None:
-        self.batch = TeacherBatch.beside(envs, lesson, options, Use(training))
-        self.slots = [
-            EnvSlot(env, teacher, Episode(0)) for env, teacher in zip(envs, self.batch.teachers, strict=True)
-        ]
+        self.batch = Teachers.of_envs(envs, lesson, options, Purpose(training))
+        self.slots = [EnvSlot(env, Teacher.of(self.batch, row), Episode(0)) for row, env in enumerate(envs)]
         self.seeder = Seeder()
         self._step = stepper(envs[0])
         self._feet = metadata_of(envs[0]).get("contacts", ())
@@ -141,17 +145,15 @@ class Player:
 
     def begin(self, slot: EnvSlot, seed: int, obs: Any, info: dict[str, Any]) -> None:
         slot.obs, slot.episode = obs, Episode(seed, info=info)
-        slot.teacher.orders.seed(seed)
-        slot.teacher.begin(slot.obs, info)
+        self.batch.orders[slot.teacher.row].seed(seed)
+        slot.teacher.reset(obs, info)
 
     def inputs(self, slots: Sequence[EnvSlot]) -> tuple[Observations, Masks]:
         """What an actor takes for these slots."""
-        teachers = [slot.teacher for slot in slots]
         obs = stack([slot.obs for slot in slots])
         if fault := not_finite(obs, "obs", is_batch=True):
             raise slots[fault[0]].episode.error(fault[1])
-        seen = self.batch.view.batch(obs, teachers)
-        return for_actor(self.batch, seen, teachers, self.remembers)
+        return for_actor(self.batch, [slot.teacher.row for slot in slots], obs, self.remembers)
 
     def _settled(self, slots: Sequence[EnvSlot], seen: Any, choices: Array) -> Array:
         """The choices, once the agents of a team have kept their claims."""
@@ -159,28 +161,35 @@ class Player:
 
     def advance(self, slots: Sequence[EnvSlot], act: Actor, ranges: bool = True) -> None:
         """One decision in each slot. `ranges` also reads how they keep to their ranges."""
+        batch, rows = self.batch, [slot.teacher.row for slot in slots]
         seen, limits = self.inputs(slots)
-        choices = self._settled(slots, seen, self.batch.choices(act(seen, limits), len(slots)))
-        if self.batch.options.on_forbidden == "replace" and not self.batch.options.continuous:
-            rows = zip(slots, choices.tolist(), strict=True)
-            choices = np.array([self.batch.layout.nearest(slot.teacher.bits(), row) for slot, row in rows])
+        choices = kept_to_masks(
+            batch, rows, self._settled(slots, seen, batch.as_choices(act(seen, limits), len(slots)))
+        )
         for slot, action in zip(slots, choices.tolist(), strict=True):
             slot.choices, slot.episode.phase = action, slot.teacher.phase
-            slot.episode.violations += not slot.teacher.allows(action)
             if ranges:
-                slot.episode.adherence.add(slot.teacher.masker.ranges(action))
-        actions = self.batch.env_actions(choices, [slot.teacher for slot in slots])
-        for slot, result in zip(slots, self._step([slot.env for slot in slots], actions), strict=True):
+                slot.episode.adherence.add(slot.teacher.readings(action))
+        for row in () if batch.is_strict else batch.choose(rows, choices):
+            slots[rows.index(row)].episode.violations += 1
+        results = self._step([slot.env for slot in slots], batch.to_env(rows, choices))
+        observations, rewards, terminations, truncations, infos = zip(*results, strict=True)
+        for slot, reward in zip(slots, rewards, strict=True):
+            if not math.isfinite(reward):
+                raise slot.episode.error(f"the reward is {float(reward)}")
+        dones = np.logical_or(terminations, truncations)
+        outcome, is_stated = (
+            batch.step(rows, observations, rewards, dones, infos),
+            declared(batch.lesson).reward is not None,
+        )
+        for slot, result, earned, ends in zip(
+            slots, results, outcome.earned.tolist(), outcome.ends.tolist(), strict=True
+        ):
             slot.obs, reward, terminated, truncated, info = result
-            episode, slot.reward = slot.episode, float(reward)
-            if not math.isfinite(slot.reward):
-                raise episode.error(f"the reward is {slot.reward}")
-            _, ends, _ = slot.teacher.follow(
-                slot.choices, slot.obs, slot.reward, terminated or truncated, info
-            )
-            if is_stated := slot.teacher.masker.earned is not None:
-                episode.env_total, slot.reward = (episode.env_total or 0.0) + slot.reward, slot.teacher.earned
-                for name, (value, target) in slot.teacher.masker.following().items():
+            episode, slot.reward = slot.episode, earned
+            if is_stated:
+                episode.env_total = (episode.env_total or 0.0) + float(reward)
+                for name, (value, target) in slot.teacher.following().items():
                     episode.misses[name] += abs(value - target)
             episode.total += slot.reward
             episode.steps += info.get("physics_steps", 1)

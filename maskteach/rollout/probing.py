@@ -15,11 +15,12 @@ from scipy.optimize import linear_sum_assignment
 
 from maskteach.bodies.simulation import find_simulation
 from maskteach.bodies.wiring import find_wiring
+from maskteach.masks.actions import ActionCodec
+from maskteach.masks.forms import BOUNDS
 from maskteach.masks.layout import Array
+from maskteach.masks.own import OwnMask
 from maskteach.masks.survey import Env
-from maskteach.teaching.batch import Options, TeacherBatch
-from maskteach.teaching.compiler.advice import PULL
-from maskteach.teaching.env_link import Use
+from maskteach.teaching import PULL, Options, Purpose, Teachers
 
 DECISIONS = 1500  # of random commands, enough to tell their effects from noise
 HOLD = 60  # decisions for a pushed joint to come to rest
@@ -122,17 +123,20 @@ def _from_model(env: Env) -> dict[int, FoundJoint] | None:
     return found
 
 
+def _has_limits(env: Env, codec: ActionCodec) -> bool:
+    own, (obs, info) = OwnMask(codec, env), env.reset(seed=0)
+    own.guesses = 0
+    return own.read(obs, info) is not None or BOUNDS in info
+
+
 class _Body:
     """An env that takes commands from -1 to 1. It has no dimensions if it has a mask, which probing would break."""
 
     def __init__(self, env: Env) -> None:
         self.env, self._seeds, self._rng = env, count(), np.random.default_rng(0)
-        batch = TeacherBatch.beside([env], None, Options(), Use())
-        batch.teachers[0].own_mask.guesses = 0
+        batch = Teachers.of_envs([env], None, Options(), Purpose())
         self.codec, self.dimensions = batch.codec, sorted(batch.setup().ordered)
-        if self.dimensions:
-            batch.teachers[0].begin(*env.reset(seed=0))
-        if batch.mask_sources() or batch.teachers[0].has_bounds:
+        if self.dimensions and _has_limits(env, self.codec):
             self.dimensions = []
 
     def _episode(self, commands: Callable[[], Array], limit: int) -> Iterator[tuple[Array, Array, Array]]:

@@ -9,9 +9,7 @@ from maskteach.lesson.schema import Lesson
 from maskteach.masks.survey import Env
 from maskteach.rollout.teacher_checker import check_teacher
 from maskteach.rollout.team_play import make_player
-from maskteach.teaching.batch import Options
-from maskteach.teaching.masker import Tally
-from maskteach.teaching.types import Teaching, declared
+from maskteach.teaching import Options, Tally, Teaching, declared
 
 
 def rollout_findings(
@@ -30,8 +28,8 @@ def rollout_findings(
     try:
         for seed in seeds:
             episodes += player.play([seed], player.random_actor(seed), limit=steps, ranges=False)
-            if seed == seeds[0] and (options.beside or not isinstance(lesson, Lesson | None)):
-                check_teacher([lesson, *options.beside], env, steps=steps, seed=seed)
+            if seed == seeds[0] and (options.python_teachers or not isinstance(lesson, Lesson | None)):
+                check_teacher([lesson, *options.python_teachers], env, steps=steps, seed=seed)
         findings += _unused(declared(lesson), player.take_tally())
     except (LessonError, MaskError) as error:
         return [

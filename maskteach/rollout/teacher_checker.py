@@ -6,12 +6,10 @@ from typing import Any
 from maskteach.envs.actions import bounded_actions
 from maskteach.envs.protocols import decision_seconds
 from maskteach.errors import LessonError, MaskError
+from maskteach.masks.forms import BOUNDS
 from maskteach.masks.survey import Env
 from maskteach.rollout.play import Player
-from maskteach.teaching.batch import Options
-from maskteach.teaching.python_masker import PythonMasker
-from maskteach.teaching.teacher import Teacher
-from maskteach.teaching.types import LessonLike, split
+from maskteach.teaching import LessonLike, Options, Teacher, split
 
 
 def check_teacher(
@@ -32,29 +30,28 @@ def check_teacher(
     >>> import gymnasium as gym
     >>> check_teacher(lambda obs, info: [obs[2] < 0.1, obs[2] > -0.1], gym.make("CartPole-v1"))
     """
-    lesson, beside = split(teacher)
-    player = Player([env], lesson, Options(beside=beside))
+    lesson, others = split(teacher)
+    player = Player([env], lesson, Options(python_teachers=others))
     [slot] = player.slots
-    for masker in (slot.teacher.masker, *slot.teacher.beside):
-        if isinstance(masker, PythonMasker) and masker.idle:
-            raise LessonError(masker.idle[0])
+    for message in (message for each in player.batch.python_copies(0) for message in each.idle):
+        raise LessonError(message)
     act = player.random_actor(seed)
     records = []
     for index in range(episodes):
         player.start(slot, seed + index)
         record: list[Any] = []
         while not slot.episode.ending and len(record) < steps:
-            own = slot.teacher.own_mask.read(slot.obs, slot.episode.info)
-            seen = deepcopy(slot.obs), deepcopy(slot.episode.info), own, slot.teacher.hand_out()
+            info = {key: value for key, value in slot.episode.info.items() if key != BOUNDS}
+            seen = deepcopy(slot.obs), deepcopy(info), _said(slot.teacher)
             player.advance([slot], act)
             record.append((*seen, slot.choices))
         records.append(record)
-    if slot.teacher.reads_env:  # the records lack what it read
+    if player.batch.reads_env:  # the records lack what it read
         return
 
     alone, *together = (
         Teacher(
-            [lesson, *beside], bounded_actions(env), training=False, decision_seconds=decision_seconds(env)
+            [lesson, *others], bounded_actions(env), training=False, decision_seconds=decision_seconds(env)
         )
         for _ in range(episodes + 1)
     )
@@ -69,12 +66,17 @@ def check_teacher(
                 )
 
 
+def _said(teacher: Teacher) -> list[list[int]]:
+    """The masks that its Python teachers give now."""
+    teacher.batch.masks([teacher.row])
+    return [each.allowed for each in teacher.batch.python_copies(teacher.row)]
+
+
 def _replay(teacher: Teacher, record: list[Any], index: int, fault: str) -> None:
-    obs, info, own, bits, _ = record[index]
+    obs, info, said, _ = record[index]
     if index:
         teacher.step(record[index - 1][-1], obs, info)
     else:
         teacher.reset(obs, info)
-    teacher.restrict(own)
-    if teacher.bits() != bits:
+    if _said(teacher) != said:
         raise MaskError(f"the same episode gave another mask at step {index}: the teacher {fault}")

@@ -9,16 +9,14 @@ import numpy as np
 from maskteach.agents.seat import Seat
 from maskteach.agents.sides import Sides, Standings, are_plain, find_sides, tally_names, tell_nothing
 from maskteach.agents.team import Member, members_of
+from maskteach.envs.batches import row
 from maskteach.envs.protocols import ABSENT, metadata_of
 from maskteach.errors import RunError
 from maskteach.masks.layout import Array
 from maskteach.masks.survey import Env
 from maskteach.rollout.crowd import Crowd, drawn
 from maskteach.rollout.play import MAX_DECISIONS, Actor, EnvSlot, Episode, Player
-from maskteach.teaching.batch import Options
-from maskteach.teaching.claims import settle
-from maskteach.teaching.types import Teaching
-from maskteach.teaching.view import row
+from maskteach.teaching import Options, Teaching, claimed_dimension, keep_claims
 
 TRIAL_SEED = 3_000_000
 FEWEST_TRIALS, MOST_TRIALS = 8, 100
@@ -66,7 +64,7 @@ class _GamePlayer(Player):
 
     def _play_trials(self, act: Actor, most: int) -> None:
         standings, spent = self.standings[0], 0.0
-        tallies = [slot.teacher.tally.copy() for slot in self.slots]
+        tally = self.batch.take_tally()
         standings.sides = [standings.agents] if self.takes_turns else [[each] for each in standings.agents]
         results = list(standings.trials)
         try:
@@ -84,9 +82,8 @@ class _GamePlayer(Player):
         finally:
             standings.sides = None
         standings.trials = results
-        for slot, tally in zip(self.slots, tallies, strict=True):
-            slot.teacher.tally.clear()
-            slot.teacher.tally.update(tally)
+        self.batch.take_tally()
+        self.batch.tally.update(tally)
 
 
 class SeatPlayer(_GamePlayer):
@@ -144,18 +141,20 @@ class TeamPlayer(_GamePlayer):
 
     def _settled(self, slots: Sequence[EnvSlot], seen: Any, choices: Array) -> Array:
         choices = self._with_rivals(slots, choices, None)
-        compiled, again = self.batch.teachers[0].compiled, self.choose_again
-        if compiled is None or compiled.claimed is None or again is None:
+        again = self.choose_again
+        if claimed_dimension(self.batch) is None or again is None:
             return choices
         teams: dict[int, list[int]] = {}
         for index, slot in enumerate(slots):
             teams.setdefault(id(members_of(slot.env)), []).append(index)
 
         def choose(rows: list[int], masks: Array) -> Array:
-            chosen = self.batch.choices(again(row(seen, rows), masks), len(rows))
+            chosen = self.batch.as_choices(again(row(seen, rows), masks), len(rows))
             return self._with_rivals([slots[index] for index in rows], chosen, masks)
 
-        return settle([slot.teacher for slot in slots], list(teams.values()), choices, choose)[0]
+        return keep_claims(
+            self.batch, [slot.teacher.row for slot in slots], list(teams.values()), choices, choose
+        )[0]
 
     def _with_rivals(self, slots: Sequence[EnvSlot], choices: Array, masks: Array | None) -> Array:
         """The choices, with random ones for the other sides."""

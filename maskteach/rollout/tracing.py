@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from maskteach.masks.layout import choices_in
-from maskteach.teaching.teacher import Teacher
-from maskteach.teaching.types import declared
+from maskteach.teaching import Teacher, declared
 
 
 @dataclass(frozen=True)
@@ -26,22 +25,22 @@ class Decision:
 
 def decision(teacher: Teacher, choices: Sequence[Any]) -> Decision:
     """Call before the step that makes these choices."""
-    masker, layout, rules = teacher.masker, teacher.layout, []
+    layout, lesson, rules = teacher.layout, declared(teacher.lesson), []
     earlier = [round(choice) for choice in choices]
     for dimension, everything in enumerate(layout.everything):
-        is_selector = teacher.compiled is not None and dimension == teacher.compiled.selector
-        allowances = [*teacher.allowances(dimension, earlier), *masker.advice(dimension, earlier)]
+        is_selector = bool(lesson.selector) and lesson.actions[dimension].name == lesson.selector
+        allowances = teacher.allowances(dimension, earlier, with_advice=True)
         rules += [
             each.label for each in allowances if each.bits != everything and (each.key or not is_selector)
         ]
-    names = [action.name for action in declared(teacher.lesson).actions] or teacher.action_names()
-    bits = teacher.routed_bits([layout.options(teacher.bits(), each, earlier) for each in range(len(names))])
+    names = [action.name for action in lesson.actions] or teacher.action_names()
+    bits = teacher.env_mask(earlier)
     rows = list(zip(names, teacher.codec.starts, bits, teacher.routed(choices), strict=True))
     return Decision(
-        masker.phase,
+        teacher.phase,
         teacher.roles,
-        masker.fired,
-        masker.signals() | masker.recalled(),
+        teacher.fired,
+        teacher.signals() | teacher.memory,
         {name: [start + choice for choice in choices_in(each)] for name, start, each, _ in rows},
         list(dict.fromkeys(rules)),
         {name: start + choice for name, start, _, choice in rows},

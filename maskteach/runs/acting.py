@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Discrete, flatdim
+from gymnasium.spaces import flatdim
 
 from maskteach.agents.seat import named
+from maskteach.envs.batches import stack
 from maskteach.envs.observations import RAW_OBS, Part, flattened, with_raw_obs
 from maskteach.envs.protocols import metadata_of
 from maskteach.envs.statistics import Statistics, write_statistics
@@ -23,10 +24,7 @@ from maskteach.rollout.team_play import make_player
 from maskteach.runs.building import make_env
 from maskteach.runs.config import Config
 from maskteach.runs.crowds import TeamAgent
-from maskteach.teaching.batch import TeacherBatch
-from maskteach.teaching.env_teacher import EnvTeacher
-from maskteach.teaching.types import Teaching, declared
-from maskteach.teaching.view import stack
+from maskteach.teaching import Teacher, Teachers, Teaching, declared
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,8 @@ class Inputs:
 
     mask_sources: frozenset[str]
     """Where the observation or info carries a mask, which a caller may then not leave out."""
-    has_bounds: bool
     units: Units | None
+    """Those of its bounds, if it gives any."""
     parts: Sequence[Part]
     """Of an observation that the run flattens by itself."""
     sensed: int = 0
@@ -56,15 +54,13 @@ class BaseAgent:
     remembers = False
     """Whether its policy has a state."""
 
-    def __init__(self, config: Config, batch: TeacherBatch, stage: int, needs_env: bool) -> None:
+    def __init__(self, config: Config, batch: Teachers, stage: int, needs_env: bool) -> None:
         self.config, self.batch, self.stage, self.needs_env = config, batch, stage, needs_env
         self._env: Env | None = None
-        self.teacher.use_env(None)
-        self.teacher.hold({})
-        batch.supervise(strict=True)
+        batch.use_env(0, None)
+        batch.hold(batch.all, {})
         batch.is_overridden = True
-        self._last: Sequence[Any] | None = None
-        self._is_reset = False
+        self._is_reset = self._has_acted = False
         self._game: Any = None
         self.statistics: Statistics = {}
         """Those of the config's wrappers."""
@@ -102,9 +98,9 @@ class BaseAgent:
         return self.batch.lesson
 
     @property
-    def teacher(self) -> EnvTeacher:
+    def teacher(self) -> Teacher:
         """The teacher that follows the episode, to ask for its phase or for `explain()`."""
-        return self.batch.teachers[0]
+        return Teacher.of(self.batch, 0)
 
     def make_env(self, render_mode: str | None = None) -> Env:
         """A new env like those that the agent was trained on. It is untaught: the agent has the teacher.
@@ -129,15 +125,14 @@ class BaseAgent:
             )
         self._game, env = (env, None) if hasattr(env, "agent_selection") else (None, env)
         if env is not None and env is not self._env:
-            self.teacher.use_env(env)
+            self.batch.use_env(0, env)
             self._env = env
-        self.teacher.own_mask.seen |= self.inputs.mask_sources
-        self.teacher.has_bounds, self.teacher.units = self.inputs.has_bounds, self.inputs.units
-        if self.needs_env and not (self.teacher.own_mask.methods or (self._env and self.teacher.reads_env)):
+        self.batch.expect(self.inputs.mask_sources, self.inputs.units)
+        if self.needs_env and not (self._env and self.batch.asks_env):
             raise MaskError(
                 "this agent needs its env's action_masks(); call agent.reset(env) with an env that has it"
             )
-        self._last, self._is_reset = None, True
+        self._is_reset, self._has_acted = True, False
 
     def team(self, env: Any) -> TeamAgent:
         """What moves all the agents of one game: `team.act(observations, infos)` gives their actions.
@@ -179,22 +174,18 @@ class BaseAgent:
         info = _Unsensed(info) if self.config.onboard else dict(info)
         if game := self._game:
             info = named(info, game.agent_selection, game.possible_agents)
-        if self._last is None:
-            self.teacher.begin(obs, info)
+        batch, rows = self.batch, self.batch.all
+        if self._has_acted and executed is not None:
+            batch.override(0, executed)
+        if self._has_acted:
+            batch.step(rows, [obs], None, [False], [info])
         else:
-            self.teacher.follow(
-                self._last if executed is None else self.teacher.with_executed(self._last, executed),
-                obs,
-                None,
-                False,
-                info,
-            )
-        batch = self.batch
-        seen = batch.view.batch(stack([obs]), batch.teachers)
-        actions = self.choose(*for_actor(batch, seen, batch.teachers, self.remembers), deterministic)
-        [self._last] = (choices := batch.choices(actions, 1)).tolist()
-        [action] = batch.env_actions(choices)
-        return int(action) if isinstance(batch.codec.env_space, Discrete) else action
+            batch.reset(rows, [obs], [info])
+        choices = batch.as_choices(
+            self.choose(*for_actor(batch, rows, stack([obs]), self.remembers), deterministic), 1
+        )
+        self._has_acted = True
+        return batch.codec.as_taken(batch.to_env(rows, choices)[0])
 
     @property
     def _unsensed(self) -> int:
@@ -210,6 +201,5 @@ class BaseAgent:
         self.take_statistics(self.statistics)
         player = make_player(envs, lesson or self.lesson, self.batch.options, training)
         player.remembers, player.choose_again = self.remembers, self.choose
-        for teacher in player.batch.teachers:
-            teacher.hold(self.teacher.orders.given or None)
+        player.batch.hold(player.batch.all, self.batch.orders[0].given or None)
         return player

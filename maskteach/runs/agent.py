@@ -29,9 +29,7 @@ from maskteach.runs.defaults import with_lesson
 from maskteach.runs.folder import RunFolder
 from maskteach.runs.model import load_weights, make_policy
 from maskteach.runs.snapshot import Metadata, Snapshot
-from maskteach.teaching.batch import TeacherBatch
-from maskteach.teaching.env_link import Use
-from maskteach.teaching.types import Teaching, written
+from maskteach.teaching import Purpose, Teachers, Teaching, written
 
 
 class Agent(BaseAgent):
@@ -55,9 +53,8 @@ class Agent(BaseAgent):
         lesson = config_lesson(config, stage) if names_code(lesson_name(config, stage)) else snapshot.lesson
         options = replace(options_for(config, lesson), links=snapshot.metadata.links)
         with make_env(config) as env:
-            batch = TeacherBatch.beside([env], lesson, options, Use())
-        [teacher] = batch.teachers
-        super().__init__(config, batch, stage, bool(teacher.own_mask.methods or teacher.reads_env))
+            batch = Teachers.of_envs([env], lesson, options, Purpose())
+        super().__init__(config, batch, stage, batch.asks_env)
         self.policy = make_policy(config, batch)
         self.remembers, self._source = has_memory(self.policy), source
         self.update(snapshot)
@@ -107,15 +104,13 @@ class Agent(BaseAgent):
     @cached_property
     def inputs(self) -> Inputs:
         with self.make_env() as env:
-            own, codec = OwnMask(self.batch.codec, env), self.teacher.env_codec
+            own, codec = OwnMask(self.batch.codec, env), self.batch.env_codec
             own.guesses = 0
             obs, info = env.reset(seed=0)
             own.read(obs, info)
             units = find_units(info[BOUNDS], codec, self.batch.is_exact, env) if BOUNDS in info else None
-            has_bounds = BOUNDS in info and (units is not None or codec.values is not None)
             found = Inputs(
                 frozenset(own.seen),
-                has_bounds,
                 units,
                 flattened_parts(env),
                 metadata_of(env).get("sensed", 0),

@@ -30,9 +30,7 @@ from maskteach.robots.sources import DEFAULT, require_mujoco
 from maskteach.runs.adapters import adapter_of
 from maskteach.runs.arguments import fitted, fitted_to_env
 from maskteach.runs.config import Config
-from maskteach.teaching.batch import Options
-from maskteach.teaching.python_contract import is_mask_fn
-from maskteach.teaching.types import PythonTeacher, Teaching, declared
+from maskteach.teaching import Options, PythonTeacher, Teaching, declared, is_mask_fn
 
 # Those of Gymnasium's wrappers that touch no file and keep no statistics, so a stranger's run may name them.
 _GYMNASIUM = (
@@ -259,6 +257,6 @@ def options_for(config: Config, lesson: Teaching) -> Options:
         config.show,
         config.bins,
         continuous=adapter_of(config).is_continuous,
-        beside=beside,
+        python_teachers=beside,
         history=config.history,
     )

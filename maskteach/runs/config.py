@@ -15,7 +15,7 @@ from maskteach.lesson.loading import SHIPPED, find_file, names_code, shipped_fil
 from maskteach.masks.actions import DEFAULT_BINS, MAX_BINS
 from maskteach.robots import ROBOT_ID
 from maskteach.robots.sources import is_text, shipped_robots
-from maskteach.teaching.view import read_history
+from maskteach.teaching import read_history
 
 FORMAT = 1
 MAX_ROLLOUT = 2**22

@@ -10,7 +10,7 @@ from maskteach.files.fields import fold
 from maskteach.lesson.loading import SHIPPED, load_lesson, names_code, shipped_files
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.config import Config, beside, load_config
-from maskteach.teaching.view import can_show
+from maskteach.teaching import can_show
 
 DEFAULT = "walk"
 FOR_DRAFTS = ("walk", "walker-plain")

@@ -9,6 +9,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvO
 from maskteach.agents.finding import as_env, make_game
 from maskteach.agents.seat import Seat, at_random, mask_in
 from maskteach.agents.team import members_of
+from maskteach.envs.batches import row
 from maskteach.envs.protocols import ABSENT, WAITING
 from maskteach.errors import RunError
 from maskteach.masks.actions import ActionCodec
@@ -18,9 +19,7 @@ from maskteach.parallel.vec_env import RunVecEnv
 from maskteach.rollout.crowd import Crowd
 from maskteach.runs.model_opponent import ModelOpponent
 from maskteach.sb3_private import env_indices
-from maskteach.teaching.batch import Options, TeacherBatch
-from maskteach.teaching.env_link import Use
-from maskteach.teaching.view import row
+from maskteach.teaching import Options, Purpose, Teachers
 
 
 class GameVecEnv(RunVecEnv):
@@ -71,7 +70,7 @@ class GameVecEnv(RunVecEnv):
     def has_opponents(self) -> bool:
         return isinstance(self.envs[0], Seat)
 
-    def teach_opponents(self, batch: TeacherBatch | None) -> None:
+    def teach_opponents(self, batch: Teachers | None) -> None:
         """The other seats keep to the lesson of these teachers; with None, to the game's own masks alone."""
         self._is_taught = batch is not None
         if batch is not None and (self._taught is None or self._taught.batch is not batch):
@@ -85,7 +84,7 @@ class GameVecEnv(RunVecEnv):
 
     @cached_property
     def _untaught(self) -> Crowd:
-        return Crowd(TeacherBatch.beside(self.envs[:1], None, Options(), Use()))
+        return Crowd(Teachers.of_envs(self.envs[:1], None, Options(), Purpose()))
 
     def play_against(self, model: Any) -> None:
         """In a turn-taking game, lets a masked model make the other seats' moves: the one that learns, for self-play.

@@ -22,10 +22,10 @@ from maskteach.policy.policy import TaughtPolicy
 from maskteach.runs.adapters import adapter_of
 from maskteach.runs.config import Config, OffPolicy
 from maskteach.runs.snapshot import CLIP, EPSILON, Metadata, Snapshot
-from maskteach.teaching.batch import TeacherBatch
+from maskteach.teaching import Teachers
 
 
-def make_policy(config: Config, batch: TeacherBatch) -> BasePolicy:
+def make_policy(config: Config, batch: Teachers) -> BasePolicy:
     """An untrained policy. Torch's generator is left as it was, so no training is disturbed."""
     kind, kwargs = adapter_of(config).policy(batch)
     with torch.random.fork_rng(devices=[]):

@@ -10,9 +10,9 @@ from stable_baselines3.common.vec_env import VecEnvWrapper, VecNormalize, VecTra
 
 from maskteach.agents.seat import Turn
 from maskteach.callbacks.wrapper_copies import WATCHERS, copy_of
+from maskteach.envs.batches import row, stack
 from maskteach.rollout.acting import has_memory, predict
 from maskteach.rollout.crowd import Crowd
-from maskteach.teaching.view import row, stack
 
 
 class _OwnCopy:

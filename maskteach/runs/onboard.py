@@ -6,7 +6,7 @@ from maskteach.envs.protocols import EnvMetadata
 from maskteach.lesson.schema import Lesson
 from maskteach.lesson.sensing import check_sensed
 from maskteach.runs.config import Config
-from maskteach.teaching.types import Teaching
+from maskteach.teaching import Teaching
 
 
 def check_onboard(config: Config, lesson: Teaching, metadata: EnvMetadata) -> None:

@@ -13,7 +13,7 @@ from maskteach.runs.defaults import config_for, with_lesson
 from maskteach.runs.folder import TRAINED, RunFolder, fresh_path, newest_run
 from maskteach.runs.resuming import edit_in, resumed_under
 from maskteach.runs.snapshot import Snapshot
-from maskteach.teaching.types import Teaching, declared
+from maskteach.teaching import Teaching, declared
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,16 @@
 """How a policy plays when it is watched, in the window or in a preview."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 
+from maskteach.envs.batches import row, stack
 from maskteach.policy.distribution import TaughtDistribution
 from maskteach.rollout.play import RecurrentObs
 from maskteach.runs.adapters import adapter_of
 from maskteach.runs.agent import Agent
-from maskteach.teaching.continuous import Allowed
-from maskteach.teaching.view import row, stack
+from maskteach.teaching import Allowed
 
 DRAWS = 100
 
@@ -27,10 +26,7 @@ def decide(agent: Agent, obs: Any, limits: Any) -> tuple[list[Any], list[list[fl
         return _from_distribution(agent, agent.distribution(obs, limits))
     chosen = agent.choose(obs, limits, is_deterministic(agent)).ravel()
     # The other learners are asked many times, in one batch.
-    if isinstance(limits, Allowed):
-        limits = replace(limits, ends=_repeated(limits.ends), masks=_repeated(limits.masks))
-    else:
-        limits = _repeated(limits)
+    limits = limits.repeated(DRAWS) if isinstance(limits, Allowed) else _repeated(limits)
     many = (
         RecurrentObs(_repeated(obs.obs), [*obs.teachers] * DRAWS)
         if isinstance(obs, RecurrentObs)

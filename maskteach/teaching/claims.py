@@ -4,66 +4,79 @@ They choose in turn, each within what those before it have left. All choose at o
 has been taken chooses again, under its narrower mask. That draws from the same distribution as that mask alone would.
 """
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from maskteach.errors import MaskError
-from maskteach.masks.layout import Array, choices_in
-from maskteach.teaching.env_teacher import EnvTeacher
-from maskteach.teaching.lesson_masker import LessonMasker
+from maskteach.graph.nodes import Node, where
+from maskteach.masks.layout import Array, bits_of
+from maskteach.teaching.step.following import Check
+from maskteach.teaching.step.moment import Moment
+from maskteach.teaching.teachers import Teachers
+from maskteach.teaching.types import Rows
 
 Chooser = Callable[[list[int], Array], ArrayLike]
-"""The policy's choices for some rows of the batch, under these masks."""
+"""The policy's choices for some places of the batch, under these masks."""
 
 
-def settle(
-    teachers: Sequence[EnvTeacher], teams: Sequence[Sequence[int]], choices: Array, choose: Chooser
+def claimed_dimension(teachers: Teachers) -> int | None:
+    """The one whose choices take something."""
+    return teachers.table.bound.claimed
+
+
+def keep_claims(
+    teachers: Teachers, rows: Rows, teams: Sequence[Sequence[int]], choices: Array, choose: Chooser
 ) -> tuple[Array, Array]:
-    """The choices that keep the claims, and the mask that each then counts as drawn under. `teams` lists rows."""
-    layout, compiled = teachers[0].layout, teachers[0].compiled
-    assert compiled is not None and compiled.claimed is not None
-    dimension, choices = compiled.claimed, choices.copy()
-    bits, offset = [teacher.bits() for teacher in teachers], layout.offsets[dimension]
-    options = [choices_in(layout.options(each, dimension)) for each in bits]
+    """The choices that keep the claims, and the mask that each then counts as drawn under. `teams` lists places in `rows`."""
+    layout, dimension = teachers.layout, claimed_dimension(teachers)
+    assert dimension is not None
+    teachers.settle(rows)
+    masks, choices = teachers.table.get("flags", rows) == 1, choices.copy()
+    options = masks[:, layout.offsets[dimension] :][:, : layout.sizes[dimension]]
+    counts = options.sum(1).tolist()
     # Those with the fewest choices go first, so that the others leave them one.
-    waiting = [
-        (
-            sorted((row for row in team if not teachers[row].is_absent), key=lambda row: len(options[row])),
-            set[float](),
-        )
-        for team in teams
-    ]
-    claims = {row: _claims(teachers[row], options[row]) for rows, _ in waiting for row in rows}
+    present = ([at for at in team if rows[at] not in teachers.absent] for team in teams)
+    waiting = [(sorted(team, key=counts.__getitem__), set[float]()) for team in present]
+    claims = {at: _claims(teachers, rows[at], dimension) for team, _ in waiting for at in team}
     while True:
         again = []
-        for rows, taken in waiting:
-            while rows:
-                row = rows[0]
-                lost = [choice for choice, claim in claims[row].items() if claim in taken]
-                if len(lost) == len(options[row]):
+        for team, taken in waiting:
+            while team:
+                at, choice = team[0], int(choices[team[0], dimension])
+                lost = [each for each, claim in claims[at].items() if claim in taken]
+                if len(lost) == counts[at]:
                     message = "the others have taken all that one agent may choose; allow each a choice that claims nothing"
-                    raise MaskError(compiled.lesson.locate(("claims",), message))
-                bits[row] &= ~sum(1 << offset + choice for choice in lost)
-                if (choice := int(choices[row, dimension])) in lost:
-                    again.append(row)
+                    raise MaskError(teachers.table.bound.lesson.locate(("claims",), message))
+                if lost:
+                    options[at, lost] = False
+                if choice in lost:
+                    again.append(at)
                     break
-                taken.update([claims[row][choice]] if choice in claims[row] else ())
-                del rows[0]
+                taken.update([claims[at][choice]] if choice in claims[at] else ())
+                del team[0]
         if not again:
-            return choices, layout.to_array(bits)
-        choices[again] = np.reshape(
-            choose(again, layout.to_array([bits[row] for row in again])), (len(again), -1)
-        )
-        if not all(layout.allows(bits[row], choices[row].tolist()) for row in again):
+            return choices, masks
+        choices[again] = np.reshape(choose(again, masks[again]), (len(again), -1))
+        if not all(layout.allows(bits_of(masks[at]), choices[at].tolist()) for at in again):
             raise MaskError("the policy chose outside the mask that the other agents' claims had left it")
 
 
-def _claims(teacher: EnvTeacher, options: Sequence[int]) -> dict[int, float]:
+def _claims(teachers: Teachers, row: int, dimension: int) -> dict[int, float]:
     """What each allowed choice takes. A number below 0 is nothing."""
-    masker = teacher.masker
-    assert isinstance(masker, LessonMasker) and masker.compiled.claimed is not None
-    claim, start = masker.compiled.claims[masker.casting], masker.compiled.starts[masker.compiled.claimed]
-    found = {choice: claim(masker.values, masker.obs, masker.info, start + choice) for choice in options}
-    return {choice: value for choice, value in found.items() if value >= 0}
+    table = teachers.table
+    [(name, text)] = table.bound.lesson.claims.items()
+
+    def nodes(now: Moment) -> list[Node]:
+        choices, offset = now.bound.choices[dimension], now.bound.layout.offsets[dimension]
+        claims = now.number(("claims", name), text, choices=choices)
+        return [where(now.values["flags"][offset : offset + len(choices)], claims, -1.0)]
+
+    claims = table.look("claims", row, nodes)
+    if any(map(math.isnan, claims)):
+        raise table.fault(
+            row, [Check(("claims", name), "it is {}", table.reader("claims", row, nodes).nodes[0])]
+        )
+    return {choice: claim for choice, claim in enumerate(claims) if claim >= 0}

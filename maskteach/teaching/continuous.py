@@ -1,58 +1,46 @@
 """Continuous actions: each value from -1 to 1 is mapped into the interval that is allowed now."""
 
-from collections.abc import Container
-from dataclasses import dataclass
+from copy import copy
 
 import numpy as np
 
 from maskteach.errors import MaskError
-from maskteach.masks.layout import Array, Layout, bits_of
-from maskteach.teaching.compiler.compiled import CompiledLesson
+from maskteach.masks.layout import Array
+from maskteach.teaching.table import Table
+from maskteach.teaching.types import Rows
 
 
-def driven_dimensions(count: int, compiled: CompiledLesson | None, idle: Container[int]) -> list[int]:
-    """Those that a continuous action has a value for: not one that does nothing, as a selector without any `may`."""
-    if compiled is not None and compiled.links:
-        raise compiled.lesson.error(
-            ("rules",), "a continuous action is chosen at once, so no rule can have `given`"
-        )
-    phases = compiled.lesson.phases.values() if compiled else ()
-    has_may = any(step.may is not None for phase in phases for step in phase.next.values())
-    selector = compiled.selector if compiled else None
-    return [each for each in range(count) if (has_may if each == selector else each not in idle)]
-
-
-@dataclass(frozen=True)
 class Allowed:
-    """What a batch of envs is allowed now. It takes the place of masks for a continuous policy."""
+    """What some envs are allowed now. It takes the place of masks for a continuous policy."""
 
-    ends: Array
-    """The lowest and the highest command, in the shape (env, dimension, 2)."""
-    masks: Array
-    layout: Layout
-    driven: list[int]
-    exact: slice
-    """The dimensions that have no bins. In the others, the nearest allowed choice is taken."""
+    def __init__(self, table: Table, rows: Rows) -> None:
+        self.ends = table.get("ends", rows).reshape(len(rows), -1, 2).copy()
+        """The lowest and the highest command, in the shape (envs, dimensions, 2)."""
+        self.driven = list(table.compiled.driven)
+        """The dimensions that a continuous action has a value for."""
+        self._table, self._row, self._state = table, rows[0], table.array[rows]
 
-    def commands(self, actions: Array) -> Array:
-        """For actions from -1 to 1, one command for every dimension."""
-        unit = np.asarray(actions, float)
+    def repeated(self, count: int) -> "Allowed":
+        """For so many draws in each env."""
+        many = copy(self)
+        many.ends, many._state = self.ends.repeat(count, 0), self._state.repeat(count, 0)
+        return many
+
+    def _chosen(self, actions: Array) -> list[Array]:
+        unit, table = np.asarray(actions, float), self._table
         if unit.size != len(self.ends) * len(self.driven) or np.isnan(unit).any():
             raise MaskError(f"the action {actions!s:.80} is not {len(self.driven)} number(s) from -1 to 1")
-        shares = np.zeros(self.ends.shape[:2])
-        shares[:, self.driven] = (unit.reshape(len(shares), -1).clip(-1, 1) + 1) / 2
-        commands: Array = (1 - shares) * self.ends[..., 0] + shares * self.ends[..., 1]
-        return commands
+        self._state[:, table.columns["unit"]] = unit.reshape(len(self.ends), -1)
+        program = table.reader(
+            "choose", self._row, lambda now: [*table.compiled.choose(now.values, now.shapes).values.values()]
+        )
+        return np.hsplit(program.read(self._state, np.arange(len(self.ends))), 2)
+
+    def commands(self, actions: Array) -> Array:
+        """For actions in the shape (envs, driven), the commands in the shape (envs, dimensions)."""
+        return self._chosen(actions)[0]
 
     def choices(self, actions: Array) -> Array:
-        """Whole numbers, unless some dimension is exact."""
-        between: Array = (self.commands(actions) + 1) * (np.array(self.layout.sizes) - 1) / 2
-        choices: Array = between.round().astype(np.int64)
-        is_allowed = self.masks[np.arange(len(choices))[:, None], choices + np.array(self.layout.offsets)]
-        is_allowed[:, self.exact] = True
-        for row in np.flatnonzero(~is_allowed.all(1)):
-            choices[row] = self.layout.nearest(bits_of(self.masks[row]), between[row].tolist())
-        if not between[:, self.exact].size:
-            return choices
-        between[:, : self.exact.start] = choices[:, : self.exact.start]
-        return between
+        """The same as choices: the nearest allowed, or for a Box, numbers of bins with a fraction."""
+        choices = self._chosen(actions)[1]
+        return choices if self._table.bound.setting.is_exact else choices.astype(np.int64)

@@ -1,12 +1,16 @@
 """What a lesson adds to the reward in training, and how scores are kept free of it."""
 
 import math
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from maskteach.envs.infos import Infos
 from maskteach.errors import MaskError
 from maskteach.masks.layout import Array
+from maskteach.teaching.table import Table
+from maskteach.teaching.types import Rows
 
 HORIZON = 50
 """The decisions over which rewards are summed to find their size."""
@@ -40,12 +44,12 @@ class RewardSize:
     def reset(self) -> None:
         self._returns[:] = 0
 
-    def add(self, rewards: Array, dones: Array) -> None:
-        """Takes in one step of every env."""
-        self._returns = self._returns * (1 - 1 / HORIZON) + rewards
-        self._sums["reward_squares"] += float(self._returns @ self._returns)
+    def add(self, rewards: Array, dones: Array, rows: Rows | slice = slice(None)) -> None:
+        """Takes in one step of these envs."""
+        returns = self._returns[rows] * (1 - 1 / HORIZON) + rewards
+        self._sums["reward_squares"] += float(returns @ returns)
         self._sums["reward_count"] += len(rewards)
-        self._returns[dones] = 0
+        self._returns[rows] = returns * ~dones
 
     @property
     def of_returns(self) -> float:
@@ -88,3 +92,93 @@ class FinalInfo(dict[str, Any]):
         merged = type(self)(super().__or__(other))
         merged.own_return = self.own_return
         return merged
+
+
+class Outcome(NamedTuple):
+    """What the lesson makes of one step of some envs."""
+
+    table: Array
+    """In the shape (envs, 5): the columns below, in their order."""
+    over: Rows
+    """The rows whose episodes have ended, by the env or by the lesson."""
+    infos: Any
+    """With the bonus and the cost in them."""
+
+    @property
+    def earned(self) -> Array:
+        """The reward that the lesson states, or else the env's own."""
+        return self.table[:, 0]
+
+    @property
+    def bonuses(self) -> Array:
+        return self.table[:, 1]
+
+    @property
+    def costs(self) -> Array:
+        return self.table[:, 2]
+
+    @property
+    def added(self) -> Array:
+        """What to add to the env's reward, for training."""
+        return self.table[:, 3]
+
+    @property
+    def ends(self) -> Array:
+        """1 where the lesson ends the episode."""
+        return self.table[:, 4]
+
+    @classmethod
+    def of_nothing(cls, rewards: Any, infos: Sequence[Any]) -> "Outcome":
+        table = np.zeros((len(infos), 5))
+        table[:, 0] = 0.0 if rewards is None else rewards
+        return cls(table, [], list(infos))
+
+    def among(self, places: list[int], others: "Outcome") -> "Outcome":
+        others.table[places] = self.table
+        for place, info in zip(places, self.infos, strict=True):
+            others.infos[place] = info
+        return others._replace(over=self.over)
+
+
+class Payer:
+    """With `is_scaled`, it divides rewards by their running size, and measures the cost of advice by that."""
+
+    def __init__(self, count: int, is_scaled: bool) -> None:
+        self.is_scaled, self._size = is_scaled, RewardSize(count, {})
+        self.last_returns = np.zeros(count)
+        """For each row, the return of its latest episode that has ended."""
+
+    def pay(self, table: Table, rows: Rows, dones: Any, infos: Any, is_shaped: bool) -> Outcome:
+        values = table.get("outcome", rows).copy()
+        is_over = np.logical_or(dones, values[:, 4]) if table.bound.can_end else np.asarray(dones)
+        places = is_over.nonzero()[0].tolist()
+        if self.is_scaled:
+            size, paid = self._size, table.get("paid", rows)[:, 0]
+            size.add(values[:, 0], is_over, rows)
+            values[:, 1:3] *= np.array([1, size.of_steps]) / size.of_returns
+            values[:, 3] = values[:, 0] / size.of_returns - paid + values[:, 1] - values[:, 2]
+        infos = infos if isinstance(infos, Infos) else list(infos)
+        for key, column in ((BONUS, 1), (COST, 2)) if table.bound.shapes_rewards else ():
+            infos = _with(infos, key, values[:, column])
+        for (
+            place
+        ) in places:  # a monitor beneath the teacher stands beneath any wrapper that reshapes rewards, too
+            info, total = infos[place], table.number("return", rows[place])
+            if "episode" in info and table.bound.lesson.reward is not None:
+                info = info | {"episode": info["episode"] | {"r": total}}
+            self.last_returns[rows[place]] = total = (
+                float(info["episode"]["r"]) if "episode" in info else total
+            )
+            infos[place] = FinalInfo.of(info, total) if is_shaped else info
+        return Outcome(values, [rows[place] for place in places], infos)
+
+
+def _with(infos: Any, key: str, values: Array) -> Any:
+    if not np.count_nonzero(values):
+        return infos
+    if isinstance(infos, Infos):
+        infos.add(key, values)
+        return infos
+    return [
+        info | {key: value} if value else info for info, value in zip(infos, values.tolist(), strict=True)
+    ]

@@ -1,45 +1,58 @@
-"""The teacher of one env: it follows the episode and says what is allowed."""
+"""The teacher of one env: one row of `Teachers`, to ask what is allowed and why."""
 
-import warnings
-from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from gymnasium import spaces
 
-from maskteach.envs.observations import RAW_OBS
-from maskteach.errors import LessonError, MaskError
-from maskteach.lesson.formats import check_bins
-from maskteach.lesson.schema import Lesson
-from maskteach.masks import provenance
+from maskteach.errors import LessonError, suggest
+from maskteach.files.document import Key
+from maskteach.graph.nodes import Node
+from maskteach.lesson.names import Names
 from maskteach.masks.actions import DEFAULT_BINS, ActionCodec
-from maskteach.masks.layout import Array, Layout, Link, reversed_bits
-from maskteach.masks.survey import Env
-from maskteach.teaching.compiler.compiled import CompiledLesson, bind
-from maskteach.teaching.explaining import Explaining
-from maskteach.teaching.lesson_masker import LessonMasker
-from maskteach.teaching.masker import OWN_MASK, Allowance, Info, Masker, RangeReading, Tally
-from maskteach.teaching.orders import Given, Orders, read_orders
-from maskteach.teaching.python_masker import PythonMasker
-from maskteach.teaching.types import LessonLike, Teaching, as_lesson, declared, marks_of, split
+from maskteach.masks.layout import Array, Layout, Link, bits_of
+from maskteach.teaching.explaining import Allowance, Explainer
+from maskteach.teaching.limits import EnvLink
+from maskteach.teaching.options import EnvFacts, Options, Purpose
+from maskteach.teaching.step.moment import Moment
+from maskteach.teaching.step.parts import Part
+from maskteach.teaching.step.ranges import Span
+from maskteach.teaching.teachers import Teachers
+from maskteach.teaching.types import Info, LessonLike, Teaching, split, written
 
 
-def codec_for(lesson: Teaching, space: spaces.Space[Any], bins: int) -> ActionCodec:
-    """Adds a selector if the lesson names one first, before the env's own dimensions."""
-    keys = declared(lesson)
-    names = [action.name for action in keys.actions]
-    codec = ActionCodec(space, bins, names=names)
-    if len(names) == len(codec.sizes) + 1 and keys.selector == names[0]:
-        return ActionCodec(space, bins, max(keys.phase_choices().values()) + 1, names[1:])
-    return codec
+@dataclass(frozen=True, slots=True)
+class RangeReading:
+    """A joint's angle in degrees, a signal or a command, against the range that holds now."""
+
+    key: Key
+    name: str
+    """The action or signal, with its side in place of its role."""
+    value: float
+    low: float
+    high: float
+    firm: bool
+    sign: int = 1
+    """-1 if all three are the negatives of the joint's own angles, as a role has them for an opposite joint."""
+
+    @property
+    def kind(self) -> str:
+        """The key that the range stands under: "angles", "commands" or "goals"."""
+        return str(self.key[-2])
+
+    @property
+    def off(self) -> float:
+        """How far the value lies above the range; negative if it lies below."""
+        return min(self.value - self.low, 0.0) or max(self.value - self.high, 0.0)
+
+    @property
+    def inside(self) -> bool:
+        return not self.off
 
 
-def _sides(lesson: Lesson) -> tuple[object, ...]:
-    return lesson.mirror, lesson.roles, lesson.actions
-
-
-class Teacher(Explaining):
+class Teacher:
     """Runs a lesson, or a Python teacher, for one env.
 
     `teach` and `ActionMaskCallback` make these. Masks and actions are the policy's: choices count
@@ -62,13 +75,6 @@ class Teacher(Explaining):
     ('lift_leg', 'right')
     """
 
-    envs: Sequence[Env] = ()
-    """The env that it teaches, if that is at hand, and then those that the same lesson teaches beside it."""
-    is_exact = False
-    """Whether its choices may lie between bins."""
-    was_asked = False
-    """Whether the mask of this step has been handed out."""
-
     def __init__(
         self,
         lesson: LessonLike,
@@ -80,69 +86,92 @@ class Teacher(Explaining):
         links: Sequence[Link] = (),
         decision_seconds: float | None = None,
     ) -> None:
-        self.decision_seconds, self.orders = decision_seconds, Orders()
-        lesson, self._code_beside = split(lesson)
-        self.mirror, self.training = mirror, training
-        self.codec, self._bins = codec_for(lesson, action_space, bins), bins
-        self.tally: Tally = Counter()
-        self._warned = False
-        self.lesson: Teaching = lesson
-        self.compiled = self._bind(lesson)
-        self.layout = Layout(self.codec.sizes, tuple(links) or (self.compiled.links if self.compiled else ()))
-        self.masker = self._masker(lesson, self.compiled)
-        self._env_codec = self.codec.without_selector()
-        self.beside = self._maskers_beside()
-        self._own: Sequence[int] = self.layout.everything
-        self._bits = 0
-        self._seen: tuple[Any, Info] | None = None
+        lead, others = split(lesson)
+        options = Options(mirror, bins=bins, links=tuple(links), python_teachers=others)
+        self.batch = Teachers(
+            lead, None, action_space, [EnvLink()], EnvFacts(decision_seconds), options, Purpose(training)
+        )
+        self.row = 0
 
-    def _bind(self, lesson: Teaching) -> CompiledLesson | None:
-        if self.mirror and not declared(lesson).mirror:
-            raise LessonError(
-                "mirror=True needs a lesson with `roles` and `mirror`; add them, or do not mirror"
-            )
-        if not isinstance(lesson, Lesson):
-            return None
-        if codec_for(lesson, self.codec.env_space, self._bins).order != self.codec.order:
-            raise lesson.error(
-                ("actions",), "the policy has the keys of the env's Dict in another order; list them in that"
-            )
-        check_bins(lesson, self.codec.sizes, self.is_exact)
-        return bind(lesson, self.codec.sizes, self.codec.starts, self.mirror)
-
-    def _masker(self, lesson: Teaching, compiled: CompiledLesson | None) -> Masker:
-        if compiled is not None:
-            return LessonMasker(
-                compiled, self.layout, self.tally, self.training, self.orders, self.decision_seconds
-            )
-        if lesson is None or isinstance(lesson, Lesson):
-            return Masker(self.layout, self.tally)
-        return PythonMasker(lesson, self.codec, self.tally, self.envs)
-
-    def _maskers_beside(self) -> list[PythonMasker]:
-        """They speak of the env's own dimensions, never mirrored."""
-        return [PythonMasker(code, self._env_codec, Counter(), self.envs) for code in self._code_beside]
+    @classmethod
+    def of(cls, batch: Teachers, row: int) -> "Teacher":
+        """The view of one row."""
+        teacher = cls.__new__(cls)
+        teacher.batch, teacher.row = batch, row
+        return teacher
 
     @property
-    def reads_env(self) -> bool:
-        return self.masker.reads_env or (bool(self.beside) and any(each.reads_env for each in self.beside))
+    def lesson(self) -> Teaching:
+        """The lesson, the Python teacher in its place, or None."""
+        return self.batch.lesson
 
     @property
-    def memory(self) -> dict[str, float]:
-        """The values of the lesson's memory and orders, and of each `last` that it reads."""
-        return self.masker.recalled()
+    def layout(self) -> Layout:
+        return self.batch.layout
+
+    @property
+    def codec(self) -> ActionCodec:
+        return self.batch.codec
+
+    @property
+    def decision_seconds(self) -> float | None:
+        return self.batch.facts.decision_seconds
+
+    @property
+    def phase(self) -> str:
+        """The phase that the episode is in; empty if there are none."""
+        return self.batch.explainer(self.row).phase
+
+    @property
+    def swapped(self) -> bool:
+        """Whether the roles have the other sides than at the start."""
+        return bool(self.batch.table.number("swapped", self.row))
+
+    @property
+    def fired(self) -> tuple[str, str] | None:
+        """The source and the target of the transition that the latest step made, if it made one."""
+        return self.batch.table.fired(self.row)
+
+    @property
+    def decisions(self) -> int:
+        """How many this episode has had."""
+        return int(self.batch.table.number("decisions", self.row))
+
+    @property
+    def names(self) -> Names:
+        """What the lesson's names stand for under the roles as they are."""
+        return self.batch.table.bound.names[self.batch.table.assignment(self.row)]
 
     @property
     def roles(self) -> dict[str, str]:
         """The side that each role stands for now. Several are joined by commas."""
-        return self.masker.roles()
+        return {role: ", ".join(sides) for role, sides in self.names.sides.items()}
+
+    @property
+    def memory(self) -> dict[str, float]:
+        """The values of the lesson's memory and orders, and of each `last` that it reads."""
+        return self.batch.explainer(self.row).recalled()
 
     @property
     def mask(self) -> Array:
         """One flag per choice, dimension after dimension."""
-        provenance.latest = partial(marks_of, self.lesson)
-        flags: Array = self.layout.to_array([self.bits()])[0]
-        return flags
+        mask: Array = self.batch.masks([self.row])[0]
+        return mask
+
+    @property
+    def cost(self) -> float:
+        """What the latest step cost for straying from advice. It stays 0 outside training."""
+        return float(self.batch.table.get("outcome", [self.row])[0, 2])
+
+    def reset(self, obs: Any, info: Info) -> None:
+        """Starts an episode at its first observation."""
+        self.batch.reset([self.row], [obs], [info])
+
+    def step(self, action: Sequence[float], obs: Any, info: Info) -> tuple[float, bool]:
+        """Takes in one step: the choices made and what followed. Returns the bonus, and whether to end."""
+        self.batch.choose([self.row], [action])
+        outcome = self.batch.step([self.row], [obs], None, [False], [info])
+        return float(outcome.bonuses[0]), bool(outcome.ends[0])
 
     def order(self, /, **values: Any) -> None:
         """Sets orders, which hold until they are set again. From then on none is drawn, and the rest are at rest.
@@ -150,130 +179,7 @@ class Teacher(Explaining):
         Args:
             values: For each order, a number or the name of a choice; or a list of them, to follow in turn.
         """
-        self.hold((self.orders.given or {}) | read_orders(declared(self.lesson).orders, values))
-
-    def hold(self, given: Given | None) -> None:
-        """Replaces the orders that have been set. With None they are drawn again."""
-        self.orders.given = given
-        if self._seen is not None:
-            self.masker.take_orders()
-            self._bits = 0
-
-    def reset(self, obs: Any, info: Info) -> None:
-        """Starts an episode at its first observation."""
-        self._seen = info.get(RAW_OBS, obs), info
-        self._bits, self._own, self.was_asked = 0, self.layout.everything, False
-        self.masker.reset(*self._seen)
-        for each in self.beside:
-            each.reset(*self._seen)
-
-    def step(self, action: Sequence[int], obs: Any, info: Info) -> tuple[float, bool]:
-        """Takes in one step: the choices made and what followed. Returns the bonus, and whether to end."""
-        if not self._bits:
-            self.bits()
-        self._seen = obs, info = info.get(RAW_OBS, obs), info
-        self._bits, self.was_asked = 0, False
-        for each in self.beside:
-            each.step(self.routed(action)[self.codec.added :], obs, info)
-        return self.masker.step(action, obs, info)
-
-    def restrict(self, own: Sequence[int] | None) -> None:
-        """Sets the bits that the env's own mask allows at this step."""
-        if own is not None:
-            own = tuple(self.routed_bits([*self.layout.everything[: self.codec.added], *own]))
-            if own != self._own:
-                self._own, self._bits = own, 0
-
-    def bits(self) -> int:
-        if not self._bits:
-            if self._seen is None:
-                raise MaskError("there is no mask before the first observation; call reset() first")
-            self._bits = self._mask_by(self.masker)
-        return self._bits
-
-    def _mask_by(self, masker: Masker) -> int:
-        return masker.mask(self._limits())
-
-    def _limits(self) -> Sequence[int]:
-        """The bits that the env's own mask and the Python teachers beside the lesson leave."""
-        if not self.beside:
-            return self._own
-        added, own = self.codec.added, self.routed_bits(self._own)
-        allowed = own[added:]
-        for each in self.beside:
-            allowed = each.narrowed(allowed)
-        return self.routed_bits([*own[:added], *allowed])
-
-    def allows(self, action: Sequence[int]) -> bool:
-        return self.layout.allows(self.bits(), action)
-
-    def route(self, action: Sequence[int], strict: bool = False) -> Sequence[int]:
-        """Checks the policy's choices against the mask, and puts them in the env's order. With `strict`, it raises."""
-        if not self.allows(action):
-            self._object(action, strict)
-        return self.routed(action)
-
-    def routed(self, choices: Sequence[Any]) -> Sequence[Any]:
-        """The policy's choices in the env's order, or the other way round."""
-        return self.compiled.in_env_order(choices) if self.compiled and self.is_mirrored else choices
-
-    def routed_bits(self, bits: Sequence[int]) -> Sequence[int]:
-        """The same for what each dimension allows."""
-        return self._mirrored(bits, reversed_bits)
-
-    def _mirrored(self, items: Sequence[Any], flip: Callable[[Any, int], Any]) -> Sequence[Any]:
-        if self.compiled is None or not self.is_mirrored:
-            return items
-        routed = [items[twin] for twin in self.compiled.twins]
-        for dimension in self.compiled.flips:
-            routed[dimension] = flip(routed[dimension], self.layout.sizes[dimension])
-        return routed
-
-    def _object(self, action: Sequence[int], strict: bool) -> None:
-        self.tally["violation",] += 1
-        if self._warned and not strict:
-            return
-        fix = (
-            "The policy was given the mask. Huge logits beat that of sb3-contrib's own policies: normalise "
-            "the observations, or use maskteach.TaughtPolicy"
-            if self.was_asked
-            else "Call model.predict(obs, action_masks=env.action_masks()), or for a VecEnv, pass sb3-contrib's "
-            "get_action_masks(env). Train with MaskablePPO, and evaluate with sb3-contrib's or maskteach's tools. "
-            'For any other learner, or for random actions, teach(..., on_forbidden="replace")'
-        )
-        message = f"the mask was ignored: {self.explain(action)}. {fix}"
-        if strict:
-            raise MaskError(message)
-        self._warned = True
-        warnings.warn(message, stacklevel=4)
-
-    def prepare(self, lesson: Teaching) -> tuple[Teaching, CompiledLesson | None, Masker]:
-        """Tries a new lesson on the present state, and changes nothing until `commit`."""
-        compiled = self._bind(lesson)
-        if (
-            self.mirror
-            and compiled
-            and self.compiled
-            and _sides(compiled.lesson) != _sides(self.compiled.lesson)
-        ):
-            raise compiled.lesson.error(
-                ("mirror",), "a mirrored model depends on mirror, roles and actions; keep them"
-            )
-        if compiled and not set(compiled.links) <= set(self.layout.links):
-            raise compiled.lesson.error(
-                ("rules",), "a new dependence (`given`) changes the mask's shape; start a new run"
-            )
-        if compiled is None and self.layout.links:
-            raise LessonError("a lesson with dependent masks (`given`) can only be replaced by a lesson")
-        masker = self._masker(lesson, compiled)
-        if self._seen is not None:
-            masker.take_over(self.masker, *self._seen)
-            self._mask_by(masker)
-        return lesson, compiled, masker
-
-    def commit(self, prepared: tuple[Teaching, CompiledLesson | None, Masker]) -> None:
-        self.lesson, self.compiled, self.masker = prepared
-        self._bits = 0
+        self.batch.order([self.row], values)
 
     def set_lesson(self, lesson: LessonLike) -> None:
         """Replaces the lesson in mid-episode. If the new one is refused, the old one stays.
@@ -281,7 +187,7 @@ class Teacher(Explaining):
         Args:
             lesson: A shipped name, a path, a dict, a Lesson or a Python teacher.
         """
-        self.commit(self.prepare(as_lesson(lesson)))
+        self.batch.set_lesson(lesson)
 
     def go_to(self, phase: str) -> None:
         """Moves to a phase now, whatever the transitions say.
@@ -289,46 +195,122 @@ class Teacher(Explaining):
         Args:
             phase: Its name.
         """
-        self.masker.go_to(phase)
-        self._bits = 0
+        lesson, table = written(self.lesson), self.batch.table
+        if lesson is None:
+            raise LessonError("only a lesson has phases to go to")
+        if phase not in lesson.phases:
+            raise LessonError(f"unknown phase {phase!r}; {suggest(phase, lesson.phases)}")
+        table.put("phase", [self.row], table.bound.machine.numbers[phase])
+        table.put("steps", [self.row], 1)
+        self.batch.look_again([self.row])
 
-    def ranges(self) -> list[RangeReading]:
-        """Each joint's angle against the range that holds now."""
-        return [reading for reading in self.masker.ranges() if reading.kind == "angles"]
+    @property
+    def why(self) -> Explainer:
+        """For questions about the mask, which is worked out first."""
+        self.batch.settle([self.row])
+        return self.batch.explainer(self.row)
+
+    def explain(self, action: Any = None) -> str:
+        """Which rule forbids an action now; with no action, why each forbidden choice is.
+
+        Args:
+            action: One choice for each dimension, counted from 0.
+        """
+        return self.why.explain(action)
 
     def action_names(self) -> list[str]:
         """The action that each dimension of the mask drives now."""
-        if self.compiled is None:
-            return [f"dimension {index}" for index in range(len(self.layout.sizes))]
-        return list(
-            self._mirrored([action.name for action in self.compiled.lesson.actions], lambda name, _: name)
+        return self.batch.explainer(self.row).action_names()
+
+    def choice_name(self, dimension: int, choice: int) -> str:
+        return self.batch.explainer(self.row).choice_name(dimension, choice)
+
+    def allows(self, action: Sequence[int]) -> bool:
+        """Whether the mask allows these choices, one for each dimension."""
+        return self.layout.allows(bits_of(self.mask), action)
+
+    def allowances(
+        self, dimension: int, earlier: Sequence[int] = (), with_advice: bool = False
+    ) -> list[Allowance]:
+        """What each thing that can forbid allows a dimension now, given the choices made before it."""
+        return self.why.allowances(dimension, earlier, with_advice)
+
+    def routed(self, choices: Sequence[Any]) -> list[Any]:
+        """The policy's choices in the env's order, or the other way round."""
+        table = self.batch.table
+        return table.bound.mirrored(choices) if table.is_mirrored(self.row) else list(choices)
+
+    def env_mask(self, choices: Sequence[int] = ()) -> list[int]:
+        """The bits of each dimension in the env's order. Those of a dependent one follow from the policy's `choices`."""
+        why = self.why
+        return why.routed_bits(
+            [why.options(dimension, choices) for dimension in range(len(self.layout.sizes))]
         )
 
-    @property
-    def has_rules(self) -> bool:
-        """Whether a lesson or a Python teacher can forbid anything."""
-        return bool(self.beside) or (self.compiled.has_rules if self.compiled else self.lesson is not None)
+    def value(self, expression: str) -> float:
+        """What a signal, or an expression that the lesson has, comes to now."""
+        table = self.batch.table
+        return table.look(
+            ("value", expression),
+            self.row,
+            lambda now: [now.number((), expression)],
+        )[0]
 
-    def rule_bits(self, choices: Sequence[Any]) -> Sequence[int]:
-        """What the rules allow each of the env's dimensions beside these choices, whatever the advice."""
-        allowed, whole = list(self.layout.everything), [round(choice) for choice in choices]
-        for dimension, choice in enumerate(whole):
-            for allowance in self.allowances(dimension, whole):
-                if allowance.bits >> choice & 1 or self.is_exact:  # else it has been skipped
-                    allowed[dimension] &= allowance.bits
-        for parent, _ in self.layout.links:
-            allowed[parent] = 1 << whole[parent]
-        return self.routed_bits(allowed)[self.codec.added :]
+    def signals(self) -> dict[str, float]:
+        """The value of each of the lesson's signals."""
+        names = list(self.batch.table.bound.lesson.signals)
 
-    def allowances(self, dimension: int, earlier: Sequence[int] = ()) -> list[Allowance]:
-        """What each thing that can forbid allows a dimension now."""
-        self.bits()
-        added = self.layout.everything[: self.codec.added]
-        beside = [
-            Allowance(each.name, self.routed_bits([*added, *each.allowed])[dimension]) for each in self.beside
-        ]
-        return [
-            Allowance(OWN_MASK, self._own[dimension]),
-            *beside,
-            *self.masker.allowances(dimension, earlier),
-        ]
+        def nodes(now: Moment) -> list[Node]:
+            return [now.value(name) for name in names]
+
+        return dict(zip(names, self.batch.table.look("signals", self.row, nodes), strict=True))
+
+    def following(self) -> dict[str, tuple[float, float]]:
+        """For each order that the reward holds a value against, that value and its target at the latest step."""
+        bound = self.batch.table.bound
+
+        def nodes(now: Moment) -> list[Node]:
+            scored = now.but({("value", name): now.values["scored", name] for name in bound.lesson.orders})
+            texts = [text for pair in bound.followed.values() for text in pair]
+            return [scored.number(("reward",), text, bound.names[0]) for text in texts]
+
+        values = self.batch.table.look("following", self.row, nodes) if bound.followed else []
+        return dict(zip(bound.followed, zip(values[::2], values[1::2], strict=True), strict=True))
+
+    def ranges(self) -> list[RangeReading]:
+        """Each joint's angle against the range that holds now."""
+        return [reading for reading in self.readings() if reading.kind == "angles"]
+
+    def readings(self, choices: Sequence[float] = ()) -> list[RangeReading]:
+        """The angles and goals against their ranges; with choices, also the commands that are advised."""
+        table, found = self.batch.table, []
+        place = table.assignment(self.row), int(table.number("phase", self.row))
+        parts = table.bound.ranges_in(*place)
+
+        def nodes(now: Moment) -> list[Node]:
+            spans = [Span(now, part) for part in parts]
+            return [
+                each for span in spans for each in (now.holds(span.part), span.value(), span.low, span.high)
+            ]
+
+        numbers = iter(table.look(("ranges", place), self.row, nodes) if parts else ())
+        for part in parts:
+            holds, value, low, high = islice(numbers, 4)
+            if holds == 1 and part.kind != "commands":
+                name, sign = part.signal.removeprefix("-"), -1 if part.signal[0] == "-" else 1
+                found.append(RangeReading(part.key, name, value, low, high, part.value.firm, sign))
+            elif holds == 1 and len(choices):
+                found.append(self._command_reading(part, choices[part.dimension], low, high))
+        return found
+
+    def _command_reading(self, part: Part, choice: float, low: float, high: float) -> RangeReading:
+        command = part.sign * round(2 * choice / max(self.layout.sizes[part.dimension] - 1, 1) - 1, 9)
+        return RangeReading(
+            part.key,
+            part.names.action_name(str(part.key[-1]), part.key),
+            command,
+            low,
+            high,
+            False,
+            part.sign,
+        )

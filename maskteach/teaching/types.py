@@ -3,6 +3,7 @@
 import json
 import os
 import zlib
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeAlias
 
@@ -10,6 +11,14 @@ from maskteach.errors import LessonError
 from maskteach.lesson.formats import oldest_data
 from maskteach.lesson.loading import load_lesson
 from maskteach.lesson.schema import Lesson
+
+Info = Mapping[str, Any]
+Rows = list[int]
+"""Some envs of a batch, by their numbers."""
+Tally = Counter[tuple[str, ...]]
+"""Counts under ("phase", name), ("transition", source, target), ("skipped", rule) and STEPS."""
+STEPS = ("physics_steps",)
+OWN_MASK = "the env's own mask"
 
 
 class TeacherObject(Protocol):

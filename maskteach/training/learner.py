@@ -32,8 +32,7 @@ from maskteach.runs.model import make_model, restore, take_snapshot
 from maskteach.runs.onboard import check_onboard, hide_from_actor
 from maskteach.runs.record import StepCount
 from maskteach.runs.snapshot import Metadata, Snapshot
-from maskteach.teaching.env_link import Use
-from maskteach.teaching.types import Teaching, written
+from maskteach.teaching import Teaching, written
 from maskteach.teaching.wrappers.vec_env import TaughtVecEnv
 from maskteach.training.monitor import TrainingMonitor
 from maskteach.training.self_play import SelfPlay
@@ -57,13 +56,11 @@ class TrainingStack:
         self.envs = RunVecEnv(make, config.envs, workers, self.timeout or DEFAULT_TIMEOUT, config.retry)
         try:
             options = replace(options_for(config, lesson), links=metadata.links)
-            taught = TaughtVecEnv(
-                self.envs, lesson, options, Use(training=True, notes_states=options.continuous)
-            )
+            self.taught = taught = TaughtVecEnv(self.envs, lesson, options, training=True, is_users=False)
             self.batch = taught.batch
             self.config = settled(config, self.batch)
             self.metadata = cast(EnvMetadata, self.envs.get_attr("metadata", 0)[0])
-            if config.retry and self.batch.team_size > 1:
+            if config.retry and self.batch.facts.team_size > 1:
                 raise config.error(
                     ("retry",), "one member of a team cannot play its episode again; remove it"
                 )
@@ -75,7 +72,7 @@ class TrainingStack:
             check_order(self.model.policy, self.batch.setup())
             fit_to_layout(self.model, self.batch.layout)
             self._keep_onboard()
-            lend_policy(self.batch, self.model)
+            lend_policy(taught, self.model)
             self.self_play = self._self_play()
         except BaseException:
             self.envs.close()
@@ -173,8 +170,8 @@ class TrainingStack:
         """Resets the envs and makes one mask, so that a lesson which does not fit them is refused early."""
         self.monitor.seed(TRAINING_SEEDS)
         self.monitor.reset()
-        self.batch.supervise(True)
-        self.batch.masks()
+        self.taught.supervise(True)
+        self.batch.masks(self.batch.all)
 
     def learn(
         self, after_step: Callable[[bool], None], after_update: Callable[[dict[str, float]], None]
@@ -227,7 +224,7 @@ class _Hooks(ActionMaskCallback):
         """Left to the trainer, which counts physics steps and keeps each version."""
 
     def _on_rollout_end(self) -> None:
-        store_settled(self.learner.batch, self.model)
+        store_settled(self.learner.taught, self.model)
         if self.n_calls % self.learner.period == 0:
             self.lesson = self.learner.batch.lesson
             self._report()

@@ -12,9 +12,7 @@ from maskteach.lesson.names import expression_of
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
 from maskteach.runs.config import Config
-from maskteach.teaching.batch import TeacherBatch
-from maskteach.teaching.types import declared
-from maskteach.teaching.view import View
+from maskteach.teaching import Teachers, View, declared
 
 NEW = -1
 """In place of an old position, for what the old run did not have."""
@@ -36,7 +34,7 @@ class Side:
     """One of the two runs. `metadata` and `space`, which is that of the observation, are its env's."""
 
     config: Config
-    batch: TeacherBatch
+    batch: Teachers
     policy: Any
     metadata: Mapping[str, Any]
     space: spaces.Space[Any]
@@ -75,8 +73,8 @@ class Side:
         """For each signal that reads one value of the observation, its position."""
         found, width = {}, spaces.flatdim(self.space)
         for name, value in self.lesson.signals.items():
-            match expression_of(value).obs_reads:
-                case [[int(index)]]:
+            match expression_of(value).reads:
+                case [("obs", [int(index)], "number")]:
                     found[name] = index % width
         return found
 

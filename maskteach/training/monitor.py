@@ -3,18 +3,19 @@
 import warnings
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
-from maskteach.envs.protocols import ABSENT, StepInfo
+from maskteach.envs.infos import any_has, column
+from maskteach.envs.protocols import ABSENT
+from maskteach.lesson.widening import RECENT
 from maskteach.masks.layout import Array
 from maskteach.runs.adapters import adapter_of
 from maskteach.runs.config import Config
-from maskteach.teaching.rewards import COST, RewardSize, shaping
-from maskteach.teaching.widening import RECENT
+from maskteach.teaching import RewardSize
 from maskteach.teaching.wrappers.vec_env import TaughtVecEnv
 
 
@@ -45,7 +46,7 @@ class TrainingMonitor(VecEnvWrapper):
         self._size = RewardSize(self.num_envs, self.totals) if self.reward.scale == "auto" else None
         self.recent: deque[float] = deque(maxlen=RECENT)
         self._knows_falls, self._has_stepped = False, False
-        self._metrics, self._teachers = metrics, venv.teachers
+        self._metrics = metrics
 
     def reset(self) -> VecEnvObs:
         self.recent.clear()
@@ -90,12 +91,12 @@ class TrainingMonitor(VecEnvWrapper):
 
     def step_wait(self) -> VecEnvStepReturn:
         obs, rewards, dones, infos = self.venv.step_wait()
-        told = cast(list[StepInfo], infos)
-        self.steps += sum([info.get("physics_steps", 1) for info in told])
+        bonuses, costs = self._taught.outcome.bonuses, self._taught.outcome.costs
+        self.steps += int(column(infos, "physics_steps", 1).sum())
         for index in dones.nonzero()[0].tolist():
             if ABSENT in (info := infos[index]):
                 continue
-            self.recent.append(self._teachers[index].last_return)
+            self.recent.append(float(self.batch.last_returns[index]))
             self.totals["episodes"] += 1
             self.ended += 1
             for name in self._metrics:
@@ -103,22 +104,20 @@ class TrainingMonitor(VecEnvWrapper):
         if self.watcher:
             self.watcher(rewards, dones, infos)
         if self._size:
-            self._size.add(rewards - [shaping(info) for info in infos], dones)
+            self._size.add(rewards - (bonuses - costs), dones)
         fell = np.zeros(self.num_envs)
-        for index, step in enumerate(told) if self.fall_cost is not None else ():
-            if "fell" in step:
-                self._knows_falls = True
-                if step["fell"]:
-                    rewards[index], fell[index] = shaping(infos[index]) - (self.fall_cost or 0), 1
+        if self.fall_cost is not None:
+            self._knows_falls = self._knows_falls or any_has(infos, frozenset(["fell"]))
+            fell = column(infos, "fell", False).astype(bool)
+            rewards = np.where(fell, bonuses - costs - self.fall_cost, rewards).astype(rewards.dtype)
         if len(self.recent) == RECENT:
             self.check_falls()
         if self.effort_cost or self._keeps_parts:
             efforts = np.abs(self.choices[:, self._commands] - self._middles)
             if self._keeps_parts:
-                costs = np.array([info.get(COST, 0.0) for info in infos])
                 earned = rewards + costs + fell * (self.fall_cost or 0)
                 self.reward_parts = np.stack([earned, fell, efforts @ (1 / self._half_widths), costs], 1)
             rewards -= efforts @ (self.effort_cost / self._half_widths)
         if (weight := self.advice_weight) != 1:
-            rewards -= (weight - 1) * np.array([info.get(COST, 0.0) for info in infos])
+            rewards -= (weight - 1) * costs
         return obs, rewards * self.scale, dones, infos

@@ -15,7 +15,7 @@ from maskteach.lesson.loading import load_lesson
 from maskteach.lesson.schema import Lesson
 from maskteach.parallel.processes import handle_here
 from maskteach.runs.folder import RunFolder
-from maskteach.teaching.types import Teaching, written
+from maskteach.teaching import Teaching, written
 from maskteach.training.trainer import Observer, Trainer
 
 LOOK_EVERY = 0.025  # seconds, well within the tenth that an edit may take

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from maskteach.lesson.fitting import Hint, find_hints, fitted_lesson
 from maskteach.lesson.loading import saved_text
+from maskteach.lesson.widening import unwidened
 from maskteach.runs.snapshot import Metadata, Snapshot
-from maskteach.teaching.widening import unwidened
 from maskteach.training.trainer import Trainer
 from maskteach.training.validation import Request, Scores, unseen_seeds
 

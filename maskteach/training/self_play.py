@@ -20,7 +20,7 @@ from maskteach.runs.building import make_env
 from maskteach.runs.config import Config
 from maskteach.runs.crowds import with_slips
 from maskteach.runs.model import make_policy
-from maskteach.teaching.batch import TeacherBatch
+from maskteach.teaching import Teachers
 
 GENERATIONS = 16
 """So many times in a run, the policy joins the pool."""
@@ -35,7 +35,7 @@ class SelfPlay:
     Its partners are always the policy as it is.
     """
 
-    def __init__(self, config: Config, batch: TeacherBatch, model: Any, seats: Sequence[Seat]) -> None:
+    def __init__(self, config: Config, batch: Teachers, model: Any, seats: Sequence[Seat]) -> None:
         if not adapter_of(config).plays_itself:
             raise config.error(("learner",), f"self-play needs ppo or dqn, not {config.learner}")
         self._config, self._batch, self._model, self._seats = config, batch, model, seats

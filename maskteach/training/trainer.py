@@ -16,6 +16,7 @@ from maskteach.files.writing import BusyError
 from maskteach.lesson.loading import lesson_text, names_code
 from maskteach.lesson.schema import Lesson
 from maskteach.lesson.task import scoring
+from maskteach.lesson.widening import unwidened, widened
 from maskteach.parallel.env_workers import WorkerError
 from maskteach.runs.building import config_lesson, lesson_name, self_contained
 from maskteach.runs.config import Config
@@ -24,8 +25,7 @@ from maskteach.runs.onboard import check_onboard
 from maskteach.runs.plan import Origin
 from maskteach.runs.record import StepCount
 from maskteach.runs.snapshot import Metadata, Snapshot
-from maskteach.teaching.types import Teaching
-from maskteach.teaching.widening import unwidened, widened
+from maskteach.teaching import Teaching
 from maskteach.training.distributed.learner import make_stack
 from maskteach.training.learner import Stop, TrainingStack
 from maskteach.training.replay_files import ReplayFiles

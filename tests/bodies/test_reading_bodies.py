@@ -51,7 +51,7 @@ def test_each_of_humanoids_signals_is_its_own_joints_angle():
     for _ in range(8):
         env.step(np.random.default_rng(0).integers(21, size=17))
     for action in env.teacher.lesson.actions:
-        assert env.teacher.masker.signal(action.name) == pytest.approx(
+        assert env.teacher.value(action.name) == pytest.approx(
             np.degrees(env.unwrapped.data.joint(action.name).qpos[0])
         )
     assert head("Humanoid-v5")["roles"] == {"swinging": "right", "planted": "left"}
@@ -125,7 +125,7 @@ def test_a_goal_may_be_true_or_false(goal, value, cost):
         f"format: 2\nsignals: {{down: 'obs[0]'}}\nactions: [a]\nrules: [{{goals: {{down: {goal}}}}}]", [2]
     )
     teacher.step([0], [value, 0], {})
-    assert teacher.masker.cost == cost
+    assert teacher.cost == cost
 
 
 def test_preview_and_training_say_why_a_lesson_fails(tmp_path, capsys):

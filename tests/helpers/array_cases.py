@@ -99,10 +99,10 @@ def array_case(seed):
         teacher.set_lesson(
             load_lesson({"actions": ["item"], "on_empty": "skip", "rules": [{"only": {"item": text}}]})
         )
-        [allowance] = teacher.masker.allowances(0, ())
+        [_, allowance] = teacher.allowances(0)
         got = choices_in(allowance.bits)
     except LessonError:
         got = None
     assert got == wanted, f"{text} allows {got}, not {wanted}, for {obs}, {info} after {made}"
-    check_reach(mutated(rng, text, PYTHON), rng.choice(["one", "all"]))
+    check_reach(mutated(rng, text, PYTHON), True)
     return got is not None

@@ -8,6 +8,7 @@ import re
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import pairwise
 from random import Random
 from typing import Any
@@ -18,11 +19,11 @@ from ruamel.yaml.compat import StringIO
 
 from maskteach.errors import LessonError, MaskError
 from maskteach.files.writing import plain_yaml
-from maskteach.lesson.arrays import SCOPE
-from maskteach.lesson.expressions import FUNCTIONS, define, parse_expression
+from maskteach.lesson.expressions import parse_expression
 from maskteach.lesson.loading import edit_lesson, lesson_from_data, lesson_from_text, lesson_text
-from maskteach.masks.layout import choices_in
-from maskteach.teaching.teacher import Teacher
+from maskteach.lesson.syntax import FUNCTIONS, Call, Lookup, Summary
+from maskteach.masks.layout import bits_of, choices_in
+from maskteach.teaching import Teacher
 
 NUMBERS = [0.0, 1.0, 2.0, 0.5, 3.25, 1e-7, 1e200, 17.0]
 ARITHMETIC = {
@@ -107,18 +108,24 @@ def plain_value(node: ast.expr, leaves: dict[str, float]) -> Any:
     return leaves[ast.unparse(node)]
 
 
-def compiled(text: str) -> Any:
-    def fail(index: int, error: Exception, obs: Any, info: Any) -> Any:
-        raise error
+def computed(text: str, a: float = 0.0, b: float = 0.0, obs: Any = (0, 0), info: Any = None) -> float:
+    """What a teacher makes of an expression; NaN for a fault."""
+    reads = {"a": "info['a']", "b": "info['b']"}
+    teacher = _teacher_of(re.sub(r"\b[ab]\b", lambda name: reads[name[0]], text))
+    teacher.reset(obs, {"a": a, "b": b} | (info or {}))
+    return teacher.value(teacher.lesson.reward)
 
-    return define([f"return {parse_expression(text).source(lambda name: name != 'a')}"], fail)
+
+@lru_cache(maxsize=1)
+def _teacher_of(text: str) -> Teacher:
+    return Teacher({"format": 2, "actions": ["move"], "reward": f"({text})"}, spaces.Discrete(2))
 
 
 def outcome(function: Any, *arguments: Any) -> str:
     try:
         return repr(float(function(*arguments)) + 0.0)
-    except (ArithmeticError, ValueError) as error:
-        return type(error).__name__
+    except (ArithmeticError, ValueError):
+        return "nan"
 
 
 def mutated(rng: Random, text: str, marks: list[str]) -> str:
@@ -130,27 +137,55 @@ def mutated(rng: Random, text: str, marks: list[str]) -> str:
 
 def expression_case(seed: int) -> None:
     rng = Random(seed)
-    while len(text := ast.unparse(tree := random_tree(rng, rng.randint(1, 6)))) > 900:
+    while len(text := ast.unparse(tree := random_tree(rng, rng.randint(1, 6)))) > 500:
         pass
-    formula = compiled(text)
     for _ in range(5):
         a, b, first, last, k = values = [rng.choice(NUMBERS) * rng.choice([1, -1]) for _ in range(5)]
         leaves = dict(zip(["a", "b", "obs[0]", "obs[-1]", "info['k']"], values, strict=True))
-        got, wanted = outcome(formula, [a, b], [first, last], {"k": k}), outcome(plain_value, tree, leaves)
+        got, wanted = (
+            outcome(computed, text, a, b, [first, last], {"k": k}),
+            outcome(plain_value, tree, leaves),
+        )
         assert got == wanted, f"{text} is {got}, not {wanted}, for {leaves}"
     check_reach(mutated(rng, text, PYTHON))
 
 
-def check_reach(hostile: str, choices: str = "") -> None:
-    """What parses can reach only the functions of expressions."""
+def check_reach(hostile: str, per_choice: bool = False) -> None:
+    """Any text is refused, or parses into terms that hold nothing but numbers, names and known functions."""
     try:
-        source = parse_expression(hostile, choices).source(lambda name: 0)
+        waiting = [parse_expression(hostile, per_choice).term]
     except ValueError:
         return
-    own = {*FUNCTIONS, *SCOPE, "float", "refuse_nan", "quietly", "v", "obs", "info", "c", "x"}
-    for node in ast.walk(ast.parse(source)):
-        assert not isinstance(node, ast.Attribute | ast.comprehension | ast.Pow | ast.JoinedStr), hostile
-        assert not isinstance(node, ast.Name) or node.id in own or re.fullmatch(r"y\d+_\d+", node.id), hostile
+    for term in waiting:
+        assert isinstance(term, float | str | Call | Summary | Lookup | None), hostile
+        if isinstance(term, Call):
+            assert term.function in {
+                *FUNCTIONS,
+                *[
+                    "+",
+                    "-",
+                    "*",
+                    "/",
+                    "//",
+                    "%",
+                    "==",
+                    "!=",
+                    "<",
+                    "<=",
+                    ">",
+                    ">=",
+                    "and",
+                    "or",
+                    "not",
+                    "negative",
+                    "if",
+                    "choice",
+                    "since",
+                    "slice",
+                ],
+            }
+            waiting += term.arguments
+        waiting += [term.array] if isinstance(term, Summary) else getattr(term, "indices", ())
 
 
 def random_lesson(rng: Random) -> dict[str, Any]:
@@ -267,11 +302,12 @@ def check_masks(rng: Random, lesson: Any) -> int:
         teacher = Teacher(lesson, spaces.MultiDiscrete([3, 3, 21, 21]), mirror=lesson.mirror is not None)
         teacher.reset(*seen())
         for _ in range(20):
-            mask, action = teacher.bits(), []
+            mask, action = bits_of(teacher.mask), []
             for dimension, allowed in enumerate(teacher.layout.everything):
-                for _, bits, _ in teacher.masker.allowances(dimension, []):
+                rules = teacher.allowances(dimension)
+                for _, bits, *_ in rules:
                     allowed = allowed & bits or (allowed if lesson.on_empty == "skip" else 0)
-                for _, bits, _ in teacher.masker.advice(dimension, []):
+                for _, bits, *_ in set(teacher.allowances(dimension, with_advice=True)) - set(rules):
                     assert bits and not bits & ~allowed, teacher.explain()
                     allowed = bits
                 assert teacher.layout.options(mask, dimension) == allowed, teacher.explain()

@@ -12,7 +12,7 @@ import pytest
 import maskteach
 from maskteach.parallel.retries import TRAINING_SEEDS
 from maskteach.runs.folder import RunFolder
-from maskteach.teaching.teacher import Teacher
+from maskteach.teaching import Teacher
 from maskteach.ui.cli import main
 from walker_env.interface import action_space
 
@@ -75,8 +75,8 @@ def verdicts(folder, judge):
             continue
         while edits and edits[0][0] <= steps:
             teacher.set_lesson(edits.pop(0)[1])
-        assert teacher.layout.allows(teacher.bits(), action), f"step {steps}: {teacher.explain(action)}"
-        found.append((steps, other.layout.allows(other.bits(), action)))
+        assert teacher.allows(action), f"step {steps}: {teacher.explain(action)}"
+        found.append((steps, other.allows(action)))
         teacher.step(action, obs, info), other.step(action, obs, info)
         steps += info["physics_steps"]
     return found

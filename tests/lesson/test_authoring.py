@@ -10,6 +10,7 @@ from maskteach import LessonError, load_lesson, teach
 from maskteach.lesson import authoring
 from maskteach.lesson.check import static_findings
 from maskteach.lesson.loading import is_same, lesson_from_text, lesson_text
+from maskteach.masks.layout import bits_of
 
 TEXT = """\
 format: 2
@@ -97,11 +98,11 @@ def test_reordering_and_renaming_change_nothing_for_a_policy():
         assert (kept.action_masks() == edited.action_masks()).all()
         action = [
             rng.choice(kept.action_masks()[:3].nonzero()[0]),
-            *kept.teacher.layout.nearest(kept.teacher.bits(), [10] * 5)[1:],
+            *kept.teacher.layout.nearest(bits_of(kept.teacher.mask), [10] * 5)[1:],
         ]
         (first, *_), (second, *_) = kept.step(action), edited.step(action)
         assert (first == second).all()
-    assert len([key for key in kept.teacher.tally if key[0] == "phase"]) == 5
+    assert len([key for key in kept.teacher.batch.tally if key[0] == "phase"]) == 5
     assert (
         teach(gym.make("maskteach/Walker-v0"), lesson, show=["phase"]).reset(seed=0)[0]
         == kept.reset(seed=0)[0]

@@ -8,7 +8,7 @@ from maskteach.lesson.loading import lesson_from_data
 from maskteach.lesson.unfolding import unfolded
 from maskteach.runs.building import make_env
 from maskteach.runs.config import load_config
-from maskteach.teaching.types import mark_of, marks_of
+from maskteach.teaching import mark_of, marks_of
 
 
 @pytest.mark.parametrize(

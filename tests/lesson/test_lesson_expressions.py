@@ -37,14 +37,14 @@ from maskteach.lesson.loading import lesson_from_data
 def test_values(text, value):
     info = {"feet": [1, 0.25], "T \u2013 5\u00b0 #": 9}
     teacher = started(f"actions: [a]\nsignals:\n  x: |\n    {text}", [2], [2.0, -3.0], info)
-    assert teacher.masker.signal("x") == pytest.approx(value)
+    assert teacher.value("x") == pytest.approx(value)
 
 
 @pytest.mark.parametrize(
     "text", ["min(a, 1)", "min(1, a)", "max(1, a)", "clip(a, 0, 1)", "clip(0, a, 1)", "sign(a)"]
 )
 def test_no_function_hides_a_nan(text):
-    assert math.isnan(fuzz_cases.compiled(text)([math.nan], None, {}))
+    assert math.isnan(fuzz_cases.computed(text, math.nan))
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_anything_else_is_refused(text):
 
 def test_a_key_cannot_break_out_of_its_quotes():
     key = "'] + len(obs) + info['"
-    assert fuzz_cases.compiled(f'info["{key}"]')([], [1], {key: 5, "": 0}) == 5
+    assert fuzz_cases.computed(f'info["{key}"]', info={key: 5, "": 0}) == 5
 
 
 def test_random_expressions_match_a_plain_evaluator():

@@ -29,4 +29,4 @@ def test_at_the_limits_a_lesson_runs():
     text = f"actions: [a]\nsignals:\n  deep: {deep}\n  long: {long}\nrules: {{commands: {{a: [0, 0]}}}}\nphases:\n"
     text += oversized.entries("  p#:\n", 200)
     teacher = started(text.ljust(256 * 1024), [1001])
-    assert (teacher.masker.signal("deep"), teacher.masker.signal("long"), allowed(teacher)) == (1, 2, [[500]])
+    assert (teacher.value("deep"), teacher.value("long"), allowed(teacher)) == (1, 2, [[500]])

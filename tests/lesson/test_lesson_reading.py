@@ -194,7 +194,7 @@ def test_a_bad_index_in_a_late_phase_is_refused_at_the_first_reset():
 
 
 def test_a_reflex_that_is_not_a_number_is_named():
-    with pytest.raises(LessonError, match=r"reflexes.a: .*NaN"):
+    with pytest.raises(LessonError, match=r"reflexes.a: .*obs.0. is nan"):
         allowed(started("actions: [a]\nreflexes:\n  a: obs[0]", [5], [math.nan]))
 
 

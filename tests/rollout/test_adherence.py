@@ -13,7 +13,7 @@ import maskteach
 from maskteach.lesson.fitting import find_hints
 from maskteach.lesson.loading import lesson_from_text
 from maskteach.rollout.adherence import Adherence, range_figures
-from maskteach.teaching.masker import RangeReading
+from maskteach.teaching import RangeReading
 
 ANGLES = [0, 10, 20, 30, 40, 40, 10, -10, -10, -10]
 LESSON = """\

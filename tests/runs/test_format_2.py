@@ -18,7 +18,7 @@ def test_the_lesson_gives_the_same_mask_and_cost():
     assert allowed(teacher) == [[0], bins(0, 17), bins(5, 20), bins(12, 20), bins(7, 12)]
     teacher.step([0, 10, 10, 12, 10], np.zeros(24), {})
     # The swinging hip, the planted knee's command, and the pitch.
-    assert teacher.masker.cost == pytest.approx(3 * 0.27 + 0.3 * 0.06 + 0.3 * 0.2 / 3)
+    assert teacher.cost == pytest.approx(3 * 0.27 + 0.3 * 0.06 + 0.3 * 0.2 / 3)
 
 
 def test_the_model_acts_as_it_did():

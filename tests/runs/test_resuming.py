@@ -11,6 +11,7 @@ from run_kit import CONFIG, LESSON, At, command, train, write_config
 from maskteach import LessonError, load_lesson, save_lesson
 from maskteach.files import writing
 from maskteach.lesson.loading import edit_lesson, lesson_from_data, lesson_from_text
+from maskteach.masks.layout import bits_of
 from maskteach.runs.config import load_config
 from maskteach.runs.folder import RunFolder
 from maskteach.training import observers
@@ -103,7 +104,7 @@ def test_nan_does_not_switch_a_rule_off():
     assert teacher.mask.tolist() == [False, True, True, True]
     teacher.reset([0], {"heat": float("nan")})
     with pytest.raises(LessonError, match=r"info\['heat'\] is nan"):
-        teacher.bits()
+        bits_of(teacher.mask)
 
 
 TRICKY = """\

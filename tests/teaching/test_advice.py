@@ -1,6 +1,7 @@
 """Format 2: rules hold, advice pulls and costs, and scores stay the env's own."""
 
 import pickle
+from itertools import product
 from random import Random
 
 import gymnasium as gym
@@ -18,7 +19,6 @@ from maskteach import LessonError
 from maskteach.callbacks import ActionMaskCallback
 from maskteach.lesson.loading import lesson_from_text
 from maskteach.runs.config import Config
-from maskteach.teaching.compiler.advice import lean
 from maskteach.teaching.rewards import FinalInfo
 from maskteach.training.trainer import Trainer
 
@@ -38,7 +38,7 @@ def arm(rules, angle=0, height=0, more="", **options):
 
 
 def cost(teacher, choice=10, angle=0, height=0):
-    return -teacher.step([choice], (angle, height), {})[0] + teacher.masker.cost
+    return -teacher.step([choice], (angle, height), {})[0] + teacher.cost
 
 
 @pytest.mark.parametrize(
@@ -105,10 +105,13 @@ def test_neither_advice_nor_a_reflex_nor_widening_moves_a_rule():
 
 def test_leaning_never_empties_a_mask_or_adds_to_it():
     rng = Random(0)
-    for _ in range(3000):
-        bits = rng.randrange(1, 1 << rng.randint(1, 21))
-        left = lean(bits, rng.uniform(-30, 50), rng.choice([0.25, 0.5, 0.6]), rng.choice([0, 0, 2.5]))
-        assert left and not left & ~bits
+    for level, by in product(("loose", "normal", "strict"), (0, 0.25)):
+        more = f"advice: {level}\nreflexes: {{arm: 'obs[0]'}}\nwiden: {{by: {by}, steps: [0, 1], at: 1}}"
+        teacher = started(f"format: 2\nactions: [arm]\n{more}", [21])
+        for _ in range(500):
+            own = np.array([rng.random() < 0.3 for _ in range(21)]) | (np.arange(21) == rng.randrange(21))
+            teacher.reset([rng.uniform(-4, 4)], {"action_mask": own})
+            assert teacher.mask.any() and not (teacher.mask & ~own).any()
 
 
 def test_widening_opens_advice_and_a_bare_reflex_pulls():
@@ -140,13 +143,13 @@ phases:
 """
     for mirror, costs in ((True, [0, 0]), (False, [0, COMMAND])):
         teacher = started(text, [3, 3], mirror=mirror)
-        assert [(teacher.step([2, 1], (0, 0), {}), teacher.masker.cost)[1] for _ in range(2)] == costs
+        assert [(teacher.step([2, 1], (0, 0), {}), teacher.cost)[1] for _ in range(2)] == costs
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (ARM + "advice: gently", "advice: gently is no strictness; write loose, normal or strict"),
+        (ARM + "advice: gently", "advice: gently is no strictness; write loose, normal, strict or binding"),
         (ARM + "rules: {angles: {arm: {range: [0, 9], advice: false}}}", "advice: false is no strictness"),
         (
             ARM + "rules: {angles: {arm: {range: [0, 9], firm: true, advice: strict}}}",
@@ -167,8 +170,8 @@ def test_bad_advice_is_refused_with_its_line(text, message):
     ("rule", "message"),
     [
         ("goals: {height: [0, 1 / height]}", "goals.height: in '1 / height': division by zero"),
-        ("goals: {height: ['obs[2]', 1]}", "goals.height: an end of the range is not finite"),
-        ("angles: {arm: ['obs[2]', 1]}", "angles.arm: an end of the range, or its reflex, is NaN"),
+        ("goals: {height: ['obs[2]', 1]}", "goals.height: in .*: obs.2. is nan"),
+        ("angles: {arm: ['obs[2]', 1]}", "angles.arm: in .*: obs.2. is nan"),
     ],
 )
 def test_advice_that_fails_is_named(rule, message):

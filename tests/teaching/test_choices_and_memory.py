@@ -91,7 +91,7 @@ def test_a_nan_in_an_array_never_switches_a_rule_off(condition):
     ],
 )
 def test_arrays_in_a_signal(text, value):
-    assert started(f"actions: [a]\nsignals:\n  sum: {text}", [2], OBS, INFO).masker.signal("sum") == value
+    assert started(f"actions: [a]\nsignals:\n  sum: {text}", [2], OBS, INFO).value("sum") == value
 
 
 def test_random_conditions_match_python():
@@ -128,7 +128,7 @@ def test_memory_is_set_at_reset_updated_all_at_once_and_survives_an_edit():
     teacher = started(
         MOVES + MEMORY + "rules: [{when: keys < 1, forbid: {move: jump}}]", [3], [5], {"at_reset": 1}
     )
-    assert (allowed(teacher), teacher.masker.signal("gone")) == ([[0, 1]], -1)
+    assert (allowed(teacher), teacher.value("gone")) == ([[0, 1]], -1)
     assert "keys = 0" in teacher.explain([2]) and "keys = 0" in teacher.explain()
     teacher.step([1], [7], {"found": 1})
     teacher.step([0], [10], {"found": 0})

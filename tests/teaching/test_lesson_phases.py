@@ -103,13 +103,14 @@ phases:
 
 
 def test_the_machine_makes_the_transitions(monkeypatch):
-    teacher = started(PHASES, [3], [0])
-    machine = teacher.masker.machine
-    assert isinstance(machine, Machine)
-    assert (list(machine.states), machine.initial) == (["a", "b", "c"], "b")
-    [transition] = machine.get_transitions(source="b", dest="c")
-    monkeypatch.setattr(transition, "dest", "a")  # the teacher goes wherever the Machine does
-    assert phases_after(teacher, (1, 6)) == ["a"]
+    add = Machine.add_transition
+
+    def astray(machine, trigger, source, dest, **more):
+        add(machine, trigger, source, "a" if (source, dest) == ("b", "c") else dest, **more)
+
+    assert phases_after(started(PHASES, [3], [0]), (1, 6)) == ["c"]
+    monkeypatch.setattr(Machine, "add_transition", astray)  # the teacher goes wherever the Machine does
+    assert phases_after(started(PHASES, [3], [0]), (1, 6)) == ["a"]
 
 
 def test_each_teacher_has_its_own_state_which_a_reset_clears():
@@ -209,4 +210,4 @@ def test_walker_classic_allows_the_bins_of_the_older_style():
 @pytest.mark.parametrize("text", ["obs[0] > 0", "not obs[0] - 2", "(obs[0] > 0) + 0 * 1", "abs(obs[0] > 0)"])
 def test_a_signal_made_of_truths_is_a_float(text):
     teacher = started(f"signals: {{x: '{text}'}}\nactions: [gait]", [3], [2])
-    assert repr(teacher.masker.signal("x")) == "1.0"
+    assert repr(teacher.value("x")) == "1.0"

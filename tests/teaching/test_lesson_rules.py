@@ -7,7 +7,8 @@ from lesson_kit import allowed, bins, started
 
 from maskteach import LessonError, MaskError
 from maskteach.lesson.loading import edit_lesson, lesson_from_text
-from maskteach.teaching.widening import widened
+from maskteach.lesson.widening import widened
+from maskteach.masks.layout import bits_of
 
 ARM = """
 signals:
@@ -202,7 +203,7 @@ def test_an_empty_mask_names_the_rules_that_clash():
 def test_on_empty_skip_drops_the_later_rule_and_counts_it():
     teacher = started(ARM + CLASH + "on_empty: skip", [21], [0, 1])
     assert allowed(teacher) == [[19]]
-    assert teacher.tally == {("skipped", "rules.1.commands.arm (brake)"): 1}
+    assert teacher.batch.tally == {("skipped", "rules.1.commands.arm (brake)"): 1}
 
 
 def test_rules_that_always_clash_are_refused_before_any_step():
@@ -213,4 +214,4 @@ def test_rules_that_always_clash_are_refused_before_any_step():
 def test_a_given_rule_limits_one_action_by_an_earlier_one():
     lesson = "actions: {tool: [pen, saw], force: }\nrules: {given: {tool: pen}, commands: {force: [-1, 0]}}"
     teacher = started(lesson, [2, 3])
-    assert [teacher.layout.options(teacher.bits(), 1, [tool]) for tool in (0, 1)] == [0b011, 0b111]
+    assert [teacher.layout.options(bits_of(teacher.mask), 1, [tool]) for tool in (0, 1)] == [0b011, 0b111]

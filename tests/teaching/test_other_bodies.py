@@ -91,7 +91,7 @@ def test_a_mirror_that_flips_changes_the_view_and_nothing_that_the_env_may_do(co
     obs, seen = plain.reset(seed=0)[0], mirrored.reset(seed=0)[0]
     rng, swaps = Random(0), 0
     for _ in range(60):
-        swaps += (swapped := mirrored.teacher.is_mirrored)
+        swaps += (swapped := mirrored.teacher.swapped)
         order, signs = (
             ([1, 0, 3, 2, 4], np.array([-1, -1, 1, 1, -1])) if swapped else (range(5), np.ones(5, int))
         )
@@ -138,8 +138,8 @@ def test_init_finds_the_ants_joints_and_its_gains_hold_them():
     env.reset(seed=0)
     for _ in range(60):
         env.step(np.zeros(8))
-    assert all(abs(env.teacher.masker.signal(name) - aim) < 6 for name, aim in aims.items())
-    assert all(abs(env.teacher.masker.signal(f"{name}_speed")) < 10 for name in aims)
+    assert all(abs(env.teacher.value(name) - aim) < 6 for name, aim in aims.items())
+    assert all(abs(env.teacher.value(f"{name}_speed")) < 10 for name in aims)
 
 
 class Arms(gym.Env):

@@ -59,7 +59,7 @@ def test_each_env_moves_its_own_copy_of_a_model():
     for _ in range(3):
         moved.step(0)
     assert (moved.teacher.phase, still.teacher.phase, original.state) == ("late", "early", "early")
-    assert moved.teacher.tally["transition", "early", "late"] == 1
+    assert moved.teacher.batch.tally["transition", "early", "late"] == 1
 
 
 def test_a_state_that_is_data_is_not_taken_for_a_phase():

@@ -9,6 +9,7 @@ from teaching_envs import Clock, only
 
 import maskteach
 from maskteach import LessonError, RunError, teach
+from maskteach.masks.layout import bits_of
 from maskteach.parallel.vec_env import RunVecEnv
 from maskteach.runs.config import Config, load_config
 from maskteach.training.trainer import Trainer
@@ -29,9 +30,9 @@ def test_earlier_observations_are_mirrored_by_the_roles_of_now():
     (before, _), swaps = env.reset(seed=0), 0
     order = [*range(4), *range(9, 14), *range(4, 9), *range(14, 24)]
     for _ in range(30):
-        was_swapped = env.teacher.is_mirrored
-        obs, *_ = env.step(env.batch.layout.nearest(env.teacher.bits(), [0, 10, 10, 10, 10]))
-        swaps += (has_swapped := env.teacher.is_mirrored != was_swapped)
+        was_swapped = env.teacher.swapped
+        obs, *_ = env.step(env.batch.layout.nearest(bits_of(env.teacher.mask), [0, 10, 10, 10, 10]))
+        swaps += (has_swapped := env.teacher.swapped != was_swapped)
         assert (obs[24:] == before[order if has_swapped else range(24)]).all()
         before = obs
     assert swaps

@@ -155,7 +155,7 @@ def _with_hints(agent: "Agent", result: dict[str, Any], fit: Path | None) -> str
     """Adds the hints to the result, writes the fitted lesson if asked to, and gives the text of it all."""
     from maskteach.lesson.fitting import find_hints, fitted_lesson
     from maskteach.lesson.loading import save_lesson
-    from maskteach.teaching.widening import unwidened
+    from maskteach.lesson.widening import unwidened
     from maskteach.ui.diagnosis import diagnosis_lines
     from maskteach.ui.ranges import hint_lines, range_table
     from maskteach.ui.scores import info_table, listing

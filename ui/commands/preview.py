@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from maskteach.errors import InputError
-from maskteach.teaching.types import written
+from maskteach.teaching import written
 from maskteach.ui.commands import options as flags
 from maskteach.ui.commands import playing
 from maskteach.ui.diagnosis import ENDINGS, diagnosis_lines
@@ -68,14 +68,14 @@ def preview(
     def act(obs: Any, masks: Any) -> Any:
         actions = agent.choose(obs, masks, is_deterministic(agent))
         if trace:
-            [slot], [choices] = player.slots, player.batch.choices(actions, 1).tolist()
+            [slot], [choices] = player.slots, player.batch.as_choices(actions, 1).tolist()
             when = {"seed": slot.episode.seed, "step": slot.episode.decisions + 1}
             rows.append(when | asdict(decision(slot.teacher, choices)))
         return actions
 
     def watch(slot: Any) -> None:
         if trace and slot.episode.decisions:  # a row gives the transition that its own step made
-            rows[-1] |= {"transition": getattr(slot.teacher.masker, "fired", None), "reward": slot.reward}
+            rows[-1] |= {"transition": slot.teacher.fired, "reward": slot.reward}
 
     rows: list[dict[str, Any]] = []
     played = []

@@ -21,12 +21,12 @@ from maskteach.lesson.fitting import Hint, find_hints
 from maskteach.lesson.nudges import is_nudge
 from maskteach.lesson.schema import Lesson
 from maskteach.lesson.task import scoring
+from maskteach.lesson.widening import unwidened
 from maskteach.parallel.processes import give_way
 from maskteach.rollout.diagnosis import diagnose
 from maskteach.runs.agent import Agent
 from maskteach.runs.config import Config
 from maskteach.runs.snapshot import Snapshot
-from maskteach.teaching.widening import unwidened
 from maskteach.ui.window.background import Background, Ended
 from maskteach.ui.window.viewer import FIRST_SEED
 

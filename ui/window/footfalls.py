@@ -36,7 +36,7 @@ class FootfallPanel(SidePanel):
             self._chart = Chart(session.shown, viewer.env, viewer.teacher.decision_seconds or 1 / viewer.fps)
         chart = self._chart
         self._starts(chart)
-        columns = chart.columns(getattr(viewer.teacher.masker, "grouping", 0))
+        columns = chart.columns(viewer.teacher.names.grouping)
         lengths = [column.seconds or UNTIMED for column in columns]
         self._scale = self._held_scale or 0.85 * (self.width - LABEL - 2 * PAD) / (sum(lengths) or 1)
         left, row = float(PAD + LABEL), min(ROW, (self.height - TOP - 60) / max(len(chart.feet), 1))

@@ -8,10 +8,10 @@ from pathlib import Path
 from maskteach.errors import LessonError
 from maskteach.files.document import read_text
 from maskteach.files.fields import MAX_NAME, fold
+from maskteach.lesson import widening
 from maskteach.lesson.loading import SHIPPED, is_same, lesson_from_data, save_lesson
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.config import load_config
-from maskteach.teaching import widening
 
 LOOK_EVERY = 0.25
 

@@ -13,7 +13,7 @@ from maskteach.errors import InputError
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.config import Config
 from maskteach.runs.snapshot import Snapshot
-from maskteach.teaching.types import Teaching
+from maskteach.teaching import Teaching
 
 Order = Literal["start", "pause", "resume", "stop"]
 State = Literal["ready", "training", "stopping", "stopped", "finished", "failed", "gone"]

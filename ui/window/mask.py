@@ -6,6 +6,8 @@ from functools import partial
 
 from maskteach.errors import InputError
 from maskteach.lesson.editable import words
+from maskteach.lesson.names import Names
+from maskteach.teaching import declared
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.panel import Panel
 from maskteach.ui.window.sheet import Spot
@@ -104,8 +106,9 @@ class MaskPanel(Panel):
     def _names(self) -> list[str]:
         """With mirroring a dimension keeps its role, not its side, so it goes by the role."""
         viewer = self.session.view
-        if (compiled := viewer.teacher.compiled) and compiled.mirror and len(compiled.lesson.sides[0]) == 1:
-            return [compiled.names[0].by_role(action.name) for action in compiled.lesson.actions]
+        lesson = declared(viewer.teacher.lesson)
+        if viewer.player.batch.options.mirror and len(lesson.sides[0]) == 1:
+            return [Names(lesson).by_role(action.name) for action in lesson.actions]
         return list(viewer.decided.names)
 
     def _explain(self, dimension: int, x: float) -> str:
@@ -118,7 +121,7 @@ class MaskPanel(Panel):
         if dimension in self._ordered() and size > 1:
             name += f" (command {2 * choice / (size - 1) - 1:+.2g})"
         try:
-            rules = viewer.teacher.forbidders(
+            rules = viewer.teacher.why.forbidders(
                 dimension, choice, [round(each) for each in viewer.now.choices[:dimension]]
             )
         except InputError as error:

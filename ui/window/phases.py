@@ -4,7 +4,7 @@ from functools import partial
 
 from maskteach.lesson.editable import spelled, words
 from maskteach.lesson.schema import Lesson
-from maskteach.teaching.types import declared
+from maskteach.teaching import declared, written
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.panel import Panel
 from maskteach.ui.window.sheet import Spot
@@ -27,8 +27,7 @@ class PhasePanel(Panel):
             self.redraw()
 
     def draw(self) -> None:
-        compiled = self.session.view.teacher.compiled
-        lesson = compiled.lesson if compiled else None
+        lesson = written(self.session.view.teacher.lesson)
         self._drawn = phase, roles = self._place()
         self.heading("Phases")
         if lesson is None or not lesson.phases:
@@ -68,7 +67,7 @@ class PhasePanel(Panel):
             (row for row in reversed(self.session.run.rows) if "validation" not in row), {}
         )
         counts = {key.removeprefix(prefix): share for key, share in row.items() if key.startswith(prefix)}
-        tally = self.session.view.teacher.tally
+        tally = self.session.view.player.batch.tally
         if not counts.keys() <= declared(self.session.view.teacher.lesson).phases.keys():
             counts = {}  # of phases that have been renamed or removed since
         counts = counts or {key[1]: count for key, count in tally.items() if key[0] == "phase"}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from maskteach.envs.protocols import metadata_of
 from maskteach.lesson.names import Names
+from maskteach.teaching import written
 from maskteach.ui.window.body_pose import BodyPose
 from maskteach.ui.window.figure import Pose, joint_limits, lit_joints
 from maskteach.ui.window.panel import Panel
@@ -33,9 +34,11 @@ class Poser:
     def draw(self, rows: Sequence[RangeRow], left: float, top: float) -> None:
         lesson, viewer, image = self.panel.session.shown, self.panel.session.viewer, None
         assert lesson is not None
-        compiled, size = viewer.teacher.compiled, size_for(viewer, self.panel.width)
+        running, size = viewer.teacher.names, size_for(viewer, self.panel.width)
         names = (
-            compiled.names[2 * getattr(viewer.teacher.masker, "grouping", 0)] if compiled else Names(lesson)
+            Names(running.lesson, grouping=running.grouping)
+            if written(viewer.teacher.lesson)
+            else Names(lesson)
         )
         found = [
             (row, each, str(row.key[-1]))

@@ -13,6 +13,7 @@ import torch
 
 from maskteach.errors import InputError, LessonError
 from maskteach.files.document import Key
+from maskteach.lesson import widening
 from maskteach.lesson.check import static_findings
 from maskteach.lesson.editable import place_words
 from maskteach.lesson.loading import edit_lesson, is_same, load_lesson, with_params
@@ -20,8 +21,7 @@ from maskteach.lesson.schema import Lesson
 from maskteach.runs.config import Config
 from maskteach.runs.plan import Plan
 from maskteach.runs.snapshot import Metadata, Snapshot
-from maskteach.teaching import widening
-from maskteach.teaching.orders import Given
+from maskteach.teaching import Given
 from maskteach.training.observers import looks_cut
 from maskteach.ui.window.feedback import Feedback
 from maskteach.ui.window.lesson_file import LessonFile, saved_as

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from maskteach.envs.protocols import metadata_of
 from maskteach.lesson.editable import words
+from maskteach.teaching import written
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.figure import joint_limits
 from maskteach.ui.window.panel import Panel
@@ -84,9 +85,9 @@ class GaitPanel(Panel):
 
     def _traced(self, moments: Sequence[Moment]) -> dict[str, tuple[float, float] | None]:
         """The joints with their limits, then the goals; if there are neither, the signals."""
-        if (compiled := self.session.view.teacher.compiled) is None:
+        lesson = written(self.session.view.teacher.lesson)
+        if lesson is None:
             return {}
-        lesson = compiled.lesson
         if self._lesson is not lesson:
             self._lesson, self._limits = lesson, joint_limits(lesson)
         traced: dict[str, tuple[float, float] | None] = dict(self._limits)

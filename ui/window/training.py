@@ -13,7 +13,7 @@ from maskteach.runs import history
 from maskteach.runs.config import Config
 from maskteach.runs.plan import Plan
 from maskteach.runs.snapshot import Metadata
-from maskteach.teaching.types import Teaching
+from maskteach.teaching import Teaching
 from maskteach.training.distributed.learner import make_stack
 from maskteach.training.learner import TrainingStack
 from maskteach.training.observers import Editor, run_with_edits
@@ -51,7 +51,7 @@ def start_training(plan: Plan) -> tuple[Any, Link, Opened]:
 
 
 def _one_agent(config: Config, lesson: Teaching, metadata: Metadata) -> TrainingStack:
-    if (learner := make_stack(config, lesson, metadata)).batch.team_size > 1:
+    if (learner := make_stack(config, lesson, metadata)).batch.facts.team_size > 1:
         learner.close()
         raise RunError(
             f"the window follows one agent, and {config.env} moves a team; use `maskteach train --watch`"

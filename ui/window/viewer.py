@@ -14,7 +14,6 @@ from maskteach.callbacks.reporting import check_order
 from maskteach.envs import protocols
 from maskteach.errors import InputError, LessonError
 from maskteach.files.document import Key
-from maskteach.lesson.formulas import formula
 from maskteach.lesson.schema import Lesson
 from maskteach.rollout.drawing import render
 from maskteach.rollout.play import Episode
@@ -24,10 +23,7 @@ from maskteach.runs.config import Config
 from maskteach.runs.defaults import fresh_config
 from maskteach.runs.snapshot import Snapshot
 from maskteach.runs.watching import decide
-from maskteach.teaching.lesson_masker import LessonMasker
-from maskteach.teaching.masker import RangeReading
-from maskteach.teaching.orders import Given
-from maskteach.teaching.types import declared
+from maskteach.teaching import Given, RangeReading, declared
 
 FIRST_SEED = 3_000_000
 """Apart from the seeds of training, validation and scoring."""
@@ -88,7 +84,6 @@ class Viewer:
         """How many decisions ago the moment on show was."""
         self.fault = ""
         """Why the lesson cannot go on in this episode, if it cannot."""
-        self._formulas: dict[tuple[str, int], Any] = {}
         self._seeds = count(FIRST_SEED)
         self.reset()
 
@@ -111,8 +106,8 @@ class Viewer:
         self._then_decide(partial(self.player.start, self.slot, next(self._seeds) if seed is None else seed))
 
     def hold_orders(self, given: Given | None) -> None:
-        if given is not self.teacher.orders.given and not self.is_over:
-            self._then_decide(partial(self.teacher.hold, given), is_new=False)
+        if given is not self.player.batch.orders[0].given and not self.is_over:
+            self._then_decide(partial(self.player.batch.hold, [0], given), is_new=False)
 
     def look_from(self, view: str | None = None) -> str | None:
         if self.posable and view and not self.is_over:
@@ -153,8 +148,7 @@ class Viewer:
         except InputError:
             self._offer_fresh_policy(lesson)
             raise
-        self._formulas.clear()
-        self.teacher.tally.clear()
+        self.player.batch.take_tally()
         self._then_decide(lambda: None, is_new=False)
 
     def _check_fit(self, player: Any, lesson: Lesson) -> None:
@@ -205,28 +199,22 @@ class Viewer:
         teacher = self.teacher
         choices, moment.probabilities = decide(self.agent, *self.player.inputs([self.slot]))
         earlier = [round(choice) for choice in choices]
-        moment.allowed = [
-            teacher.layout.options(teacher.bits(), index, earlier) for index in range(len(choices))
-        ]
+        moment.allowed = [teacher.why.options(index, earlier) for index in range(len(choices))]
         moment.choices, moment.readings, moment.names = (
             choices,
-            teacher.masker.ranges(choices),
+            teacher.readings(choices),
             teacher.action_names(),
         )
-        moment.decision, moment.swapped = decision(teacher, choices), teacher.masker.swapped
-        moment.following = teacher.masker.following()
+        moment.decision, moment.swapped = decision(teacher, choices), teacher.swapped
+        moment.following = teacher.following()
 
     def value(self, expression: float | str) -> float | None:
         """What a number or an expression of the lesson comes to now."""
-        masker = self.teacher.masker
         if not isinstance(expression, str):
             return expression
-        if isinstance(masker, LessonMasker):
-            with suppress(InputError):
-                if (key := (expression, masker.casting)) not in self._formulas:
-                    self._formulas[key] = formula(masker.compiled.names[masker.casting], (), expression)
-                value = float(self._formulas[key].run(masker.values, masker.obs, masker.info))
-                return value if abs(value) < 1e9 else None
+        with suppress(InputError, KeyError):  # a draft may read what the lesson that runs does not
+            value = self.teacher.value(expression)
+            return value if abs(value) < 1e9 else None
         return None
 
     def frame(self) -> Image.Image | None:

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from maskteach.runs.config import Config, Learning, OffPolicy
-from maskteach.teaching.batch import TeacherBatch
+from maskteach.teaching import Teachers
 
 Kwargs = dict[str, Any]
 Between = Callable[[float, float | None], float]
 """From a setting's first and final value, its value now."""
 
 
-def settled(config: Config, batch: TeacherBatch) -> Config:
+def settled(config: Config, batch: Teachers) -> Config:
     """The config with what it left to the first lesson filled in, since a model depends on that."""
     ordered = sorted(batch.setup().ordered) if config.policy.ordered is None else config.policy.ordered
     return config.changed({"mirror": batch.options.mirror, "policy": {"ordered": ordered}})
@@ -33,7 +33,7 @@ class Adapter(ABC):
         self.config = config
 
     @abstractmethod
-    def policy(self, batch: TeacherBatch) -> tuple[Any, Kwargs]:
+    def policy(self, batch: Teachers) -> tuple[Any, Kwargs]:
         """The policy's class and arguments."""
 
     @abstractmethod
@@ -83,7 +83,7 @@ class Adapter(ABC):
 
         return Soap if self.config.learning.optimizer == "soap" else FlatAdam
 
-    def _network(self, batch: TeacherBatch) -> Kwargs:
+    def _network(self, batch: Teachers) -> Kwargs:
         """The arguments of a policy that is built on SB3's."""
         from maskteach.policy.extractors import BoardExtractor, board_in, default_extractor
 

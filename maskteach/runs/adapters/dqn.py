@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from maskteach.runs.adapters.base import Adapter, Between, Kwargs
-from maskteach.teaching.batch import TeacherBatch
+from maskteach.teaching import Teachers
 
 
 class DQNAdapter(Adapter):
@@ -12,7 +12,7 @@ class DQNAdapter(Adapter):
     draws_actions = False
     plays_itself = True
 
-    def policy(self, batch: TeacherBatch) -> tuple[Any, Kwargs]:
+    def policy(self, batch: Teachers) -> tuple[Any, Kwargs]:
         from maskteach.learners.dqn_policy import MaskableDQNPolicy
 
         return MaskableDQNPolicy, self._network(batch) | {"net_arch": self._layers[1]}

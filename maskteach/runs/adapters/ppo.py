@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from maskteach.runs.adapters.base import Adapter, Between, Kwargs, settled
 from maskteach.runs.config import PPO, Learning, Policy
-from maskteach.teaching.batch import TeacherBatch
+from maskteach.teaching import Teachers
 
 _OWN_KEYS = {*PPO.model_fields} - {*Learning.model_fields, "final_ent_coef"}
 
@@ -13,7 +13,7 @@ class PPOAdapter(Adapter):
     policy_keys: ClassVar = {*Policy.model_fields} - {"memory"}
     plays_itself = takes_actors = True
 
-    def policy(self, batch: TeacherBatch) -> tuple[Any, Kwargs]:
+    def policy(self, batch: Teachers) -> tuple[Any, Kwargs]:
         from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 
         from maskteach.policy.policy import TaughtPolicy
@@ -22,7 +22,7 @@ class PPOAdapter(Adapter):
             return MaskableActorCriticPolicy, self._network(batch)
         return TaughtPolicy, self._taught_network(batch) | {"layer_norm": self.config.policy.layer_norm}
 
-    def _taught_network(self, batch: TeacherBatch) -> Kwargs:
+    def _taught_network(self, batch: Teachers) -> Kwargs:
         policy = settled(self.config, batch).policy
         return self._network(batch) | {
             "ordered": policy.ordered,

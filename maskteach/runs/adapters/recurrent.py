@@ -5,14 +5,14 @@ from typing import Any, ClassVar
 from maskteach.runs.adapters.base import Kwargs
 from maskteach.runs.adapters.ppo import PPOAdapter
 from maskteach.runs.config import Policy
-from maskteach.teaching.batch import TeacherBatch
+from maskteach.teaching import Teachers
 
 
 class RecurrentAdapter(PPOAdapter):
     policy_keys: ClassVar = {*Policy.model_fields} - {"layer_norm"}
     plays_itself = takes_actors = False
 
-    def policy(self, batch: TeacherBatch) -> tuple[Any, Kwargs]:
+    def policy(self, batch: Teachers) -> tuple[Any, Kwargs]:
         from maskteach.learners.recurrent import RecurrentTaughtPolicy
 
         return RecurrentTaughtPolicy, self._taught_network(batch) | {

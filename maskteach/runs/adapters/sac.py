@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from maskteach.runs.adapters.base import Adapter, Between, Kwargs
-from maskteach.teaching.batch import TeacherBatch
+from maskteach.teaching import Teachers
 
 
 class SACAdapter(Adapter):
@@ -13,7 +13,7 @@ class SACAdapter(Adapter):
     return_size = 15.0
     """At 1, what one action adds to a value is lost in the noise of the critics' updates."""
 
-    def policy(self, batch: TeacherBatch) -> tuple[Any, Kwargs]:
+    def policy(self, batch: Teachers) -> tuple[Any, Kwargs]:
         from maskteach.learners.sac_policy import IntervalSACPolicy
 
         if self.config.policy.board:

@@ -1,1 +1,1 @@
-"""Teachers around a Gymnasium Env or an SB3 VecEnv."""
+"""Taught envs. Other packages import `teach`, `env`, `vec_env` and `shaping`; only `vec_env` loads torch."""

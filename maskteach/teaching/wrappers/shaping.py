@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from maskteach.errors import MaskError
-from maskteach.teaching.batch import TeacherBatch
 from maskteach.teaching.rewards import shaping
+from maskteach.teaching.teachers import Teachers
 from maskteach.teaching.types import declared
 
 RELABEL = "compute_reward"
@@ -36,7 +36,7 @@ def _calling_replay() -> Any:
 
 
 def relabel(
-    batch: TeacherBatch, own: Callable[..., Any], achieved_goal: Any, desired_goal: Any, info: Any
+    batch: Teachers, own: Callable[..., Any], achieved_goal: Any, desired_goal: Any, info: Any
 ) -> Any:
     """The env's `compute_reward`, with the bonus and the cost that each step's info records."""
     if batch.options.scales_rewards or declared(batch.lesson).reward is not None:
@@ -46,7 +46,7 @@ def relabel(
     rewards = own(achieved_goal, desired_goal, info)
     if info is None or isinstance(info, Mapping):
         return rewards + shaping(dict(info or {}))
-    has_lost = not any(info) and any(teacher.has_shaped for teacher in batch.teachers)
+    has_lost = not any(info) and batch.shapes_rewards
     if has_lost and not getattr(_calling_replay(), "copy_info_dict", False):
         raise MaskError(
             "HER's relabelled steps would lose the lesson's costs and bonuses, which are in each info; "

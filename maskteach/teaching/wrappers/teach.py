@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 
 import gymnasium as gym
 
@@ -10,13 +10,14 @@ from maskteach.errors import MaskError, suggest
 from maskteach.files.fields import fold
 from maskteach.masks.actions import DEFAULT_BINS
 from maskteach.masks.survey import layers
-from maskteach.teaching.batch import OnForbidden, Options, Setup, TeacherBatch
-from maskteach.teaching.env_link import Use
+from maskteach.teaching.options import OnForbidden, Options, Setup
 from maskteach.teaching.rewards import is_auto
+from maskteach.teaching.step.view import read_history
 from maskteach.teaching.types import LessonLike, Teaching, split
-from maskteach.teaching.view import read_history
 from maskteach.teaching.wrappers.env import TaughtEnv
+from maskteach.teaching.wrappers.front import TaughtFront
 
+Taught = TypeVar("Taught", bound=TaughtFront)
 _SHAPES = (
     "this env is already taught for training, so its lesson pays, charges or ends episodes; "
     "to score with training=False, teach the env inside, or a new one"
@@ -67,7 +68,7 @@ def teach(
     >>> env.action_masks()[:3].tolist()
     [True, False, False]
     """
-    lesson, beside = split(lesson)
+    lesson, python_teachers = split(lesson)
     if on_forbidden not in get_args(OnForbidden):
         raise MaskError(
             f"on_forbidden is {on_forbidden!r}; {suggest(str(on_forbidden), get_args(OnForbidden))}"
@@ -79,35 +80,34 @@ def teach(
         bins,
         continuous=continuous,
         on_forbidden=on_forbidden,
-        beside=beside,
+        python_teachers=python_teachers,
         history=read_history(history),
         scales_rewards=is_auto(reward_scale),
     )
-    use = Use(training, is_users=True, gives_tables=dependent, widens=training)
     if isinstance(env, gym.Env):
         for layer in layers(env):
             if isinstance(layer, TaughtEnv):
                 _check_same(layer.batch.setup(), lesson, options)
-                if not _take_up(layer.batch, training, dependent):
+                if not layer.take_up(training, dependent):
                     raise MaskError(_SHAPES)
                 return env
-        return TaughtEnv(env, lesson, options, use)
+        return _for_a_script(TaughtEnv(env, lesson, options, training), dependent)
 
     # Imported here, so that teaching a plain env loads no torch.
     from stable_baselines3.common.vec_env import VecEnv
 
-    from maskteach.teaching.wrappers.stack import has_attr, place_for_teacher, vec_layers
+    from maskteach.envs.vec_stack import has_attr, place_for_teacher, vec_layers
     from maskteach.teaching.wrappers.vec_env import CALL, TaughtVecEnv
 
     if not isinstance(env, VecEnv):
         raise MaskError(f"teach() takes a Gymnasium Env or an SB3 VecEnv, not {env!r:.80}")
     if has_attr(env, CALL):
         _check_same(env.env_method(CALL, "setup")[0], lesson, options)
-        if not all(env.env_method(CALL, _take_up, training, dependent)):
+        if not all(env.env_method(CALL, "take_up", training, dependent)):
             raise MaskError(_SHAPES)
         return env
     holder, base = place_for_teacher(env)
-    wrapper = TaughtVecEnv(base, lesson, options, use)
+    wrapper = _for_a_script(TaughtVecEnv(base, lesson, options, training), dependent)
     if holder is None:
         wrapper.share_lesson()
         return wrapper
@@ -127,16 +127,8 @@ def _check_same(setup: Setup, lesson: Teaching, options: Options) -> None:
         )
 
 
-def _take_up(batch: TeacherBatch, training: bool, dependent: bool) -> bool:
-    """For an env that is taught already. False if it cannot be scored as it is."""
-    batch.gives_tables |= dependent
-    teacher = batch.teachers[0]
-    if training or not teacher.training:
-        return True
-    if teacher.compiled is None or teacher.reward_size or teacher.compiled.ends:
-        return teacher.compiled is None and not teacher.reward_size
-    steps = [step for phase in teacher.compiled.lesson.phases.values() for step in phase.next.values()]
-    bound = [phase for phases in teacher.compiled.phases.values() for phase in phases]
-    return not any(step.end or step.bonus for step in steps) and not any(
-        phase.action_cost or phase.state_cost for phase in bound
-    )
+def _for_a_script(env: Taught, dependent: bool) -> Taught:
+    env.gives_tables = dependent
+    if env.batch.purpose.training:
+        env.widen_by_itself()
+    return env

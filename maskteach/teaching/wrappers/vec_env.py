@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from functools import partial
 from typing import Any, cast
 
@@ -12,31 +12,36 @@ import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
+from maskteach.envs.batches import row
 from maskteach.envs.odometer import Motion, Odometer
 from maskteach.envs.protocols import decision_seconds
+from maskteach.envs.vec_proxy import VecProxy
+from maskteach.envs.vec_stack import has_attr, in_env, innermost, survey_of, vec_layers
 from maskteach.errors import MaskError
 from maskteach.masks.layout import Array
 from maskteach.masks.limits import are_alike, limits_in
 from maskteach.masks.resizing import bounded_actions
 from maskteach.masks.survey import KEY, METHOD, Env, has_method
 from maskteach.sb3_private import env_indices
-from maskteach.teaching.batch import Options, TeacherBatch
-from maskteach.teaching.env_link import EnvFacts, EnvLink, Use
+from maskteach.teaching.limits import EnvLink
+from maskteach.teaching.options import EnvFacts, Options, Purpose
+from maskteach.teaching.rewards import Outcome
+from maskteach.teaching.teacher import Teacher
+from maskteach.teaching.teachers import Teachers
 from maskteach.teaching.types import LessonLike, declared
-from maskteach.teaching.view import row
-from maskteach.teaching.wrappers.env import BEHIND, ENDED, call
+from maskteach.teaching.wrappers.front import BEHIND, ENDED, TaughtFront
 from maskteach.teaching.wrappers.monitors import log_ending
-from maskteach.teaching.wrappers.relay import Relay
 from maskteach.teaching.wrappers.shaping import RELABEL, keep_costs, relabel
-from maskteach.teaching.wrappers.stack import has_attr, in_env, innermost, survey_of, vec_layers
 
 CALL = "call_teachers"
 
 
-class TaughtVecEnv(Relay):
+class TaughtVecEnv(TaughtFront, VecProxy):
     """Made by `teach` and `ActionMaskCallback`, directly above the VecEnv that steps the envs."""
 
-    def __init__(self, venv: VecEnv, lesson: LessonLike, options: Options, use: Use) -> None:
+    def __init__(
+        self, venv: VecEnv, lesson: LessonLike, options: Options, training: bool, is_users: bool = True
+    ) -> None:
         self._base = base = innermost(venv)
         envs = getattr(base, "envs", None)
         if envs and not (len(envs) == venv.num_envs and isinstance(envs[0], gym.Env)):
@@ -45,12 +50,14 @@ class TaughtVecEnv(Relay):
         if space == base.action_space and isinstance(space, gym.spaces.Box) and not space.is_bounded():
             space = bounded_actions(envs[0]) if envs else in_env(base, 0, bounded_actions) or space
         self._fetched: dict[str, Any] = {}
-        self.batch = TeacherBatch(
-            lesson, venv.observation_space, space, *self._reach(venv, envs), options, use
+        purpose = Purpose(training, is_users, resets_itself=True)
+        self.batch = Teachers(
+            lesson, venv.observation_space, space, *self._reach(venv, envs), options, purpose
         )
         super().__init__(venv, self.batch.view.space, self.batch.codec.space)
-        self.teachers = self.batch.teachers
-        self._odometers = [Odometer(env) for env in envs or () if use.is_users]
+        self.outcome = Outcome.of_nothing(None, [])
+        """What the lesson made of the latest step."""
+        self._odometers = [Odometer(env) for env in envs or () if is_users]
         self.action_space = self.batch.action_space
         self.choices: Array = np.empty(0)
         """Those of the latest step."""
@@ -76,11 +83,11 @@ class TaughtVecEnv(Relay):
             self._fetchers[f"{METHOD}()"] = partial(venv.env_method, METHOD)
         methods = [[(name, partial(self._fetch, name, at)) for name in self._fetchers] for at in rows]
         if envs:
-            return [EnvLink([envs[at], *envs], methods=methods[at]) for at in rows], EnvFacts.of(envs[0])
+            return [EnvLink(envs[at], envs, methods=methods[at]) for at in rows], EnvFacts.of(envs[0])
         looks = [found.copy if at else partial(survey_of, base) for at in rows]  # one may speak for them all
         has_commands = has_attr(base, "underlying_actions")
         links = [
-            EnvLink((), partial(in_env, base, at), looks[at], methods[at], at, partial(_space_of, base, at))
+            EnvLink(None, (), partial(in_env, base, at), looks[at], methods[at], partial(_space_of, base, at))
             for at in rows
         ]
         return links, EnvFacts(
@@ -96,6 +103,11 @@ class TaughtVecEnv(Relay):
             raise MaskError(f"{name} gives {len(masks)} rows; give one mask for each of {self.num_envs} envs")
         return masks[index]
 
+    @property
+    def teachers(self) -> list[Teacher]:
+        """The teacher of each env."""
+        return [Teacher.of(self.batch, row) for row in self.batch.all]
+
     def share_lesson(self, is_in_place: bool = True) -> None:
         """Lets the other seats of a game keep to the lesson, while this wrapper is in place."""
         if hasattr(self._base, "teach_opponents"):
@@ -107,7 +119,10 @@ class TaughtVecEnv(Relay):
         if getattr(self._base, "has_opponents", False):  # they may have opened the games without the lesson
             return True
         has_key = isinstance(space := self.venv.observation_space, gym.spaces.Dict) and KEY in space.spaces
-        return self.teachers[0].guards.exist and (has_key or bool(limits_in(None, self._base.reset_infos[0])))
+        limits = self.batch.limits[0]
+        return bool(limits.guards or limits.has_remote_guards) and (
+            has_key or bool(limits_in(None, self._base.reset_infos[0]))
+        )
 
     def behind(self) -> dict[int, Motion]:
         """The envs that something else has moved."""
@@ -115,7 +130,7 @@ class TaughtVecEnv(Relay):
             is_current = self._base.reset_infos is self._infos_seen
             return {} if is_current else dict.fromkeys(range(self.num_envs), Motion.STEP)
         motions = enumerate(each.look() for each in self._odometers)
-        return {index: motion for index, motion in motions if motion and self.teachers[index].can_lag}
+        return {index: motion for index, motion in motions if motion and self.batch.can_lag(index)}
 
     def _catch_up(self) -> None:
         for index, motion in self.behind().items():
@@ -123,11 +138,11 @@ class TaughtVecEnv(Relay):
                 warnings.warn(f"{BEHIND}; give whatever steps it an env of its own", stacklevel=3)
                 continue
             warnings.warn(f"{BEHIND}; a new episode begins. Give the other an env of its own", stacklevel=3)
-            self.teachers[index].begin(self._restart(index), self._base.reset_infos[index])
+            self.batch.reset([index], [self._restart(index)], [self._base.reset_infos[index]])
             self._infos_seen = self._base.reset_infos
-            self._overlook()
+            self._look_anew()
 
-    def _overlook(self) -> None:
+    def _look_anew(self) -> None:
         for odometer in self._odometers:
             odometer.look()
 
@@ -142,13 +157,6 @@ class TaughtVecEnv(Relay):
             ) from cause
         self._fetched.clear()
         return first
-
-    def _rows(self, obs: Any) -> list[Any]:
-        if self.batch.view.is_flat and obs.shape[1] <= 256:
-            # A lesson reads a list faster than an array.
-            rows: list[Any] = obs.tolist() if self.teachers[0].compiled else list(obs)
-            return rows
-        return [row(obs, index) for index in range(self.num_envs)]
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         seeds = self.venv.seed(seed)
@@ -165,27 +173,28 @@ class TaughtVecEnv(Relay):
         self.has_begun = True
         if not self._renews:
             self._first_infos = [(info, deepcopy(limits_in(None, info))) for info in self._base.reset_infos]
-        for teacher, first, info in zip(self.teachers, self._rows(obs), self._base.reset_infos, strict=True):
-            teacher.begin(first, info)
-        self._overlook()
+        self.batch.reset(self.batch.all, _copied(obs), list(self._base.reset_infos))
+        self._look_anew()
         return self._present(obs)
 
     def _present(self, obs: Any) -> VecEnvObs:
         self.reset_infos = self._infos_seen = self._base.reset_infos
-        shown: VecEnvObs = self.batch.view.batch(obs, self.teachers)
+        shown: VecEnvObs = self.batch.observe(self.batch.all, obs)
         return shown
 
     def step_async(self, actions: Array) -> None:
-        if not self.teachers[0].was_asked:
+        batch = self.batch
+        if not batch.was_asked:
             self._catch_up()
-        self.choices, self._reports = self.batch.take_actions(actions)
-        self.choices = self.batch.keep_claims(self.choices)
-        actions, first = self.batch.env_actions(self.choices), self.teachers[0]
-        guarded = [at for at, each in enumerate(self.teachers) if each.guards.exist and not each.guards.here]
-        if guarded and first.has_rules:
-            rows = zip(self.teachers, self.choices, actions, strict=True)
-            permits = [self.batch.permit(*row, is_sent=True) for row in rows]
-            self._base.env_method("take_permits", permits, indices=guarded)
+        self.choices, self._reports = self._choices_for(actions)
+        actions = batch.to_env(batch.all, self.choices)
+        if batch.limits[0].link.visit and batch.has_rules:
+            guarded = [row for row in batch.all if batch.limits[row].has_remote_guards]
+            if guarded:
+                permits = [
+                    batch.permit(row, self.choices[row], actions[row], is_sent=True) for row in batch.all
+                ]
+                self._base.env_method("take_permits", permits, indices=guarded)
         self.venv.step_async(actions)
 
     def step_wait(self) -> VecEnvStepReturn:
@@ -193,41 +202,27 @@ class TaughtVecEnv(Relay):
         self._fetched.clear()
         if self._reports:
             infos = [info | report for info, report in zip(infos, self._reports, strict=True)]
-        steps = zip(
-            self.teachers,
-            self.choices.tolist(),
-            self._rows(obs),
-            rewards.tolist(),
-            dones.tolist(),
-            infos,
-            strict=True,
-        )
-        infos, shapings = [], []
-        for index, (teacher, choices, seen, reward, done, info) in enumerate(steps):
-            # On done, obs already belongs to the next episode, while info belongs to this one.
-            last = info["terminal_observation"] if done else seen
-            shaping, ends, info = teacher.follow(
-                choices, last, reward, done, info, self.batch.gives_final_masks
-            )
-            infos.append(info)
-            shapings.append(shaping)
-            if done:
-                info["TimeLimit.truncated"] = info.get("TimeLimit.truncated", False) and not ends
-            elif ends:
+        batch, last, ended = self.batch, _copied(obs), dones.nonzero()[0].tolist()
+        for index in ended:  # obs belongs to the next episode already, while info belongs to this one
+            _put(last, index, infos[index]["terminal_observation"])
+        self.outcome = outcome = batch.step(batch.all, last, rewards, dones, infos)
+        infos, ended = outcome.infos, sorted({*ended, *outcome.over})
+        for index in ended:
+            info = infos[index]
+            if not dones[index]:
                 dones[index] = True
-                last = self._end(index, obs, info)
-                seen = row(obs, index)
-            else:
-                continue
-            info["terminal_observation"] = self.batch.view.one(last, teacher)
-            teacher.begin(seen, self._first_info(index, info))
+                _put(obs, index, self._end(index, info))
+                info["terminal_observation"] = row(last, index)
+            info["TimeLimit.truncated"] = info.get("TimeLimit.truncated", False) and not outcome.ends[index]
+            info["terminal_observation"] = batch.observe_one(index, info["terminal_observation"])
+        if ended:
+            batch.reset(ended, row(obs, ended), [self._first_info(index, infos[index]) for index in ended])
         for odometer, done in zip(self._odometers, dones, strict=False):
             odometer.follow(done)
-        if any(shapings):
-            rewards = rewards + np.array(shapings, np.result_type(rewards, np.float32))
+        if batch.shapes_rewards:
+            rewards = rewards + outcome.added.astype(np.result_type(rewards, np.float32))
             keep_costs(obs)
-        if self.batch.widener:
-            self.batch.after_step([self.teachers[index] for index in dones.nonzero()[0]])
+        self._widen(outcome)
         return self._present(obs), rewards, dones, infos
 
     def _first_info(self, index: int, last: dict[str, Any]) -> dict[str, Any]:
@@ -249,39 +244,30 @@ class TaughtVecEnv(Relay):
             )
         return last if limits else first | last
 
-    def _end(self, index: int, obs: Any, info: dict[str, Any]) -> Any:
-        """Resets one env and returns its last observation. Its monitors cannot see that, so they are told."""
-        teacher = self.teachers[index]
+    def _end(self, index: int, info: dict[str, Any]) -> Any:
+        """Resets one env and returns its first observation. Its monitors cannot see that, so they are told."""
+        table = self.batch.table
         episode = in_env(self._base, index, partial(log_ending, dict(info)))
         episode = episode or {
-            "r": teacher.own_return,
-            "l": teacher.decisions,
+            "r": table.number("return", index),
+            "l": int(table.number("decisions", index)),
             "t": round(time.time() - self._started, 6),
         }
-        info.update({ENDED: True, "TimeLimit.truncated": False, "episode": episode})
-        first = self._restart(index)
-        if isinstance(obs, dict):
-            last: Any = {key: part[index].copy() for key, part in obs.items()}
-            for key, part in obs.items():
-                part[index] = first[key]
-        else:
-            last, obs[index] = obs[index].copy(), first
-        return last
+        info.update({ENDED: True, "episode": episode})
+        return self._restart(index)
 
     def action_masks(self) -> Array:
         self._catch_up()
         self._fetched.clear()
-        masks = self.batch.masks()
-        if self.teachers[0].asks_env:  # whoever makes a mask from the env may step it, to look ahead
-            self._overlook()
+        masks = self._masks()
+        if self.batch.limits[0].asks_env:  # whoever makes a mask from the env may step it, to look ahead
+            self._look_anew()
         return masks
 
-    def order(self, /, **values: Any) -> None:
-        """Sets the lesson's orders, as `Teacher.order` does."""
-        self.batch.order(values)
-
-    def set_lesson(self, lesson: LessonLike) -> None:
-        self.batch.set_lesson(lesson)
+    def guard(self, is_armed: bool) -> None:
+        """Has the guards beneath the envs' wrappers refuse what is forbidden, or let it pass."""
+        for limits in self.batch.limits:
+            limits.arm(is_armed)
 
     def has_attr(self, attr_name: str) -> bool:
         return attr_name in (METHOD, CALL) or has_attr(self.venv, attr_name)
@@ -293,15 +279,28 @@ class TaughtVecEnv(Relay):
             masks = self.action_masks()
             return list(masks if indices is None else masks[env_indices(self, indices)])
         if method_name == "order" and declared(self.batch.lesson).orders:
-            for index in (chosen := env_indices(self, indices)):
-                self.teachers[index].order(**kwargs)
+            chosen = list(env_indices(self, indices))
+            self.batch.order(chosen, kwargs)
             return [None] * len(chosen)
         if method_name == CALL:
-            return [call(self.batch, *args)]
+            return [self.call_teachers(*args)]
         if method_name == RELABEL:
             rewards = self.venv.env_method(method_name, *args, indices=indices, **kwargs)
             return [relabel(self.batch, partial(_given, each), *args, **kwargs) for each in rewards]
         return self.venv.env_method(method_name, *args, indices=indices, **kwargs)
+
+
+def _copied(obs: Any) -> Any:
+    """Wrappers above may write into the batch that they are given."""
+    return {key: _copied(part) for key, part in obs.items()} if isinstance(obs, dict) else copy(obs)
+
+
+def _put(batch: Any, index: int, obs: Any) -> None:
+    if isinstance(batch, dict):
+        for key, part in batch.items():
+            _put(part, index, obs[key])
+    else:
+        batch[index] = obs
 
 
 def _given(value: Any, *_: Any) -> Any:

@@ -19,8 +19,7 @@ from maskteach.runs.config import Config
 from maskteach.runs.model import load_statistics, load_weights
 from maskteach.runs.snapshot import Snapshot
 from maskteach.sb3_private import prepare_rollouts
-from maskteach.teaching.masker import Tally
-from maskteach.teaching.types import Teaching
+from maskteach.teaching import Tally, Teaching
 from maskteach.training.learner import TrainingStack
 
 COLUMNS = ("observations", "actions", "values", "log_probs", "advantages", "returns")
@@ -104,14 +103,14 @@ class Collector:
         if restart:
             monitor.seed(TRAINING_SEEDS + env_seed % 2**30 + self.span.start)
             prepare_rollouts(model)
-            learner.batch.supervise(True)
+            learner.taught.supervise(True)
         monitor.recent.clear()
         buffer, limit = model.rollout_buffer, monitor.steps + request.steps_per_env * len(self.span)
         goes_on = ConvertCallback(lambda *_: monitor.steps < limit or buffer.pos + 1 == buffer.buffer_size)
         goes_on.init_callback(model)
         if is_whole := model.collect_rollouts(model.env, goes_on, buffer, model.n_steps):
-            store_settled(learner.batch, model)
-        learner.batch.settled = []
+            store_settled(learner.taught, model)
+        learner.taught.settled = []
         monitor.check_falls()
         return Rollout(
             {name: getattr(buffer, name) for name in COLUMNS},

@@ -18,7 +18,7 @@ from maskteach.runs.building import make_env
 from maskteach.runs.config import Config
 from maskteach.runs.model import load_statistics
 from maskteach.runs.snapshot import Metadata
-from maskteach.teaching.types import Teaching
+from maskteach.teaching import Teaching
 from maskteach.training.distributed.collector import (
     Pool,
     Rollout,
@@ -127,7 +127,7 @@ class ActorTrainingStack(TrainingStack):
                 warnings.warn(message, stacklevel=1)
             for name, value in rollout.totals.items():
                 self.monitor.totals[name] += value
-            self.batch.teachers[0].tally.update(rollout.tally)
+            self.batch.tally.update(rollout.tally)
 
 
 def make_stack(config: Config, lesson: Teaching, metadata: Metadata) -> TrainingStack:

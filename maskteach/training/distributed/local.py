@@ -6,7 +6,7 @@ from functools import partial
 from maskteach.lesson.schema import Lesson
 from maskteach.parallel.processes import Worker
 from maskteach.runs.config import Config
-from maskteach.teaching.types import Teaching
+from maskteach.teaching import Teaching
 from maskteach.training.distributed.collector import Collector, Rollout, RolloutRequest
 
 

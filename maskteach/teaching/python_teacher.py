@@ -2,6 +2,7 @@
 
 import inspect
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from enum import Enum
 from types import MethodType
@@ -13,23 +14,25 @@ from maskteach.envs.masks import as_written_for
 from maskteach.errors import LessonError, MaskError
 from maskteach.files.fields import fold
 from maskteach.masks.actions import ActionCodec
-from maskteach.masks.layout import Layout, choices_in
+from maskteach.masks.layout import choices_in
 from maskteach.masks.survey import Env
 from maskteach.teaching import python_contract as contract
-from maskteach.teaching.masker import OWN_MASK, Allowance, Info, Masker, Tally
 from maskteach.teaching.python_copies import Copier
-from maskteach.teaching.types import PythonTeacher
+from maskteach.teaching.types import OWN_MASK, Info, PythonTeacher, Tally
 
 
-class PythonMasker(Masker):
+class TeacherCopy:
     """Each env gets its own object: a new one from a class or a factory, else a copy.
 
     An object without `reset(obs, info)` is made anew for each episode. `envs` starts with the env that
-    this one teaches, and is empty if that lives in another process.
+    this one teaches, and is empty if that lives in another process. One that stands in place of a lesson counts its
+    phases in `tally`.
     """
 
-    def __init__(self, code: PythonTeacher, codec: ActionCodec, tally: Tally, envs: Sequence[Env]) -> None:
-        super().__init__(Layout(codec.sizes), tally)
+    def __init__(
+        self, code: PythonTeacher, codec: ActionCodec, envs: Sequence[Env], tally: Tally | None = None
+    ) -> None:
+        self.phase, self.leads, self.tally = "", tally is not None, Counter() if tally is None else tally
         if not (hasattr(code, "action_mask") or callable(code)):
             raise LessonError(f"{code!r:.80} is no teacher; {contract.CONTRACT}")
         self.code: Any = code
@@ -111,12 +114,11 @@ class PythonMasker(Masker):
         self.phase = ""
         self._saw(obs, info)
 
-    def step(self, action: Sequence[int], obs: Any, info: Info) -> tuple[float, bool]:
+    def step(self, action: Any, obs: Any, info: Info) -> None:
         self.tally["phase", self.phase] += 1
         if self._observe is not None:
-            self._observe(self.codec.decode_one(action), obs, info)
+            self._observe(action, obs, info)
         self._saw(obs, info)
-        return 0.0, False
 
     def shown(self, name: str) -> Any:
         """The attribute, or what the method gives, whose name is this one in any case."""
@@ -127,16 +129,15 @@ class PythonMasker(Masker):
         value = getattr(self.model, spelled, None)
         return value() if callable(value) else value
 
-    def mask(self, own: Sequence[int]) -> int:
-        return self.layout.pack(self.narrowed(own))
-
-    def narrowed(self, own: Sequence[int]) -> list[int]:
+    def narrowed(self, own: Sequence[int] | None) -> list[int]:
+        """Of the bits that are left for each of the env's dimensions, those that it allows."""
         if self._seen is not None or self.is_mask_fn:  # others are asked once a step: it may move a machine
             self._refresh()
             mask = self._ask(*(self._arguments if self.is_mask_fn else self._seen or ()))
             self.allowed = self.codec.read_mask(mask, self.name)
             self._seen = None
             self._note_phase()
+        own = own or [(1 << size) - 1 for size in self.codec.env_sizes]
         allowed = [mine & its for mine, its in zip(self.allowed, own, strict=True)]
         if not all(allowed):
             dimension = allowed.index(0)
@@ -146,9 +147,6 @@ class PythonMasker(Masker):
                 f"{OWN_MASK} allows {choices_in(own[dimension])}"
             )
         return allowed
-
-    def allowances(self, dimension: int, earlier: Sequence[int]) -> list[Allowance]:
-        return [Allowance(self.name, self.allowed[dimension])]
 
 
 def _phase_name(state: Any) -> str:

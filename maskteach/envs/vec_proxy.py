@@ -10,11 +10,11 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
+from maskteach.envs.vec_stack import innermost, is_adapter
 from maskteach.sb3_private import env_indices
-from maskteach.teaching.wrappers.stack import innermost, is_adapter
 
 
-class Relay(VecEnv):
+class VecProxy(VecEnv):
     def __init__(
         self, venv: VecEnv, observation_space: spaces.Space[Any], action_space: spaces.Space[Any]
     ) -> None:

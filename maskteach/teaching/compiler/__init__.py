@@ -1,1 +1,0 @@
-"""From a lesson to Python functions, made once for all envs."""
