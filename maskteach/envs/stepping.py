@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from maskteach.envs.batches import rows_of, stack_steps
 from maskteach.envs.infos import Infos
-from maskteach.envs.protocols import Step, Steps, StepsMany
+from maskteach.envs.protocols import Steps, StepsMany
 from maskteach.envs.tasks import TaskFamily
 from maskteach.masks.layout import Array
 from maskteach.masks.survey import Env, layers
@@ -71,22 +71,3 @@ def _is_bare(env: Env, kind: type) -> bool:
     owner = next(each for each in kind.__mro__ if "step" in vars(each))
     only_watch = all(type(each).__name__ in _CHECKS or type(each) is TaskFamily for each in wrappers)
     return type(base) is kind and "batch_stepper" in vars(owner) and only_watch
-
-
-def stepper(example: Env) -> Callable[[Sequence[Env], Array], list[Step]]:
-    """For a caller that wants each env's own step."""
-    if not (isinstance(example.unwrapped, StepsMany) and _is_bare(example, type(example.unwrapped))):
-        if isinstance(example.action_space, spaces.Discrete):
-            return lambda envs, actions: [env.step(a) for env, a in zip(envs, actions.tolist(), strict=True)]
-        return lambda envs, actions: [env.step(action) for env, action in zip(envs, actions, strict=True)]
-    latest: dict[tuple[int, ...], Stepper] = {}
-
-    def step(envs: Sequence[Env], actions: Array) -> list[Step]:
-        key = tuple(map(id, envs))
-        if key not in latest:
-            latest.clear()
-            latest[key] = Stepper(envs)
-        obs, *columns, infos = latest[key].step(actions)
-        return list(zip(rows_of(obs), *(each.tolist() for each in columns), infos, strict=True))
-
-    return step

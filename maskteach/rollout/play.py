@@ -14,7 +14,7 @@ from maskteach.bodies.footfalls import Footfalls
 from maskteach.envs.batches import stack
 from maskteach.envs.protocols import metadata_of
 from maskteach.envs.seeding import Seeder, shared_draws_from
-from maskteach.envs.stepping import stepper
+from maskteach.envs.stepping import Stepper
 from maskteach.errors import RunError
 from maskteach.masks.finite import not_finite
 from maskteach.masks.layout import Array, bits_of
@@ -137,7 +137,7 @@ class Player:
         self.batch = Teachers.of_envs(envs, lesson, options, Purpose(training))
         self.slots = [EnvSlot(env, Teacher.of(self.batch, row), Episode(0)) for row, env in enumerate(envs)]
         self.seeder = Seeder()
-        self._step = stepper(envs[0])
+        self._stepper = Stepper(envs)
         self._feet = metadata_of(envs[0]).get("contacts", ())
 
     def start(self, slot: EnvSlot, seed: int) -> None:
@@ -172,7 +172,7 @@ class Player:
                 slot.episode.adherence.add(slot.teacher.readings(action))
         for row in () if batch.is_strict else batch.choose(rows, choices):
             slots[rows.index(row)].episode.violations += 1
-        results = self._step([slot.env for slot in slots], batch.to_env(rows, choices))
+        results = self._stepper.step_each(batch.to_env(rows, choices), np.array(rows))
         observations, rewards, terminations, truncations, infos = zip(*results, strict=True)
         for slot, reward in zip(slots, rewards, strict=True):
             if not math.isfinite(reward):
