@@ -56,6 +56,15 @@ def prepared(source: str = DEFAULT) -> Prepared:
         raise RunError(f"{place}: {' '.join(str(cause).split())}") from None
 
 
+def is_same_robot(source: str, text: str) -> bool:
+    """Whether a prepared text is this source's. Where preparing chooses the solver's options, those may differ."""
+    roots = parsed(prepared(source).text), parsed(text)
+    if not is_prepared(parsed(source if is_text(source) else robot_file(source))):
+        for root in roots:
+            root[:] = [element for element in root if element.tag != "option"]
+    return ElementTree.tostring(roots[0]) == ElementTree.tostring(roots[1])
+
+
 def _compiled(root: Element) -> Any:
     return mujoco.MjModel.from_xml_string(ElementTree.tostring(root, "unicode"))
 
@@ -98,6 +107,8 @@ def _completed(skeleton: Skeleton, source: Any, poser: Poser, angles: Array) -> 
     root, model = deepcopy(skeleton.root), poser.model
     named = {(element.tag, element.get("name")): element for element in root.iter()}
     root.insert(1, Element("option", timestep=str(TIME_STEP), integrator="implicitfast", iterations="4"))
+    # From a cold start the solver converges within those iterations. From a warm one it often does not, and is slower.
+    add(root[1], "flag", warmstart="disable")
     add(add(root, "custom"), "text", name=MARK, data="1")
     floor = add(named["worldbody", None], "geom", name="ground", type="plane", size=(0, 0, 1), conaffinity=1)
     floor.set("friction", "0")  # a contact has the greater of two frictions, and so the foot's

@@ -50,17 +50,21 @@ def _look_beside(config: Config) -> None:
             sys.path.append(str(folder))
 
 
-def self_contained(config: Config) -> Config:
-    """With the text of its robot in place of the file's name, so that it holds on any machine."""
+def self_contained(config: Config, saved: Config | None = None) -> Config:
+    """With the text of its robot in place of the file's name, so that it holds on any machine.
+
+    `saved` is the config of a run that goes on. If that has the same robot, it stays as it was prepared then.
+    """
     if config.env != ROBOT_ID:
         return config
     require_mujoco()
-    from maskteach.robots.preparing import prepared
+    from maskteach.robots.preparing import is_same_robot, prepared
 
     kwargs = {fold(key): value for key, value in config.env_kwargs.items()}
-    return config.changed(
-        {"env_kwargs": kwargs | {"robot": prepared(str(kwargs.get("robot", DEFAULT))).text}}
-    )
+    source = str(kwargs.get("robot", DEFAULT))
+    kept = saved.env_kwargs.get("robot") if saved and saved.env == ROBOT_ID else None
+    text = kept if kept and is_same_robot(source, str(kept)) else prepared(source).text
+    return config.changed({"env_kwargs": kwargs | {"robot": text}})
 
 
 def make_env(config: Config, render_mode: str | None = None, stage: int = 0) -> Env:

@@ -38,7 +38,7 @@ def resumed_under(given: Config, saved: Config, folder: RunFolder, flags: dict[s
         if not given.states(key)
     }
     given = given.changed(unstated | {"steps": max(given.steps, saved.steps)} | flags, "the flags")
-    new, old = _flat(self_contained(given)), _flat(saved)
+    new, old = _flat(self_contained(given, saved)), _flat(saved)
     changes: dict[str, Any] = {}
     for key, value in new.items():
         section, _, name = key.partition(".")
