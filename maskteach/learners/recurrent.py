@@ -48,7 +48,7 @@ class RecurrentTaughtPolicy(RecurrentActorCriticPolicy, TaughtHead):  # type: ig
         self._take_settings(action_space, known, ordered is None, spread, links)
         kwargs.setdefault("features_extractor_class", default_extractor(observation_space))
         super().__init__(observation_space, action_space, lr_schedule, **kwargs)
-        self._renew_head(one_grid=False)
+        self._renew_head()
         self._states: dict[int, tuple[Any, Any]] = {}
         """For the latest callers that passed no state: their `episode_start`, under its id, and the state."""
         self._fetch: Callable[[], Any] | None = None

@@ -59,19 +59,16 @@ class Grid(nn.Module):
 
 
 class Head(nn.Module):
-    """All dimensions on one grid; or, where that would be mostly padding, those of like size on one each.
-
-    Models of format 1 have one grid whatever their sizes, which `one_grid` asks for.
-    """
+    """All dimensions on one grid; or, where that would be mostly padding, those of like size on one each."""
 
     inverse_index: Tensor
 
-    def __init__(self, layout: Layout, ordered: Sequence[int], one_grid: bool = False) -> None:
+    def __init__(self, layout: Layout, ordered: Sequence[int]) -> None:
         super().__init__()
         sizes, groups = layout.sizes, defaultdict(list)
-        one_grid |= len(sizes) * max(sizes) <= 2 * sum(sizes) + 512
+        is_even = len(sizes) * max(sizes) <= 2 * sum(sizes) + 512
         for dimension, size in enumerate(sizes):
-            groups[0 if one_grid else (size - 1).bit_length()].append(dimension)
+            groups[0 if is_even else (size - 1).bit_length()].append(dimension)
         self.layout, self.grids = layout, [Grid(layout, group, ordered) for group in groups.values()]
         for index, grid in enumerate(self.grids):
             self.add_module(str(index), grid)

@@ -18,6 +18,7 @@ from maskteach.masks.finite import not_finite
 from maskteach.masks.layout import Layout, Link
 from maskteach.policy.distribution import Head, TaughtDistribution
 from maskteach.policy.fused import is_recorded
+from maskteach.policy.padded import Padding
 
 
 def check_obs(obs: PyTorchObs) -> None:
@@ -59,17 +60,17 @@ class TaughtHead(BasePolicy):
         self.layout = Layout(codec.sizes, tuple((parent, child) for parent, child in links))
         self._first_weights = math.nan
 
-    def _make_head(self, one_grid: bool) -> None:
-        self.head, self._one_grid = Head(self.layout, self.ordered, one_grid), one_grid
+    def _make_head(self, one_grid: bool = False) -> None:
+        self.head = Head(self.layout, self.ordered)
         self.action_net = nn.Linear(self.mlp_extractor.latent_dim_pi, self.head.outputs)
         self.log_spread = nn.Parameter(torch.full((len(self.ordered),), math.log(self.spread)))
 
     def _make_optimizer(self, rate: float) -> None:
         self.optimizer = self.optimizer_class(self.parameters(), lr=rate, **self.optimizer_kwargs)  # type: ignore[call-arg]
 
-    def _renew_head(self, one_grid: bool) -> None:
+    def _renew_head(self) -> None:
         device = self.device
-        self._make_head(one_grid)
+        self._make_head()
         if self.ortho_init:
             self.init_weights(self.action_net, 0.01)
         self.to(device)
@@ -82,20 +83,18 @@ class TaughtHead(BasePolicy):
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
     ) -> Any:
+        """As torch's. It also takes the weights of a model whose every dimension was padded to the widest."""
         self._is_guessed = False
-        self.fit_to_weights(state_dict)
+        padding = Padding(self.head, self.named_parameters())
+        if padding.is_in(state_dict):
+            state_dict = padding.cut_weights(state_dict)
+            padding.cut_next_state(self.optimizer)
         return super().load_state_dict(state_dict, strict, assign)
-
-    def fit_to_weights(self, weights: Mapping[str, Any]) -> None:
-        """Takes the shape of weights of format 1, whose every dimension is padded to the widest."""
-        outputs = len(weights.get("action_net.bias", ()))
-        if outputs != self.head.outputs and outputs == Head(self.layout, self.ordered, one_grid=True).outputs:
-            self._renew_head(one_grid=True)
 
     def set_links(self, links: Sequence[Link]) -> None:
         """Takes up dependent masks. No weight changes."""
         self.layout = Layout(self.layout.sizes, tuple(links))
-        self.head = Head(self.layout, self.ordered, self._one_grid).to(self.device)
+        self.head = Head(self.layout, self.ordered).to(self.device)
 
     def settle_order(self, ordered: Sequence[int]) -> bool:
         """Replaces a guess at the ordered dimensions, if nothing has been learned or loaded. Says if it did."""
@@ -104,7 +103,7 @@ class TaughtHead(BasePolicy):
         if not math.isclose(self._size_of_weights(), self._first_weights, rel_tol=1e-9):
             return False
         self.ordered, self._is_guessed = sorted(ordered), False
-        self._renew_head(one_grid=False)
+        self._renew_head()
         return True
 
     def _check(self, obs: PyTorchObs, features: Tensor, distribution: TaughtDistribution) -> None:

@@ -1,5 +1,6 @@
 """The policy and learner that a config describes, and their state as a snapshot."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from maskteach.learners.sac import RewardSource
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
 from maskteach.parallel.vec_env import RunVecEnv
+from maskteach.policy.optimizer import FlatAdam
+from maskteach.policy.padded import Padding
 from maskteach.policy.policy import TaughtPolicy
 from maskteach.runs.adapters import adapter_of
 from maskteach.runs.config import Config, OffPolicy
@@ -118,11 +121,21 @@ def _check_shapes(given: dict[str, Array], wanted: dict[str, Any], source: str) 
             )
 
 
+def migrated(snapshot: Snapshot, policy: BasePolicy) -> Snapshot:
+    """The snapshot in the shapes of this policy, if it was saved with a padded head."""
+    if not (isinstance(policy, TaughtPolicy) and isinstance(policy.optimizer, FlatAdam)):
+        return snapshot
+    padding = Padding(policy.head, policy.named_parameters())
+    if not padding.is_possible:
+        return snapshot
+    state = padding.cut_flat_state(snapshot.optimizer, policy.optimizer.to_arrays())
+    return replace(snapshot, weights=padding.cut_weights(snapshot.weights), optimizer=state)
+
+
 def load_weights(policy: BasePolicy, snapshot: Snapshot, source: str) -> None:
-    if isinstance(policy, TaughtPolicy):
-        policy.fit_to_weights(snapshot.weights)
-    _check_shapes(snapshot.weights, policy.state_dict(), source)
-    policy.load_state_dict({name: torch.tensor(array) for name, array in snapshot.weights.items()})
+    weights = migrated(snapshot, policy).weights
+    _check_shapes(weights, policy.state_dict(), source)
+    policy.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
 
 
 def load_statistics(model: BaseAlgorithm, normalizer: dict[str, Array]) -> None:
@@ -133,6 +146,7 @@ def load_statistics(model: BaseAlgorithm, normalizer: dict[str, Array]) -> None:
 
 
 def restore(config: Config, model: BaseAlgorithm, snapshot: Snapshot, source: str) -> None:
+    snapshot = migrated(snapshot, model.policy)
     load_weights(model.policy, snapshot, source)
     wanted = take_snapshot(config, model, snapshot.metadata, None, True)
     _check_shapes(snapshot.model_arrays(), wanted.model_arrays(), source)

@@ -14,6 +14,7 @@ from maskteach.errors import RunError
 from maskteach.masks.layout import Array
 from maskteach.policy.head import TaughtHead
 from maskteach.runs.agent import Agent
+from maskteach.runs.model import migrated
 from maskteach.runs.plan import Origin
 from maskteach.training.learner import TrainingStack
 from maskteach.training.matching import NEW, Match, Side, places
@@ -52,7 +53,7 @@ def start_from(origin: Origin, learner: TrainingStack) -> list[str]:
         learner.config, learner.batch, learner.model.policy, learner.metadata, learner.envs.observation_space
     )
     match = Match(old, new, origin.name)
-    weights = dict(saved.weights)
+    weights = dict(migrated(saved, agent.policy).weights)
     for name, axis, found in [*_input_moves(match, saved.normalizer), *_output_moves(match)]:
         weights[name] = _moved(weights[name], axis, found, own.weights[name] if name == "log_spread" else 0)
     for name, like in own.weights.items():

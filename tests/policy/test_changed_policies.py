@@ -13,7 +13,6 @@ from torch.nn.utils import parametrize, prune
 
 from maskteach import MaskError, TaughtPolicy, teach
 from maskteach.masks.layout import Layout
-from maskteach.policy.distribution import Head
 from maskteach.policy.optimizer import FlatAdam, Soap
 
 OBS = spaces.Box(-5, 5, (6,))
@@ -158,10 +157,10 @@ def test_dimensions_are_not_padded_to_the_widest():
 
 
 @pytest.mark.parametrize("links", [(), ((0, 10), (10, 12))])
-def test_several_grids_give_what_one_does_and_its_weights_still_load(links, monkeypatch):
+def test_the_weights_of_a_padded_head_still_load(links, monkeypatch):
     monkeypatch.setattr("maskteach.policy.chunks.MOST_VALUES", 2000)
     policy, padded = (make(sizes=UNEVEN, ordered=[12], links=links) for _ in range(2))
-    outputs = Head(policy.layout, [12], one_grid=True).outputs
+    outputs = 1 + 400 * 12
     rows = [0] + [
         1 + 400 * dimension + choice for dimension in range(12) for choice in range(UNEVEN[dimension])
     ]
