@@ -57,7 +57,7 @@ def test_a_lesson_plays_beside_no_lesson_on_one_seed(screen, folder):
         window.click_spot("bar", ("tab", "history"))
         window.click_spot("bar", "untaught")
         seeds = window.wait(
-            "(b := session.models.beside) and b.slot.episode.decisions > 2 "
+            "(b := session.models.rival) and b.slot.episode.decisions > 2 "
             "and (b.slot.episode.seed, session.view.slot.episode.seed)"
         )
         assert seeds[0] == seeds[1]

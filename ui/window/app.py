@@ -226,19 +226,19 @@ class App:
         self._due = max(self._due + frames * period, now)
         for _ in range(frames * stride):
             self._step()
-            if viewer.is_over and not viewer.back and (self.session.models.beside or viewer).is_over:
+            if viewer.is_over and not viewer.back and (self.session.models.rival or viewer).is_over:
                 self._due = now + (LINGER_ON_FAULT if viewer.fault else LINGER)
                 return
 
     def _step(self) -> None:
-        view, beside = self.session.view, self.session.models.beside
+        view, rival = self.session.view, self.session.models.rival
         is_live = not view.back
-        if beside is None or not is_live:
+        if rival is None or not is_live:
             view.step()
-        elif view.is_over and beside.is_over:
+        elif view.is_over and rival.is_over:
             self._reset()
         else:  # the one that ends first waits
-            for each in (view, beside):
+            for each in (view, rival):
                 if not each.is_over:
                     each.step()
         if is_live:
@@ -246,8 +246,8 @@ class App:
 
     def _reset(self) -> None:
         self.session.view.reset()
-        if beside := self.session.models.beside:
-            beside.reset(self.session.view.slot.episode.seed)
+        if rival := self.session.models.rival:
+            rival.reset(self.session.view.slot.episode.seed)
 
     def _step_back(self) -> None:
         self.session.is_held = True
@@ -276,7 +276,7 @@ class App:
             session.note,
             session.is_paused,
             session.is_held,
-            models.beside_name,
+            models.rival_name,
             self.is_slow,
             self.recorder.film,
             session.feedback.gives_verdicts,
@@ -296,10 +296,10 @@ class App:
         elif session.tip != self._tip:
             self.panels["status"].redraw()
         self._tip = session.tip
-        if (moments := (id(session.view.now), id(models.beside and models.beside.now))) != self._moment:
+        if (moments := (id(session.view.now), id(models.rival and models.rival.now))) != self._moment:
             self._moment, self._kept = (
                 moments,
-                (session.view.now, models.beside and models.beside.now),
+                (session.view.now, models.rival and models.rival.now),
             )  # so that no id is used again
             self.frames += 1
             for panel in self._shown:
@@ -336,14 +336,14 @@ class App:
 
     def _open(self) -> None:
         if name := filedialog.askopenfilename(parent=self.root, title="Open a lesson", filetypes=FILE_TYPES):
-            self.session.open(Path(name))
+            self.session.saving.open(Path(name))
 
     def _save(self, then: Callable[[], None] = lambda: None) -> None:
         file = self.session.file
 
         def write() -> None:
             assert file.path is not None
-            self.session.save(file.path)
+            self.session.saving.save(file.path)
             then()
 
         if file.path is None:
@@ -367,5 +367,5 @@ class App:
         if name := filedialog.asksaveasfilename(
             parent=self.root, title="Save the lesson", filetypes=FILE_TYPES, **options
         ):
-            self.session.save(Path(name))
+            self.session.saving.save(Path(name))
             then()

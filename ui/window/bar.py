@@ -45,12 +45,17 @@ class BarPanel(SidePanel):
                     session.start_again,
                     "Start again. The present policy stays in History",
                 )
-            beside = partial(
-                session.attempt, session.models.toggle_beside, UNTAUGHT, self._untaught, session.view
+            toggle_rival = partial(
+                session.attempt, session.models.toggle_rival, UNTAUGHT, self._untaught, session.view
             )
             tip = "Play an untrained policy with no lesson beside the view, on the same seed"
             self.chip(
-                "untaught", (x, y), "Beside no lesson", beside, tip, session.models.beside_name == UNTAUGHT
+                "untaught",
+                (x, y),
+                "Beside no lesson",
+                toggle_rival,
+                tip,
+                session.models.rival_name == UNTAUGHT,
             )
         elif lesson := session.shown:
             x = self.chip(

@@ -35,9 +35,9 @@ class HistoryPanel(ScrollingPanel):
                     bool(models.watched and models.watched.path == item.path),
                 ),
                 "beside": (
-                    lambda item: models.toggle_beside(item.name, item.open, session.view),
+                    lambda item: models.toggle_rival(item.name, item.open, session.view),
                     "Play it beside the view, on the same seed",
-                    models.beside_name == item.name,
+                    models.rival_name == item.name,
                 ),
                 "overlay": (models.toggle_overlay, "Draw it over the curve", item.path in models.overlaid),
                 "restore": (

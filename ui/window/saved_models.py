@@ -40,9 +40,9 @@ class SavedModels:
         self.overlaid: set[Path] = set()
         self.watched: Item | None = None
         self.viewer: Viewer | None = None
-        self.beside: Viewer | None = None
+        self.rival: Viewer | None = None
         """What plays beside the view, on the same seed."""
-        self.beside_name = ""
+        self.rival_name = ""
         self._stamp = 0
         self._metadata: Metadata | None = None
         self.refresh()
@@ -103,19 +103,19 @@ class SavedModels:
         self.stop_watching()
         if not was_watched:
             self.viewer, self.watched = Viewer(*item.open()), item
-            self.restart_beside(self.viewer)
+            self.restart_rival(self.viewer)
 
-    def toggle_beside(self, name: str, open_it: Callable[[], tuple[Config, Snapshot]], view: Viewer) -> None:
-        other = None if name == self.beside_name else Viewer(*open_it())
-        if self.beside:
-            self.beside.env.close()
-        self.beside, self.beside_name = other, name if other else ""
-        self.restart_beside(view)
+    def toggle_rival(self, name: str, open_it: Callable[[], tuple[Config, Snapshot]], view: Viewer) -> None:
+        other = None if name == self.rival_name else Viewer(*open_it())
+        if self.rival:
+            self.rival.env.close()
+        self.rival, self.rival_name = other, name if other else ""
+        self.restart_rival(view)
 
-    def restart_beside(self, view: Viewer) -> None:
-        if self.beside:
+    def restart_rival(self, view: Viewer) -> None:
+        if self.rival:
             view.reset()
-            self.beside.reset(view.slot.episode.seed)
+            self.rival.reset(view.slot.episode.seed)
 
     def stop_watching(self) -> None:
         if self.viewer:

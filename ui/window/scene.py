@@ -62,14 +62,14 @@ class ScenePanel(Panel):
             )
 
     def draw(self) -> None:
-        viewer, beside = self.session.view, self.session.models.beside
+        viewer, rival = self.session.view, self.session.models.rival
         room = self.width, max(self.height - FOOT, 1)
-        if beside:
-            if (view := viewer.look_from()) != beside.look_from():
-                beside.look_from(view)
-            for half, each in enumerate((viewer, beside)):
+        if rival:
+            if (view := viewer.look_from()) != rival.look_from():
+                rival.look_from(view)
+            for half, each in enumerate((viewer, rival)):
                 self._view(half, each, (self.width // 2 - 1, room[1]))
-            words = f"{self.session.models.beside_name}: return {beside.now.episode.total:.0f}"
+            words = f"{self.session.models.rival_name}: return {rival.now.episode.total:.0f}"
             self.canvas.tag_raise(
                 self.text(
                     "beside",
