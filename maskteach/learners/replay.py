@@ -15,6 +15,7 @@ from maskteach.errors import InputError
 from maskteach.learners.horizon import draw_spans
 from maskteach.learners.relabeling import Relabeler, StateCodec
 from maskteach.learners.rows import CountsRows
+from maskteach.lesson.formats import oldest_data
 from maskteach.masks.layout import Array
 from maskteach.teaching import StateRecorder, Teachers, Teaching, written
 
@@ -46,7 +47,8 @@ class Minibatch(NamedTuple):
 
 
 def _stamp(lesson: Teaching) -> int:
-    data = text.to_data() if (text := written(lesson)) else None
+    text = written(lesson)
+    data = oldest_data(text) if text else None
     return 1 + zlib.crc32(json.dumps(data, sort_keys=True).encode())
 
 

@@ -36,7 +36,18 @@ def scoring(lesson: object) -> Any:
 
 def task_only(lesson: Lesson) -> dict[str, Any]:
     """The data of a lesson with the same task and no teaching."""
-    teaching = ("phases", "start", "selector", "rules", "reflexes", "widen", "mirror", "roles_when", "claims")
+    teaching = (
+        "phases",
+        "phase_flags",
+        "start",
+        "selector",
+        "rules",
+        "reflexes",
+        "widen",
+        "mirror",
+        "roles_when",
+        "claims",
+    )
     data = {key: value for key, value in lesson.to_data().items() if key not in teaching}
     for read in sources(lesson, [] if lesson.reward is None else [expression_of(lesson.reward)]).values():
         if any(recall(name)[1] == lesson.selector for each in read for name in each.names):

@@ -276,7 +276,7 @@ def _on_base(data: dict[str, Any], source: Source) -> dict[str, Any]:
     return inherited | data
 
 
-def beside(file: Path, name: str) -> Path:
+def path_in(file: Path, name: str) -> Path:
     """The path that a file means by a name, which may have been written on Windows."""
     return file.parent / os.path.expanduser(name.replace("\\", "/"))
 
@@ -311,7 +311,7 @@ def load_config(name: str | os.PathLike[str], is_saved: bool = False) -> Config:
             return lesson
         if lesson.lower() in shipped_files(SHIPPED):
             return lesson.lower()
-        file = beside(path, lesson)
+        file = path_in(path, lesson)
         return str(file) if file.parent != Path() else os.path.join(os.curdir, file)
 
     stages = [stage.model_dump() | {"lesson": located(stage.lesson)} for stage in config.stages]
@@ -321,7 +321,7 @@ def load_config(name: str | os.PathLike[str], is_saved: bool = False) -> Config:
     kwargs = dict(config.env_kwargs)
     for name, robot in kwargs.items() if config.env == ROBOT_ID else ():
         if fold(name) == "robot" and not (is_text(robot := str(robot)) or robot.lower() in shipped_robots()):
-            kwargs[name] = os.path.abspath(beside(path, robot))
+            kwargs[name] = os.path.abspath(path_in(path, robot))
     changes = {"lesson": located(config.lesson), "stages": stages, "env_kwargs": kwargs}
     if is_saved and not config.states("numbers_only"):
         return config.changed(changes | {"numbers_only": True})

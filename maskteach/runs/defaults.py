@@ -9,7 +9,7 @@ from maskteach.errors import LessonError
 from maskteach.files.fields import fold
 from maskteach.lesson.loading import SHIPPED, load_lesson, names_code, shipped_files
 from maskteach.lesson.schema import Lesson
-from maskteach.runs.config import Config, beside, load_config
+from maskteach.runs.config import Config, load_config, path_in
 from maskteach.teaching import can_show
 
 DEFAULT = "walk"
@@ -64,7 +64,7 @@ def config_for_lesson(lesson: Lesson) -> Config:
 def _named_by(lesson: Lesson) -> Config:
     """A shipped config, or a file beside the lesson's."""
     shipped = _shipped().get(fold(lesson.config).replace("_", "-"))
-    path = beside(Path(lesson._source.name), lesson.config)
+    path = path_in(Path(lesson._source.name), lesson.config)
     if not (shipped or path.is_file()):
         hint = f"there is no {path}, and no shipped config of that name; correct it, or give --config"
         raise lesson.error(("config",), hint)
@@ -85,11 +85,12 @@ def with_lesson(config: Config, lesson: str) -> Config:
 
 
 def _shipped_for(lesson: Lesson) -> Config:
-    """Of those for a lesson of its format: that of its name, else one for lessons of unknown quality."""
+    """Of those for a lesson that binds, or does not, as this one: that of its name, else one for lessons of unknown quality."""
 
     def misfit(name: str) -> tuple[bool, ...]:
         own = load_lesson(str(_shipped()[name].lesson))
-        return own.format != lesson.format, own.name != lesson.name, name not in FOR_DRAFTS
+        binds_alike = (own.advice == "binding") == (lesson.advice == "binding")
+        return not binds_alike, own.name != lesson.name, name not in FOR_DRAFTS
 
     fitting = [
         name
