@@ -198,6 +198,7 @@ class MaskableDQN(DQN):
         super()._store_transition(replay_buffer, buffer_action, new_obs, reward, dones, infos)
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
+        """As DQN's, but each target takes the best of the next step's allowed actions."""
         policy, losses = self.policy, []
         policy.set_training_mode(True)
         self._update_learning_rate(policy.optimizer)

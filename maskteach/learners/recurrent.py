@@ -208,10 +208,12 @@ class MaskableRecurrentPPO(RecurrentPPO):
         return masks
 
     def collect_rollouts(self, *args: Any, **kwargs: Any) -> bool:
+        """As RecurrentPPO's, with the env's masks at each step."""
         with self.policy.masked_by(self._ask_env):
             return super().collect_rollouts(*args, **kwargs)
 
     def train(self) -> None:
+        """As RecurrentPPO's, with the masks that each step was taken under."""
         with self.policy.masked_by(lambda: self.rollout_buffer.drawn):
             super().train()
 

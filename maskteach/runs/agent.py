@@ -61,6 +61,7 @@ class Agent(BaseAgent):
 
     @classmethod
     def untrained(cls, config: Config, lesson: Teaching) -> "Agent":
+        """An agent with a fresh policy, which follows the lesson alone."""
         return cls(config, Snapshot(Metadata(), written(lesson), {}))
 
     def update(self, snapshot: Snapshot) -> None:
@@ -73,6 +74,11 @@ class Agent(BaseAgent):
             load_weights(self.policy, snapshot, self._source)
 
     def make_env(self, render_mode: str | None = None) -> Env:
+        """A new env like those that the agent was trained on. It is untaught: the agent has the teacher.
+
+        Args:
+            render_mode: As for `gymnasium.make`.
+        """
         env = super().make_env(render_mode)
         if self.snapshot.opponent:
             if not {"seats", "team_size"} & env.metadata.keys():
@@ -103,6 +109,7 @@ class Agent(BaseAgent):
 
     @cached_property
     def inputs(self) -> Inputs:
+        """What the run's env gives at a reset, read from a new one."""
         with self.make_env() as env:
             own, codec = OwnMask(self.batch.codec, env), self.batch.env_codec
             own.guesses = 0
@@ -124,6 +131,7 @@ class Agent(BaseAgent):
             return policy.get_distribution(policy.obs_to_tensor(self.snapshot.normalize(obs))[0], masks)
 
     def choose(self, obs: Observations, masks: Masks, deterministic: bool = True) -> Array:
+        """The policy's choices, shape (batch, dimension), for what the teacher shows it and allows."""
         return choose(self.policy, obs, masks, self.snapshot.normalize, deterministic)
 
 

@@ -46,7 +46,7 @@ class LessonFile:
         """What the file held then."""
         self.widened = widened
         """How wide the file starts. What training adds belongs to the run, and Save leaves it out."""
-        self._seen, self._told, self._due = self.text, self.text, 0.0
+        self._seen, self._reported, self._due = self.text, self.text, 0.0
 
     def holds(self, lesson: Lesson | None) -> bool:
         return is_same(lesson, self.saved)
@@ -63,9 +63,9 @@ class LessonFile:
         if time.monotonic() < self._due:
             return False
         self._due, before, self._seen = time.monotonic() + LOOK_EVERY, self._seen, self.on_disk()
-        if self._seen != before or self._seen in (self.text, self._told):
+        if self._seen != before or self._seen in (self.text, self._reported):
             return False
-        self._told = self._seen
+        self._reported = self._seen
         return True
 
     def save(self, lesson: Lesson, path: Path) -> None:
@@ -73,4 +73,4 @@ class LessonFile:
             raise LessonError(f"{path}: this folder belongs to maskteach or to a run; choose another")
         save_lesson(widening.unwidened(lesson, self.widened), path)
         self.path, self.saved = path, lesson
-        self.text = self._told = self.on_disk()
+        self.text = self._reported = self.on_disk()

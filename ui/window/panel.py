@@ -45,11 +45,11 @@ class Panel(Sheet):
 class SidePanel(Panel):
     """Its tips go to the status line, where they cover no slider."""
 
-    _told = ""
+    _shown_tip = ""
 
     def show_tip(self, text: str) -> None:
-        if text != self._told:
-            self.session.tip = self._told = text
+        if text != self._shown_tip:
+            self.session.tip = self._shown_tip = text
 
 
 class ScrollingPanel(SidePanel):
