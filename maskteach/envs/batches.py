@@ -41,3 +41,9 @@ def rows_of(batch: Any) -> Any:
     if not isinstance(batch, dict):
         return batch
     return [dict(zip(batch, parts, strict=True)) for parts in zip(*map(rows_of, batch.values()), strict=True)]
+
+
+def picked(batch: Any, places: Sequence[int]) -> Any:
+    """A list of what some envs have in a batch; None for None."""
+    values = rows_of(batch)
+    return None if batch is None else [values[at] for at in places]

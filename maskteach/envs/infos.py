@@ -92,3 +92,10 @@ def any_has(infos: Sequence[Any], keys: frozenset[str]) -> bool:
         if not info.keys().isdisjoint(keys):
             return True
     return False
+
+
+def total_of(infos: Sequence[Any], key: str, default: int) -> int:
+    """The sum of a count over the envs."""
+    if isinstance(infos, Infos):
+        return int(column(infos, key, default).sum())
+    return sum([info.get(key, default) for info in infos])

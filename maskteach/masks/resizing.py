@@ -28,18 +28,26 @@ def spaces_of(env: Env) -> tuple[Space, Space]:
     return bounded_actions(env), env.unwrapped.action_space
 
 
+def _mark(space: Space) -> object:
+    """It compares as the space does, but for a Box much more quickly."""
+    return (
+        (space.shape, space.low.tobytes(), space.high.tobytes()) if isinstance(space, spaces.Box) else space
+    )
+
+
 class Resizing:
     """A policy keeps the choices that it was made with. Those that an episode's space lacks are masked."""
 
     def __init__(self, codec: ActionCodec, first: tuple[Space, Space]) -> None:
         self._codec, self._inner = codec, deepcopy(first[1])
-        self._is_converted = first[0] != first[1]
+        self._usual = _mark(codec.env_space), _mark(self._inner)
+        self._is_converted = _mark(first[0]) != self._usual[1]
 
     def allowed(self, outer: Space, inner: Space) -> list[int] | None:
         """The bits of each dimension under these spaces; None if they are as they were."""
-        if outer != self._codec.env_space:
+        if _mark(outer) != self._usual[0]:
             return self._within(outer)
-        if inner == self._inner:
+        if _mark(inner) == self._usual[1]:
             return None
         if self._is_converted:
             raise MaskError(

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from gymnasium.spaces import flatdim
 
 from maskteach.agents.seat import named
 from maskteach.envs.batches import stack
+from maskteach.envs.guard import Guard, post_guards
 from maskteach.envs.observations import RAW_OBS, Part, flattened, with_raw_obs
 from maskteach.envs.protocols import metadata_of
 from maskteach.envs.statistics import Statistics, write_statistics
@@ -57,11 +59,13 @@ class BaseAgent:
     def __init__(self, config: Config, batch: Teachers, stage: int, needs_env: bool) -> None:
         self.config, self.batch, self.stage, self.needs_env = config, batch, stage, needs_env
         self._env: Env | None = None
-        batch.use_env(0, None)
+        batch.use_env(None)
         batch.hold(batch.all, {})
         batch.is_overridden = True
         self._is_reset = self._has_acted = False
         self._game: Any = None
+        self._guards: WeakSet[Guard] = WeakSet()
+        """Those of the envs that it has made, which a user may step without handing them back."""
         self.statistics: Statistics = {}
         """Those of the config's wrappers."""
         self._played: Sequence[Env] = ()
@@ -109,7 +113,7 @@ class BaseAgent:
             render_mode: As for `gymnasium.make`.
         """
         write_statistics(self.statistics, env := make_env(self.config, render_mode, self.stage))
-        self.batch.watch(env)
+        self._guards.update(post_guards(env))
         Crowd(self.batch, self.remembers).join([env], self.choose)
         return env
 
@@ -124,10 +128,8 @@ class BaseAgent:
                 "this lesson's claims hold between agents, so they act together; use agent.team(env)"
             )
         self._game, env = (env, None) if hasattr(env, "agent_selection") else (None, env)
-        if env is not None and env is not self._env:
-            self.batch.use_env(0, env)
-            self._env = env
-        self.batch.expect(self.inputs.mask_sources, self.inputs.units)
+        self._env = self._env if env is None else env
+        self.batch.use_env(self._env, self.inputs.mask_sources, self.inputs.units)
         if self.needs_env and not (self._env and self.batch.asks_env):
             raise MaskError(
                 "this agent needs its env's action_masks(); call agent.reset(env) with an env that has it"
@@ -185,7 +187,10 @@ class BaseAgent:
             self.choose(*for_actor(batch, rows, stack([obs]), self.remembers), deterministic), 1
         )
         self._has_acted = True
-        return batch.codec.as_taken(batch.to_env(rows, choices)[0])
+        [action] = batch.to_env(rows, choices)
+        for guard in self._guards:
+            guard.permit = batch.permit(0, choices[0], action)
+        return batch.codec.as_taken(action)
 
     @property
     def _unsensed(self) -> int:

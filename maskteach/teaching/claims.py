@@ -33,8 +33,7 @@ def keep_claims(
     """The choices that keep the claims, and the mask that each then counts as drawn under. `teams` lists places in `rows`."""
     layout, dimension = teachers.layout, claimed_dimension(teachers)
     assert dimension is not None
-    teachers.settle(rows)
-    masks, choices = teachers.table.get("flags", rows) == 1, choices.copy()
+    masks, choices = teachers.masks(rows), choices.copy()
     options = masks[:, layout.offsets[dimension] :][:, : layout.sizes[dimension]]
     counts = options.sum(1).tolist()
     # Those with the fewest choices go first, so that the others leave them one.

@@ -233,6 +233,17 @@ class Explainer:
             f"since({action}, {self.choice_name(dimension, choice)}) = {ages[choice]:g}" for choice in made
         ]
 
+    def why_refused(self, choices: Any, was_asked: bool) -> str:
+        fix = (
+            "The policy was given the mask. Huge logits beat that of sb3-contrib's own policies: normalise "
+            "the observations, or use maskteach.TaughtPolicy"
+            if was_asked
+            else "Call model.predict(obs, action_masks=env.action_masks()), or for a VecEnv, pass sb3-contrib's "
+            "get_action_masks(env). Train with MaskablePPO, and evaluate with sb3-contrib's or maskteach's tools. "
+            'For any other learner, or for random actions, teach(..., on_forbidden="replace")'
+        )
+        return f"the mask was ignored: {self.explain(choices)}. {fix}"
+
     def why_empty(self) -> MaskError:
         """For a mask that is not `ok`."""
         bound = self.table.bound

@@ -1,12 +1,14 @@
-"""What limits one env beside its lesson: its own masks and bounds, and Python teachers. Its guards hold it to them all."""
+"""What limits an env beside its lesson: its own masks and bounds, and Python teachers. Its guards hold it to them all."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from maskteach.envs.batches import rows_of
 from maskteach.envs.guard import Guard, Permit, arm_in_worker, post_guards
 from maskteach.envs.units import Units, find_units
 from maskteach.errors import MaskError
@@ -16,7 +18,13 @@ from maskteach.masks.layout import Array
 from maskteach.masks.own import OwnMask
 from maskteach.masks.survey import Env, Layer, Visit
 from maskteach.teaching.python_teacher import TeacherCopy
-from maskteach.teaching.types import Info
+from maskteach.teaching.table import Table
+from maskteach.teaching.types import Info, Rows
+
+NO_MASK = (
+    "there is nothing to mask with: no lesson was given, and the env has no action_masks(), "
+    'info["action_mask"] or obs["action_mask"]'
+)
 
 
 @dataclass(frozen=True)
@@ -86,8 +94,10 @@ class EnvLimits:
                 self.link.visit(partial(arm_in_worker, self._is_armed, self._guards_all, self.row))
             )
 
-    def begin(self, has_rules: bool) -> None:
-        """Call at the start of each episode."""
+    def begin(self, has_rules: bool, *seen: Any) -> None:
+        """Call at the start of each episode. Python teachers need its first observation and info."""
+        for each in self.copies:
+            each.reset(*seen)
         self.own_mask.check_space()
         self.arm()
         if has_rules:
@@ -138,3 +148,85 @@ class EnvLimits:
         for each in self.copies:
             allowed = each.narrowed(allowed)
         return allowed
+
+
+class Limits:
+    """Those of all the envs. Only the `busy` ones are looked at one by one, so most envs cost nothing here."""
+
+    def __init__(self, envs: list[EnvLimits]) -> None:
+        self.envs, self.busy = envs, set[int]()
+        self.has_flags = self.needs_mask = self._ignores_bounds = False
+        self.units: Units | None = None
+        """What the choices stand for in the units of the envs' bounds, if they give any."""
+
+    def __getitem__(self, row: int) -> EnvLimits:
+        return self.envs[row]
+
+    def __iter__(self) -> Iterator[EnvLimits]:
+        return iter(self.envs)
+
+    def led_by(self, leads: Sequence[list[TeacherCopy]]) -> "Limits":
+        """A copy with these Python teachers in place of a lesson, or with none there."""
+        new = copy(self)
+        new.envs, new.busy = (
+            [copy(each) for each in self.envs],
+            self.busy | {row for row, lead in enumerate(leads) if lead},
+        )
+        for limits, lead in zip(new.envs, leads, strict=True):
+            limits.copies = lead + [each for each in limits.copies if not each.leads]
+        return new
+
+    def take_in(
+        self,
+        rows: Rows,
+        obs: Any,
+        infos: Sequence[Any],
+        running: Container[int],
+        is_exact: bool,
+        everywhere: bool,
+    ) -> None:
+        """Reads the masks that came with these observations. An `action_masks()` is asked when the policy asks."""
+        obs = rows_of(obs)
+        for index, row in enumerate(rows):
+            if everywhere or row in self.busy:
+                limits = self.envs[row]
+                limits.latest, limits.is_unread = (obs[index], infos[index]), row in running
+                if limits.is_unread and (limits.own_mask.guesses or not limits.own_mask.methods):
+                    self.read(row, is_exact)
+                for guard in limits.guards if row in running else ():
+                    guard.arm(*limits.latest)
+                (self.busy.discard if limits.is_idle else self.busy.add)(row)
+
+    def read(self, row: int, is_exact: bool) -> None:
+        limits = self.envs[row]
+        info = limits.latest[1]
+        if BOUNDS in info and self.units is None and not self._ignores_bounds:
+            self.units = limits.find_units(info[BOUNDS], is_exact)
+            self._ignores_bounds = self.units is None
+        limits.read(self.units)
+        if self.needs_mask and not (limits.own or self.units or limits.own_mask.has_resized):
+            raise MaskError(NO_MASK)
+
+    def put(self, table: Table, rows: Rows) -> None:
+        """Writes what they allow now into the table."""
+        if not (self.busy or self.has_flags or self.units):
+            return
+        for row in rows:
+            if self.envs[row].is_unread:
+                self.read(row, table.bound.setting.is_exact)
+        layout, added, bits = (
+            table.bound.layout,
+            table.bound.codec.added,
+            [self.envs[row].bits() for row in rows],
+        )
+        self.has_flags = self.has_flags or any(bits)
+        if self.has_flags:
+            masks = [
+                layout.pack([*layout.everything[:added], *(each or layout.everything[added:])])
+                for each in bits
+            ]
+            table.put("own", rows, layout.to_array(masks)[:, : layout.flat_width])
+        if self.units:
+            name = "bounds", len(self.units.values)
+            table.reserve(name, 2 * name[1])
+            table.put(name, rows, [self.envs[row].bounds for row in rows])

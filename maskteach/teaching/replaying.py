@@ -1,6 +1,7 @@
 """Steps that are past: all that a lesson went by in them, so that another lesson can judge them later."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from maskteach.errors import LessonError
 from maskteach.graph.nodes import Node
 from maskteach.lesson.names import recall
 from maskteach.masks.layout import Array
+from maskteach.teaching.limits import EnvLink
+from maskteach.teaching.options import Purpose
 from maskteach.teaching.step.allowing import Allowing
 from maskteach.teaching.step.following import Check
 from maskteach.teaching.step.moment import Moment
@@ -56,7 +59,7 @@ class StateRecorder:
 
     def _state(self, row: int) -> LessonState | None:
         teachers, own = self._teachers, None
-        table, why, has_flags = teachers.table, teachers.explainer(row), teachers.has_flags
+        table, why, has_flags = teachers.table, teachers.explainer(row), teachers.limits.has_flags
         if not written(teachers.lesson):
             return None
         if has_flags or teachers.units:
@@ -78,7 +81,9 @@ class Judge:
     """The present lesson's view of such steps. It raises LessonError or MaskError where it cannot judge one."""
 
     def __init__(self, teachers: Teachers) -> None:
-        self._teachers = teachers.for_judging()
+        options = replace(teachers.options, show=(), history=(), python_teachers=(), scales_rewards=False)
+        space, purpose = teachers.codec.env_space, Purpose(training=True)
+        self._teachers = Teachers(teachers.lesson, None, space, [EnvLink()], teachers.facts, options, purpose)
 
     def judge(
         self, before: LessonState, choices: Sequence[float], after: LessonState
@@ -121,7 +126,11 @@ class Judge:
         table.take_in([0], [state.obs], [state.info])
         table.follow([0], "look_again", (), False)
         self._restrict(np.array(state.own or [(-1.0, 1.0)] * len(bound.sizes)))
-        teachers.allow(table, [0])
+        teachers.limits.put(table, [0])
+        arguments = "allow", teachers.limits.has_flags, teachers.units
+        for row in table.run([0], *arguments):
+            table.raise_fault(row, *arguments)
+            raise teachers.explainer(row).why_empty()
         return table.get("ends", [0]).reshape(-1, 2)
 
     def _restrict(self, ends: Array) -> None:
@@ -134,8 +143,8 @@ class Judge:
         codec, limits = teachers.env_codec, teachers.limits[0]
         ends = ends[bound.codec.added :]
         if teachers.is_exact:
-            teachers.units = teachers.units or Units.of_bins(codec)
+            teachers.limits.units = teachers.units or Units.of_bins(codec)
             limits.bounds = np.ravel(codec.from_commands(ends.T))
         else:
             bins = np.rint((ends + 1) * (np.array(codec.sizes)[:, None] - 1) / 2).astype(int).tolist()
-            limits.own, teachers.has_flags = [(2 << last) - (1 << first) for first, last in bins], True
+            limits.own, teachers.limits.has_flags = [(2 << last) - (1 << first) for first, last in bins], True

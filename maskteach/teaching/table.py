@@ -19,7 +19,7 @@ from maskteach.lesson.syntax import Read
 from maskteach.masks.layout import Array
 from maskteach.teaching.step.allowing import skippable
 from maskteach.teaching.step.compiled import Changes, CompiledLesson
-from maskteach.teaching.step.following import Check
+from maskteach.teaching.step.following import Check, firm_angles
 from maskteach.teaching.step.moment import Moment, Shapes, array_name
 from maskteach.teaching.types import Info, Rows, Tally
 
@@ -70,6 +70,10 @@ class Table:
         self.all, self._all = list(range(len(self.array))), np.arange(len(self.array))
         self._seen.append(None)
         self._shapes.append(())
+
+    def named(self, rows: Rows) -> Rows:
+        """`all` itself if they are all, since that is quicker to index by."""
+        return self.all if rows == self.all else rows
 
     def get(self, name: Hashable, rows: Rows) -> Array:
         """In the shape (rows, its width). It may be a view of the table."""
@@ -262,6 +266,25 @@ class Table:
             new.put("grouping", [row], 0)
             new.take_in([row], *([each] for each in self.seen(row)))
         return new
+
+    def news_since(self, old: "Table") -> tuple[frozenset[str], bool]:
+        """What `look_again` takes after an edit: the memory that is new, and whether the joints' past is known."""
+        is_known = all(("past", name) in old.columns for name in firm_angles(self.bound))
+        return frozenset(self.bound.lesson.memory.keys() - old.bound.lesson.memory.keys()), is_known
+
+    def followed(self, rows: Rows) -> Array:
+        """For each order that the reward holds a value against, that value and its target, in the shape (rows, 2 * orders)."""
+        if len({self._shapes[row] for row in rows}) > 1:
+            return np.concatenate([self.followed([row]) for row in rows])
+
+        def nodes(now: Moment) -> list[Node]:
+            scored = now.but(
+                {("value", name): now.values["scored", name] for name in now.bound.lesson.orders}
+            )
+            texts = [text for pair in now.bound.followed.values() for text in pair]
+            return [scored.number(("reward",), text, now.bound.names[0]) for text in texts]
+
+        return self.reader("followed", rows[0], nodes).read(self.array, np.array(rows))
 
     def fired(self, row: int) -> tuple[str, str] | None:
         """The source and the target of the transition that a row's latest step made, if it made one."""

@@ -267,15 +267,8 @@ class Teacher:
 
     def following(self) -> dict[str, tuple[float, float]]:
         """For each order that the reward holds a value against, that value and its target at the latest step."""
-        bound = self.batch.table.bound
-
-        def nodes(now: Moment) -> list[Node]:
-            scored = now.but({("value", name): now.values["scored", name] for name in bound.lesson.orders})
-            texts = [text for pair in bound.followed.values() for text in pair]
-            return [scored.number(("reward",), text, bound.names[0]) for text in texts]
-
-        values = self.batch.table.look("following", self.row, nodes) if bound.followed else []
-        return dict(zip(bound.followed, zip(values[::2], values[1::2], strict=True), strict=True))
+        values = self.batch.table.followed([self.row]).reshape(-1, 2).tolist()
+        return dict(zip(self.batch.table.bound.followed, map(tuple, values), strict=True))
 
     def ranges(self) -> list[RangeReading]:
         """Each joint's angle against the range that holds now."""

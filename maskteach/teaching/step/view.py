@@ -80,6 +80,7 @@ class View:
         self.extends = space is not None and bool(self.phases or self.signals or self.orders or history)
         if self.extends:
             self.space = self._extended(self.space)
+        self.dtype = self.space.dtype if self.is_flat else np.float32
         own = space.shape[0] if self.is_flat and self.space is not space else 0
         self.widths: dict[Hashable, int] = {
             "obs": own,
@@ -209,12 +210,6 @@ class View:
         if self.order is None:
             return obs
         return moment.mirrored(obs[self.order] * self._mirror(np.ones(obs.width)), obs)
-
-    def with_own(self, obs: Any, view: Array) -> Any:
-        """The policy's batch, from the envs' observations and the `view` of each."""
-        if self.is_flat:
-            return view.astype(self.space.dtype)
-        return (obs if isinstance(obs, dict) else {"obs": obs}) | {"teacher": view.astype(np.float32)}
 
 
 def _place(
