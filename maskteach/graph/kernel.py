@@ -5,7 +5,7 @@ A register holds one value for a few envs: entry after entry, and within each en
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numba import njit
@@ -22,7 +22,7 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     compiled = njit(**options)(function)
     with suppress(RuntimeError):  # no folder for the cache can be written, so each process compiles anew
         compiled.enable_caching()
-    return compiled
+    return cast("Callable[..., Any]", compiled)
 
 
 @_compiled
