@@ -182,6 +182,9 @@ class Player:
             batch.step(rows, observations, rewards, dones, infos),
             declared(batch.lesson).reward is not None,
         )
+        for name, misses in batch.misses(rows).items() if is_stated else ():
+            for slot, miss in zip(slots, misses.tolist(), strict=True):
+                slot.episode.misses[name] += miss
         for slot, result, earned, ends in zip(
             slots, results, outcome.earned.tolist(), outcome.ends.tolist(), strict=True
         ):
@@ -189,8 +192,6 @@ class Player:
             episode, slot.reward = slot.episode, earned
             if is_stated:
                 episode.env_total = (episode.env_total or 0.0) + float(reward)
-                for name, (value, target) in slot.teacher.following().items():
-                    episode.misses[name] += abs(value - target)
             episode.total += slot.reward
             episode.steps += info.get("physics_steps", 1)
             episode.decisions += 1
