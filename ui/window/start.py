@@ -107,6 +107,7 @@ class StartSheet(Sheet):
     ) -> None:
         super().__init__(canvas)
         self.runs, self.lessons, self.pick, self.fault = runs, lessons, pick, ""
+        self._has_written = False
         self.entry = ui.entry(canvas)
         self.entry.bind("<Return>", lambda _: self._start(self.entry.get().strip()))
         with make_env(load_config(GALLERY[0])) as env:
@@ -156,7 +157,7 @@ class StartSheet(Sheet):
         )
 
     def _start(self, source: str) -> None:
-        if not source:
+        if not source or self._has_written:  # clicks pile up while a starter is written
             return
         stem = re.sub(r"\W+", "-", Path(source.rpartition(":")[2]).stem.lower())
         folder = next(
@@ -172,6 +173,7 @@ class StartSheet(Sheet):
             self.fault = str(error)
             self.redraw()
         else:
+            self._has_written = True
             self.pick(str(folder / "lesson.yaml"), None)
 
     def _list(self, title: str, items: Mapping[Any, str], left: int, right: int, empty: str) -> None:
