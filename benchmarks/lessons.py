@@ -25,7 +25,8 @@ from maskteach.runs.building import config_lesson
 from maskteach.runs.config import Config, load_config
 from maskteach.runs.defaults import without_lesson
 from maskteach.runs.snapshot import Metadata
-from maskteach.training.learner import Stop, TrainingStack
+from maskteach.training.learner import Learner
+from maskteach.training.stack import Stop
 
 MARKS = {"taxi": 7.5, "lunar-lander": 200.0, "pendulum": -200.0}
 GROWTH = 1.15
@@ -107,7 +108,7 @@ def untrained(name: str, config: Config) -> dict[str, float]:
 
 def steps_to_mark(name: str, config: Config, most_seconds: float, most_steps: float) -> dict[str, Any]:
     """If `reached` is false, `steps` is a lower bound. Only training counts towards `seconds`."""
-    learner = TrainingStack(config, config_lesson(config), Metadata())
+    learner = Learner(config.changed({"actors": 0}), config_lesson(config), Metadata())
     judge = Judge(name, Agent(learner.config, learner.snapshot()))
     result: dict[str, Any] = {"seed": config.seed, "reached": False, "steps": 0, "curve": []}
     began = time.process_time()

@@ -2,14 +2,14 @@
 
     python benchmarks/own_parts.py [--rounds 3]
 
-Training is timed in one process, by its processor time, and the sides take turns.
+Training is timed in one process, by its processor time from the first update on, and the sides take turns.
 """
 
 import argparse
 import io
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from statistics import median
 from typing import Any
@@ -22,13 +22,15 @@ from ruamel.yaml.error import YAMLError
 
 from maskteach.files.document import parse
 from maskteach.files.editing import edited_yaml
+from maskteach.learners.ppo import CompiledPPO
 from maskteach.lesson.loading import SHIPPED, shipped_files
 from maskteach.policy.policy import TaughtPolicy
 from maskteach.runs.adapters.base import Adapter
 from maskteach.runs.building import config_lesson
 from maskteach.runs.config import load_config
 from maskteach.runs.snapshot import Metadata
-from maskteach.training.learner import Stop, TrainingStack
+from maskteach.training.learner import Learner
+from maskteach.training.stack import Stop
 
 STEPS = 16_000
 Swap = Callable[[], AbstractContextManager[Any]]
@@ -37,23 +39,42 @@ Swap = Callable[[], AbstractContextManager[Any]]
 def seconds(name: str, swap: Swap) -> float:
     config = load_config(name).changed({"actors": 0})
     with swap():
-        learner = TrainingStack(config, config_lesson(config), Metadata())
+        learner = Learner(config, config_lesson(config), Metadata())
 
         def after_update(_: Any) -> None:
+            marks.append(time.process_time())
             if learner.steps >= STEPS:
                 raise Stop
 
-        began = time.process_time()
+        marks: list[float] = []
         learner.learn(lambda _: None, after_update)
-    return time.process_time() - began
+    return marks[-1] - marks[1]
 
 
-def evaluate_by_torch(policy: TaughtPolicy, obs: Any, actions: Any, action_masks: Any) -> Any:
-    return policy._evaluate(obs, actions, action_masks)
+@contextmanager
+def as_in_users_code(has_numpy: bool = True, optimizer: type | None = None) -> Iterator[None]:
+    """MaskablePPO's own methods, with its masks of floats."""
+    evaluate = TaughtPolicy.evaluate_actions
+    with ExitStack() as swaps:
+        swaps.enter_context(patch.object(CompiledPPO, "passes", lambda _: None))
+        swaps.enter_context(
+            patch.object(
+                TaughtPolicy,
+                "evaluate_actions",
+                lambda policy, obs, actions, action_masks: evaluate(
+                    policy, obs, actions, action_masks.float()
+                ),
+            )
+        )
+        if not has_numpy:
+            swaps.enter_context(patch.object(TaughtPolicy, "_fuse", lambda _: None))
+        if optimizer:
+            swaps.enter_context(patch.object(Adapter, "_optimizer", optimizer))
+        yield
 
 
-def race(part: str, name: str, swap: Swap, rounds: int) -> dict[str, Any]:
-    ratios = [seconds(name, swap) / seconds(name, nullcontext) for _ in range(rounds)]
+def race(part: str, name: str, without: Swap, with_it: Swap, rounds: int) -> dict[str, Any]:
+    ratios = [seconds(name, without) / seconds(name, with_it) for _ in range(rounds)]
     return {"part": part, "config": name, "library_takes": round(median(ratios), 2)}
 
 
@@ -88,16 +109,13 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
-    by_torch = {
-        "numpy, both passes": ("_fuse", lambda _: None),
-        "numpy, backward": ("evaluate_actions", evaluate_by_torch),
-    }
-    swaps: list[tuple[str, str, Swap]] = [
-        (part, name, partial(patch.object, TaughtPolicy, *swap))
-        for part, swap in by_torch.items()
-        for name in ("walk", "walker")
-    ]
-    swaps.append(("FlatAdam", "walker", lambda: patch.object(Adapter, "_optimizer", torch.optim.AdamW)))
+    swaps: list[tuple[str, str, Swap, Swap]] = []
+    for name in ("walk", "pup-trot"):
+        swaps.append(("compiled passes", name, as_in_users_code, nullcontext))
+        swaps.append(("numpy passes", name, partial(as_in_users_code, has_numpy=False), as_in_users_code))
+    swaps.append(
+        ("FlatAdam", "walker", partial(as_in_users_code, optimizer=torch.optim.AdamW), as_in_users_code)
+    )
     yaml = {
         "lessons": len(shipped_files(SHIPPED)),
         "patching": keeps_the_rest(by_patching),

@@ -26,15 +26,15 @@ def measure(given: argparse.Namespace, seed: int) -> dict[str, Any]:
     from maskteach.evaluation.scores import evaluate
     from maskteach.runs.agent import load
     from maskteach.runs.config import load_config
-    from maskteach.training.distributed.actors import ActorPool
-    from maskteach.training.distributed.learner import ActorTrainingStack
+    from maskteach.training.distributed.on_ray import RayPool
+    from maskteach.training.learner import Learner
     from maskteach.training.trainer import Trainer
 
     config = load_config("walker")
     config = config.changed({"seed": seed, "steps": given.steps or config.steps})
-    pool = ActorPool(sandbox.ADDRESS, config.envs, given.actors)
+    pool = RayPool(sandbox.ADDRESS, config.envs, given.actors)
     with tempfile.TemporaryDirectory() as out:
-        with Trainer(config, out, make_learner=partial(ActorTrainingStack, pool=pool)) as trainer:
+        with Trainer(config, out, make_learner=partial(Learner, pool=pool)) as trainer:
             trainer.run()
             seconds = trainer.seconds
         rows = [row for row in trainer.folder.metrics() if "validation" not in row]

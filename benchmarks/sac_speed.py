@@ -25,13 +25,14 @@ import maskteach
 from maskteach.runs.building import config_lesson, make_env
 from maskteach.runs.config import Config, load_config
 from maskteach.runs.snapshot import Metadata
-from maskteach.training.learner import Stop, TrainingStack
+from maskteach.training.learner import Learner
+from maskteach.training.stack import Stop
 
 UPDATES = 384
 
 
 def ours(config: Config) -> Callable[[], None]:
-    learner = TrainingStack(config, config_lesson(config), Metadata())
+    learner = Learner(config, config_lesson(config), Metadata())
 
     def after_step(_: bool) -> None:
         if learner.model.num_timesteps > UPDATES / config.sac.updates:

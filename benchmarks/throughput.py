@@ -1,6 +1,6 @@
 """Physics steps per second of training: maskteach against stock MaskablePPO with ActionMasker.
 
-Both sides take the env count, frame skip, network, minibatch and epochs of the shipped walker config,
+Both sides take the env count, frame skip, network, minibatch and epochs of a shipped walker config,
 and normalise observations. Each is timed at several thread and process settings, and its best counts.
 The stock side's mask is a constant, which costs it nothing. Start-up and validation are left out.
 """
@@ -23,8 +23,8 @@ from maskteach.lesson.schema import Lesson
 from maskteach.parallel.processes import CONTEXT
 from maskteach.runs.config import Config, load_config
 from maskteach.runs.snapshot import Metadata
-from maskteach.training.distributed.learner import make_stack
-from maskteach.training.learner import Stop
+from maskteach.training.learner import Learner
+from maskteach.training.stack import Stop
 
 SIZES = [3, 21, 21, 21, 21]
 ROLLOUTS = 10
@@ -53,10 +53,11 @@ def stock(config: Config, threads: int, processes: bool, rollouts: int) -> float
     skip, mask = config.env_kwargs["frame_skip"], np.ones(sum(SIZES), bool)
     makers: Any = [lambda: ActionMasker(Binned(skip), lambda env: mask)] * config.envs
     venv = SubprocVecEnv(makers, CONTEXT.get_start_method()) if processes else DummyVecEnv(makers)
+    layers = config.policy.layers
     model = MaskablePPO(
         "MlpPolicy",
         VecNormalize(venv, norm_reward=False),
-        policy_kwargs={"net_arch": list(config.policy.layers)},
+        policy_kwargs={"net_arch": {"pi": list(layers), "vf": list(config.policy.critic_layers or layers)}},
         seed=0,
         device="cpu",
         **config.ppo.model_dump(include={"n_steps", "batch_size", "n_epochs"}),
@@ -84,7 +85,7 @@ def _timed(owner: Any, name: str, add: Callable[[float], None]) -> None:
 
 def ours(config: Config, lesson: Lesson, rollouts: int) -> dict[str, Any]:
     """The teacher's time is all that is spent in its VecEnv wrapper, less the envs beneath it."""
-    learner = make_stack(config, lesson, Metadata())
+    learner = Learner(config, lesson, Metadata())
     spent = {"teacher": 0.0, "envs": 0.0, "update": 0.0}
 
     def adder(name: str) -> Callable[[float], None]:
@@ -93,7 +94,7 @@ def ours(config: Config, lesson: Lesson, rollouts: int) -> dict[str, Any]:
     for name in ("step_async", "step_wait"):
         _timed(learner.envs, name, adder("envs"))
     for name in ("step_async", "step_wait", "env_method"):
-        _timed(learner.monitor.venv, name, adder("teacher"))
+        _timed(learner.taught, name, adder("teacher"))
     _timed(learner.model, "train", adder("update"))
     marks = []
 
@@ -140,12 +141,13 @@ def tenfold(lesson: Lesson) -> Lesson:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true")
+    parser.add_argument("--config", choices=["walker", "walk"], default="walker")
     parser.add_argument(
         "--scaling", action="store_true", help="1, 16 and 160 envs, and a lesson ten times the size"
     )
     parser.add_argument("--envs", type=int, help="in place of the config's, with rollouts of the same size")
     arguments = parser.parse_args()
-    config, lesson = load_config("walker"), load_lesson("walker")
+    config, lesson = load_config(arguments.config).changed({"actors": 0}), load_lesson(arguments.config)
     if envs := arguments.envs:
         config = config.changed({"envs": envs, "ppo": {"n_steps": config.envs * config.ppo.n_steps // envs}})
     if arguments.scaling:

@@ -6,7 +6,6 @@ Methods that SB3 means a subclass to override, such as a callback's `_on_step`, 
 from typing import Any
 
 import numpy as np
-from sb3_contrib import MaskablePPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
@@ -30,7 +29,7 @@ def restart_episodes(model: BaseAlgorithm) -> None:
         model._last_original_obs = normalizer.get_original_obs()
 
 
-def prepare_rollouts(model: MaskablePPO) -> BaseCallback:
+def prepare_rollouts(model: BaseAlgorithm) -> BaseCallback:
     """Does what `learn()` does before its first rollout, and gives a callback for `collect_rollouts`."""
     return model._setup_learn(2**62)[1]
 

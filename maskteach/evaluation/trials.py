@@ -20,7 +20,8 @@ from maskteach.runs.config import Config
 from maskteach.runs.defaults import fresh_config
 from maskteach.runs.snapshot import Metadata
 from maskteach.teaching import Teacher, shaping
-from maskteach.training.learner import Stop, TrainingStack
+from maskteach.training.learner import Learner
+from maskteach.training.stack import Stop
 
 MOST_STEPS = 25_000  # of one try, which a person waits for
 SEGMENTS = 25  # a try reports in so many parts, whose scatter gives its noise
@@ -120,7 +121,9 @@ def run_trial(report: Callable[[Segment], None], config: Config, lesson: Lesson)
     config = fresh_config(config, lesson)
     for number in range(TRIES):
         with closing(
-            TrainingStack(config.changed({"seed": (config.seed + number + 1) % 2**31}), lesson, Metadata())
+            Learner(
+                config.changed({"seed": (config.seed + number + 1) % 2**31, "actors": 0}), lesson, Metadata()
+            )
         ) as learner:
             learner.monitor.strictness = STRICTNESS
             recorder = _Recorder(learner, report)
@@ -129,7 +132,7 @@ def run_trial(report: Callable[[Segment], None], config: Config, lesson: Lesson)
 
 
 class _Recorder:
-    def __init__(self, learner: TrainingStack, report: Callable[[Segment], None]) -> None:
+    def __init__(self, learner: Learner, report: Callable[[Segment], None]) -> None:
         self.learner, self.report = learner, report
         self.segment, self.reported, self.calls = Segment(), 0, 0
 

@@ -29,6 +29,7 @@ class CompiledPPO(MaskablePPO):
     It heeds the settings that a config has. `train` gives the same weights on one thread as on two.
     """
 
+    batch_size: int
     uses_two_threads = False
     _passes: "PPOPasses | None" = None
     _passes_from: list[Any] | None = None

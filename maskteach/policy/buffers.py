@@ -26,7 +26,7 @@ class _Wide:
     def reset(self: Any) -> None:
         (DictRolloutBuffer if isinstance(self, DictRolloutBuffer) else RolloutBuffer).reset(self)
         self.mask_dims = self.width
-        self.action_masks = np.ones((self.buffer_size, self.n_envs, self.width), dtype=bool)
+        self.action_masks = np.zeros((self.buffer_size, self.n_envs, self.width), dtype=bool)
 
 
 class WideBuffer(_Wide, MaskableRolloutBuffer):
@@ -35,6 +35,11 @@ class WideBuffer(_Wide, MaskableRolloutBuffer):
 
 class WideDictBuffer(_Wide, MaskableDictRolloutBuffer):
     pass
+
+
+def wide_buffer(space: spaces.Space[Any]) -> type[WideBuffer] | type[WideDictBuffer]:
+    """The class for observations of this space."""
+    return WideDictBuffer if isinstance(space, spaces.Dict) else WideBuffer
 
 
 class _Reminding:
@@ -87,7 +92,7 @@ def fit_to_layout(model: BaseAlgorithm, layout: Layout) -> None:
         model.policy_kwargs = model.policy_kwargs | {"links": layout.links}
     if not isinstance(model, MaskablePPO) or model.rollout_buffer.mask_dims == layout.width:
         return
-    kind = WideDictBuffer if isinstance(model.observation_space, spaces.Dict) else WideBuffer
+    kind = wide_buffer(model.observation_space)
     model.rollout_buffer_class, model.rollout_buffer_kwargs = kind, {"width": layout.width}
     model.rollout_buffer = kind(  # type: ignore[assignment]
         model.n_steps,

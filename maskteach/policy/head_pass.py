@@ -137,7 +137,7 @@ def _draw(
             left, chosen = luck[row, dimension] * total, start
             for at in range(start, start + size):
                 if masks[row, at] and logits[row, at] > _LEAST_LOGIT:
-                    left, chosen = left - weights[row, at], at
+                    left, chosen = left - weights[row, at], np.uint64(at)
                     if left < 0:
                         break
             choices[row, dimension] = chosen - start
@@ -195,10 +195,8 @@ def _backward(
             base = by_entropy * mean_logits[row, dimension] - by_chosen
             if spread == _FREE:
                 for choice in range(size):
-                    at = start + choice
-                    by_outputs[row, output + choice] = chances[row, at] * (
-                        base - by_entropy * logits[row, at]
-                    )
+                    by_weight = base - by_entropy * logits[row, start + choice]
+                    by_outputs[row, output + choice] = chances[row, start + choice] * by_weight
                 by_outputs[row, output + chosen] += by_chosen
                 continue
             mean = means[row, dimension]

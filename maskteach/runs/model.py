@@ -96,19 +96,23 @@ def _envs(model: BaseAlgorithm) -> RunVecEnv:
     return model.env.unwrapped
 
 
-def take_snapshot(
-    config: Config, model: BaseAlgorithm, metadata: Metadata, lesson: Lesson | None, with_optimizer: bool
-) -> Snapshot:
-    weights = {name: tensor.numpy().copy() for name, tensor in model.policy.state_dict().items()}
-    normalizer = {
+def normalizer_arrays(model: BaseAlgorithm) -> dict[str, Array]:
+    """A copy of the statistics of its normaliser, and of its envs' wrappers."""
+    own = {
         f"{part}/{key}": np.array(getattr(statistics, part))
         for key, statistics in _statistics(model).items()
         for part in ("mean", "var", "count")
     }
-    normalizer |= _envs(model).statistics()
+    return own | _envs(model).statistics()
+
+
+def take_snapshot(
+    config: Config, model: BaseAlgorithm, metadata: Metadata, lesson: Lesson | None, with_optimizer: bool
+) -> Snapshot:
+    weights = {name: tensor.numpy().copy() for name, tensor in model.policy.state_dict().items()}
     optimizers = adapter_of(config).optimizers(model).items() if with_optimizer else ()
     state = {prefix + name: array for prefix, each in optimizers for name, array in each.to_arrays().items()}
-    return Snapshot(metadata, lesson, weights, normalizer, state)
+    return Snapshot(metadata, lesson, weights, normalizer_arrays(model), state)
 
 
 def _check_shapes(given: dict[str, Array], wanted: dict[str, Any], source: str) -> None:

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from gymnasium import spaces
+
 from maskteach.envs.protocols import EnvMetadata
 from maskteach.lesson.schema import Lesson
 from maskteach.lesson.sensing import check_sensed
 from maskteach.runs.config import Config
-from maskteach.teaching import Teaching
+from maskteach.teaching import Teaching, View
 
 
 def check_onboard(config: Config, lesson: Teaching, metadata: EnvMetadata) -> None:
@@ -29,6 +31,13 @@ def check_onboard(config: Config, lesson: Teaching, metadata: EnvMetadata) -> No
             raise config.error(("onboard",), f"it needs {need}")
     if config.onboard and isinstance(lesson, Lesson):
         check_sensed(lesson, config.show, metadata["sensed"])
+
+
+def unsensed_inputs(view: View, space: spaces.Space[Any], sensed: int) -> list[int]:
+    """The policy's inputs that hold more than the first `sensed` entries of an observation, now or in its history."""
+    width, end = spaces.flatdim(space), spaces.flatdim(view.space)
+    starts = [0, *range(end - len(view.history) * width, end, width)]
+    return [start + entry for start in starts for entry in range(sensed, width)]
 
 
 def hide_from_actor(policy: Any, columns: list[int]) -> None:

@@ -20,6 +20,8 @@ from maskteach.teaching.wrappers.vec_env import TaughtVecEnv
 
 
 class TrainingMonitor(VecEnvWrapper):
+    """Above the teachers, and beneath the normaliser. `metrics` names what to sum from each episode's last info."""
+
     def __init__(self, venv: TaughtVecEnv, config: Config, metrics: list[str]) -> None:
         super().__init__(venv)
         self.reward, self.fall_cost = config.reward, config.reward.fall_cost
@@ -33,7 +35,6 @@ class TrainingMonitor(VecEnvWrapper):
         self._half_widths = np.maximum(self._middles, 0.5)
         self._taught, self.batch, self.choices = venv, venv.batch, venv.choices
         self._adapter = adapter_of(config)
-        self._keeps_parts = self._adapter.is_continuous
         self.reward_parts = np.empty(0)
         """For a replay whose prices change: the reward with any bonus, a fall, the effort, and the cost of straying."""
         self.strictness = 1.0
@@ -50,15 +51,10 @@ class TrainingMonitor(VecEnvWrapper):
 
     def reset(self) -> VecEnvObs:
         self.recent.clear()
-        self.ended = 0 if self.steps else self.num_envs
+        self.ended = 0
         if self._size:
             self._size.reset()
         return self.venv.reset()
-
-    @property
-    def has_return(self) -> bool:
-        """After a restart, the first episodes to end are the shortest, and would misstate a trained policy's return."""
-        return bool(self.recent) and self.ended >= self.num_envs
 
     def check_falls(self) -> None:
         """Warns once if `fall_cost` has had nothing to go by."""
@@ -112,9 +108,9 @@ class TrainingMonitor(VecEnvWrapper):
             rewards = np.where(fell, bonuses - costs - self.fall_cost, rewards).astype(rewards.dtype)
         if len(self.recent) == RECENT:
             self.check_falls()
-        if self.effort_cost or self._keeps_parts:
+        if self.effort_cost or self._adapter.is_continuous:
             efforts = np.abs(self.choices[:, self._commands] - self._middles)
-            if self._keeps_parts:
+            if self._adapter.is_continuous:
                 earned = rewards + costs + fell * (self.fall_cost or 0)
                 self.reward_parts = np.stack([earned, fell, efforts @ (1 / self._half_widths), costs], 1)
             rewards -= efforts @ (self.effort_cost / self._half_widths)

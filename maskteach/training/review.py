@@ -32,7 +32,9 @@ def review(trainer: Trainer) -> Review | None:
     seeds = unseen_seeds(trainer.config, min(validation.episodes, MOST_EPISODES))
     lesson = unwidened(best.lesson)
     start = Snapshot(Metadata(stage=best.metadata.stage, links=best.metadata.links), lesson, {})
-    trained, untrained = trainer.play([Request(each, seeds, ranges=True) for each in (best, start)])
+    trained, untrained = trainer.best_model.play(
+        [Request(each, seeds, ranges=True) for each in (best, start)]
+    )
     if trained is None:
         return None
     hints = find_hints(lesson, trained["ranges"]) if lesson and best.metadata.steps else []

@@ -16,8 +16,8 @@ from maskteach.policy.head import TaughtHead
 from maskteach.runs.agent import Agent
 from maskteach.runs.model import migrated
 from maskteach.runs.plan import Origin
-from maskteach.training.learner import TrainingStack
 from maskteach.training.matching import NEW, Match, Side, places
+from maskteach.training.stack import TrainingStack
 
 MEMORY = 10_000
 """The most observations that the old normaliser counts for, so that it soon fits the new values too."""

@@ -20,7 +20,7 @@ from maskteach.training.trainer import Trainer
 from maskteach.ui import cli
 
 # The lesson widens as the run goes on, so it has a history. A checkpoint is saved after nearly every step.
-LESSON = "actions: [torque]\nrules: {commands: {torque: [-0.2, 0.2]}}\nwiden: {by: 0.5, steps: [0, 1000]}\n"
+LESSON = "format: 1\nactions: [torque]\nrules: {commands: {torque: [-0.2, 0.2]}}\nwiden: {by: 0.5, steps: [0, 1000]}\n"
 CONFIG = """
 env: Pendulum-v1
 env_kwargs: {max_episode_steps: 10}

@@ -135,7 +135,7 @@ def test_actors_collect_as_this_process_does_and_outlive_losses(command, monkeyp
             time.sleep(0.2)
 
     def run(trainer, observers, total=None, run=Trainer.run):
-        seen.trainer, seen.pool = trainer, trainer.learner.pool
+        seen.trainer, seen.pool = trainer, trainer.learner.actors.pool
         seen.record = recorded(seen.pool)
         run(trainer, [*observers, AfterUpdate({1: edit, 2: kill_actor, 3: kill_node})], total)
 

@@ -19,7 +19,7 @@ from maskteach.training.trainer import Trainer
 
 def test_an_edit_reaches_both_and_a_replay_gives_the_same_weights(tmp_path, capsys):
     with Trainer(small_config(actors=2), tmp_path / "run") as trainer:
-        record = recorded(trainer.learner.pool)
+        record = recorded(trainer.learner.actors.pool)
         trainer.run([AfterUpdate({2: lambda _: trainer.set_lesson(pinned(trainer.lesson))})])
     assert [[joint_choices(each) == 4 for each in rollouts] for _, rollouts in record] == [
         [is_pinned] * 2 for is_pinned in (False, False, True, True)
@@ -57,7 +57,7 @@ def test_an_edit_that_fails_in_an_actor_is_taken_back(tmp_path):
 
 def test_an_actor_that_dies_stops_the_run_with_its_checkpoint(tmp_path):
     def kill(trainer):
-        os.kill(trainer.learner.pool._workers[1].process.pid, signal.SIGKILL)
+        os.kill(trainer.learner.actors.pool._workers[1].process.pid, signal.SIGKILL)
 
     with (
         Trainer(small_config(actors=2), tmp_path) as trainer,
@@ -84,7 +84,7 @@ def test_a_team_stays_in_one_actor(tmp_path):
     config = Config(env="maskteach/Paths-v0", lesson="paths", actors=2, envs=12, steps=48, **settings)
     with Trainer(config, tmp_path) as trainer:
         trainer.run()
-    assert trainer.learner.spans == [range(8), range(8, 12)]
+    assert trainer.learner.actors.spans == [range(8), range(8, 12)]
     assert (trainer.learner.monitor.totals["collisions"], trainer.steps) == (0, 48)
 
 
@@ -95,6 +95,6 @@ def test_a_learner_that_takes_no_actors_says_so():
 def test_a_python_teacher_that_is_given_as_an_object_reaches_them(tmp_path):
     config = Config(env="CartPole-v1", actors=2, envs=2, steps=32, ppo={"n_steps": 16})
     with Trainer(config, tmp_path, lambda obs, info: [True, False]) as trainer:
-        record = recorded(trainer.learner.pool)
+        record = recorded(trainer.learner.actors.pool)
         trainer.run()
     assert not np.any([each.columns["actions"] for each in record[0][1]])

@@ -23,7 +23,7 @@ SMALL = {"sac": OFF_POLICY, "dqn": OFF_POLICY, "checkpoint_seconds": 1e-9}
 
 @pytest.fixture(autouse=True)
 def short_updates(monkeypatch):
-    monkeypatch.setattr("maskteach.training.learner.OFF_POLICY_PERIOD", 16)
+    monkeypatch.setattr("maskteach.runs.adapters.off_policy.DECISIONS", 16)
 
 
 @EACH

@@ -81,7 +81,7 @@ def test_episodes_differ_and_every_snapshot_plays_the_same(tmp_path, kwargs):
     with Trainer(config(**kwargs), tmp_path / "run") as trainer:
         trainer.run()
         means = [row["validation"]["mean_return"] for row in trainer.folder.validations()]
-        [validated] = trainer.play([Request(trainer.snapshot(), trainer.config.validation.seeds)])
+        [validated] = trainer.best_model.play([Request(trainer.snapshot(), trainer.config.validation.seeds)])
     assert len(means) == 3 and set(means) == {validated["mean_return"]}
     agent = maskteach.load(tmp_path / "run")
     scored = evaluate(agent, 10)["returns"]

@@ -20,31 +20,32 @@ from cluster_helpers import (
 
 from maskteach.lesson.loading import load_lesson
 from maskteach.runs.snapshot import Metadata
-from maskteach.training.distributed import actors
-from maskteach.training.distributed.collector import COLUMNS, Collector, merged_normalizer
-from maskteach.training.distributed.learner import ActorTrainingStack
-from maskteach.training.learner import Stop, TrainingStack
+from maskteach.training.distributed import on_ray
+from maskteach.training.distributed.actors import merged_normalizer
+from maskteach.training.distributed.collector import COLUMNS, Collector
+from maskteach.training.learner import Learner
+from maskteach.training.stack import Stop
 from maskteach.training.trainer import Trainer
 from maskteach.ui.cli import main
 
 
 class Pool:
-    name, lost = "ray", 0
+    name, rounds_up = "ray", True
 
     def __init__(self, count=2):
-        self.count, self.collectors = count, []
+        self.count, self.collectors, self.figures = count, [], {}
 
     def collect(self, config, spans, request):
         self.collectors = self.collectors or [Collector(config, span) for span in spans]
         return [deepcopy(each.collect(pickle.loads(pickle.dumps(request)))) for each in self.collectors]
 
     def close(self):
-        for collector in self.collectors:
-            collector.close()
+        while self.collectors:
+            self.collectors.pop().close()
 
 
 def trainer_on(pool, config, out, resume=False):
-    return Trainer(config, out, resume=resume, make_learner=partial(ActorTrainingStack, pool=pool))
+    return Trainer(config, out, resume=resume, make_learner=partial(Learner, pool=pool))
 
 
 def first_rollout(learner):
@@ -57,7 +58,7 @@ def first_rollout(learner):
         seen.update(
             steps=state.metadata.steps, totals=state.metadata.totals, returns_=list(learner.monitor.recent)
         )
-        seen["teacher"] = {k: v for k, v in learner.model.logger.name_to_value.items() if "teacher" in k}
+        seen["teacher"] = learner.batch.take_tally()
         raise Stop
 
     learner.model.train = train
@@ -78,8 +79,8 @@ def first_rollout(learner):
 def test_one_actor_gathers_what_a_plain_learner_does(changes):
     config = small_config(**changes)
     arguments = config, config.lesson and load_lesson(LESSON), Metadata()
-    plain, statistics = first_rollout(TrainingStack(*arguments))
-    gathered, merged = first_rollout(ActorTrainingStack(*arguments, Pool(1)))
+    plain, statistics = first_rollout(Learner(*arguments))
+    gathered, merged = first_rollout(Learner(*arguments, Pool(1)))
     assert plain["totals"]["episodes"] == 4
     np.testing.assert_equal(gathered, plain)
     for name, array in statistics.items():
@@ -88,9 +89,7 @@ def test_one_actor_gathers_what_a_plain_learner_does(changes):
 
 def test_each_env_has_the_seed_that_it_has_without_actors():
     arguments = small_config(normalize=False), load_lesson(LESSON), Metadata()
-    plain, gathered = (
-        first_rollout(each)[0] for each in (TrainingStack(*arguments), ActorTrainingStack(*arguments, Pool()))
-    )
+    plain, gathered = (first_rollout(each)[0] for each in (Learner(*arguments), Learner(*arguments, Pool())))
     np.testing.assert_equal(gathered["observations"][0], plain["observations"][0])
     assert len(np.unique(gathered["observations"][0], axis=0)) == 4
 
@@ -126,7 +125,7 @@ def test_a_promotion_changes_the_tasks_of_every_actor(tmp_path):
 
     def look(_):
         slopes.append(
-            [task["slope"] for each in pool.collectors for task in each._learner.envs.get_attr("task")]
+            [task["slope"] for each in pool.collectors for task in each.stack.envs.get_attr("task")]
         )
 
     with trainer_on(pool, config, tmp_path) as trainer:
@@ -163,7 +162,7 @@ def test_replay_takes_as_many_actors_as_the_run_had(tmp_path, monkeypatch, capsy
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "ray", None)
-    monkeypatch.setattr(actors, "ActorPool", lambda _, envs, count: Pool() if count == 2 else None)
+    monkeypatch.setattr(on_ray, "RayPool", lambda _, envs, count: Pool() if count == 2 else None)
     with trainer_on(Pool(), small_config(), "a") as trainer:
         trainer.run([AfterUpdate({2: lambda _: trainer.set_lesson(pinned(trainer.lesson))})])
     status, printed = command("train --replay a --ray 127.0.0.1:6379")

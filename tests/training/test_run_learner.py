@@ -8,7 +8,8 @@ from run_kit import At, last, train
 from maskteach.runs.config import Config
 from maskteach.runs.folder import RunFolder
 from maskteach.runs.snapshot import Metadata
-from maskteach.training.learner import Stop, TrainingStack
+from maskteach.training.learner import Learner
+from maskteach.training.stack import Stop
 
 
 def test_effort_is_charged_in_training_and_left_out_of_returns(tmp_path):
@@ -68,7 +69,7 @@ gym.register("LearnerCounting-v0", Counting, max_episode_steps=5)
 
 
 def test_whole_number_observations_are_learned_from_as_the_policy_saw_them():
-    learner = TrainingStack(Config(env="LearnerCounting-v0", envs=1), None, Metadata())
+    learner = Learner(Config(env="LearnerCounting-v0", envs=1), None, Metadata())
 
     def after_step(_):
         if learner.steps == 20:

@@ -18,7 +18,7 @@ from maskteach.lesson.loading import edit_lesson
 from maskteach.parallel.processes import CONTEXT
 from maskteach.runs.config import Config, load_config
 from maskteach.runs.folder import RunFolder
-from maskteach.training import trainer as trainer_module
+from maskteach.training import open_run
 from maskteach.training.observers import stop_on_signals
 from maskteach.training.trainer import Observer, Trainer
 
@@ -101,7 +101,7 @@ def test_by_default_checkpoints_are_less_than_ten_seconds_apart(tmp_path, monkey
             self.now += 1
             self.ages += (trainer.seconds - last(trainer.folder.path).metadata.seconds,)
 
-    monkeypatch.setattr(trainer_module, "time", clock := Clock())
+    monkeypatch.setattr(open_run, "time", clock := Clock())
     train(tmp_path, observers=[clock], steps=48, validation={"every": 1000})
     assert len(clock.ages) > 20
     assert max(clock.ages) == Config(env="any").checkpoint_seconds < 10
@@ -130,7 +130,7 @@ def test_a_full_disk_keeps_the_last_checkpoint(tmp_path):
         ("obs", "nan", "taught", r"at step 36: obs\[1\] is nan in env 0"),
         ("obs", "-inf", "taught", r"at step 36: obs\[1\] is -inf in env 0"),
         ("reward", "inf", "taught", r"at step 36: reward is inf in env 0"),
-        ("gauge", "nan", "taught", r"at step 36: .*lesson.yaml:2: signals.gauge: the signal is nan"),
+        ("gauge", "nan", "taught", r"at step 36: .*lesson.yaml:3: signals.gauge: the signal is nan"),
         ("reward", "3e38", "taught", r"at step 48: (train/\w+ is|weights/\S+ is no longer)"),
         ("reward", "3e38", "stock", r"at step 48: (train/\w+ is|weights/\S+ is no longer)"),
     ],
@@ -154,13 +154,13 @@ def test_a_score_that_is_not_finite_makes_no_best_model(tmp_path):
 def test_an_interrupt_in_an_update_does_not_save_half_of_it(tmp_path):
     def arm(trainer):
         optimizer = trainer.learner.model.policy.optimizer
-        step = optimizer.step
+        apply = optimizer.apply
 
-        def step_once():
-            step()
+        def step_once(*arguments):
+            apply(*arguments)
             raise KeyboardInterrupt
 
-        optimizer.step = step_once
+        optimizer.apply = step_once
 
     with pytest.raises(KeyboardInterrupt):
         train(tmp_path, observers=[At(20, arm)], checkpoint_seconds=1e-9)
@@ -193,6 +193,6 @@ def test_a_later_model_is_kept_if_it_comes_close_to_the_highest_score(tmp_path, 
 
 def test_a_run_whose_lesson_does_not_fit_its_env_leaves_no_folder(tmp_path):
     config = load_config(write_config(tmp_path, lesson=LESSON.replace('info["gauge"]', "obs[2]")))
-    with pytest.raises(LessonError, match=r"lesson.yaml:2: signals.gauge: .*out of range"):
+    with pytest.raises(LessonError, match=r"lesson.yaml:3: signals.gauge: .*out of range"):
         Trainer(config, tmp_path / "run")
     assert not (tmp_path / "run").exists()

@@ -58,7 +58,7 @@ def test_a_run_keeps_its_start_if_training_only_harms(tmp_path):
 
 def test_until_a_trained_model_is_validated_the_last_is_the_best(tmp_path):
     def interrupt(trainer):
-        trainer._collect(0)
+        trainer._take_scores(0)
         trainer.stop(hurry=True)
 
     run = train(tmp_path, observers=[At(20, interrupt)])

@@ -146,10 +146,10 @@ def _plan_replay(
 
 
 def _learner_kind(ray: str | None, envs: int, actors: int | None) -> Any:
-    from maskteach.training.distributed.actors import ActorPool
-    from maskteach.training.distributed.learner import ActorTrainingStack, make_stack
+    from maskteach.training.distributed.on_ray import RayPool
+    from maskteach.training.learner import Learner
 
-    return make_stack if ray is None else partial(ActorTrainingStack, pool=ActorPool(ray, envs, actors))
+    return partial(Learner, pool=None if ray is None else RayPool(ray, envs, actors))
 
 
 def _actors_to_replay(run: Path, ray: str | None) -> int:

@@ -14,8 +14,7 @@ from maskteach.runs.config import Config
 from maskteach.runs.plan import Plan
 from maskteach.runs.snapshot import Metadata
 from maskteach.teaching import Teaching
-from maskteach.training.distributed.learner import make_stack
-from maskteach.training.learner import TrainingStack
+from maskteach.training.learner import Learner
 from maskteach.training.observers import Editor, run_with_edits
 from maskteach.training.restarting import reopened, restarted
 from maskteach.training.trainer import Trainer
@@ -50,8 +49,8 @@ def start_training(plan: Plan) -> tuple[Any, Link, Opened]:
     return process, link, first
 
 
-def _one_agent(config: Config, lesson: Teaching, metadata: Metadata) -> TrainingStack:
-    if (learner := make_stack(config, lesson, metadata)).batch.facts.team_size > 1:
+def _one_agent(config: Config, lesson: Teaching, metadata: Metadata) -> Learner:
+    if (learner := Learner(config, lesson, metadata)).batch.facts.team_size > 1:
         learner.close()
         raise RunError(
             f"the window follows one agent, and {config.env} moves a team; use `maskteach train --watch`"

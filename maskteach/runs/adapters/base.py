@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from maskteach.runs.config import Config, Learning, OffPolicy
+from maskteach.runs.config import Config, Learning
 from maskteach.teaching import Teachers
 
 Kwargs = dict[str, Any]
@@ -14,11 +14,17 @@ Between = Callable[[float, float | None], float]
 
 def settled(config: Config, batch: Teachers) -> Config:
     """The config with what it left to the first lesson filled in, since a model depends on that."""
-    ordered = sorted(batch.setup().ordered) if config.policy.ordered is None else config.policy.ordered
-    return config.changed({"mirror": batch.options.mirror, "policy": {"ordered": ordered}})
+    return config.changed({"mirror": batch.options.mirror, "policy": {"ordered": ordered_of(config, batch)}})
+
+
+def ordered_of(config: Config, batch: Teachers) -> tuple[int, ...]:
+    """The dimensions whose choices are commands: the config's, or else those that the lesson and env show."""
+    return tuple(sorted(batch.setup().ordered) if config.policy.ordered is None else config.policy.ordered)
 
 
 class Adapter(ABC):
+    """Makes the model of a config's learner, and takes it through a run's rollouts and updates."""
+
     policy_keys: ClassVar[set[str]]
     """The keys of the config's `policy` that it heeds."""
     is_continuous = False
@@ -43,6 +49,28 @@ class Adapter(ABC):
     @abstractmethod
     def follow_schedules(self, model: Any, between: Between, done: float) -> None:
         """Sets those of its own settings that move over the run, of which the share `done` is past."""
+
+    def share_threads(self, model: Any) -> int:
+        """How many of the config's `threads` torch gets: all, unless the model has a better use for them."""
+        return self.config.threads
+
+    def restart(self, model: Any) -> None:
+        """Resets the model's envs, for its first rollout."""
+        from maskteach.sb3_private import prepare_rollouts
+
+        prepare_rollouts(model)
+
+    @abstractmethod
+    def rollout_length(self, model: Any) -> int:
+        """The steps of all envs that make one rollout."""
+
+    @abstractmethod
+    def collect(self, model: Any, callback: Any) -> None:
+        """Makes one rollout, and calls the SB3 callback at each step."""
+
+    @abstractmethod
+    def update(self, model: Any) -> None:
+        """Learns from the rollout that has just been collected."""
 
     def check(self) -> None:
         """Refuses settings that it cannot learn with."""
@@ -92,9 +120,7 @@ class Adapter(ABC):
             raise config.error(
                 ("policy", "board"), "it needs an observation of 4 x 4 cells or more, with its planes last"
             )
-        has_places = (
-            config.policy.board and len(batch.layout.sizes) == 1 and not settled(config, batch).policy.ordered
-        )
+        has_places = config.policy.board and len(batch.layout.sizes) == 1 and not ordered_of(config, batch)
         return {
             "net_arch": dict(zip(("pi", "vf"), self._layers, strict=True)),
             "features_extractor_class": BoardExtractor if config.policy.board else default_extractor(space),
@@ -102,16 +128,3 @@ class Adapter(ABC):
             "optimizer_class": self._optimizer,
             "optimizer_kwargs": {"weight_decay": config.learning.weight_decay},
         }
-
-    def _with_replay(self, learning: OffPolicy, make: Callable[..., Any]) -> Any:
-        """Its replay starts no larger than the run's steps can fill, and grows if the run goes on."""
-        config = self.config
-        most_rows = max(learning.buffer_size // config.envs, learning.n_steps + 1)
-        size = config.envs * min(most_rows, config.steps // config.envs + learning.n_steps + 2)
-        try:
-            model = make(buffer_size=size)
-        except MemoryError:
-            message = f"a replay of {size:,} steps does not fit in memory; lower it"
-            raise config.error((config.learner, "buffer_size"), message) from None
-        model.replay_buffer.most_rows = most_rows
-        return model

@@ -3,11 +3,12 @@
 from functools import partial
 from typing import Any, ClassVar
 
-from maskteach.runs.adapters.base import Adapter, Between, Kwargs
+from maskteach.runs.adapters.base import Between, Kwargs
+from maskteach.runs.adapters.off_policy import OffPolicyAdapter
 from maskteach.teaching import Teachers
 
 
-class DQNAdapter(Adapter):
+class DQNAdapter(OffPolicyAdapter):
     policy_keys: ClassVar = {"layers", "critic_layers", "board", "ordered"}
     draws_actions = False
     plays_itself = True
@@ -28,7 +29,7 @@ class DQNAdapter(Adapter):
             "n_steps": dqn.n_steps,
             "target_update_interval": envs,
         }
-        return self._with_replay(dqn, partial(MaskableDQN, policy, env, **own, **settings))
+        return self._with_replay(partial(MaskableDQN, policy, env, **own, **settings))
 
     def follow_schedules(self, model: Any, between: Between, done: float) -> None:
         from stable_baselines3.common.utils import ConstantSchedule

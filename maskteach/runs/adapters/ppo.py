@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from maskteach.runs.adapters.base import Adapter, Between, Kwargs, settled
+from maskteach.runs.adapters.base import Adapter, Between, Kwargs, ordered_of
 from maskteach.runs.config import PPO, Learning, Policy
 from maskteach.teaching import Teachers
 
@@ -23,17 +23,34 @@ class PPOAdapter(Adapter):
         return TaughtPolicy, self._taught_network(batch) | {"layer_norm": self.config.policy.layer_norm}
 
     def _taught_network(self, batch: Teachers) -> Kwargs:
-        policy = settled(self.config, batch).policy
         return self._network(batch) | {
-            "ordered": policy.ordered,
-            "spread": policy.spread,
+            "ordered": ordered_of(self.config, batch),
+            "spread": self.config.policy.spread,
             "links": batch.layout.links,
         }
 
     def model(self, policy: Any, env: Any, rewards: Any, settings: Kwargs) -> Any:
-        from sb3_contrib import MaskablePPO
+        from maskteach.learners.ppo import CompiledPPO
+        from maskteach.policy.buffers import wide_buffer
 
-        return MaskablePPO(policy, env, **settings, **self._settings())
+        buffer: Kwargs = {
+            "rollout_buffer_class": wide_buffer(env.observation_space),
+            "rollout_buffer_kwargs": {"width": rewards.batch.layout.width},
+        }
+        return CompiledPPO(policy, env, **settings, **buffer, **self._settings())
+
+    def share_threads(self, model: Any) -> int:
+        model.uses_two_threads = self.config.threads > 1 and model.passes() is not None
+        return self.config.threads // 2 if model.uses_two_threads else self.config.threads
+
+    def rollout_length(self, model: Any) -> int:
+        return self.config.ppo.n_steps
+
+    def collect(self, model: Any, callback: Any) -> None:
+        model.collect_rollouts(model.env, callback, model.rollout_buffer, model.n_steps)
+
+    def update(self, model: Any) -> None:
+        model.train()
 
     def check(self) -> None:
         config = self.config

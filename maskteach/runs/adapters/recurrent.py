@@ -23,3 +23,6 @@ class RecurrentAdapter(PPOAdapter):
         from maskteach.learners.recurrent import MaskableRecurrentPPO
 
         return MaskableRecurrentPPO(policy, env, **settings, **self._settings())
+
+    def share_threads(self, model: Any) -> int:
+        return self.config.threads

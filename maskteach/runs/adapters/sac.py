@@ -3,11 +3,12 @@
 from functools import partial
 from typing import Any, ClassVar
 
-from maskteach.runs.adapters.base import Adapter, Between, Kwargs
+from maskteach.runs.adapters.base import Between, Kwargs
+from maskteach.runs.adapters.off_policy import OffPolicyAdapter
 from maskteach.teaching import Teachers
 
 
-class SACAdapter(Adapter):
+class SACAdapter(OffPolicyAdapter):
     policy_keys: ClassVar = {"layers", "critic_layers", "layer_norm", "ordered"}
     is_continuous = True
     return_size = 15.0
@@ -31,9 +32,11 @@ class SACAdapter(Adapter):
 
         sac = self.config.sac
         own = sac.model_dump(include={"updates", "actor_every", "entropy", "pessimism"})
-        return self._with_replay(
-            sac, partial(LessonSAC, env, rewards, horizon=sac.n_steps, **own, **settings)
-        )
+        return self._with_replay(partial(LessonSAC, env, rewards, horizon=sac.n_steps, **own, **settings))
+
+    def restart(self, model: Any) -> None:
+        model.replay_buffer.forget_judgements()  # as a run does that is resumed from its files
+        super().restart(model)
 
     def follow_schedules(self, model: Any, between: Between, done: float) -> None:
         model.entropy = between(self.config.sac.entropy, self.config.sac.final_entropy)

@@ -1,1 +1,1 @@
-"""Collecting rollouts with Ray actors."""
+"""Actors that collect rollouts, on this machine or on Ray."""

@@ -11,10 +11,13 @@ from maskteach.training.distributed.collector import Collector, Rollout, Rollout
 
 
 class LocalPool:
-    name, lost = "actors", 0
+    """`count` processes, each with a Collector. They start at the first request, and one that dies stops the run."""
+
+    name, rounds_up = "actors", False
 
     def __init__(self, count: int, teacher: Teaching) -> None:
         self.count, self._teacher = count, teacher
+        self.figures = {"lost": 0}
         self._workers: list[Worker] = []
         self._sent: Lesson | None = None
 
