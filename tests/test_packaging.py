@@ -19,24 +19,14 @@ ROOT = Path(__file__).parent.parent
 FOLDERS = ("maskteach", "callbacks", "ui", "walker_env")
 # A package may import those on its left.
 ORDER = [
-    *(
-        "errors",
-        "moved",
-        "lessons",
-        "files",
-        "masks",
-        "sb3_private",
-        "bodies",
-        "robots",
-        "envs",
-        "agents",
-        "policy",
-        "lesson",
-        "teaching",
-        "rollout",
-    ),
+    *("errors", "lessons", "files", "graph", "masks", "sb3_private", "bodies", "robots", "envs", "agents"),
+    *("policy", "lesson", "teaching", "rollout"),
     *("callbacks", "learners", "parallel", "runs", "training", "evaluation", "datasets", "export", "ui"),
 ]
+
+
+WRAPPERS = ("env", "shaping", "vec_env")
+TEACHERS_OWN = ("table", "limits", "payer")
 
 
 def python(*arguments, **options):
@@ -152,6 +142,19 @@ def test_no_two_folders_or_modules_import_each_other(imports):
     assert "maskteach.ui.window" in between["maskteach.ui.commands"]
     for graph in (between, imports):
         TopologicalSorter(graph).prepare()  # raises for a cycle, and names it
+
+
+def test_the_teacher_is_reached_through_its_interface_alone(imports):
+    doors = {"maskteach.teaching", *(f"maskteach.teaching.wrappers.{name}" for name in WRAPPERS)}
+    outside = [path for path in sources() if not module_name(path).startswith("maskteach.teaching")]
+    reached = {each for path in outside for each in imports.get(module_name(path), ())}
+    assert {each for each in reached if each.startswith("maskteach.teaching")} == doors
+    for path in outside:
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Attribute) and re.search(r"(teachers?|batch)$", ast.unparse(node.value)):
+                assert node.attr not in TEACHERS_OWN and not node.attr.startswith("_"), (
+                    f"{path}:{node.lineno}"
+                )
 
 
 def test_tests_load_nothing_from_the_benchmarks():

@@ -1,7 +1,6 @@
 """`maskteach/Walker-v0`: Gymnasium's BipedalWalker with binned actions, tasks and a fast step."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -102,13 +101,20 @@ class Walker(original.BipedalWalker):
         rewards [n], terminated [n], truncated [n], and a list of infos. No env is reset, and none moves unless
         every action is valid. Box2D uses one thread.
         """
-        if not all(isinstance(env, Walker) for env in envs):
-            raise TypeError("batch_stepper would skip an env's wrappers: pass `env.unwrapped`")
-        return partial(Walker._step_rows, envs)
+        return lambda rows, actions: Walker._step_all(
+            [envs[row] for row in np.asarray(rows).tolist()], actions
+        )
 
     @staticmethod
-    def _step_rows(all_envs: Sequence["Walker"], rows: ArrayLike, actions: ArrayLike) -> Steps:
-        envs = [all_envs[row] for row in np.asarray(rows).tolist()]
+    def step_many(envs: Sequence["Walker"], actions: ArrayLike) -> list[tuple[Any, ...]]:
+        """One such step of all these envs, as a list of what each `env.step` would give."""
+        observations, *columns, infos = Walker._step_all(envs, actions)
+        return list(zip(observations, *(np.asarray(each).tolist() for each in columns), infos, strict=True))
+
+    @staticmethod
+    def _step_all(envs: Sequence["Walker"], actions: ArrayLike) -> Steps:
+        if not all(isinstance(env, Walker) for env in envs):
+            raise TypeError("stepping walkers together would skip their wrappers: pass `env.unwrapped`")
         all_bins = [joint_bins(action) for action in np.atleast_1d(actions).tolist()]
         if len(all_bins) != len(envs):
             raise ValueError(f"expected one action for each of {len(envs)} envs; got {len(all_bins)}")

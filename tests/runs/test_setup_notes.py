@@ -1,19 +1,9 @@
 """Nothing is chosen, or left unused, in silence."""
 
-import importlib
-
 import torch
 from run_kit import command, write_config
 
-from maskteach.moved import MOVED
 from maskteach.policy.optimizer import FlatAdam
-
-ANGLES = """\
-signals: {hip: "obs[0]"}
-actions: [hip]
-joints: {hip: {limits: [-90, 90]}}
-rules: [{angles: {hip: [10, 40]}}]
-"""
 
 
 def test_train_names_the_settings_that_its_learner_ignores(tmp_path, capsys):
@@ -28,16 +18,6 @@ def test_train_says_which_config_it_took_and_why(tmp_path, capsys):
     lesson.write_text("config: config.yaml\nactions: [turn]\n")
     err = " ".join(command(capsys, "train", "--lesson", lesson, "--out", tmp_path / "run")[2].split())
     assert "config.yaml, for RunKitDial-v0, since the lesson names it" in err
-
-
-def test_check_says_what_angles_mean_without_a_format(tmp_path, capsys):
-    for start, is_said in (("", True), ("format: 1\n", False), ("format: 2\n", False)):
-        (tmp_path / "own.yaml").write_text(start + ANGLES)
-        assert ("has no `format:`" in command(capsys, "check", tmp_path / "own.yaml")[2]) == is_said
-
-
-def test_an_old_name_is_the_same_module():
-    assert all(importlib.import_module(old) is importlib.import_module(new) for old, new in MOVED.items())
 
 
 def test_weight_decay_leaves_frozen_weights_alone():

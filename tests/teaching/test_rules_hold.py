@@ -217,6 +217,16 @@ def test_a_range_between_bins_lets_nothing_through(ends):
         env.action_masks()
 
 
+@pytest.mark.parametrize("ends", [[0.02, 0.08], [-0.37, -0.37]])
+def test_on_a_box_the_nearest_bin_is_moved_into_the_range(ends):
+    lesson = {"format": 2, "actions": ["push"], "rules": [{"commands": {"push": ends}}]}
+    env = teach(Ledger(spaces.Box(-1, 1, (1,), np.float64)), lesson)
+    env.reset(seed=0)
+    for choice in np.flatnonzero(env.action_masks()):
+        env.step([choice])
+    assert env.unwrapped.got and all(ends[0] <= action[0] <= ends[1] for _, action in env.unwrapped.got)
+
+
 def test_a_range_between_whole_numbers_lets_nothing_through():
     lesson = {"format": 2, "actions": ["push"], "rules": [{"commands": {"push": [0.1, 0.4]}}]}
     with pytest.raises((MaskError, LessonError), match="lies inside this range"):

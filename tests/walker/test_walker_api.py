@@ -90,7 +90,7 @@ def test_a_batch_moves_nothing_on_bad_input():
     with pytest.raises(ValueError, match="each of 2 envs; got 1"):
         Walker.batch_stepper(envs)([0, 1], [LIMP])
     with pytest.raises(TypeError, match="unwrapped"):
-        Walker.batch_stepper([envs[0], gym.Wrapper(envs[1])])
+        Walker.step_many([envs[0], gym.Wrapper(envs[1])], [LIMP] * 2)
     assert envs[0].step(LIMP)[0].tolist() == envs[1].step(LIMP)[0].tolist()
 
 
@@ -100,8 +100,8 @@ def test_a_batch_leaves_the_lidar_to_a_box2d_that_rounds_differently(monkeypatch
     single, *batch = envs = [Walker() for _ in range(6)]
     for env in envs:
         env.reset(seed=0)
-    obs, *_ = Walker.batch_stepper(batch)(range(5), [LIMP] * 5)
-    assert obs[4].tolist() == single.step(LIMP)[0].tolist()
+    (obs, *rest), (expected, *expected_rest) = Walker.step_many(batch, [LIMP] * 5)[4], single.step(LIMP)
+    assert (obs.tolist(), rest) == (expected.tolist(), expected_rest)
 
 
 def test_reset_frees_the_old_world_at_once():
