@@ -66,3 +66,13 @@ def test_padded_models_act_as_they_did_and_train_on(tmp_path, capsys):
     )
     model.learn(16, ActionMaskCallback(lambda obs, info: np.ones(149, bool)))
     assert model.policy.ordered == [40, 41]
+
+
+def test_a_new_run_starts_from_a_padded_model(tmp_path, capsys):
+    old = FORMAT_1 / "uneven"
+    words = "--config", old / "config.yaml", "--from", old, "--out", tmp_path / "run", "--steps", "16"
+    assert command(capsys, "train", *words)[0] == 0
+    started, saved = RunFolder.open(tmp_path / "run").start(), RunFolder.open(old).snapshot()
+    cut = maskteach.load(old).policy.action_net.bias.tolist()
+    assert started.weights["action_net.bias"].tolist() == cut
+    assert len(cut) == 141 < len(saved.weights["action_net.bias"])
