@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import typer
 
 from maskteach.errors import InputError
-from maskteach.teaching import written
 from maskteach.ui.commands import options as flags
 from maskteach.ui.commands import playing
 from maskteach.ui.diagnosis import ENDINGS, diagnosis_lines
@@ -59,6 +58,7 @@ def preview(
     from maskteach.rollout.tracing import decision
     from maskteach.runs.agent import Agent
     from maskteach.runs.watching import is_deterministic
+    from maskteach.teaching import written
     from maskteach.ui.trace import trace_lines
 
     torch.set_num_threads(1)
