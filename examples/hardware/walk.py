@@ -1,26 +1,46 @@
-"""An exported agent in plain MuJoCo, with a load: python walk.py EXPORT ROBOT_FILE SECONDS"""
+"""An exported agent in plain MuJoCo, with a load: python walk.py EXPORT ROBOT_FILE SECONDS
 
+It needs neither maskteach nor torch. The run must have `onboard: true`.
+"""
+
+import json
+import os
 import sys
 
 import mujoco
 import numpy as np
 
-import maskteach
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before onnxruntime starts, or it reports to its maker
+import onnxruntime
 
-agent, spec = maskteach.load(sys.argv[1]), mujoco.MjSpec.from_file(sys.argv[2])
+agent = onnxruntime.InferenceSession(os.path.join(sys.argv[1], "agent.onnx"))
+metadata = agent.get_modelmeta().custom_metadata_map
+servos = {name: np.array(values) for name, values in json.loads(metadata["servos"]).items()}
+orders = [0.5 if order["name"] == "forward" else 0.0 for order in json.loads(metadata["orders"])]
+
+spec = mujoco.MjSpec.from_file(sys.argv[2])
 spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
-(trunk := spec.worldbody.first_body()).first_joint() or trunk.add_freejoint()
-data, servos = mujoco.MjData(model := spec.compile()), {k: np.array(v) for k, v in agent.servos.items()}
+trunk = spec.worldbody.first_body()
+if not trunk.first_joint():
+    trunk.add_freejoint()
+model = spec.compile()
 model.body_mass[1] += model.body_mass.sum() / 5
 model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_ACTUATION.value  # the loop below is the servos
+data = mujoco.MjData(model)
 at = np.array([model.joint(name).dofadr[0] for name in servos["joints"]])
 model.dof_armature[at], data.qpos[at + 1], data.qpos[2] = servos["armature"], servos["stance"], 0.35
-agent.reset()
-agent.order(forward=0.5)
+
+inputs = {"state": np.zeros((1, int(metadata["state_size"])), np.float32)}
+if orders:
+    inputs["orders"] = np.float32([orders])
 commands = np.zeros(len(at))
 while data.time < float(sys.argv[3]):
     gravity = -data.xmat[1, 6:] if data.time else [0, 0, -1]
-    commands = agent.act(np.r_[gravity, data.qvel[3:6], data.qpos[at + 1], data.qvel[at], commands], {})
+    sensed = np.r_[gravity, data.qvel[3:6], data.qpos[at + 1], data.qvel[at], commands]
+    inputs["observation"] = np.float32([sensed])
+    [commands], inputs["state"], [fault] = agent.run(["action", "next_state", "fault"], inputs)
+    if fault:
+        sys.exit(f"the agent has no action: fault {fault}")
     for _ in range(round(1 / servos["rate"] / model.opt.timestep)):
         error = servos["stance"] + servos["reach"] * commands - data.qpos[at + 1]
         torque = servos["kp"] * error - servos["kv"] * data.qvel[at]

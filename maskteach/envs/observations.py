@@ -85,9 +85,9 @@ def flat_observations(
     """
     if most < 1:
         raise RunError(f"most is {most}; give 1 or more")
-    kept = list(_leaves(env.observation_space))
+    kept = list(leaves(env.observation_space))
     for name in map(str, leave_out if isinstance(leave_out, list | tuple) else [leave_out]):
-        names = [_dotted(path) for path, _ in _leaves(env.observation_space)]
+        names = [_dotted(path) for path, _ in leaves(env.observation_space)]
         if not any(f"{each}.".startswith(f"{name}.") for each in names):
             raise RunError(f"leave_out: the observation has no part {name!r}; {suggest(name, names)}")
         kept = [(path, part) for path, part in kept if not f"{_dotted(path)}.".startswith(f"{name}.")]
@@ -141,10 +141,11 @@ def flattened_parts(env: Env) -> list[Part]:
     return list(function.args[0]) if isinstance(function, partial) and function.func is flattened else []
 
 
-def _leaves(space: spaces.Space[Any], path: Path = ()) -> Iterator[Part]:
+def leaves(space: spaces.Space[Any], path: Path = ()) -> Iterator[Part]:
+    """The parts of nested Dicts and Tuples, each after the keys that lead to it."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
-            yield from _leaves(part, (*path, key))
+            yield from leaves(part, (*path, key))
     else:
         yield path, space
 

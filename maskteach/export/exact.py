@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from maskteach.envs.protocols import NamesCommands, metadata_of, offered
-from maskteach.errors import RunError
+from maskteach.errors import InputError, RunError
 from maskteach.export import manifest as names
 from maskteach.export.graph import policy_graph
 from maskteach.export.manifest import Manifest, digest, read_manifest, space_to_data
 from maskteach.export.onnx_agent import OnnxAgent
+from maskteach.export.whole import whole_graph
 from maskteach.files.portable import portable
 from maskteach.files.writing import plain_yaml, write_atomic, writing
 from maskteach.lesson.loading import names_code, saved_text
@@ -26,7 +27,7 @@ SCRATCH = ".export.partial"
 
 
 def export(agent: Agent, out: Path) -> dict[str, Any]:
-    """Gives how many decisions were compared with the run's. `out` must be new, empty or an earlier export."""
+    """Gives how many decisions were compared, and what became of agent.onnx. `out` must be new, empty or an earlier export."""
     with writing(out):
         found = set(os.listdir(out)) if out.is_dir() else set()
         if out.is_file() or (found and not _is_export(out, found)):
@@ -37,12 +38,18 @@ def export(agent: Agent, out: Path) -> dict[str, Any]:
             for name, data in files.items():
                 write_atomic(scratch / name, data)
             result = _compared(agent, OnnxAgent(scratch, allow_import=True))
-            for name in reversed(files):  # the manifest first, since it shows whose the others are
+            whole, result["agent_onnx"] = _whole(scratch, files[names.POLICY])
+            for name, data in whole.items():
+                write_atomic(scratch / name, data)
+            files |= whole
+            (out / names.WHOLE).unlink(missing_ok=True)  # it must never stand beside another model's files
+            # The manifest goes first, since it shows whose the others are.
+            for name in sorted(files, key=lambda name: name != names.MANIFEST):
                 os.replace(scratch / name, out / name)
         finally:
             shutil.rmtree(scratch)
         for name in found - {*files, SCRATCH}:
-            (out / name).unlink()
+            (out / name).unlink(missing_ok=True)
     return result
 
 
@@ -51,10 +58,10 @@ def _is_export(folder: Path, found: set[str]) -> bool:
     if found == {SCRATCH}:
         return True
     try:
-        read_manifest(folder)
+        listed = read_manifest(folder).checksums.keys() & {names.WHOLE}
     except RunError:
         return False
-    return found <= {names.MANIFEST, names.POLICY, names.LESSON, names.CONFIG, SCRATCH}
+    return found <= {names.MANIFEST, names.POLICY, names.LESSON, names.CONFIG, SCRATCH, *listed}
 
 
 def _files(agent: Agent) -> dict[str, bytes]:
@@ -96,6 +103,18 @@ def _files(agent: Agent) -> dict[str, bytes]:
         )
     texts[names.MANIFEST] = manifest.model_dump_json() + "\n"
     return {names.POLICY: graph} | {name: text.encode() for name, text in texts.items()}
+
+
+def _whole(folder: Path, policy: bytes) -> tuple[dict[str, bytes], dict[str, Any]]:
+    """agent.onnx with a manifest that lists it, or no files; and what to report."""
+    try:
+        graph, compared = whole_graph(OnnxAgent(folder, allow_import=True), policy, CHECKED_DECISIONS)
+    except InputError as cause:
+        return {}, {"written": False, "decisions_compared": 0, "reason": str(cause)}
+    manifest = read_manifest(folder)
+    manifest.checksums[names.WHOLE] = digest(graph)
+    files = {names.WHOLE: graph, names.MANIFEST: f"{manifest.model_dump_json()}\n".encode()}
+    return files, {"written": True, "decisions_compared": compared, "reason": None}
 
 
 def _compared(agent: Agent, exported: OnnxAgent) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from stable_baselines3.common.preprocessing import is_image_space
 from torch import Tensor, nn
 
 from maskteach.export.onnx_agent import STATES
-from maskteach.export.onnx_file import OPSET
+from maskteach.graph.onnx_writing import OPSET
 from maskteach.learners.dqn_policy import MaskableDQNPolicy
 from maskteach.learners.sac_policy import IntervalSACPolicy
 from maskteach.policy.distribution import TaughtDistribution

@@ -16,6 +16,7 @@ from maskteach.runs.record import MAX_BYTES, Tick, reading
 FORMAT = 1
 MANIFEST = "agent.json"
 POLICY = "policy.onnx"
+WHOLE = "agent.onnx"
 LESSON = "lesson.yaml"
 CONFIG = "config.yaml"
 

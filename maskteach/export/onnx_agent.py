@@ -19,7 +19,7 @@ from maskteach.export.manifest import (
     read_manifest,
     space_from_data,
 )
-from maskteach.export.runtime import import_onnxruntime
+from maskteach.export.runtime import open_session
 from maskteach.files.document import read_text
 from maskteach.lesson.loading import lesson_from_text, names_code
 from maskteach.masks.actions import ActionCodec
@@ -91,14 +91,11 @@ class OnnxAgent(BaseAgent):
         return text
 
     def _open_policy(self) -> Any:
-        onnxruntime = import_onnxruntime()
         with reading(self._folder / POLICY, MAX_BYTES):
             data = (self._folder / POLICY).read_bytes()
         if digest(data) != self._manifest.checksums.get(POLICY):
             raise self._changed(POLICY)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        return onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
+        return open_session(data)
 
     def _check_imports(self, config: Config) -> None:
         if not self._allow_import:

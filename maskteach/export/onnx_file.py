@@ -12,12 +12,11 @@ from onnx import helper, numpy_helper
 from maskteach.export.interface import Interface
 from maskteach.export.student import PADDING, Student
 from maskteach.files.writing import write_file
+from maskteach.graph.onnx_writing import IR_VERSION, OPSET, batch_of
 from maskteach.masks.layout import Array
 from maskteach.runs.snapshot import CLIP
 
 FORMAT = 1
-OPSET = 17  # old enough for any runtime in use
-IR_VERSION = 8  # the one that goes with it
 
 
 class _Chain:
@@ -64,8 +63,10 @@ def write_onnx(student: Student, interface: Interface, env: str, path: Path) -> 
     chain.node("Gather", [chain.constant(table), chain.end])
     chain.node("Reshape", [chain.end, chain.constant(np.array([-1, *interface.shape], np.int64))], "action")
 
-    taken = _batch("observation", np.int64 if isinstance(space, spaces.Discrete) else np.float32, space.shape)
-    given = _batch("action", table.dtype, interface.shape)
+    taken = batch_of(
+        "observation", np.int64 if isinstance(space, spaces.Discrete) else np.float32, space.shape or ()
+    )
+    given = batch_of("action", table.dtype, interface.shape)
     model = helper.make_model(
         helper.make_graph(chain.nodes, "student", [taken], [given], chain.constants),
         opset_imports=[helper.make_opsetid("", OPSET)],
@@ -84,8 +85,3 @@ def _commands(interface: Interface, allowed: Array) -> Array:
     return np.concatenate(
         [commands[np.where(flags, np.arange(len(flags)), flags.argmax())] for commands, flags in rows]
     )
-
-
-def _batch(name: str, dtype: Any, shape: tuple[int, ...] | None) -> onnx.ValueInfoProto:
-    kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-    return helper.make_tensor_value_info(name, kind, ["batch", *(shape or ())])

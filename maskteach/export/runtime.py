@@ -15,3 +15,11 @@ def import_onnxruntime() -> Any:
         raise RunError(f"an exported agent needs onnxruntime ({cause}); pip install onnxruntime") from None
     onnxruntime.disable_telemetry_events()  # for Windows, and for a program that has imported it already
     return onnxruntime
+
+
+def open_session(graph: bytes) -> Any:
+    """On one thread of the processor."""
+    onnxruntime = import_onnxruntime()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

@@ -26,6 +26,7 @@ from maskteach.teaching.types import (
     split,
     written,
 )
+from maskteach.teaching.whole import Decision
 
 __all__ = [
     "FINAL_MASK",
@@ -33,6 +34,7 @@ __all__ = [
     "STEPS",
     "Allowed",
     "Chooser",
+    "Decision",
     "EnvFacts",
     "EnvLink",
     "Given",

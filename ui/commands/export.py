@@ -31,7 +31,7 @@ def export(
     as_json: flags.JsonFlag = False,
     allow_import: flags.AllowImportFlag = False,
 ) -> None:
-    """Write the exact trained agent, with its lesson, as a folder that acts without torch."""
+    """Write the exact trained agent, with its lesson, as a folder that acts without torch, and as one ONNX file."""
     from maskteach.export.runtime import import_onnxruntime
 
     import_onnxruntime()
@@ -48,4 +48,12 @@ def export(
         f"wrote {out}, which chose as the run does in {alike} of {check['decisions_compared']} decisions; "
         f"load it with maskteach.load({str(out)!r})"
     )
+    whole = check["agent_onnx"]
+    if whole["written"]:
+        text += (
+            f"\n{out / 'agent.onnx'} is the whole agent for onnxruntime alone, and acted alike in all "
+            f"{whole['decisions_compared']} decisions"
+        )
+    else:
+        text += f"\nthere is no agent.onnx, the whole agent in one graph: {whole['reason']}"
     show_json(result) if as_json else show(text)
