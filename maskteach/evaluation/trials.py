@@ -134,11 +134,12 @@ def run_trial(report: Callable[[Segment], None], config: Config, lesson: Lesson)
 class _Recorder:
     def __init__(self, learner: Learner, report: Callable[[Segment], None]) -> None:
         self.learner, self.report = learner, report
+        self.fall_cost = _fall_cost(learner.config, learner.metadata)
         self.segment, self.reported, self.calls = Segment(), 0, 0
 
     def see(self, rewards: Array, dones: Array, infos: Sequence[dict[str, Any]]) -> None:
         segment, batch = self.segment, self.learner.batch
-        fall_cost = _fall_cost(self.learner.config, self.learner.metadata)
+        fall_cost = self.fall_cost
         for total, reward, done, info in zip(
             batch.last_returns.tolist(), rewards.tolist(), dones, infos, strict=True
         ):

@@ -60,7 +60,7 @@ class TaughtHead(BasePolicy):
         self.layout = Layout(codec.sizes, tuple((parent, child) for parent, child in links))
         self._first_weights = math.nan
 
-    def _make_head(self, one_grid: bool = False) -> None:
+    def _make_head(self) -> None:
         self.head = Head(self.layout, self.ordered)
         self.action_net = nn.Linear(self.mlp_extractor.latent_dim_pi, self.head.outputs)
         self.log_spread = nn.Parameter(torch.full((len(self.ordered),), math.log(self.spread)))

@@ -88,7 +88,7 @@ class TaughtPolicy(MaskableActorCriticPolicy, TaughtHead):
             self.mlp_extractor.value_net = _normalized(self.mlp_extractor.value_net)
         self._fused: Fused | None = None
         self._fused_from: list[Any] | None = None
-        self._make_head(one_grid=False)
+        self._make_head()
         self.value_net = nn.Linear(self.mlp_extractor.latent_dim_vf, 1)
         for module in self.modules() if self.ortho_init else ():
             gain = 0.01 if module is self.action_net else 1.0 if module is self.value_net else math.sqrt(2)
@@ -189,6 +189,7 @@ class TaughtPolicy(MaskableActorCriticPolicy, TaughtHead):
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
+        """Actions of shape (batch, dimension), values (batch, 1) and log-probabilities (batch,), for masks (batch, flags)."""
         if self.must_remind:
             self._remind()
         fused = None if torch.is_grad_enabled() else self._fused_for(obs, action_masks, bool)
@@ -206,6 +207,7 @@ class TaughtPolicy(MaskableActorCriticPolicy, TaughtHead):
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """Values of shape (batch, 1), and the log-probabilities and entropies (batch,) of actions (batch, dimension)."""
         is_plain = type(action_masks) is Tensor and action_masks.is_cpu and not is_recorded()
         masks = action_masks.numpy() if action_masks is not None and is_plain else None
         if fused := self._fused_for(obs, masks, np.float32):
@@ -226,6 +228,7 @@ class TaughtPolicy(MaskableActorCriticPolicy, TaughtHead):
         return self.get_distribution(observation, action_masks).get_actions(deterministic)
 
     def get_distribution(self, obs: PyTorchObs, action_masks: Any = None) -> TaughtDistribution:
+        """The distribution over the choices that these masks, of shape (batch, flags), allow."""
         features = super(MaskableActorCriticPolicy, self).extract_features(obs, self.pi_features_extractor)
         distribution = self._get_action_dist_from_latent(self.mlp_extractor.forward_actor(features))
         distribution.apply_masking(action_masks)

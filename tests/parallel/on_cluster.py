@@ -149,7 +149,7 @@ def test_actors_collect_as_this_process_does_and_outlive_losses(command, monkeyp
     assert [min(row["ray/lost"], 1) for row in rows] == [0, 0, 1, 1, 0]
     assert all(joint_choices(rollout) == 4 for _, rollouts in record[1:] for rollout in rollouts)
 
-    for index, span in enumerate(trainer.learner.spans):
+    for index, span in enumerate(trainer.learner.actors.spans):
         collector = Collector(trainer.config, span)
         for number, (request, rollouts) in enumerate(record[:3]):
             if (number, index) == (2, killed[0]):
