@@ -20,6 +20,13 @@ def last_observation(model: BaseAlgorithm) -> Any:
     return model._last_obs
 
 
+def move_on(model: BaseAlgorithm, obs: Any, dones: Any) -> Any:
+    """Takes in a step's result, as `collect_rollouts` does. It gives which envs had begun an episode before the step."""
+    starts = model._last_episode_starts
+    model._last_obs, model._last_episode_starts = obs, dones
+    return starts
+
+
 def restart_episodes(model: BaseAlgorithm) -> None:
     """Resets the model's envs in the middle of `learn()`."""
     assert model.env is not None

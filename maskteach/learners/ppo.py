@@ -18,6 +18,7 @@ from maskteach.envs.batches import stack
 from maskteach.masks.layout import Array
 from maskteach.policy.fused import fingerprint
 from maskteach.policy.optimizer import Both, Job, in_turn
+from maskteach.sb3_private import last_observation, move_on
 
 if TYPE_CHECKING:
     from maskteach.learners.ppo_passes import Minibatch, PPOPasses
@@ -66,7 +67,7 @@ class CompiledPPO(MaskablePPO):
         cut_off: dict[tuple[int, int], Any] = {}
         no_values = torch.zeros(env.num_envs)
         for step in range(n_rollout_steps):
-            obs, masks = self._last_obs, get_action_masks(env)
+            obs, masks = last_observation(self), get_action_masks(env)
             actions, log_probs = self._draw(passes, obs, masks)
             new_obs, rewards, dones, infos = env.step(actions)
             self.num_timesteps += env.num_envs
@@ -75,10 +76,8 @@ class CompiledPPO(MaskablePPO):
             for index in dones.nonzero()[0].tolist():
                 if infos[index].get("TimeLimit.truncated"):
                     cut_off[step, index] = infos[index]["terminal_observation"]
-            buffer.add(
-                obs, actions, rewards, self._last_episode_starts, no_values, log_probs, action_masks=masks
-            )
-            self._last_obs, self._last_episode_starts = new_obs, dones  # type: ignore[assignment]
+            starts = move_on(self, new_obs, dones)
+            buffer.add(obs, actions, rewards, starts, no_values, log_probs, action_masks=masks)
         for steps in np.array_split(np.arange(buffer.values.size), -(-buffer.values.size // self.batch_size)):
             buffer.values.flat[steps] = passes.values(passes.features(_at(buffer.observations, steps)))
         if cut_off:
