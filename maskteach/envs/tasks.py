@@ -60,6 +60,7 @@ class TaskFamily(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Draws the next task, or takes `options["task"]`, and sets it before the env resets."""
         options = dict(options or {})
         if seed is not None:
             self._rng = np.random.default_rng([seed, 1])
@@ -77,5 +78,6 @@ class TaskFamily(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
         return obs, info | {"task": self.task}
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        """The info gains the episode's `task`."""
         obs, reward, terminated, truncated, info = self.env.step(action)
         return obs, reward, terminated, truncated, info | {"task": self.task}

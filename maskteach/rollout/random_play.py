@@ -14,15 +14,15 @@ from maskteach.teaching import Options, Tally, Teaching, declared
 
 def rollout_findings(
     lesson: Teaching, env: Env, options: Options, seeds: Sequence[int], steps: int
-) -> tuple[list[Finding], list[str]]:
+) -> tuple[list[Finding], list[str] | None]:
     """Plays allowed actions at random, for at most `steps` decisions from each seed.
 
-    Gives what it found, and where the env's own masks came from.
+    Gives what it found, and where the env's own masks came from; None if it could not be played.
     """
     try:
         player = make_player([env], lesson, options, training=True)
     except (LessonError, MaskError) as error:
-        return [Finding(str(error), is_error=True)], []
+        return [Finding(str(error), is_error=True)], None
     findings: list[Finding] = []
     episodes = []
     try:

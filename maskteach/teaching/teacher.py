@@ -49,6 +49,7 @@ class RangeReading:
 
     @property
     def inside(self) -> bool:
+        """Whether the value lies in the range."""
         return not self.off
 
 
@@ -107,14 +108,17 @@ class Teacher:
 
     @property
     def layout(self) -> Layout:
+        """Where each dimension's flags stand in a mask."""
         return self.batch.layout
 
     @property
     def codec(self) -> ActionCodec:
+        """What turns the policy's choices into the env's actions."""
         return self.batch.codec
 
     @property
     def decision_seconds(self) -> float | None:
+        """How long a decision lasts, if the env says so."""
         return self.batch.facts.decision_seconds
 
     @property
@@ -223,6 +227,7 @@ class Teacher:
         return self.batch.explainer(self.row).action_names()
 
     def choice_name(self, dimension: int, choice: int) -> str:
+        """A choice of one dimension, in the lesson's words."""
         return self.batch.explainer(self.row).choice_name(dimension, choice)
 
     def allows(self, action: Sequence[int]) -> bool:

@@ -6,6 +6,7 @@ from maskteach.lesson.loading import edit_lesson, lesson_from_text, lesson_text
 
 TEXT = """\
 # H\u00fcfte \U0001f9b5
+format: 2
 actions: [arm, leg]   # two
 phases:
   Up:                 # first

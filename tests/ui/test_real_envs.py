@@ -137,7 +137,9 @@ def test_a_mask_fn_in_a_config(capsys, workers):
 
 def test_check_takes_a_python_teacher_and_names_masks_and_a_missing_time_limit(capsys):
     status, out, err = command(capsys, "check", "odd_envs:Idle", "--env", "TeachingInfoMask-v0")
-    assert status == 2 and "on_step() is never called" in err and 'the env\'s info["action_mask"]' in out
+    assert status == 2 and "on_step() is never called" in err and "masks: unknown" in out
+    status, out, _ = command(capsys, "check", "none", "--env", "TeachingInfoMask-v0")
+    assert not status and 'the env\'s info["action_mask"]' in out
     status, out, err = command(capsys, "check", "any.yaml", "--env", "CliffWalking-v1", "--episodes", "1")
     assert not status and "no time limit" in err and "none found in the env" in out
     assert (

@@ -87,4 +87,5 @@ def _play(
         findings, sources = rollout_findings(teaching, made, options_for(settings, teaching), seeds, steps)
     said = dict.fromkeys(str(each.message) for each in caught if each.category is UserWarning)
     warned = [Finding(text) for text in said if not any(text in each.message for each in findings)]
-    return warned + findings, masks_line("" if settings.lesson is None else name, sources)
+    teaches = "" if settings.lesson is None else name
+    return warned + findings, "masks: unknown, since it could not be played" if sources is None else masks_line(teaches, sources)

@@ -45,6 +45,7 @@ class TaughtEnv(TaughtFront, gym.Wrapper[Any, Any, Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Starts an episode of the env and of its teacher, and gives the policy's view."""
         obs, info = self.env.reset(seed=seed, options=options)
         if seed is not None:
             self.batch.seed(seed)
@@ -57,6 +58,7 @@ class TaughtEnv(TaughtFront, gym.Wrapper[Any, Any, Any, Any]):
         return self.batch.observe_one(0, obs), info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        """Takes the policy's choices, one for each dimension, and gives its view and the reward for training."""
         if self._is_over and self._autoresets:  # also where only the lesson or a time limit has ended it
             obs, info = self.reset()
             return obs, 0.0, False, False, info

@@ -159,12 +159,14 @@ class TaughtVecEnv(TaughtFront, VecProxy):
         return first
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        """Fixes the envs' next episodes, and the orders that are drawn."""
         seeds = self.venv.seed(seed)
         if seed is not None:
             self.batch.seed(seed)
         return seeds
 
     def reset(self) -> VecEnvObs:
+        """Starts all episodes, and gives the policy's view, with the envs as the first axis."""
         return self.begin(self.venv.reset())
 
     def begin(self, obs: Any) -> VecEnvObs:
@@ -183,6 +185,7 @@ class TaughtVecEnv(TaughtFront, VecProxy):
         return shown
 
     def step_async(self, actions: Array) -> None:
+        """Takes the policy's choices, in the shape (envs, dimensions)."""
         batch = self.batch
         if not batch.was_asked:
             self._catch_up()
@@ -198,6 +201,7 @@ class TaughtVecEnv(TaughtFront, VecProxy):
         self.venv.step_async(actions)
 
     def step_wait(self) -> VecEnvStepReturn:
+        """The policy's view, the rewards for training (envs,), the ends (envs,) and the infos."""
         obs, rewards, dones, infos = self.venv.step_wait()
         self._fetched.clear()
         if self._reports:
@@ -257,6 +261,7 @@ class TaughtVecEnv(TaughtFront, VecProxy):
         return self._restart(index)
 
     def action_masks(self) -> Array:
+        """Flags in the shape (envs, the sum of the dimensions' sizes)."""
         self._catch_up()
         self._fetched.clear()
         masks = self._masks()
@@ -270,11 +275,13 @@ class TaughtVecEnv(TaughtFront, VecProxy):
             limits.arm(is_armed)
 
     def has_attr(self, attr_name: str) -> bool:
+        """Says yes to `action_masks`, which MaskablePPO asks for."""
         return attr_name in (METHOD, CALL) or has_attr(self.venv, attr_name)
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
+        """Answers `action_masks` itself, and passes any other call on to the envs."""
         if method_name == METHOD:
             masks = self.action_masks()
             return list(masks if indices is None else masks[env_indices(self, indices)])
