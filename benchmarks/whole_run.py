@@ -80,7 +80,9 @@ def written(name: str, envs: int | None, changes: dict[str, Any], path: Path) ->
     if envs:
         batch_size = max(config.ppo.batch_size * envs // config.envs, 2)
         changes = changes | {"envs": envs, "ppo": {"batch_size": batch_size}}
-    path.write_text(json.dumps(config.changed(changes).to_data()))
+    data = config.changed(changes).to_data()
+    del data["numbers_only"]  # no shipped config sets it, and an earlier version has no such key
+    path.write_text(json.dumps(data))
     return path
 
 
