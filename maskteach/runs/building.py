@@ -255,7 +255,9 @@ def config_lesson(config: Config, stage: int = 0, read: Mapping[str, Lesson] | N
 def options_for(config: Config, lesson: Teaching) -> Options:
     mirror = declared(lesson).mirror is not None if config.mirror is None else config.mirror
     code = [_imported(config, ("teachers", index), name) for index, name in enumerate(config.teachers)]
-    teachers = tuple(each for each in code if not is_mask_fn(each))  # `make_env` has put the others on the env
+    teachers = tuple(
+        each for each in code if not is_mask_fn(each)
+    )  # `make_env` has put the others on the env
     return Options(
         mirror,
         config.show,

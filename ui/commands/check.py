@@ -88,4 +88,7 @@ def _play(
     said = dict.fromkeys(str(each.message) for each in caught if each.category is UserWarning)
     warned = [Finding(text) for text in said if not any(text in each.message for each in findings)]
     teaches = "" if settings.lesson is None else name
-    return warned + findings, "masks: unknown, since it could not be played" if sources is None else masks_line(teaches, sources)
+    return (
+        warned + findings,
+        "masks: unknown, since it could not be played" if sources is None else masks_line(teaches, sources),
+    )
