@@ -3,6 +3,7 @@
 It is taken to face along x, with z up.
 """
 
+import copy
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,11 +19,46 @@ from maskteach.masks.layout import Array
 
 GAUGES = ("height", "pitch", "tilt", "speed", "distance")
 """The keys of a trunk's readings."""
-TAKEN = (*GAUGES, "steps", "seconds", "phase", "obs", "info", "fell", "falls", "min", "max", "sign")
+TAKEN = (
+    *GAUGES,
+    *(
+        "sideways_speed",
+        "turn_speed",
+        "forward",
+        "sideways",
+        "turn",
+        "fell",
+        "falls",
+        "wear",
+        "touch",
+        "self_contact",
+    ),
+    *("steps", "episode_steps", "seconds", "phase", "obs", "info", "choice", "env_reward", "command_change"),
+    *(
+        "true",
+        "false",
+        "null",
+        "task",
+        "episode",
+        "last",
+        "since",
+        "sum",
+        "any",
+        "all",
+        "min",
+        "max",
+        "sign",
+        "abs",
+    ),
+    *("clip", "sqrt", "degrees", "radians", "exp", "near", "sin", "cos", "atan2"),
+)
+"""The names that a lesson, its starter or the info has a use for, and so no joint can have."""
 OFF_CENTRE = 0.02
 """How far to one side, as a share of the body's size, a limb must be to be a left or a right one."""
 LOWEST = 0.25
 """A limb that ends within this share of the trunk's height from the lowest point is a leg."""
+MOST_PAIRED = 16
+"""The most legs that the roles of a lesson can take."""
 INSIDE = np.radians(10)
 """How far a stance keeps from a joint's limit."""
 _REFLECT = np.array([1.0, -1.0, 1.0])
@@ -46,10 +82,24 @@ class Limb:
         return "_".join({"left": "right", "right": "left"}.get(word, word) for word in self.side.split("_"))
 
 
-class Anatomy:
-    """All that is read once from a model. `start` is the `qpos` that episodes begin near, if that is known."""
+def loop_partners(model: Any) -> list[tuple[int, int]]:
+    """The pairs of bodies that an equality joins into a closed loop."""
+    kinds = [int(mujoco.mjtEq.mjEQ_CONNECT), int(mujoco.mjtEq.mjEQ_WELD)]
+    pairs = []
+    for at in np.flatnonzero(np.isin(model.eq_type, kinds) & model.eq_active0.astype(bool)):
+        ends = np.array([model.eq_obj1id[at], model.eq_obj2id[at]])
+        first, second = model.site_bodyid[ends] if model.eq_objtype[at] == mujoco.mjtObj.mjOBJ_SITE else ends
+        pairs.append((int(first), int(second)))
+    return pairs
 
-    def __init__(self, model: Any, start: Array | None = None) -> None:
+
+class Anatomy:
+    """All that is read once from a model.
+
+    `start` is the `qpos` that episodes begin near, and `feet` has the geoms of each foot, if those are known.
+    """
+
+    def __init__(self, model: Any, start: Array | None = None, feet: list[list[int]] | None = None) -> None:
         self.model, self.controls = model, read_controls(model)
         self._driven = [each.joint for each in self.controls if each.joint is not None]
         self.trunk = self._find_trunk()
@@ -59,7 +109,7 @@ class Anatomy:
         self.posed.qpos[:] = self.stance
         mujoco.mj_kinematics(model, self.posed)
         self.bodies = self._below(model.body_rootid[self.trunk]) if self.trunk else []
-        self.legs = self._legs() if self.trunk else []
+        self.legs = self._legs(feet or self._feet()) if self.trunk else []
         self.arms = self._arms() if self.legs else []
         self.twins = self._twins()
         """For each joint, the one that takes its place in a mirror, and the sign of that one's angle."""
@@ -146,9 +196,21 @@ class Anatomy:
         in_order = sorted(ends, key=self._driven.index)
         return [sorted(ends[joint]) for joint in in_order if bottoms[joint] <= lowest + LOWEST * height]
 
-    def _legs(self) -> list[Limb]:
-        feet, root = self._feet(), set(self._joints_to(self.trunk))
+    def _leg_paths(self, feet: list[list[int]]) -> list[list[int]]:
+        """The joints on the way to each foot; then those of a closed loop's other half, if that has no foot."""
         paths = [self._joints_to(self.model.geom_bodyid[foot[0]]) for foot in feet]
+        taken = {joint for path in paths for joint in path}
+        for pair in loop_partners(self.model):
+            for near, far in (map(self._joints_to, each) for each in (pair, pair[::-1])):
+                owners = [path for path in paths if near and near[-1] in path]
+                half = [joint for joint in far if joint not in taken]
+                if len(owners) == 1 and set(half) & set(self._driven):
+                    owners[0] += half
+                    taken.update(half)
+        return paths
+
+    def _legs(self, feet: list[list[int]]) -> list[Limb]:
+        root, paths = set(self._joints_to(self.trunk)), self._leg_paths(feet)
         chains = [
             [joint for joint in path if joint not in root and sum(joint in other for other in paths) == 1]
             for path in paths
@@ -225,7 +287,7 @@ class Anatomy:
 
     def _roles(self) -> dict[str, list[str]]:
         """The first leg swings, with every second one behind it and across from it."""
-        if not self.twins or len({len(leg.joints) for leg in self.legs}) > 1:
+        if not self.twins or len({len(leg.joints) for leg in self.legs}) > 1 or len(self.legs) > MOST_PAIRED:
             return {}
         order = naming.rows(len(self.legs) // 2)
         beats = [order.index(leg.side.rpartition("_")[0]) + ("left" in leg.side) for leg in self.legs]
@@ -245,7 +307,13 @@ class Anatomy:
                     joint: f"{limb.side}_{part}" for joint, part in zip(limb.joints, parts, strict=True)
                 }
         given = [named.get(each.joint) or "_".join(naming.words(each.label)) for each in self.controls]
-        return naming.usable(given, TAKEN, "joint")
+        return naming.usable(given, [*TAKEN, *(leg.contact for leg in self.legs)], "joint")
+
+    def of_controls(self, indices: Sequence[int]) -> "Anatomy":
+        """The same body, with only these of its controls."""
+        part = copy.copy(self)
+        part.controls, part.names = [self.controls[at] for at in indices], [self.names[at] for at in indices]
+        return part
 
     def control_twin(self, index: int) -> tuple[int, int] | None:
         """The control that takes this one's place in a mirror, and the sign of its joint's angle."""

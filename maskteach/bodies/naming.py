@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 from functools import reduce
 
 _FILLERS = {"joint", "jnt", "motor", "actuator", "servo", "link"}
+LONGEST = 60
 
 
 def words(label: str) -> list[str]:
@@ -45,6 +46,7 @@ def rows(count: int) -> list[str]:
 
 def usable(names: Sequence[str], taken: Collection[str], stand_in: str) -> list[str]:
     """The names, with a numbered one in place of each that is repeated or cannot be a signal's."""
+    names = [name[:LONGEST] for name in names]
     counts = Counter(names)
     return [
         name

@@ -17,6 +17,7 @@ from maskteach.files.portable import portable
 from maskteach.files.writing import plain_yaml, write_atomic, writing
 from maskteach.lesson.check import slips
 from maskteach.lesson.formats import as_newest, check_format_1, is_stored, migrated, oldest_data
+from maskteach.lesson.held import with_released
 from maskteach.lesson.schema import FORMAT, Lesson
 from maskteach.lesson.validate import validate_lesson
 
@@ -129,6 +130,7 @@ def _as_written(data: Any, source: Source) -> Lesson:
     lesson = validate(Lesson, data, source, LessonError, FORMAT)
     lesson._source = source
     check_format_1(lesson)
+    lesson = with_released(lesson)
     validate_lesson(lesson)
     return lesson
 

@@ -291,6 +291,8 @@ class Lesson(Model):
     orders: Annotated[dict[Name, Order], Keys] = Field(default_factory=dict)
     reward: Expr = None
     actions: Annotated[tuple[Action, ...], Listed, BeforeValidator(parse_named_lists), Field(min_length=1)]
+    held: Annotated[tuple[Name, ...], Listed] = ()
+    """Further actions. Those that a range, rule or reflex names are added to `actions` as the lesson loads."""
     selector: Name | None = None
     roles: Roles = Field(default_factory=dict)
     roles_when: Annotated[dict[str, Roles], BeforeValidator(parse_conditions)] = Field(default_factory=dict)
@@ -319,7 +321,13 @@ class Lesson(Model):
 
     def to_data(self) -> dict[str, Any]:
         """Plain data in the shortest spelling, which loads as an equal lesson."""
-        return {"format": self.format} | self.model_dump(mode="json", exclude_defaults=True)
+        data = {"format": self.format} | self.model_dump(mode="json", exclude_defaults=True)
+        return data | {"actions": data["actions"][: len(self.actions) - len(self.released)]}
+
+    @property
+    def released(self) -> list[str]:
+        """The held actions that it speaks of, and so drives."""
+        return [action.name for action in self.actions if action.name in self.held]
 
     def __eq__(self, other: object) -> bool:
         # Compared as text, because the order of phases and transitions has meaning.
@@ -371,9 +379,8 @@ class Lesson(Model):
     @property
     def flipped_actions(self) -> list[str]:
         """The names of the actions whose signs the mirror changes."""
-        return [
-            name for name in (self.mirror.flipped_actions() if self.mirror else ()) if name not in self.orders
-        ]
+        others = {*self.orders, *self.held} - {*self.released}
+        return [name for name in (self.mirror.flipped_actions() if self.mirror else ()) if name not in others]
 
     def strictness(self, kind: RangeKind, span: Range) -> Strictness | None:
         """How strictly a range is taken as advice; None for a firm angle or a plain command rule."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from maskteach.files.document import Key
 from maskteach.files.fields import fold
 from maskteach.lesson.expressions import Expression, syntax_tree
-from maskteach.lesson.names import expression_of, expressions
+from maskteach.lesson.names import Names, expression_of, expressions
 from maskteach.lesson.schema import Lesson
 from maskteach.lesson.task import sources
 
@@ -33,8 +33,15 @@ def _deciding(lesson: Lesson, show: Sequence[str]) -> Iterator[tuple[Key, Expres
             and key[-1] != "bonus"
         ):
             yield key, expression
+    names = Names(lesson)
     for key, block in lesson.limits():
-        yield from (((*key, "angles", name), expression_of(name)) for name in block.angles)
+        for name, span in block.angles.items():
+            here = (*key, "angles", name)
+            joint = names.joint(name, here)
+            if not joint.targets or lesson.strictness("angles", span) in (None, "binding"):
+                yield here, expression_of(name)  # else it pulls to the same target, whatever the angle
+            if joint.damping:
+                yield here, expression_of(names.speed_name(name, here))
     yield from ((("signals",), expression_of(name)) for name in show if name.isidentifier())
 
 
@@ -42,7 +49,9 @@ def _is_sensed(node: ast.AST, sensed: int) -> bool:
     match node:
         case ast.Subscript(ast.Name(name), ast.Constant(int(index))) if fold(name) == "obs":
             return index < sensed
-        case ast.Subscript(ast.Name(name), ast.Slice(None | ast.Constant(), ast.Constant(int(stop)))):
+        case ast.Subscript(
+            ast.Name(name), ast.Slice(None | ast.Constant(), ast.Constant(int(stop)), None | ast.Constant())
+        ):
             return fold(name) == "obs" and stop <= sensed
         case ast.Name(name):
             return fold(name) not in ("obs", "info")

@@ -11,17 +11,20 @@ from gymnasium import spaces
 
 from maskteach.bodies.body import CLOSE_UP
 from maskteach.bodies.sketch import Outline, picture
+from maskteach.files.fields import listed
 from maskteach.masks.layout import Array
-from maskteach.robots.design import DECISION, design_of
+from maskteach.robots.design import design_of
 from maskteach.robots.episodes import Episodes, Steps
+from maskteach.robots.preparing import DECISION
 from maskteach.robots.sources import DEFAULT
 from maskteach.robots.tasks import Task, sample_task
+from maskteach.robots.wear_log import WearLog
 
 Step = tuple[Array, float, bool, bool, dict[str, Any]]
 
 
 class Robot(gym.Env[Array, Array]):
-    """A legged robot on position servos. A step lasts 20 ms, and pays 1 plus its forward speed until it falls.
+    """A legged robot on servos. A step lasts 20 ms, and pays 1 plus its forward speed until it falls.
 
     docs/robots.md describes the observation, the info and the tasks.
 
@@ -29,23 +32,30 @@ class Robot(gym.Env[Array, Array]):
         robot: An MJCF or URDF file, a shipped name, or the text of a robot that `maskteach init` has prepared.
         seconds: The length of an episode.
         render_mode: "rgb_array", or None.
+        servos: For some joints, any of `kp`, `kv`, `max_torque`, `armature` and `reach`, in place of the robot's own.
+        drives: Held joints that get an action too, after those of the legs. A run takes them from its lesson.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 1 / DECISION}  # noqa: RUF012
     dt = DECISION
 
     def __init__(
-        self, robot: str | os.PathLike[str] = DEFAULT, seconds: float = 10.0, render_mode: str | None = None
+        self,
+        robot: str | os.PathLike[str] = DEFAULT,
+        seconds: float = 10.0,
+        render_mode: str | None = None,
+        servos: Mapping[str, Any] | None = None,
+        drives: Sequence[str] = (),
     ) -> None:
         if not seconds >= DECISION:
             raise ValueError(f"seconds is {seconds}; give {DECISION} or more")
-        self.design = design = design_of(os.fspath(robot))
+        self.design = design = design_of(os.fspath(robot), servos, listed(drives))
         self.anatomy, self.render_mode, self._decisions = (
             design.anatomy,
             render_mode,
             round(seconds / DECISION),
         )
-        self.action_space = spaces.Box(-1, 1, (design.model.nu,), np.float32)
+        self.action_space = spaces.Box(-1, 1, (len(design.driven),), np.float32)
         self.observation_space = spaces.Box(
             -np.inf, np.inf, (design.sensed + 4 + len(design.contacts),), np.float32
         )
@@ -55,8 +65,8 @@ class Robot(gym.Env[Array, Array]):
             "contacts": design.contacts,
             "episode_metrics": {"falls": "sum"},
             "sensed": design.sensed,
-            "servos": design.servos,
-            "action_names": design.servos["joints"],
+            "servos": design.for_hardware,
+            "action_names": design.for_hardware["joints"],
             "observation_names": design.observation_names,
         }
         self._next_task, self._row = Task(), 0
@@ -100,7 +110,7 @@ class Robot(gym.Env[Array, Array]):
 
         Each goes on from where it is, and can still be reset and stepped alone. Robots of several files give None.
         """
-        if any(env.design.text != envs[0].design.text for env in envs):
+        if any(env.design.key != envs[0].design.key for env in envs):
             return None
         episodes = _gathered(envs, threads)
 
@@ -121,8 +131,12 @@ class Robot(gym.Env[Array, Array]):
 
     def outlines(self) -> Sequence[Outline]:
         simulations = self._episodes.simulations
-        touches = simulations.sensors[self._row] > 0
+        touches = self.design.gauges.touches(simulations.sensors[self._row])
         return self.design.sketch.outlines(simulations.posed(self._row), touches.tolist())
+
+    def wear_log(self) -> WearLog:
+        """An empty one, which sums up the infos that it is given."""
+        return WearLog(self.design)
 
     def mannequin(self) -> Any:
         return self.design.mannequin

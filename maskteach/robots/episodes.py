@@ -8,9 +8,10 @@ import mujoco
 import numpy as np
 
 from maskteach.masks.layout import Array
-from maskteach.robots.design import DECISION, FALLEN_HEIGHT, FALLEN_TILT, Design
+from maskteach.robots.design import FALLEN_TILT, Design
+from maskteach.robots.preparing import DECISION
 from maskteach.robots.simulations import Simulations
-from maskteach.robots.tasks import Task
+from maskteach.robots.tasks import LONGEST_DELAY, Task
 
 PUSH_EVERY = 2.0
 """In seconds, on average."""
@@ -32,17 +33,20 @@ class Episodes:
             [
                 ("has_begun", bool),
                 ("decisions_left", int),
-                ("delay", int),  # in physics steps
+                ("delays", int, (len(design.driven),)),  # in physics steps
                 ("pushes", float),
                 ("noise", float),
-                ("commands", float, (design.model.nu,)),
             ],
         )
+        depth = math.ceil((LONGEST_DELAY + design.delays.max()) / DECISION) + 1
+        self._commands = np.zeros((count, depth, len(design.driven)))
+        """Those of the latest decisions, the newest first."""
 
     def take_over(self, row: int, other: "Episodes", other_row: int) -> None:
         """Makes a row go on as one of `other` would."""
         self.simulations.take_over(row, other.simulations, other_row)
         self._table[row], other.has_lost_robot = other._table[other_row], True
+        self._commands[row] = other._commands[other_row]
         if other_row in other._generators:
             self._generators[row] = other._generators[other_row]
 
@@ -52,39 +56,43 @@ class Episodes:
         self.simulations.set_task(row, task)
         qpos = self.simulations.stance(row)
         # In the order of the joints, so that a seed gives the same pose however a file lists its motors.
-        qpos[np.sort(design.angles)] += generator.uniform(-START_NOISE, START_NOISE, design.model.nu)
+        noise = generator.uniform(-START_NOISE, START_NOISE, len(design.angles))
+        order = np.argsort(design.angles)
+        qpos[design.angles[order]] += noise * (180 / math.pi / design.units[design.observed][order])
         qpos[2] += task.rough * design.height
-        self.simulations.reset(row, qpos)
-        delay = round(task.delay / DECISION * design.substeps)
-        self._table[row], self._generators[row] = (
-            (True, decisions, delay, task.pushes, task.noise, 0),
-            generator,
-        )
-        return self._results(np.array([row]), np.zeros(0, int))
+        self.simulations.reset(row, design.ties.closed(qpos))
+        delays = np.round((task.delay + design.delays) / DECISION * design.substeps)
+        self._table[row] = True, decisions, delays, task.pushes, task.noise
+        self._commands[row], self._generators[row] = 0, generator
+        return self._results(np.array([row]), self.simulations.sensors[[row], None], np.zeros(0, int))
 
     def step(self, rows: Array, actions: Array) -> Steps:
         """One decision of some robots, as `maskteach.envs.protocols.StepsMany` describes it."""
         design, before = self.design, self._table[rows]
         if not before["has_begun"].all():
             raise gym.error.ResetNeeded("call reset() before step()")
-        if actions.shape != (len(rows), design.model.nu) or not np.isfinite(actions).all():
+        if actions.shape != (len(rows), len(design.driven)) or not np.isfinite(actions).all():
             wrong = next((each for each in actions if not np.isfinite(each).all()), actions[0])
-            raise ValueError(f"an action is {design.model.nu} numbers from -1 to 1, not {wrong}")
+            raise ValueError(f"an action is {len(design.driven)} numbers from -1 to 1, not {wrong}")
         for row in rows[before["pushes"] > 0].tolist():
             self._push_at_random(row)
-        commands = actions.clip(-1, 1).astype(float)
-        has_arrived = np.arange(design.substeps) >= before["delay"][:, None]
-        held = np.where(has_arrived[:, :, None], commands[:, None], before["commands"][:, None])
-        warned = self.simulations.step(rows, design.middle + design.reach * held)
+        commands = np.concatenate([actions.clip(-1, 1)[:, None], self._commands[rows, :-1]], 1)
+        arrived = commands[:, :1]
+        if before["delays"].any():
+            late = before["delays"][:, None] - np.arange(design.substeps)[:, None]
+            arrived = np.take_along_axis(commands, np.maximum(-(-late // design.substeps), 0), 1)
+        targets = np.tile(design.middle, (len(rows), design.substeps, 1))
+        targets[:, :, design.driven] += design.reach[design.driven] * arrived
+        sensors, warned = self.simulations.step(rows, targets)
         failed, kinds = warned.nonzero()
         for kind in set(kinds.tolist()):
             cause = mujoco.mju_warningText(kind, 0).replace(" at DOF 0", "")
             warnings.warn(
                 f"a robot's simulation failed, which ends its episode as a fall: {cause}", stacklevel=2
             )
-        self._table["commands"][rows] = commands
+        self._commands[rows] = commands
         self._table["decisions_left"][rows] -= 1
-        return self._results(rows, failed)
+        return self._results(rows, sensors, failed)
 
     def _push_at_random(self, row: int) -> None:
         generator = self._generators[row]
@@ -92,17 +100,15 @@ class Episodes:
             way, size = generator.uniform((0, 0), (math.tau, self._table["pushes"][row]))
             self.simulations.push(row, size * np.array([math.cos(way), math.sin(way)]))
 
-    def _results(self, rows: Array, failed: Array) -> Steps:
+    def _results(self, rows: Array, sensors: Array, failed: Array) -> Steps:
         """`failed` holds indices into `rows`."""
         design, now, physics = self.design, self._table[rows], self.simulations
-        obs, infos = design.read(
-            physics.qpos[rows], physics.qvel[rows], physics.sensors[rows], now["commands"]
-        )
+        obs, infos = design.read(physics.qpos[rows], physics.qvel[rows], sensors, self._commands[rows, 0])
         noisy = now["noise"].nonzero()[0]
         if len(noisy):
             draws = [self._generators[row].standard_normal(design.sensed) for row in rows[noisy].tolist()]
             obs[noisy, : design.sensed] += now["noise"][noisy, None] * design.noise * draws
-        fell = (infos["tilt"] > FALLEN_TILT) | (infos["height"] < FALLEN_HEIGHT * design.height)
+        fell = (infos["tilt"] > FALLEN_TILT) | (infos["height"] < design.fallen_height)
         fell[failed] = True
         infos |= {"fell": fell, "falls": fell.astype(int)}
         rewards = np.where(fell, 0, 1 + infos["speed"])

@@ -12,6 +12,7 @@ UNLIKE = 0.08
 
 
 def robot_mirror(robot: Robot) -> Mirror:
+    """For a robot that drives its legs alone. The flipped actions count all its servos, also the held ones."""
     anatomy, count = robot.anatomy, len(robot.anatomy.names)
     twins, turns = np.array([anatomy.control_twin(index) for index in range(count)]).T
     sides, feet = [leg.side for leg in anatomy.legs], robot.design.sensed + 4
@@ -29,7 +30,9 @@ def robot_mirror(robot: Robot) -> Mirror:
     if misses.max() > UNLIKE:
         name = [*["the trunk"] * 3, *anatomy.names][misses.argmax()]
         raise NoMirror(f"played in a mirror, {name} ends {np.degrees(misses.max()):.0f} degrees off")
-    return Mirror(sources.tolist(), np.flatnonzero(signs < 0).tolist(), np.flatnonzero(turns < 0).tolist())
+    everywhere = (robot.design.whole.control_twin(index) for index in range(len(robot.design.servos)))
+    flipped = [index for index, twin in enumerate(everywhere) if twin and twin[1] < 0]
+    return Mirror(sources.tolist(), np.flatnonzero(signs < 0).tolist(), flipped)
 
 
 def _played(robot: Robot, commands: Array) -> Array:

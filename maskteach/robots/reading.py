@@ -1,35 +1,42 @@
-"""A person's MJCF or URDF file as a MuJoCo model, with errors that name the cause."""
+"""A person's MJCF or URDF file as an MjSpec and its model, with errors that name the cause."""
 
-import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-from xml.etree import ElementTree
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element
 
 import mujoco
 
 from maskteach.errors import RunError
-from maskteach.robots.sources import parsed, refuse_code
+from maskteach.robots.meshes import mesh_file
+from maskteach.robots.sources import check_size, count_parts, parsed, refuse_code, text_of
+from maskteach.robots.urdf import keep_to_robot, speed_limits, urdf_spec
 
-MESH_FORMATS = (".stl", ".obj", ".msh")
 MOST_INCLUDES = 200
-_SCHEME = re.compile(r"(package|model|file)://")
+NO_MASS = 1e-10
+NO_INERTIA = 1e-12
+"""What a link gets that has none, so that MuJoCo compiles it and it can be mended."""
 
 
-def read_model(path: Path) -> Any:
+class RobotFile(NamedTuple):
+    spec: Any
+    model: Any
+    speeds: dict[str, float]
+    """The joints' limits of speed, by their names."""
+
+
+def read_robot(path: Path) -> RobotFile:
     root = parsed(path)
     if root.tag not in ("mujoco", "robot"):
         raise RunError(
             f"{path}: it starts with <{root.tag}>; give an MJCF file (<mujoco>) or a URDF (<robot>)"
         )
-    if any("xacro" in element.tag for element in root.iter()):
-        raise RunError(f"{path}: it has xacro macros; expand them first: xacro {path.name} > robot.urdf")
-    for file, each in _with_includes(path, root):
-        refuse_code(each, file)
+    if root.tag == "robot":
+        keep_to_robot(root, path)
+    check_size(_Survey(path).parts(path, root, path.parent, ()), path)
     try:
-        spec = _urdf_spec(path, root) if root.tag == "robot" else _mjcf_spec(path, root)
-        spec.compiler.fusestatic, spec.compiler.balanceinertia = False, True
-        return spec.compile()
+        spec = urdf_spec(root, path) if root.tag == "robot" else _mjcf_spec(root, path)
+        _loosen(spec)
+        return RobotFile(spec, _compiled(spec, path), speed_limits(root))
     except ValueError as cause:
         if isinstance(cause, RunError):
             raise
@@ -37,74 +44,67 @@ def read_model(path: Path) -> Any:
         raise RunError(f"{path}: MuJoCo cannot use it: {words}") from None
 
 
-def _with_includes(path: Path, root: ElementTree.Element) -> Iterator[tuple[Path, ElementTree.Element]]:
-    waiting, seen = [(path, root)], {path.resolve()}
-    while waiting and len(seen) < MOST_INCLUDES:
-        yield (found := waiting.pop())
-        for element in (*found[1].iter("include"), *found[1].iterfind("asset/model")):
-            name = element.get("file", "")
-            files = [each for folder in (path.parent, found[0].parent) if (each := folder / name).is_file()]
-            if not files:
-                raise RunError(f"{found[0]}: the file {name} that it includes is missing; put it beside it")
-            if files[0].resolve() not in seen:
-                seen.add(files[0].resolve())
-                waiting.append((files[0], parsed(files[0])))
-    if waiting:
-        raise RunError(f"{path}: it includes more than the limit of {MOST_INCLUDES} files")
+class _Survey:
+    """Looks through a file, and those that it includes or attaches, before MuJoCo does."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.files = path, 0
+
+    def parts(self, file: Path, root: Element, home: Path, above: tuple[Path, ...]) -> dict[str, int]:
+        self.files += 1
+        if file.resolve() in above:
+            raise RunError(f"{file}: it includes itself")
+        if self.files > MOST_INCLUDES:
+            raise RunError(f"{self.path}: it includes more than the limit of {MOST_INCLUDES} files")
+        refuse_code(root, file)
+        counts = count_parts(root)
+        attached = sum(count for kind, count in counts.items() if kind.startswith("<"))
+        for element in (*root.iter("include"), *root.iterfind("asset/model")):
+            name, is_model = element.get("file", "").replace("\\", "/"), element.tag == "model"
+            found = next((each for each in (home / name, file.parent / name) if each.is_file()), None)
+            if found is None:
+                raise RunError(f"{file}: the file {name} that it includes is missing; put it beside it")
+            inner = self.parts(
+                found, parsed(found), found.parent if is_model else home, (*above, file.resolve())
+            )
+            times = max(counts.get(f"<{element.get('name')}>", attached), 1) if is_model else 1
+            for kind, count in inner.items():
+                counts[kind] = counts.get(kind, 0) + times * count
+        return counts
 
 
-def _mjcf_spec(path: Path, root: ElementTree.Element) -> Any:
+def _mjcf_spec(root: Element, path: Path) -> Any:
     if path.suffix == ".xml":
-        spec = mujoco.MjSpec.from_file(str(path))
-    else:  # MuJoCo goes by the suffix
-        for include in root.iter("include"):
-            include.set("file", str(path.resolve().parent / include.get("file", "")))
-        spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, "unicode"))
-    for mesh in spec.meshes:
-        if mesh.file:
-            mesh.file = str(_found(path, mesh.file, spec.meshdir))
-    for material in spec.materials:  # pictures are of no use here, so none can be missed
-        material.textures = [""] * len(material.textures)
-    for texture in list(spec.textures):
-        spec.delete(texture)
+        return mujoco.MjSpec.from_file(str(path.resolve()))
+    for element in (*root.iter("include"), *root.iterfind("asset/model")):  # MuJoCo goes by the suffix
+        element.set("file", str(path.resolve().parent / element.get("file", "")))
+    spec = mujoco.MjSpec.from_string(text_of(root))
+    spec.modelfiledir = f"{path.resolve().parent}/"
     return spec
 
 
-def _urdf_spec(path: Path, root: ElementTree.Element) -> Any:
-    """A link's visual shapes stand in only where it has no collision shapes."""
-    folder = next((each.get("meshdir", "") for each in root.iterfind("mujoco/compiler")), "")
-    for element in root.findall("mujoco"):
-        root.remove(element)
-    for link in root.iterfind("link"):
-        has_own = link.find("collision") is not None
-        for visual in link.findall("visual"):
-            if has_own or visual.find("geometry/mesh") is not None:
-                link.remove(visual)
-            else:
-                visual.tag, visual.attrib = "collision", {}
-    for mesh in root.iterfind("link/collision/geometry/mesh"):
-        mesh.set("filename", str(_found(path, mesh.get("filename", ""), folder)))
-    ElementTree.SubElement(ElementTree.SubElement(root, "mujoco"), "compiler", strippath="false")
-    return mujoco.MjSpec.from_string(ElementTree.tostring(root, "unicode"))
+def _loosen(spec: Any) -> None:
+    """So that nothing stops it from compiling which is not needed, or can be mended."""
+    for material in spec.materials:
+        material.textures = [""] * len(material.textures)
+    for light in list(spec.lights):
+        spec.delete(light)
+    for texture in list(spec.textures):
+        spec.delete(texture)
+    spec.compiler.fusestatic = spec.compiler.discardvisual = spec.compiler.alignfree = False
+    for compiler in (spec.compiler, *(body.compiler for body in spec.bodies)):
+        compiler.boundmass = max(compiler.boundmass, NO_MASS)
+        compiler.boundinertia = max(compiler.boundinertia, NO_INERTIA)
 
 
-def _found(path: Path, name: str, folder: str) -> Path:
-    """A `package://` path is looked for in the folders around the file, as a ROS package lays them out."""
-    home, plain = path.resolve().parent, Path(_SCHEME.sub("", name).replace("\\", "/"))
-    places = [home / folder / plain]
-    if is_packaged := name.startswith(("package://", "model://")):
-        inner = Path(*plain.parts[1:])
-        places += [around / each for around in [home, *home.parents][:4] for each in (plain, inner)]
-    if (
-        found := next((each for each in [*places, home / folder / plain.name] if each.is_file()), None)
-    ) is None:
-        fix = (
-            f"package:// needs ROS; keep the file inside the folder of the package {plain.parts[0]}, or write "
-            "the mesh's path from this file"
-            if is_packaged
-            else f"there is no {places[0]}; copy the robot's whole folder"
-        )
-        raise RunError(f"{path}: the mesh {name} is missing: {fix}")
-    if found.suffix.lower() not in MESH_FORMATS:
-        raise RunError(f"{path}: MuJoCo cannot read the mesh {name}; convert it to STL or OBJ")
-    return found
+def _compiled(spec: Any, path: Path) -> Any:
+    """Meshes are searched for only if they are not where the file says."""
+    try:
+        return spec.compile()
+    except ValueError as cause:
+        if not any(words in str(cause).lower() for words in ("opening file", "decoder", "not found via")):
+            raise
+    for mesh in spec.meshes:
+        if mesh.file:
+            mesh.file = str(mesh_file(path, mesh.file, spec.meshdir))
+    return spec.compile()

@@ -91,7 +91,7 @@ class Simulations:
         if data is None:
             data = (self.design.rough if self._is_rough[row] else self.design).scratch
         mujoco.mj_resetDataKeyframe(model, data, 0)
-        data.time, data.qpos, data.qvel, data.act = 0, qpos, 0, 0
+        data.time, data.qpos, data.qvel = 0, qpos, 0
         mujoco.mj_forward(model, data)
         self._keep(row, model, data)
 
@@ -100,44 +100,49 @@ class Simulations:
         qvel = self._data[row].qvel if row in self._data else self.qvel[row]
         qvel[:2] += change
 
-    def step(self, rows: Array, controls: Array) -> Array:
-        """Makes one decision's physics steps, and gives how often MuJoCo warned in them: [rows, kinds of warning].
+    def step(self, rows: Array, controls: Array) -> tuple[Array, Array]:
+        """Makes one decision's physics steps.
 
         Args:
             rows: Each at most once.
             controls: [rows, physics steps, nu].
+
+        Returns:
+            The sensors' values, [rows, physics steps, values], and how often MuJoCo warned, [rows, kinds of warning].
         """
         # Each decision starts the solver afresh, so a robot's next state follows from its pose and velocities alone.
         self._warm_starts[rows] = 0
-        if not self._models:
-            return self._step_in(self._flat, rows, controls)
+        sensors = np.empty((*controls.shape[:2], self.sensors.shape[1]))
         warned = np.zeros((len(rows), self._flat.warning.shape[1]), int)
         has_data, is_rough = self._has_data[rows], self._is_rough[rows]
         on_flat, on_rough = ~has_data & ~is_rough, ~has_data & is_rough
-        if on_flat.any():
-            warned[on_flat] = self._step_in(self._flat, rows[on_flat], controls[on_flat])
+        if on_flat.all():
+            sensors, warned = self._step_in(self._flat, rows, controls)
+        elif on_flat.any():
+            sensors[on_flat], warned[on_flat] = self._step_in(self._flat, rows[on_flat], controls[on_flat])
         if on_rough.any():
-            warned[on_rough] = self._step_on_rough(rows[on_rough], controls[on_rough])
+            sensors[on_rough], warned[on_rough] = self._step_on_rough(rows[on_rough], controls[on_rough])
         for at in has_data.nonzero()[0]:
-            warned[at] = self._step_own_data(rows[at], controls[at])
-        return warned
+            sensors[at], warned[at] = self._step_own_data(rows[at], controls[at])
+        self.sensors[rows] = sensors[:, -1]
+        return sensors, warned
 
-    def _step_in(self, batch: Any, rows: Array, controls: Array) -> Array:
-        sensors = batch.bind("sensordata")  # a batch fills only what has been asked for
+    def _step_in(self, batch: Any, rows: Array, controls: Array) -> tuple[Array, Array]:
         batch.warning[rows] = 0
         order = rows.argsort()
         try:
-            batch.rollout(controls.shape[1], controls[order], record=(), ids=rows[order])
+            recorded = batch.rollout(
+                controls.shape[1], controls[order], record=("sensordata",), ids=rows[order]
+            )
         except SimulationError as cause:
             raise RunError(f"MuJoCo cannot step the robot: {batch.error(int(cause.ids[0]))}") from None
-        self.sensors[rows] = sensors[rows]
-        return np.asarray(batch.warning[rows, :, 1])
+        return recorded["sensordata"][order.argsort()], np.asarray(batch.warning[rows, :, 1])
 
     @cached_property
     def _rough(self) -> Any:
         return Batch(self.design.rough.model, self._flat.nsim, self._flat.nthread)
 
-    def _step_on_rough(self, rows: Array, controls: Array) -> Array:
+    def _step_on_rough(self, rows: Array, controls: Array) -> tuple[Array, Array]:
         if self._has_new_models:
             models = [self.design.rough.model] * self._flat.nsim
             for row in self._is_rough.nonzero()[0].tolist():
@@ -145,20 +150,21 @@ class Simulations:
             self._rough.set_models(models)
             self._has_new_models = False
         self._rough.state[rows] = self._flat.state[rows]
-        warned = self._step_in(self._rough, rows, controls)
+        results = self._step_in(self._rough, rows, controls)
         self._flat.state[rows] = self._rough.state[rows]
-        return warned
+        return results
 
-    def _step_own_data(self, row: int, controls: Array) -> Array:
+    def _step_own_data(self, row: int, controls: Array) -> tuple[Array, Array]:
         model, data = self._models[row], self._data[row]
         data.qacc_warmstart, data.warning.number[:] = 0, 0
-        for control in controls:
-            data.ctrl = control
-            mujoco.mj_step(model, data)
-            if data.warning.number.any():  # as a batch does
-                break
+        sensors = np.empty((len(controls), model.nsensordata))
+        for step, control in enumerate(controls):
+            if not data.warning.number.any():  # as in a batch
+                data.ctrl = control
+                mujoco.mj_step(model, data)
+            sensors[step] = data.sensordata
         self._keep(row, model, data)
-        return np.array(data.warning.number)
+        return sensors, np.array(data.warning.number)
 
     def _keep(self, row: int, model: Any, data: Any) -> None:
         mujoco.mj_getState(model, data, self._flat.state[row], STATE)

@@ -12,14 +12,15 @@ from maskteach.files.fields import fold, parse_number
 
 ROUGHEST = 0.25
 """The highest bumps, as a share of the stance's height."""
+LONGEST_DELAY = 0.1
 _SERVO_FIELDS = "actuator_gainprm", "actuator_biasprm", "actuator_forcerange"
-MODEL_FIELDS = ("body_mass", "body_inertia", "geom_friction", *_SERVO_FIELDS)
+MODEL_FIELDS = ("body_mass", "body_inertia", "geom_friction", "pair_friction", *_SERVO_FIELDS)
 """What a task changes in a model on flat ground."""
 _LIMITS = {
     "mass": (0.7, 3.0),
     "friction": (0.05, 3.0),
     "strength": (0.1, 3.0),
-    "delay": (0.0, 0.02),
+    "delay": (0.0, LONGEST_DELAY),
     "noise": (0.0, 10.0),
     "pushes": (0.0, 10.0),
     "rough": (0.0, ROUGHEST),
@@ -30,7 +31,8 @@ _LIMITS = {
 class Task:
     mass: float = 1.0
     """Times the robot's own. The difference is put on the trunk."""
-    friction: float = 0.8
+    friction: float | None = None
+    """None leaves it as the file says."""
     strength: float = 1.0
     """Times the servos' gains and greatest torques."""
     delay: float = 0.0
@@ -54,10 +56,12 @@ class Task:
 
     def apply(self, model: Any, plain: Any, data: Any) -> None:
         """Makes `model` what `plain` is under this task. `data` is overwritten."""
-        load = (self.mass - 1) * plain.body_subtreemass[1]
-        share = max(1 + load / plain.body_mass[1], 0.1)
-        model.body_mass[1], model.body_inertia[1] = share * plain.body_mass[1], share * plain.body_inertia[1]
-        model.geom_friction[model.geom_contype > 0, 0] = self.friction
+        trunk = int(np.argmax(plain.body_mass * (plain.body_weldid == 1)))
+        share = max(1 + (self.mass - 1) * plain.body_subtreemass[1] / plain.body_mass[trunk], 0.1)
+        model.body_mass[trunk] = share * plain.body_mass[trunk]
+        model.body_inertia[trunk] = share * plain.body_inertia[trunk]
+        model.geom_friction[:, 0] = self.friction or plain.geom_friction[:, 0]
+        model.pair_friction[:, :2] = self.friction or plain.pair_friction[:, :2]
         for name in _SERVO_FIELDS:
             getattr(model, name)[:] = self.strength * getattr(plain, name)
         model.hfield_data[:] = self.rough / ROUGHEST * plain.hfield_data
@@ -68,7 +72,7 @@ def sample_task(rng: np.random.Generator, pace: float) -> dict[str, float]:
     """`pace` is the robot's usual speed. A third of the tasks have rough ground."""
     lows, highs = (
         (0.9, 0.4, 0.8, 0, 0, 0, 0),
-        (1.3, 1.2, 1.2, 0.02, 1, 0.5 * pace, 0.08 * (rng.random() < 1 / 3)),
+        (1.3, 1.2, 1.2, 0.06, 1, 0.5 * pace, 0.08 * (rng.random() < 1 / 3)),
     )
     values = rng.uniform(lows, highs).round(3).tolist()
     return {each.name: value for each, value in zip(fields(Task), values, strict=True)}

@@ -58,12 +58,13 @@ def self_contained(config: Config, saved: Config | None = None) -> Config:
     if config.env != ROBOT_ID:
         return config
     require_mujoco()
-    from maskteach.robots.preparing import is_same_robot, prepared
+    from maskteach.robots.preparing import storable
+    from maskteach.robots.sameness import is_same_robot
 
     kwargs = {fold(key): value for key, value in config.env_kwargs.items()}
     source = str(kwargs.get("robot", DEFAULT))
     kept = saved.env_kwargs.get("robot") if saved and saved.env == ROBOT_ID else None
-    text = kept if kept and is_same_robot(source, str(kept)) else prepared(source).text
+    text = kept if kept and is_same_robot(source, str(kept)) else storable(source).text
     return config.changed({"env_kwargs": kwargs | {"robot": text}})
 
 

@@ -167,19 +167,20 @@ def _body_draft(env_id: str, kwargs: dict[str, Any]) -> _Draft:
 def _robot_draft(source: str) -> _Draft:
     require_mujoco()
     from maskteach.robots.env import Robot
-    from maskteach.robots.preparing import prepared
-    from maskteach.runs.robot_starter import robot_starter
+    from maskteach.robots.preparing import storable
+    from maskteach.runs.robot_starter import robot_starter, servo_lines
 
-    text, notes = prepared(source)
-    found = robot_starter(Robot(text))
+    text, notes = storable(source)
+    robot = Robot(text)
+    found, is_upright = robot_starter(robot), len(robot.anatomy.legs) <= 2
     blanks = {
         "env": ROBOT_ID,
-        "kwargs": f"env_kwargs: {{robot: {PREPARED}}}",
+        "kwargs": "\n".join(["env_kwargs:", f"  robot: {PREPARED}", *servo_lines(robot.design)]),
         "wrappers": _TOWARDS_HARDWARE.rstrip(),
         "more": f"show: [phase, steps]\nbins: {BODY_BINS}\n",
-        "steps": 400_000 if found.joints <= 18 else 2_000_000,
+        "steps": 1_200_000 if is_upright or found.joints > 18 else 400_000,
         "kind": "robots",
-        "learning": FOR_ROBOTS,
+        "learning": FOR_ROBOTS.replace("gamma: 0.95", "gamma: 0.97") if is_upright else FOR_ROBOTS,
     }
     lesson = _BODY_LESSON.format(env=_env_line(ROBOT_ID)) + found.head + found.phases
     return _Draft(blanks, {"lesson.yaml": lesson, PREPARED: text}, notes + found.notes)

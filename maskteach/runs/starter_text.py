@@ -79,7 +79,8 @@ def joint_lines(anatomy: "Anatomy", settings: dict[int, str]) -> list[str]:
     opposites, entries, merged = anatomy.opposites(), {}, {}
     for index, how in settings.items():
         control = anatomy.controls[index]
-        limits = listed(np.degrees(control.limits or (-np.pi, np.pi)).round() + 0.0)
+        ends = np.array(control.limits or (-np.pi, np.pi))
+        limits = listed((np.degrees(ends) if control.is_angle else 1000 * ends).round() + 0.0)
         entries[anatomy.names[index]] = f"limits: {limits}, {how}" + ", opposite: true" * (
             control.joint in opposites
         )
@@ -94,7 +95,11 @@ def joint_lines(anatomy: "Anatomy", settings: dict[int, str]) -> list[str]:
 
 def example_phases(anatomy: "Anatomy") -> str:
     side = f"{anatomy.roles['swinging'][0]}_" if anatomy.roles else ""
-    hinges = [at for at, each in enumerate(anatomy.controls) if each.is_angle and each.kind != "actuator"]
+    hinges = [
+        at
+        for at, each in enumerate(anatomy.controls)
+        if each.is_angle and each.kind in ("motor", "position servo")
+    ]
     if not hinges:
         return _PHASES[: _PHASES.index("  # lift")].format()
     index = next((each for each in reversed(hinges) if anatomy.names[each].startswith(side)), hinges[0])
