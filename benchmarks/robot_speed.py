@@ -22,7 +22,8 @@ from published_robots import WHEELS, published
 
 from maskteach.parallel.vec_env import RunVecEnv
 from maskteach.robots import ROBOT_ID
-from maskteach.runs.building import make_env, self_contained
+from maskteach.runs.building import make_env
+from maskteach.runs.robot_settings import self_contained
 from maskteach.runs.config import Config
 
 DECISIONS = 20_480

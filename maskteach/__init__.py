@@ -6,6 +6,7 @@ Names load on first use, so that importing the package does not import torch.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import maskteach.robots  # noqa: F401 (registers its env)
 from maskteach.errors import LessonError, MaskError, RunError
 
 if TYPE_CHECKING:

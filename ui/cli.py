@@ -17,6 +17,7 @@ from maskteach.ui.commands.graduate import graduate
 from maskteach.ui.commands.init import init
 from maskteach.ui.commands.play import play
 from maskteach.ui.commands.preview import preview
+from maskteach.ui.commands.rehearse import rehearse
 from maskteach.ui.commands.teach import teach
 from maskteach.ui.commands.train import train
 from maskteach.ui.commands.tune import tune
@@ -30,7 +31,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (teach, train, evaluate, preview, check, init, tune, compare, collect, export, graduate, play):
+for command in (teach, train, evaluate, preview, check, init, tune, compare, collect, export, rehearse, graduate, play):
     app.command()(naming_env_faults(command))
 
 

@@ -1,6 +1,5 @@
 """Wrappers for any env."""
 
-import maskteach.robots  # noqa: F401 (registers its env)
 from maskteach.bodies.body import Body
 from maskteach.envs.actions import ActionDtype, ActionRepeat, AddSelector, BinActions
 from maskteach.envs.masks import MaskFrom

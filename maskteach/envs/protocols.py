@@ -86,6 +86,12 @@ class TakesShoves(Protocol):
 
 
 @runtime_checkable
+class LogsWear(Protocol):
+    def wear_log(self) -> Any:
+        """An object whose `add(info)` takes each step's info, and whose `figures()` say what they did to the machine."""
+
+
+@runtime_checkable
 class NamesCommands(Protocol):
     def underlying_actions(self) -> Sequence[Array | None]:
         """For each action dimension, the command that each choice stands for; None if it does nothing."""

@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from maskteach.envs.protocols import Task, has_time_limit, metadata_of
+from maskteach.envs.protocols import LogsWear, Task, has_time_limit, metadata_of, offered
 from maskteach.errors import InputError, RunError, suggest
 from maskteach.evaluation.episodes import (
     NO_VERDICT,
@@ -34,7 +34,8 @@ from maskteach.rollout.acting import drawing_from
 from maskteach.rollout.cycles import Cycle, trace, usual_cycles
 from maskteach.rollout.diagnosis import diagnose
 from maskteach.rollout.drawing import record_gif
-from maskteach.rollout.play import Actor, Episode, Player, summarize
+from maskteach.rollout.play import Actor, EnvSlot, Episode, Player, summarize
+from maskteach.runs.acting import BaseAgent
 from maskteach.runs.adapters import adapter_of
 from maskteach.runs.agent import Agent
 from maskteach.runs.watching import is_deterministic
@@ -55,7 +56,7 @@ def on_stock_env(agent: Agent) -> Agent:
 
 
 def evaluate(
-    agent: Agent, episodes: int, seed: int = SCORING_SEED, sample: bool = False, info: Sequence[str] = ()
+    agent: BaseAgent, episodes: int, seed: int = SCORING_SEED, sample: bool = False, info: Sequence[str] = ()
 ) -> dict[str, Any]:
     """Episode i uses the seed `seed + i`. Actions are deterministic, unless `sample`. `info` names keys to report."""
     log = InfoLog(info)
@@ -64,13 +65,23 @@ def evaluate(
         envs = [stack.enter_context(agent.make_env()) for _ in range(count)]
         act = partial(agent.choose, deterministic=not sample)
         player = _player(agent, envs, act)
-        played = player.play(range(seed, seed + episodes), act, log.see if info else None)
+        machine = offered(envs[0], LogsWear)
+        wear = machine.wear_log() if machine else None
+
+        def watch(slot: EnvSlot) -> None:
+            if info:
+                log.see(slot)
+            if wear and slot.episode.decisions:
+                wear.add(slot.episode.info)
+
+        played = player.play(range(seed, seed + episodes), act, watch)
         how: dict[str, Any] = {"seed": seed, "env": agent.config.env, "actions": MODES[sample]}
         how["diagnosis"] = diagnose(player, played, player.take_tally())
+        how |= {"wear": wear.figures()} if wear else {}
         return summarize(played, envs[0]) | how | ({"info": log.figures()} if info else {})
 
 
-def _player(agent: Agent, envs: Sequence[Env], act: Actor) -> Player:
+def _player(agent: BaseAgent, envs: Sequence[Env], act: Actor) -> Player:
     """One in which partners, and agents whose choice was claimed, choose as `act` does."""
     player = agent.player(envs)
     player.choose_again = act
@@ -183,6 +194,12 @@ def record(agent: Agent, seed: int, path: Path, task: Task | None = None, sample
     with closing(task_env(agent, task or {}, "rgb_array")) as env, drawing_from(seed):
         act = partial(agent.choose, deterministic=not sample)
         return record_gif(_player(agent, [env], act), act, seed, path)
+
+
+def record_as_is(agent: BaseAgent, seed: int, path: Path) -> Episode:
+    """As `record`, for any agent, on the env that it makes itself."""
+    with closing(agent.make_env("rgb_array")) as env:
+        return record_gif(_player(agent, [env], agent.choose), agent.choose, seed, path)
 
 
 def record_preview(agent: Agent, seed: int, path: Path, limit: int) -> Episode:

@@ -12,7 +12,8 @@ from maskteach.evaluation.scores import evaluate, with_other_mode
 from maskteach.lesson.loading import checksum_text
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.agent import Agent
-from maskteach.runs.building import config_lesson, self_contained
+from maskteach.runs.building import config_lesson
+from maskteach.runs.robot_settings import self_contained
 from maskteach.runs.config import Config
 from maskteach.training.trainer import Trainer
 

@@ -168,7 +168,7 @@ class Design:
         joints = list(self.servos)
         held = [name for at, name in enumerate(joints) if at not in self.driven]
         found = _columns({joints[at]: self.servos[joints[at]] for at in self.driven})
-        found |= {"rate": 1 / DECISION, "observed": len(self.observed)}
+        found |= {"rate": 1 / DECISION, "observed": len(self.observed), "height": self.height}
         return found | {"held": _columns({name: self.servos[name] for name in held})}
 
     @cached_property

@@ -26,7 +26,7 @@ from maskteach.lesson.task import task_only
 from maskteach.masks.survey import BYSTANDERS, Env, layers
 from maskteach.parallel.spawning import inherit_env
 from maskteach.robots import ROBOT_ID
-from maskteach.robots.sources import DEFAULT, require_mujoco
+from maskteach.robots.sources import require_mujoco
 from maskteach.runs.adapters import adapter_of
 from maskteach.runs.arguments import fitted, fitted_to_env
 from maskteach.runs.config import Config
@@ -48,24 +48,6 @@ def _look_beside(config: Config) -> None:
     for folder in (Path.cwd(), Path(config._source.name).resolve().parent if config._source.name else None):
         if folder and str(folder) not in sys.path:
             sys.path.append(str(folder))
-
-
-def self_contained(config: Config, saved: Config | None = None) -> Config:
-    """With the text of its robot in place of the file's name, so that it holds on any machine.
-
-    `saved` is the config of a run that goes on. If that has the same robot, it stays as it was prepared then.
-    """
-    if config.env != ROBOT_ID:
-        return config
-    require_mujoco()
-    from maskteach.robots.preparing import storable
-    from maskteach.robots.sameness import is_same_robot
-
-    kwargs = {fold(key): value for key, value in config.env_kwargs.items()}
-    source = str(kwargs.get("robot", DEFAULT))
-    kept = saved.env_kwargs.get("robot") if saved and saved.env == ROBOT_ID else None
-    text = kept if kept and is_same_robot(source, str(kept)) else storable(source).text
-    return config.changed({"env_kwargs": kwargs | {"robot": text}})
 
 
 def make_env(config: Config, render_mode: str | None = None, stage: int = 0) -> Env:

@@ -10,6 +10,7 @@ from maskteach.files.fields import fold
 from maskteach.lesson.loading import SHIPPED, load_lesson, names_code, shipped_files
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.config import Config, load_config, path_in
+from maskteach.runs.robot_settings import fitted_to_lessons, with_drives
 from maskteach.teaching import can_show
 
 DEFAULT = "walk"
@@ -20,8 +21,8 @@ FOR_DRAFTS = ("walk", "walker-plain")
 def config_for(config: str | None, lesson: str | None, learner: str | None = None) -> Config:
     """The given config with the given lesson and learner. Without a config, a shipped one that suits them."""
     if learner is None:
-        return _config_for(config, lesson)
-    plain = _config_for(config, lesson).changed({"learner": learner}, "the flags")
+        return fitted_to_lessons(_config_for(config, lesson))
+    plain = fitted_to_lessons(_config_for(config, lesson)).changed({"learner": learner}, "the flags")
     tuned = [
         each
         for each in _shipped().values()
@@ -53,7 +54,7 @@ def _config_for(config: str | None, lesson: str | None) -> Config:
 def config_for_lesson(lesson: Lesson) -> Config:
     """The settings for a lesson that comes without a config: those that it names, or shipped ones that suit it."""
     if lesson.config:
-        return _named_by(lesson)
+        return with_drives(_named_by(lesson), lesson)
     if ":" in lesson.env:
         raise lesson.error(
             ("env",), "a lesson cannot import a module; name this env in a config or with --env"
@@ -79,9 +80,9 @@ def _named_by(lesson: Lesson) -> Config:
 def with_lesson(config: Config, lesson: str) -> Config:
     """That lesson, or `none`, at every stage."""
     if lesson.lower() == "none":
-        return without_lesson(config)
+        return fitted_to_lessons(without_lesson(config))
     stages = [stage.model_dump() | {"lesson": None} for stage in config.stages]
-    return config.changed({"lesson": lesson, "task_only": False, "stages": stages})
+    return fitted_to_lessons(config.changed({"lesson": lesson, "task_only": False, "stages": stages}))
 
 
 def _shipped_for(lesson: Lesson) -> Config:

@@ -15,7 +15,8 @@ from maskteach.lesson.loading import lesson_text, names_code
 from maskteach.lesson.schema import Lesson
 from maskteach.lesson.task import scoring
 from maskteach.parallel.env_workers import WorkerError
-from maskteach.runs.building import config_lesson, lesson_name, self_contained
+from maskteach.runs.building import config_lesson, lesson_name
+from maskteach.runs.robot_settings import self_contained
 from maskteach.runs.config import Config
 from maskteach.runs.folder import UNFINISHED, RunFolder
 from maskteach.runs.onboard import check_onboard

@@ -25,6 +25,7 @@ from maskteach.runs.adapters.base import settled
 from maskteach.runs.building import make_env, options_for
 from maskteach.runs.config import Config
 from maskteach.runs.model import make_model, restore, take_snapshot
+from maskteach.runs.robot_settings import check_targets
 from maskteach.runs.onboard import check_onboard, hide_from_actor, unsensed_inputs
 from maskteach.runs.record import StepCount
 from maskteach.runs.snapshot import Metadata, Snapshot
@@ -68,6 +69,7 @@ class TrainingStack:
                     ("retry",), "one member of a team cannot play its episode again; remove it"
                 )
             check_onboard(config, lesson, self.metadata)
+            check_targets(config, lesson)
             metrics = self.metadata.get("episode_metrics", {})
             self.monitor = TrainingMonitor(self.taught, self.config, list(metrics))
             self.model = make_model(self.config, self.monitor, self.monitor, self._learning_rate)

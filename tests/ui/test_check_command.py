@@ -85,9 +85,9 @@ for arguments in (["my.yaml"], ["taxi", "--env", "Taxi-v4", "--episodes", "1"]):
     try:
         main(["check", *arguments])
     except SystemExit as exit:
-        print(exit.code, sorted({"gymnasium", "torch", "stranger"} & set(sys.modules)))
+        print(exit.code, sorted({"torch", "mujoco", "stranger"} & set(sys.modules)))
 """
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
-    assert [line for line in result.stdout.splitlines() if line[0] == "0"] == ["0 []", "0 ['gymnasium']"], (
+    assert [line for line in result.stdout.splitlines() if line[0] == "0"] == ["0 []", "0 []"], (
         result.stderr
     )

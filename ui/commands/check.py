@@ -79,11 +79,13 @@ def _play(
     from maskteach.runs.config import Config
     from maskteach.runs.defaults import config_for, with_lesson
     from maskteach.runs.onboard import check_onboard
+    from maskteach.runs.robot_settings import check_targets
 
     settings = config_for(config, name) if env is None else with_lesson(Config(env=env), name)
     teaching = lesson or config_lesson(settings)
     with make_env(settings) as made, warnings.catch_warnings(record=True, action="always") as caught:
         check_onboard(settings, teaching, metadata_of(made))
+        check_targets(settings, teaching)
         findings, sources = rollout_findings(teaching, made, options_for(settings, teaching), seeds, steps)
     said = dict.fromkeys(str(each.message) for each in caught if each.category is UserWarning)
     warned = [Finding(text) for text in said if not any(text in each.message for each in findings)]

@@ -159,6 +159,7 @@ def _with_hints(agent: "Agent", result: dict[str, Any], fit: Path | None) -> str
     from maskteach.ui.diagnosis import diagnosis_lines
     from maskteach.ui.ranges import hint_lines, range_table
     from maskteach.ui.scores import info_table, listing
+    from maskteach.ui.wear import wear_report
 
     lesson = agent.snapshot.lesson
     hints = find_hints(lesson, result["ranges"]) if lesson else []
@@ -176,6 +177,8 @@ def _with_hints(agent: "Agent", result: dict[str, Any], fit: Path | None) -> str
     ]
     if result["ranges"]:
         parts.append(range_table(result["ranges"]))
+    if "wear" in result:
+        parts.append(wear_report(result["wear"]))
     if hints:
         parts.append(hint_lines(hints) + ("" if fit else "\n--fit FILE writes the lesson with them moved."))
     return "\n\n".join(parts)

@@ -42,13 +42,17 @@ def info_keys(given: list[str] | None) -> tuple[str, ...]:
 
 def give_orders(agent: "Agent", given: list[str] | None) -> None:
     """In a way that holds in every process that plays this agent."""
+    agent.update(replace(agent.snapshot, orders=read_orders(given)))
+
+
+def read_orders(given: list[str] | None) -> dict[str, list[str]]:
     orders = {}
     for each in given or ():
         name, sign, values = each.partition("=")
         if not sign or name in orders:
             raise InputError(f"--order: write each order once, as NAME=VALUE, not {each!r}")
         orders[name] = values.split(",")
-    agent.update(replace(agent.snapshot, orders=orders))
+    return orders
 
 
 def open_agent(run: Path | None, last: bool, allow_import: bool) -> tuple[Path, "Agent"]:
