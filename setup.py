@@ -18,6 +18,6 @@ setup(
     package_dir={"maskteach": "maskteach", "walker_env": "walker_env", **moved},
     package_data={
         "maskteach": ["py.typed"],
-        "maskteach.lessons": ["*.yaml", "*/*.yaml", "*/*/*.yaml", "robots/*.xml", "trained/**/*"],
+        "maskteach.lessons": ["*.yaml", "*/*.yaml", "*/*/*.yaml", "robots/*", "trained/**/*"],
     },
 )

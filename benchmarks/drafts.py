@@ -53,7 +53,11 @@ def figures(agent: Agent, episodes: int) -> dict[str, float]:
     found = scores | scores["diagnosis"]
     diagonals = [value for pair, value in found.get("together", {}).items() if _is_diagonal(pair)]
     found |= {"diagonal_feet": min(diagonals)} if diagonals else {}
-    names = ("mean_return", "distance", "falls", "lead_swaps", "flight", "diagonal_feet")
+    wear = scores.get("wear", {})
+    for key in ("at_stop", "at_torque_limit") if wear else ():
+        found[key] = max(joint[key] for joint in wear["joints"].values())
+    found |= {"self_contact": wear["self_contact"]} if wear else {}
+    names = ("at_stop", "at_torque_limit", "self_contact", "mean_return", "distance", "falls", "lead_swaps", "flight", "diagonal_feet")
     return {name: round(found[name], 3) for name in found if name in names or name.endswith("_miss")}
 
 

@@ -83,3 +83,22 @@ def biped(more=""):
         '<mujoco><default><geom type="capsule" size="0.02"/><joint axis="0 1 0"/></default>'
         f'<worldbody><body><geom type="box" size=".05 .08 .1" pos="0 0 .05"/>{legs}</body></worldbody>{more}</mujoco>'
     )
+
+
+HIP = '<body pos="{at} 0"><joint name="{n}_hip" range="-30 100"/><geom fromto="0 0 0 0 0 -.12"/>'
+KNEE = '<body pos="0 0 -.12"><joint name="{n}_knee" range="-150 0"/>'
+SHIN = '<geom fromto="0 0 0 0 0 -.12"/>'
+
+
+def each_leg(text):
+    places = {"FL": ".15 .08", "FR": ".15 -.08", "RL": "-.15 .08", "RR": "-.15 -.08"}
+    return "".join(text.format(n=name, at=at) for name, at in places.items())
+
+
+def dog(leg=HIP + KNEE + SHIN, more="", trunk=""):
+    """An MJCF quadruped. `leg` leaves two bodies open."""
+    return (
+        '<mujoco><default><joint axis="0 1 0"/><geom type="capsule" size=".012" mass=".1"/></default><worldbody>'
+        '<body name="trunk"><freejoint/><geom type="box" size=".15 .06 .03" mass="2"/>'
+        f"{trunk}{each_leg(leg + '</body></body>')}</body></worldbody>{more}</mujoco>"
+    )
