@@ -57,7 +57,17 @@ def figures(agent: Agent, episodes: int) -> dict[str, float]:
     for key in ("at_stop", "at_torque_limit") if wear else ():
         found[key] = max(joint[key] for joint in wear["joints"].values())
     found |= {"self_contact": wear["self_contact"]} if wear else {}
-    names = ("at_stop", "at_torque_limit", "self_contact", "mean_return", "distance", "falls", "lead_swaps", "flight", "diagonal_feet")
+    names = (
+        "at_stop",
+        "at_torque_limit",
+        "self_contact",
+        "mean_return",
+        "distance",
+        "falls",
+        "lead_swaps",
+        "flight",
+        "diagonal_feet",
+    )
     return {name: round(found[name], 3) for name in found if name in names or name.endswith("_miss")}
 
 

@@ -80,7 +80,9 @@ def is_as_written(path: Path, robot: Robot) -> bool:
     for name, servo in robot.design.servos.items():
         joint = own.joint(name)
         is_same.append(np.allclose(joint.range, model.joint(name).range, 1e-4, 1e-5))
-        is_same.append(not own.jnt_actfrclimited[joint.id] or servo.torques[1] <= own.jnt_actfrcrange[joint.id, 1] + 1e-3)
+        is_same.append(
+            not own.jnt_actfrclimited[joint.id] or servo.torques[1] <= own.jnt_actfrcrange[joint.id, 1] + 1e-3
+        )
     return all(is_same)
 
 
@@ -92,7 +94,10 @@ def tried(name: str) -> dict[str, Any]:
         return {"robot": name, "refused": str(error).removeprefix(f"{path}: ")}
     seconds, robot = time.process_time() - began, Robot(files[PREPARED])
     robot.reset(seed=0)
-    infos = [robot.step(np.zeros(robot.action_space.shape or ()))[4] for _ in range(50 if len(robot.anatomy.legs) > 2 else 15)]
+    infos = [
+        robot.step(np.zeros(robot.action_space.shape or ()))[4]
+        for _ in range(50 if len(robot.anatomy.legs) > 2 else 15)
+    ]
     return {
         "robot": name,
         "kg": round(float(robot.design.model.body_subtreemass[1]), 1),
@@ -112,7 +117,10 @@ def main() -> None:
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
     rows = list(map(tried, args.names))
-    groups = {"taken": [row for row in rows if "kg" in row], "refused": [row for row in rows if "kg" not in row]}
+    groups = {
+        "taken": [row for row in rows if "kg" in row],
+        "refused": [row for row in rows if "kg" not in row],
+    }
     report({name: group for name, group in groups.items() if group}, args.json)
 
 

@@ -23,8 +23,8 @@ from published_robots import WHEELS, published
 from maskteach.parallel.vec_env import RunVecEnv
 from maskteach.robots import ROBOT_ID
 from maskteach.runs.building import make_env
-from maskteach.runs.robot_settings import self_contained
 from maskteach.runs.config import Config
+from maskteach.runs.robot_settings import self_contained
 
 DECISIONS = 20_480
 SPREAD = 0.25

@@ -31,7 +31,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (teach, train, evaluate, preview, check, init, tune, compare, collect, export, rehearse, graduate, play):
+for command in (
+    teach,
+    train,
+    evaluate,
+    preview,
+    check,
+    init,
+    tune,
+    compare,
+    collect,
+    export,
+    rehearse,
+    graduate,
+    play,
+):
     app.command()(naming_env_faults(command))
 
 

@@ -13,8 +13,8 @@ from maskteach.lesson.loading import checksum_text
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.agent import Agent
 from maskteach.runs.building import config_lesson
-from maskteach.runs.robot_settings import self_contained
 from maskteach.runs.config import Config
+from maskteach.runs.robot_settings import self_contained
 from maskteach.training.trainer import Trainer
 
 

@@ -19,7 +19,6 @@ from maskteach.envs.guard import post_guards
 from maskteach.envs.observations import suits_sb3
 from maskteach.envs.statistics import Statistics, read_statistics, write_statistics
 from maskteach.errors import InputError, LessonError, RunError, suggest
-from maskteach.files.fields import fold
 from maskteach.lesson.loading import SHIPPED, find_file, lesson_from_data, load_lesson, names_code
 from maskteach.lesson.schema import Lesson
 from maskteach.lesson.task import task_only

@@ -8,9 +8,9 @@ from maskteach.lesson.loading import names_code
 from maskteach.lesson.schema import Lesson
 from maskteach.lesson.widening import unwidened
 from maskteach.runs.building import config_lesson
-from maskteach.runs.robot_settings import self_contained
 from maskteach.runs.config import Config
 from maskteach.runs.folder import RunFolder
+from maskteach.runs.robot_settings import self_contained
 
 TAKEN_UP = (
     "steps",

@@ -67,14 +67,19 @@ def check_targets(config: Config, lesson: object) -> None:
         return
     from maskteach.robots.design import design_of
 
-    design, names = design_of(str(kwargs.get("robot", DEFAULT)), kwargs["servos"], kwargs.get("drives", ())), Names(lesson)
+    design, names = (
+        design_of(str(kwargs.get("robot", DEFAULT)), kwargs["servos"], kwargs.get("drives", ())),
+        Names(lesson),
+    )
     servos = list(zip(design.servos.values(), design.prepared_servos.values(), strict=True))
     for action, at in zip(lesson.actions[-len(design.driven) :], design.driven.tolist(), strict=False):
         entry, (servo, before) = names.joint_entry(action.name), servos[at]
         stated = lesson.joints[entry].targets if entry in lesson.joints else None
         targets = (servo.stance + np.array([-1, 1]) * servo.reach) * design.units[at]
         if stated and servo.reach != before.reach and not np.allclose(stated, targets, 0, 0.5):
-            message = f"the config's `reach` gives {action.name} other ones; write {targets.round(1).tolist()}"
+            message = (
+                f"the config's `reach` gives {action.name} other ones; write {targets.round(1).tolist()}"
+            )
             raise lesson.error(("joints", entry, "targets"), message)
 
 
@@ -87,5 +92,9 @@ def on_own_file(config: Config, file: str, seconds: float | None) -> tuple[Confi
     from maskteach.robots.preparing import as_written
 
     kwargs = _kwargs(config)
-    text, notes = as_written(file, design_of(str(kwargs.get("robot", DEFAULT)), kwargs.pop("servos", None)).servos)
-    return config.changed({"env_kwargs": kwargs | {"robot": text} | ({"seconds": seconds} if seconds else {})}), notes
+    text, notes = as_written(
+        file, design_of(str(kwargs.get("robot", DEFAULT)), kwargs.pop("servos", None)).servos
+    )
+    return config.changed(
+        {"env_kwargs": kwargs | {"robot": text} | ({"seconds": seconds} if seconds else {})}
+    ), notes

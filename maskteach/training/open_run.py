@@ -16,12 +16,12 @@ from maskteach.lesson.schema import Lesson
 from maskteach.lesson.task import scoring
 from maskteach.parallel.env_workers import WorkerError
 from maskteach.runs.building import config_lesson, lesson_name
-from maskteach.runs.robot_settings import self_contained
 from maskteach.runs.config import Config
 from maskteach.runs.folder import UNFINISHED, RunFolder
 from maskteach.runs.onboard import check_onboard
 from maskteach.runs.plan import Origin
 from maskteach.runs.record import StepCount
+from maskteach.runs.robot_settings import self_contained
 from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.teaching import Teaching
 from maskteach.training.learner import Learner

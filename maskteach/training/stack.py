@@ -25,9 +25,9 @@ from maskteach.runs.adapters.base import settled
 from maskteach.runs.building import make_env, options_for
 from maskteach.runs.config import Config
 from maskteach.runs.model import make_model, restore, take_snapshot
-from maskteach.runs.robot_settings import check_targets
 from maskteach.runs.onboard import check_onboard, hide_from_actor, unsensed_inputs
 from maskteach.runs.record import StepCount
+from maskteach.runs.robot_settings import check_targets
 from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.teaching import Teaching, written
 from maskteach.teaching.wrappers.vec_env import TaughtVecEnv

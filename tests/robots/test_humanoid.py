@@ -63,7 +63,9 @@ def test_a_phase_that_names_a_held_joint_drives_it_in_a_run_its_export_and_its_o
     assert not command(capsys, "check", "lesson.yaml", "--episodes", 1)[0]
     edit(folder / "config.yaml", "# onboard", "onboard")
     assert not command(capsys, "train", "--config", "config.yaml", "--out", "run", *SHORT)[0]
-    assert not command(capsys, "train", "--config", "config.yaml", "--out", "run", "--resume", "--steps", 200)[0]
+    assert not command(
+        capsys, "train", "--config", "config.yaml", "--out", "run", "--resume", "--steps", 200
+    )[0]
     assert not command(capsys, "export", "run", "--out", "agent")[0]
     assert (folder / "agent/agent.onnx").exists()
     agent = maskteach.load("agent")
@@ -77,10 +79,14 @@ def test_a_phase_that_names_a_held_joint_drives_it_in_a_run_its_export_and_its_o
     own = folder / "weak.urdf"
     own.write_text(robot_file("tot").read_text().replace('effort="50"', 'effort="3"'))
     found = [
-        json.loads(command(capsys, "rehearse", each, own, "--episodes", 2, "--json", "--order", "forward=0.2")[1])
+        json.loads(
+            command(capsys, "rehearse", each, own, "--episodes", 2, "--json", "--order", "forward=0.2")[1]
+        )
         for each in ("run", "agent")
     ]
-    assert found[0]["time_step_ms"] == 2 and found[0]["mean_return"] == pytest.approx(found[1]["mean_return"], 1e-3)
+    assert found[0]["time_step_ms"] == 2 and found[0]["mean_return"] == pytest.approx(
+        found[1]["mean_return"], 1e-3
+    )
     knee = found[0]["wear"]["joints"]["left_knee"]
     assert knee["max_torque"] == knee["peak_torque"] == 3 and knee["at_torque_limit"] > 0.3
     assert "knee is at its torque limit" in found[0]["wear"]["worst"] and found[0]["wear"]["is_too_hard"]
@@ -147,7 +153,9 @@ def test_the_feet_bear_the_weight_and_a_margin_is_the_way_to_the_stop():
     info = played({}, 12)[-1]
     assert info["left_impact"] + info["right_impact"] == pytest.approx(1, abs=0.25)
     assert info["left_knee_margin"] == pytest.approx(info["left_knee"] + np.degrees(0.05), abs=0.01)
-    assert info["left_knee_power"] == pytest.approx(info["left_knee_torque"] * np.radians(info["left_knee_speed"]), 0.3)
+    assert info["left_knee_power"] == pytest.approx(
+        info["left_knee_torque"] * np.radians(info["left_knee_speed"]), 0.3
+    )
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,14 @@ def test_masses_gravity_friction_and_passive_forces_stay(made):
     knee = KNEE.replace("range=", 'damping=".02" armature=".003" frictionloss=".01" stiffness=".2" range=')
     text = dog(HIP + knee + SHIN.replace("<geom", '<geom friction="0.55"'), '<option gravity="0 0 -3.7"/>')
     own, env = mujoco.MjModel.from_xml_string(text), made(text)
-    for name in ("body_mass", "body_inertia", "dof_damping", "dof_frictionloss", "jnt_stiffness", "jnt_range"):
+    for name in (
+        "body_mass",
+        "body_inertia",
+        "dof_damping",
+        "dof_frictionloss",
+        "jnt_stiffness",
+        "jnt_range",
+    ):
         assert getattr(env.model, name) == pytest.approx(getattr(own, name), 1e-5), name
     assert (env.model.opt.gravity[2], env.model.joint("FL_knee").armature) == (-3.7, 0.003)
     env.data  # noqa: B018 (from here on it is stepped in that)
@@ -84,10 +91,14 @@ def test_a_tasks_delay_may_last_several_decisions(made):
 
 def test_no_target_lies_past_a_stop_or_a_ctrlrange(made):
     legs = HIP.replace("-30 100", "20 70") + KNEE + SHIN
-    servos = each_leg('<position joint="{n}_hip" kp="8"/><position joint="{n}_knee" kp="8" ctrlrange="-1.9 -1.2"/>')
+    servos = each_leg(
+        '<position joint="{n}_hip" kp="8"/><position joint="{n}_knee" kp="8" ctrlrange="-1.9 -1.2"/>'
+    )
     found = made(dog(legs, f"<actuator>{servos}</actuator>")).metadata["servos"]
     low, high = (np.add(found["stance"], way * np.array(found["reach"]))[:2] for way in (-1, 1))
-    assert (low >= [np.radians(20) - 1e-5, -1.90001]).all() and (high <= [np.radians(70) + 1e-5, -1.19999]).all()
+    assert (low >= [np.radians(20) - 1e-5, -1.90001]).all() and (
+        high <= [np.radians(70) + 1e-5, -1.19999]
+    ).all()
     assert (high - low > 0.3).all()
 
 
@@ -102,9 +113,13 @@ def test_a_urdfs_limit_of_speed_holds(made):
 @pytest.mark.parametrize(
     "tie",
     [
-        "<equality>" + each_leg('<joint joint1="{n}_ankle" joint2="{n}_knee" polycoef="0 -1 0 0 0"/>') + "</equality>",
+        "<equality>"
+        + each_leg('<joint joint1="{n}_ankle" joint2="{n}_knee" polycoef="0 -1 0 0 0"/>')
+        + "</equality>",
         "<tendon>"
-        + each_leg('<fixed name="{n}"><joint joint="{n}_ankle" coef="1"/><joint joint="{n}_knee" coef="1"/></fixed>')
+        + each_leg(
+            '<fixed name="{n}"><joint joint="{n}_ankle" coef="1"/><joint joint="{n}_knee" coef="1"/></fixed>'
+        )
         + f"</tendon><equality>{each_leg('<tendon tendon1={q}{n}{q}/>'.replace('{q}', chr(34)))}</equality>",
     ],
     ids=["joints", "tendons"],
@@ -128,7 +143,9 @@ def test_slides_are_driven_and_taught_in_millimetres(made, tmp_path, capsys):
 @pytest.mark.parametrize("has_motors", [True, False])
 def test_wheels_roll(has_motors, made):
     wheel = '<body pos="0 0 -.12"><joint name="{n}_wheel"/><geom type="cylinder" size=".04 .01" zaxis="0 1 0"/></body>'
-    motors = driven_by('position kp="10"', each_leg('<velocity joint="{n}_wheel" kv=".05" ctrlrange="-30 30"/>'))
+    motors = driven_by(
+        'position kp="10"', each_leg('<velocity joint="{n}_wheel" kv=".05" ctrlrange="-30 30"/>')
+    )
     env = made(dog(HIP + KNEE + SHIN + wheel, motors * has_motors))
     action = [0.2 * name.endswith("wheel") for name in env.metadata["action_names"]]
     *_, info = hold(env, action, 100)[-1]
@@ -146,7 +163,9 @@ def test_a_closed_loop_is_one_leg(made):
     )
     loops = each_leg('<connect body1="{n}_a" body2="{n}_b" anchor="-.08 0 -.12"/>')
     motors = each_leg('<motor joint="{n}_hip_a"/><motor joint="{n}_hip_b"/>')
-    env = made(dog(f"{first}</body></body>{second}", f"<equality>{loops}</equality><actuator>{motors}</actuator>"))
+    env = made(
+        dog(f"{first}</body></body>{second}", f"<equality>{loops}</equality><actuator>{motors}</actuator>")
+    )
     assert (len(env.metadata["contacts"]), env.action_space.shape) == (4, (8,))
     assert not hold(env, 0, 30)[-1][2]
 
@@ -161,7 +180,9 @@ def test_a_stiff_spring_shortens_the_time_step(tmp_path):
 
 def test_what_is_supplied_is_listed_and_what_is_stated_is_not(tmp_path):
     (bare := tmp_path / "bare.xml").write_text(dog())
-    (whole := tmp_path / "whole.xml").write_text(dog(more=driven_by('position kp="9" kv=".3" forcerange="-4 4" armature=".002"')))
+    (whole := tmp_path / "whole.xml").write_text(
+        dog(more=driven_by('position kp="9" kv=".3" forcerange="-4 4" armature=".002"'))
+    )
     words = ("supplied gains", "supplied torque limits", "supplied rotor inertias")
     assert all(each in "\n".join(prepared(str(bare)).notes) for each in words)
     assert not any(each in "\n".join(prepared(str(whole)).notes) for each in words)
@@ -189,7 +210,9 @@ LID = (
     [
         urdf().replace("</robot>", f"{ROS}</robot>").encode("cp1252"),
         urdf().replace("</robot>", f"{LID}</robot>").encode("utf-16"),
-        urdf().replace('<child link="trunk"/><origin xyz="0 0 0"/>', '<child link="trunk"/><origin xyz="0 0 .4"/>'),
+        urdf().replace(
+            '<child link="trunk"/><origin xyz="0 0 0"/>', '<child link="trunk"/><origin xyz="0 0 .4"/>'
+        ),
     ],
     ids=["blocks for ROS", "a placeholder inertia", "a base footprint"],
 )
@@ -201,8 +224,12 @@ def test_a_urdf_as_people_have_it_gives_the_same_robot(text, made):
 
 def test_an_attached_model_finds_the_meshes_beside_its_own_file(made, tmp_path):
     (tmp_path / "dog").mkdir()
-    (tmp_path / "dog/nose.obj").write_text("v 0 0 0\nv .03 0 0\nv 0 .03 0\nv 0 0 .03\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n")
-    (tmp_path / "dog/dog.xml").write_text(dog(more='<asset><mesh file="nose.obj"/></asset>', trunk='<geom type="mesh" mesh="nose"/>'))
+    (tmp_path / "dog/nose.obj").write_text(
+        "v 0 0 0\nv .03 0 0\nv 0 .03 0\nv 0 0 .03\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
+    )
+    (tmp_path / "dog/dog.xml").write_text(
+        dog(more='<asset><mesh file="nose.obj"/></asset>', trunk='<geom type="mesh" mesh="nose"/>')
+    )
     scene = '<asset><model name="d" file="dog/dog.xml"/></asset><worldbody><attach model="d" body="trunk" prefix="a"/></worldbody>'
     env = made(f"<mujoco>{scene}</mujoco>", "scene.xml")
     assert (env.model.nmesh, env.metadata["action_names"][0]) == (1, "aFL_hip")
@@ -211,7 +238,10 @@ def test_an_attached_model_finds_the_meshes_beside_its_own_file(made, tmp_path):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (dog(trunk='<replicate count="9999999"><geom size=".01"/></replicate>'), "more than the limit of 5,000"),
+        (
+            dog(trunk='<replicate count="9999999"><geom size=".01"/></replicate>'),
+            "more than the limit of 5,000",
+        ),
         (dog(more='<asset><model name="me" file="dog.xml"/></asset>'), "includes itself"),
     ],
     ids=["too large", "endless"],
@@ -221,7 +251,9 @@ def test_a_file_past_a_limit_is_refused_before_mujoco_reads_it(text, words, made
         made(text)
 
 
-@pytest.mark.parametrize("name", ["forward", "turn_speed", "front_left_down", "null", "clip", "episode_steps", "wear"])
+@pytest.mark.parametrize(
+    "name", ["forward", "turn_speed", "front_left_down", "null", "clip", "episode_steps", "wear"]
+)
 def test_a_joint_may_have_any_name(name, tmp_path, capsys):
     head = f'<body pos=".17 0 .03"><joint name="{name}" axis="0 0 1" range="-40 40"/><geom type="sphere"/></body>'
     (tmp_path / "dog.xml").write_text(dog(trunk=head))

@@ -88,6 +88,4 @@ for arguments in (["my.yaml"], ["taxi", "--env", "Taxi-v4", "--episodes", "1"]):
         print(exit.code, sorted({"torch", "mujoco", "stranger"} & set(sys.modules)))
 """
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
-    assert [line for line in result.stdout.splitlines() if line[0] == "0"] == ["0 []", "0 []"], (
-        result.stderr
-    )
+    assert [line for line in result.stdout.splitlines() if line[0] == "0"] == ["0 []", "0 []"], result.stderr

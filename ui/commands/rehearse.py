@@ -19,7 +19,9 @@ def rehearse(
         float | None, typer.Option(metavar="S", help="The length of an episode [default: the run's].")
     ] = None,
     seed: Annotated[int | None, flags.whole("Episode i uses this seed plus i [default: 2000000].", 0)] = None,
-    gif: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to record the first episode.")] = None,
+    gif: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to record the first episode.")
+    ] = None,
     order: playing.OrderFlag = None,
     as_json: flags.JsonFlag = False,
     allow_import: flags.AllowImportFlag = False,
@@ -45,7 +47,11 @@ def rehearse(
         say(note)
     seed = unseen_seeds(agent.config, episodes).start if seed is None else seed
     with agent.make_env() as env:
-        result: dict[str, Any] = {"run": str(run), "file": file, "time_step_ms": 1000 * env.get_wrapper_attr("model").opt.timestep}
+        result: dict[str, Any] = {
+            "run": str(run),
+            "file": file,
+            "time_step_ms": 1000 * env.get_wrapper_attr("model").opt.timestep,
+        }
     result |= scoring.evaluate(agent, episodes, seed)
     if gif is not None:
         scoring.record_as_is(agent, seed, gif)
