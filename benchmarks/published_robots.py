@@ -2,8 +2,8 @@
 
     python benchmarks/published_robots.py [g1 talos ...]
 
-A robot that is taken holds its stance for a second, or on two legs for 0.3 s. Its mass and its joints' limits are compared with MuJoCo's
-own reading of the file.
+A robot that is taken holds its stance for a second, or on two legs for 0.3 s. Its mass and its joints' limits are
+compared with the file's.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from maskteach import RunError
 from maskteach.lesson.loading import lesson_from_text
 from maskteach.robots.env import Robot
 from maskteach.robots.reading import read_robot
+from maskteach.robots.sources import parsed
 from maskteach.runs.starter import PREPARED, starter
 
 CACHE = Path(tempfile.gettempdir()) / "maskteach-robots"
@@ -76,7 +77,8 @@ def published(name: str) -> Path:
 
 def is_as_written(path: Path, robot: Robot) -> bool:
     own, model = read_robot(path).model, robot.design.model
-    is_same = [np.isclose(own.body_subtreemass[own.body_rootid].max(), model.body_subtreemass[1], 2e-3)]
+    stated = sum(float(each.get("value", 0)) for each in parsed(path).iterfind("link/inertial/mass"))
+    is_same = [np.isclose(stated or own.body_subtreemass[1:].max(), model.body_subtreemass[1], 2e-3)]
     for name, servo in robot.design.servos.items():
         joint = own.joint(name)
         is_same.append(np.allclose(joint.range, model.joint(name).range, 1e-4, 1e-5))

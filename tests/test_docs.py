@@ -13,13 +13,14 @@ ROOT = Path(__file__).parent.parent
 SHORTER = {
     "train": ["--steps", "64"],
     "evaluate": ["--episodes", "1"],
+    "rehearse": ["--episodes", "1", "--seconds", "1"],
     "preview": ["--episodes", "1"],
     "tune": ["--steps", "600", "--episodes", "1"],
 }
 FEWER_ENVS = {"envs: 32": "envs: 2", "episodes: 200": "episodes: 2", "episodes: 20,": "episodes: 1,"}
 
 
-@pytest.mark.parametrize("page", ["examples.md", "bodies.md", "deploying.md", "robots.md", "agents.md"])
+@pytest.mark.parametrize("page", ["examples.md", "bodies.md", "deploying.md", "robots.md", "humanoid.md", "agents.md"])
 def test_a_page_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))

@@ -84,6 +84,9 @@ def isolated(spec: Any, model: Any, is_exact: bool) -> Isolated:
     spec.meshdir = spec.texturedir = spec.comment = ""
     spec.compile()
     root = parsed(spec.to_xml())
+    for element in root.iterfind(".//default/*"):
+        for key in ("material", "mesh", "hfield"):
+            element.attrib.pop(key, None)
     offset = _trunk_place(model, data, bodies[0]) - data.xpos[bodies[0]]
     _set_free(root, top.name, data.xquat[bodies[0]], offset)
     if offset.any():

@@ -30,7 +30,7 @@ from maskteach.robots.sources import (
     robot_file,
     text_of,
 )
-from maskteach.robots.stability import TIME_STEPS, TOPPLES, choose_time_step, collapse
+from maskteach.robots.stability import RESTS, TIME_STEPS, TOPPLES, choose_time_step, collapse
 from maskteach.robots.stance import Poser
 
 DECISION = 0.02
@@ -130,35 +130,39 @@ class _Preparation:
             )
 
     def result(self) -> Prepared:
-        poser, faults = self.poser, []
+        """In the first pose that it stands in; or else in the first in which it rests on more than its feet."""
         if self.trained:
             return self._as_trained(self.trained)
-        low, high = _inside(*room(poser, self.motors))
-        for name, exact in poser.candidates(
-            {name: key[poser.places] for name, key in self.keys.items()}
-        ).items():
-            fault = poser.fault(exact)
-            if fault:
-                faults.append((False, f"in {name}, {fault}"))
-                continue
-            angles = np.where(poser.is_hinge, np.radians(np.degrees(exact).round()), exact).clip(low, high)
-            angles = clear_of_legs(poser, angles, low, high)
-            poser.pose(angles)
-            fitter = Fitter(poser, self.motors)
-            spec, notes = self._completed(angles, fitter.servos)
-            fault = fitter.weakness()
+        poser, faults, resting = self.poser, [], []
+        for name, pose in poser.candidates({name: key[poser.places] for name, key in self.keys.items()}).items():
+            fault, made = poser.fault(pose), None
             if not fault:
-                notes += self._for_training(spec, fitter.servos)
-                fault = collapse(spec.compile())
-            if fault and not (len(poser.legs) <= 2 and fault == TOPPLES):
-                faults.append((True, f"in {name}, {fault}"))
-                continue
-            height, mass = self.stance[2], self.model.body_subtreemass[1]
-            first = f"{mass:.3g} kg on {len(poser.legs)} leg(s); the stance is {name}, {height:.2f} m high"
-            notes += ["it topples if it only holds its stance, so it has to learn to balance"] * bool(fault)
-            return Prepared(_text(spec), [first, *self.notes, *fitter.notes(), *notes])
+                fault, made = self._standing(name, pose)
+            if made and (not fault or (fault == TOPPLES and len(poser.legs) <= 2)):
+                return made
+            resting += [made] if made and fault == RESTS else []
+            faults.append((made is not None, f"in {name}, {fault}"))
+        if resting:
+            return resting[0]
         telling = next((words for was_tried, words in faults if was_tried), faults[-2][1])
         raise RunError(f"the robot cannot stand: {telling}. {_AXES}")
+
+    def _standing(self, name: str, pose: Array) -> tuple[str, Prepared]:
+        """What goes wrong in this stance, if anything, and the robot that has it."""
+        poser = self.poser
+        low, high = _inside(*room(poser, self.motors))
+        angles = np.where(poser.is_hinge, np.radians(np.degrees(pose).round()), pose).clip(low, high)
+        angles = clear_of_legs(poser, angles, low, high)
+        poser.pose(angles)
+        fitter = Fitter(poser, self.motors)
+        spec, notes = self._completed(angles, fitter.servos)
+        notes += self._for_training(spec, fitter.servos)
+        fault = fitter.weakness() or collapse(spec.compile())
+        if fault:
+            notes.append(fault if fault == RESTS else "it topples if it only holds its stance, so it has to learn to balance")
+        mass, legs = self.model.body_subtreemass[1], len(poser.legs)
+        first = f"{mass:.3g} kg on {legs} leg(s); the stance is {name}, {self.stance[2]:.2f} m high"
+        return fault, Prepared(_text(spec), [first, *self.notes, *fitter.notes(), *notes])
 
     def _as_trained(self, trained: Mapping[str, Servo]) -> Prepared:
         """The gains and targets are the policy's. What the file says of the motors themselves holds."""

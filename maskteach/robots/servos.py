@@ -122,6 +122,7 @@ class Fitter:
             np.mean([np.linalg.norm(poser.tip(leg) - poser.data.xanchor[leg.joints[0]]) for leg in legs])
         )
         self._supplied: dict[str, list[str]] = {"gains": [], "torque limits": [], "rotor inertias": []}
+        self._stiffnesses: list[float] = []
         self.needs: dict[str, float] = {}
         """The torque that each joint of a leg needs to stand on all legs."""
         fitted = zip(motors, poser.driven, *room(poser, motors), strict=True)
@@ -139,7 +140,7 @@ class Fitter:
             self._length / self._gravity,
         )
         wanted, least = self._bearing(name, joint, leg) if leg else self._holding(joint)
-        stiffness = motor.kp or _rounded(min(wanted, max(most / SATURATION, min(least, 4 * most)) / unit))
+        stiffness = motor.kp or self._alike(min(wanted, max(most / SATURATION, min(least, 4 * most)) / unit))
         friction = self._model.dof_damping[dof] + motor.damping
         is_damped = motor.kp and motor.kv + friction > 0
         kv = motor.kv if is_damped else _rounded(max(DAMPING * stiffness * math.sqrt(time) - friction, 0))
@@ -153,6 +154,11 @@ class Fitter:
         armature = armature or _rounded(stiffness * min(ROTOR * time, MOST_ROTOR))
         servo = Servo(stiffness, kv, torques, armature, stance, reach, leg is None, motor.delay, motor.lag)
         return self._for_wheel(servo, joint, motor) if joint in poser.wheels else servo
+
+    def _alike(self, stiffness: float) -> float:
+        """Joints that bear nearly the same get the same, so that the two sides do."""
+        self._stiffnesses.append(_rounded(stiffness))
+        return next(each for each in self._stiffnesses if math.isclose(each, stiffness, rel_tol=0.03))
 
     def _for_wheel(self, servo: Servo, joint: int, motor: Motor) -> Servo:
         """It is asked for a speed, of at most a brisk run."""
@@ -175,7 +181,7 @@ class Fitter:
         self.needs[name] = self._weight * arm / count
         # A stride turns the leg against the weight. Two legs have to yield to it, since they keep a balance.
         stride = (0.45 if count <= 2 else 0.9 * min(1, 4 / count)) * self._weight
-        distance = max(float(np.linalg.norm(lever)), 0.2 * self._length)
+        distance = max(float(np.linalg.norm(lever)), (0.2 if count <= 2 else 0.9) * self._length)
         return max(share * max(arm, sole_arm) / SAG, stride * distance), share * arm / SAG
 
     def _holding(self, joint: int) -> tuple[float, float]:

@@ -7,12 +7,14 @@ import mujoco
 import numpy as np
 
 from maskteach.errors import RunError
+from maskteach.robots.feet import read_feet
 
 TIME_STEPS = (0.005, 0.004, 0.0025, 0.002, 0.001, 0.0005, 0.00025, 0.0002)
 """Each divides a decision."""
 MOST_SWING = 1.2
 """How many radians of its swing a spring may go through in one step. At 2 it gains energy."""
 WILD_SPEED = 1000.0
+RESTS = "more than its feet touch the floor as it stands"
 TOPPLES = "it topples, since its weight is not over its feet"
 
 
@@ -83,4 +85,6 @@ def collapse(model: Any) -> str:
             return TOPPLES
         if data.qpos[2] < 0.55 * model.key_qpos[0, 2]:
             return "it sinks to the floor, since its servos are too soft or a joint of its legs has none"
-    return ""
+    on_floor = data.contact.geom[(model.geom_bodyid[data.contact.geom] == 0).any(1)]
+    feet = [geom for foot in read_feet(model) for geom in foot]
+    return "" if np.isin(on_floor, feet).any(1).all() else RESTS

@@ -16,6 +16,8 @@ from maskteach.robots.ties import Ties
 
 CROUCH = 0.7
 """The share of its length that a leg stands at."""
+LIGHT_CROUCH = 0.85
+"""The same, if it would else sag onto its shins."""
 UPRIGHT_CROUCH = 0.92
 """The same on two legs, whose knees carry more."""
 STRAIGHT = 0.96
@@ -193,20 +195,21 @@ class Poser:
     def candidates(self, keys: Mapping[str, Array]) -> dict[str, Array]:
         """Poses by what they are called, the likeliest stance first. Straight legs come last."""
         poses = {f"its keyframe {name}".strip(): angles for name, angles in keys.items()}
-        poses |= {"its pose in the file": self.zero, "a crouch": self._crouch()}
+        poses |= {"its pose in the file": self.zero, "a crouch": self._crouch(UPRIGHT_CROUCH if len(self.legs) <= 2 else CROUCH)}
+        poses |= {"a light crouch": self._crouch(LIGHT_CROUCH)} if len(self.legs) > 2 else {}
         poses["the middle of its joints' ranges"] = np.where(
             self.is_in_leg, (self.low + self.high) / 2, self.zero
         )
         return dict(sorted(poses.items(), key=lambda item: self.is_stiff(item[1])))
 
-    def _crouch(self) -> Array:
+    def _crouch(self, share: float) -> Array:
         angles = self.zero.clip(self.low, self.high)
         for leg in self.legs:
             own = [self.driven.index(joint) for joint in leg.joints]
-            angles[own] = self._bent(leg, own)
+            angles[own] = self._bent(leg, own, share)
         return angles
 
-    def _bent(self, leg: Leg, own: list[int]) -> Array:
+    def _bent(self, leg: Leg, own: list[int], share: float) -> Array:
         """The angles that put a foot beneath its hip, with a flat foot level; or that lower a sprawling leg."""
         self.pose(self.zero)
         data, folding, is_upright = self.data, self._folding(leg), len(self.legs) <= 2
@@ -216,7 +219,7 @@ class Poser:
         if hangs:
             target[0] = data.subtree_com[1, 0] if is_upright else hip[0]
         target[2] = hip[2] - (
-            (UPRIGHT_CROUCH if is_upright else CROUCH) * length if hangs else 0.5 * leg.length
+            share * length if hangs else 0.5 * leg.length
         )
         low, high, angles = self.low[own] + 1e-3, self.high[own] - 1e-3, self.zero.copy()
 

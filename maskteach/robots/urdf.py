@@ -43,6 +43,8 @@ def urdf_spec(root: Element, path: Path) -> Any:
     compiler = SubElement(options, "compiler") if compiler is None else compiler
     folder = compiler.attrib.pop("meshdir", "")
     compiler.attrib |= {"strippath": "false", "discardvisual": "false", "fusestatic": "false"}
+    if root.find("link/inertial") is not None:  # a link without one has no mass, where MuJoCo would fill its shape
+        compiler.attrib.setdefault("inertiafromgeom", "false")
     _choose_shapes(root)
     for mesh in root.iterfind("link/*/geometry/mesh"):
         mesh.set("filename", str(mesh_file(path, mesh.get("filename", ""), folder)))
@@ -73,5 +75,6 @@ def _void_if_impossible(inertial: Element) -> None:
     inertia = SubElement(inertial, "inertia") if inertia is None else inertia
     with suppress(ValueError):
         moments = np.array([float(inertia.get(name, 0)) for name in _MOMENTS]).reshape(3, 3)
-        if not np.linalg.eigvalsh(moments)[0] > 1e-9 * np.abs(moments).max() + 1e-13:
+        least, middle, most = np.linalg.eigvalsh(moments)
+        if not (least > 1e-9 * most + 1e-13 and least + middle >= most):
             inertia.attrib = {name: "1e-13" if name[1] == name[2] else "0" for name in _MOMENTS}

@@ -130,15 +130,16 @@ def test_a_changed_reach_must_stand_in_the_lesson_too(folder, capsys):
     assert status and "write [-10.0, 10.0]" in err
 
 
-def played(action, decisions=25, **kwargs):
-    env = gym.make(ROBOT_ID, robot="tot", **kwargs)
+def played(action, decisions, lifted=0):
+    env = gym.make(ROBOT_ID, robot="tot")
     env.reset(seed=0)
+    env.data.qpos[2] += lifted
     names = env.anatomy.names
     return [env.step(np.array([action.get(name, 0.0) for name in names]))[4] for _ in range(decisions)]
 
 
 def test_limbs_stop_each_other_and_that_wears():
-    crossed, still = played({"left_hip_roll": -1, "right_hip_roll": 1}, 15), played({}, 15)
+    crossed, still = played({"left_hip_roll": -1, "right_hip_roll": 1}, 15, lifted=2), played({}, 15)
     assert any(info["self_contact"] for info in crossed) and not any(info["self_contact"] for info in still)
     assert crossed[-1]["left_hip_roll"] - crossed[-1]["right_hip_roll"] > -20
     assert max(info["wear"] for info in still[5:]) < 0.05 < 0.3 < max(info["wear"] for info in crossed)
