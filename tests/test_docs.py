@@ -20,7 +20,9 @@ SHORTER = {
 FEWER_ENVS = {"envs: 32": "envs: 2", "episodes: 200": "episodes: 2", "episodes: 20,": "episodes: 1,"}
 
 
-@pytest.mark.parametrize("page", ["examples.md", "bodies.md", "deploying.md", "robots.md", "humanoid.md", "agents.md"])
+@pytest.mark.parametrize(
+    "page", ["examples.md", "bodies.md", "deploying.md", "robots.md", "humanoid.md", "agents.md"]
+)
 def test_a_page_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))

@@ -27,6 +27,7 @@ signals:                       # obs[0:3] is gravity's direction, and obs[3:6] t
   sideways_speed: info["sideways_speed"] # to its left
   turn_speed: info["turn_speed"] # to its left, in radians a second
   go: gait != stand
+  wear: info["wear"]           # of joints at their stops and limits, slips, impacts and touches
 actions: [front_right_hip, front_right_thigh, front_right_calf, front_left_hip, front_left_thigh,
           front_left_calf, back_right_hip, back_right_thigh, back_right_calf, back_left_hip, back_left_thigh,
           back_left_calf]
@@ -49,7 +50,7 @@ orders:                        # drawn in training; set by agent.order() or eval
   turn: {range: [-0.8, 0.8]}
   gait: {choices: [trot, pace, stand]}
 reward: near(speed, go * forward, 0.35) * near(sideways_speed, go * sideways, 0.35) + 0.5 * near(turn_speed, go * turn, 0.5)
-  - 0.02 * command_change - 0.0006 * tilt * tilt
+  - 0.02 * command_change - 0.0006 * tilt * tilt - wear
 roles_when:
   gait == pace: {swinging: [front_right, back_right], planted: [front_left, back_left]}
 phases:

@@ -26,6 +26,7 @@ signals:                       # obs[0:3] is gravity's direction, and obs[3:6] t
   speed: info["speed"]         # forward, in metres a second
   sideways_speed: info["sideways_speed"] # to its left
   turn_speed: info["turn_speed"] # to its left, in radians a second
+  wear: info["wear"]           # of joints at their stops and limits, slips, impacts and touches
 actions: [front_right_hip, front_right_thigh, front_right_calf, front_left_hip, front_left_thigh,
           front_left_calf, back_right_hip, back_right_thigh, back_right_calf, back_left_hip, back_left_thigh,
           back_left_calf]
@@ -47,7 +48,7 @@ orders:                        # drawn in training; set by agent.order() or eval
   sideways: {range: [-0.3, 0.3]}
   turn: {range: [-0.8, 0.8]}
 reward: near(speed, forward, 0.35) * near(sideways_speed, sideways, 0.35) + 0.5 * near(turn_speed, turn, 0.5)
-  - 0.02 * command_change - 0.0006 * tilt * tilt
+  - 0.02 * command_change - 0.0006 * tilt * tilt - wear
 phases:
   lift:
     angles: {swinging_thigh: [50, 70], swinging_calf: [-130, -110]}

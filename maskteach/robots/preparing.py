@@ -134,7 +134,9 @@ class _Preparation:
         if self.trained:
             return self._as_trained(self.trained)
         poser, faults, resting = self.poser, [], []
-        for name, pose in poser.candidates({name: key[poser.places] for name, key in self.keys.items()}).items():
+        for name, pose in poser.candidates(
+            {name: key[poser.places] for name, key in self.keys.items()}
+        ).items():
             fault, made = poser.fault(pose), None
             if not fault:
                 fault, made = self._standing(name, pose)
@@ -159,7 +161,11 @@ class _Preparation:
         notes += self._for_training(spec, fitter.servos)
         fault = fitter.weakness() or collapse(spec.compile())
         if fault:
-            notes.append(fault if fault == RESTS else "it topples if it only holds its stance, so it has to learn to balance")
+            notes.append(
+                fault
+                if fault == RESTS
+                else "it topples if it only holds its stance, so it has to learn to balance"
+            )
         mass, legs = self.model.body_subtreemass[1], len(poser.legs)
         first = f"{mass:.3g} kg on {legs} leg(s); the stance is {name}, {self.stance[2]:.2f} m high"
         return fault, Prepared(_text(spec), [first, *self.notes, *fitter.notes(), *notes])

@@ -195,7 +195,10 @@ class Poser:
     def candidates(self, keys: Mapping[str, Array]) -> dict[str, Array]:
         """Poses by what they are called, the likeliest stance first. Straight legs come last."""
         poses = {f"its keyframe {name}".strip(): angles for name, angles in keys.items()}
-        poses |= {"its pose in the file": self.zero, "a crouch": self._crouch(UPRIGHT_CROUCH if len(self.legs) <= 2 else CROUCH)}
+        poses |= {
+            "its pose in the file": self.zero,
+            "a crouch": self._crouch(UPRIGHT_CROUCH if len(self.legs) <= 2 else CROUCH),
+        }
         poses |= {"a light crouch": self._crouch(LIGHT_CROUCH)} if len(self.legs) > 2 else {}
         poses["the middle of its joints' ranges"] = np.where(
             self.is_in_leg, (self.low + self.high) / 2, self.zero
@@ -218,9 +221,7 @@ class Poser:
         hangs = bool(length) and abs(target[1] - hip[1]) < 0.4 * length
         if hangs:
             target[0] = data.subtree_com[1, 0] if is_upright else hip[0]
-        target[2] = hip[2] - (
-            share * length if hangs else 0.5 * leg.length
-        )
+        target[2] = hip[2] - (share * length if hangs else 0.5 * leg.length)
         low, high, angles = self.low[own] + 1e-3, self.high[own] - 1e-3, self.zero.copy()
 
         def misses(values: Array) -> Array:

@@ -43,7 +43,9 @@ def urdf_spec(root: Element, path: Path) -> Any:
     compiler = SubElement(options, "compiler") if compiler is None else compiler
     folder = compiler.attrib.pop("meshdir", "")
     compiler.attrib |= {"strippath": "false", "discardvisual": "false", "fusestatic": "false"}
-    if root.find("link/inertial") is not None:  # a link without one has no mass, where MuJoCo would fill its shape
+    if (
+        root.find("link/inertial") is not None
+    ):  # a link without one has no mass, where MuJoCo would fill its shape
         compiler.attrib.setdefault("inertiafromgeom", "false")
     _choose_shapes(root)
     for mesh in root.iterfind("link/*/geometry/mesh"):

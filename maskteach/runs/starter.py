@@ -28,7 +28,7 @@ from maskteach.runs.body_starter import body_starter, lean_kwargs, why_no_body
 from maskteach.runs.building import make_env
 from maskteach.runs.config import Config, Wrapper
 from maskteach.runs.game_starter import HINTS, game_settings
-from maskteach.runs.starter_settings import FEW_JOINTS, FOR_OTHERS, FOR_ROBOTS, by_sac, for_body, sac_steps
+from maskteach.runs.starter_settings import FEW_JOINTS, FOR_OTHERS, by_sac, for_body, for_robot, sac_steps
 
 PREPARED = "prepared.xml"
 MOST_SIGNALS = 12
@@ -178,9 +178,9 @@ def _robot_draft(source: str) -> _Draft:
         "kwargs": "\n".join(["env_kwargs:", f"  robot: {PREPARED}", *servo_lines(robot.design)]),
         "wrappers": _TOWARDS_HARDWARE.rstrip(),
         "more": f"show: [phase, steps]\nbins: {BODY_BINS}\n",
-        "steps": 1_200_000 if is_upright or found.joints > 18 else 400_000,
+        "steps": 1_000_000 if is_upright or found.joints > 18 else 400_000,
         "kind": "robots",
-        "learning": FOR_ROBOTS.replace("gamma: 0.95", "gamma: 0.97") if is_upright else FOR_ROBOTS,
+        "learning": for_robot(is_upright),
     }
     lesson = _BODY_LESSON.format(env=_env_line(ROBOT_ID)) + found.head + found.phases
     return _Draft(blanks, {"lesson.yaml": lesson, PREPARED: text}, notes + found.notes)

@@ -28,10 +28,10 @@ ppo:
 validation: {{every: {every:_}, episodes: 5, playoff: 15}}
 """
 
-FOR_ROBOTS = """\
+_FOR_ROBOTS = """\
 envs: 64
 actors: 2                      # processes that share those and collect rollouts; as many as you have cores
-policy: {layers: [128, 128], layer_norm: true, spread: 0.25}
+policy: {{layers: [128, 128], layer_norm: true, spread: 0.25}}
 ppo:
   n_steps: 24
   batch_size: 384
@@ -39,10 +39,10 @@ ppo:
   optimizer: soap
   learning_rate: 2e-3
   final_learning_rate: 1e-4
-  gamma: 0.95
+  {horizon}
   gae_lambda: 0.8
   clip_range: 0.3
-validation: {every: 100_000, episodes: 20}
+validation: {{every: 100_000, episodes: 20}}
 """
 
 FOR_OTHERS = """\
@@ -106,3 +106,8 @@ def for_body(joints: int, steps: int, repeat: int) -> str:
         rate=min(5.5 / math.sqrt(joints), 3),
         every=steps // 8,
     )
+
+
+def for_robot(is_upright: bool) -> str:
+    """On two legs, a fall comes long after its cause."""
+    return _FOR_ROBOTS.format(horizon="gamma: 0.97\n  final_gamma: 0.99" if is_upright else "gamma: 0.95")

@@ -1,0 +1,24 @@
+# What `maskteach init tot` writes.
+format: 1
+env: maskteach/Robot-v0
+env_kwargs: {robot: tot}
+lesson: tot-walk
+show: [phase, steps]
+bins: 41
+steps: 1_000_000
+reward: {scale: auto}
+envs: 64
+actors: 2
+policy: {layers: [128, 128], layer_norm: true, spread: 0.25}
+ppo:
+  n_steps: 24
+  batch_size: 384
+  n_epochs: 3
+  optimizer: soap
+  learning_rate: 2e-3
+  final_learning_rate: 1e-4
+  gamma: 0.97
+  final_gamma: 0.99
+  gae_lambda: 0.8
+  clip_range: 0.3
+validation: {every: 100_000, episodes: 20}
