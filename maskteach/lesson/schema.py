@@ -321,7 +321,7 @@ class Lesson(Model):
 
     def to_data(self) -> dict[str, Any]:
         """Plain data in the shortest spelling, which loads as an equal lesson."""
-        data = {"format": self.format} | self.model_dump(mode="json", exclude_defaults=True)
+        data: dict[str, Any] = {"format": self.format} | self.model_dump(mode="json", exclude_defaults=True)
         return data | {"actions": data["actions"][: len(self.actions) - len(self.released)]}
 
     @property

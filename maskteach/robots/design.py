@@ -129,6 +129,10 @@ class Design:
         if self.servos != self.prepared_servos or plain.actuator_delay.any():
             at_once = {name: replace(servo, delay=0.0) for name, servo in self.servos.items()}
             write_servos(spec, at_once, plain.key_qpos[0])
+        for name, servo in self.servos.items():
+            before = self.prepared_servos[name].greatest_torque
+            if servo.greatest_torque != before < math.inf:  # so that its limit of speed stays
+                spec.joint(name).damping[2] *= servo.greatest_torque / before
         add_sensors(spec, self._feet)
         if is_rough:
             _add_bumps(spec, plain)

@@ -57,7 +57,7 @@ def _size(model: Any, bodies: list[int]) -> float:
 def _spread(model: Any, body: int, size: float) -> Array:
     """The inertia, for each kilogram, of the box around a link's geoms; or of a small ball."""
     corners, turn = [], np.zeros(9)
-    for geom in np.flatnonzero(model.geom_bodyid == body):
+    for geom in np.flatnonzero(model.geom_bodyid == body).tolist():
         points, radius = geom_shape(model, geom)
         mujoco.mju_quat2Mat(turn, model.geom_quat[geom])
         placed = points @ turn.reshape(3, 3).T + model.geom_pos[geom]

@@ -93,7 +93,7 @@ def _motor(model: Any, actuator: int) -> Motor:
 
 def _together(model: Any, joint: int, motors: list[Motor]) -> Motor:
     """Several actuators on one joint add up, and the joint's own limit holds for them all."""
-    whole = Motor(*(sum(getattr(each, name) for each in motors) for name in ("kp", "kv")))
+    whole = Motor(kp=sum(each.kp for each in motors), kv=sum(each.kv for each in motors))
     whole.torques = sum(each.torques[0] for each in motors), sum(each.torques[1] for each in motors)
     if model.jnt_actfrclimited[joint]:
         whole.torques = within(whole.torques, _scaled(model.jnt_actfrcrange[joint], 1))

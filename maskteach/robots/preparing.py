@@ -208,7 +208,7 @@ class _Preparation:
             damping = spec.joint(name).damping
             damping[0] += self.motors[name].damping
             if name in self.speeds:  # it takes all of the torque at that speed, and an eighth at half of it
-                damping[2] += max(map(abs, servo.torques)) / self.speeds[name] ** 3
+                damping[2] += servo.greatest_torque / self.speeds[name] ** 3
         if self.speeds.keys() & servos.keys():
             notes.append(
                 "its limits of speed hold, as a drag that takes all of a motor's torque at the limit"

@@ -50,6 +50,10 @@ class Servo:
     delay: float = 0.0
     lag: float = 0.0
 
+    @property
+    def greatest_torque(self) -> float:
+        return max(map(abs, self.torques))
+
 
 def servos_of(model: Any) -> dict[str, Servo]:
     """Those of a prepared robot, by their joints' names."""
@@ -58,7 +62,8 @@ def servos_of(model: Any) -> dict[str, Servo]:
         low, high = model.actuator_ctrlrange[at].tolist()
         least, most = model.actuator_forcerange[at].tolist() if model.actuator_forcelimited[at] else UNLIMITED
         servos[model.joint(joint).name] = Servo(
-            *(0.0 - model.actuator_biasprm[at, 1:3]).tolist(),
+            kp=0.0 - float(model.actuator_biasprm[at, 1]),
+            kv=0.0 - float(model.actuator_biasprm[at, 2]),
             torques=(least, most),
             armature=float(model.dof_armature[model.jnt_dofadr[joint]]),
             stance=(low + high) / 2,
@@ -208,7 +213,7 @@ class Fitter:
 
     def weakness(self) -> str:
         """Why its motors cannot hold the stance; empty if they can."""
-        gives = {name: max(map(abs, self.servos[name].torques)) for name in self.needs}
+        gives = {name: self.servos[name].greatest_torque for name in self.needs}
         worst = max(self.needs, key=lambda name: self.needs[name] / gives[name])
         if self.needs[worst] <= gives[worst]:
             return ""

@@ -102,8 +102,8 @@ class Gauges:
             / (loads[:, -1] + 1e-9)
         )
         impacts = loads.max(1) / self._weight
-        touch = (sensors[:, :, 0] > soles[..., 0].sum(2)).any(1)
-        self_contact = sensors[:, :, 1].any(1)
+        touch = (sensors[:, :, 0] - soles[..., 0].sum(2)).max(1) > 0
+        self_contact = sensors[:, :, 1].max(1) > 0
 
         wear = COSTS["stop"] * np.clip(1 - margins / self._near, 0, 1).sum(1)
         wear += COSTS["strain"] * np.clip((strain - STRAINED) / (1 - STRAINED), 0, 1).sum(1)

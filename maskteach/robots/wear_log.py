@@ -33,7 +33,7 @@ class WearLog:
 
     def add(self, info: Mapping[str, Any]) -> None:
         for what, keys in self._keys.items():
-            self._rows[what].append(np.float32([info[key] for key in keys]))
+            self._rows[what].append(np.array([info[key] for key in keys], np.float32))
 
     def figures(self) -> dict[str, Any]:
         """For each of the `joints` and `feet`; the shares of the decisions with other contacts; and the `worst`."""
