@@ -44,7 +44,6 @@ _OF_CONTACTS = (
     "friction",
     "solref",
     "solimp",
-    "solmix",
     "margin",
 )
 
@@ -84,7 +83,8 @@ class Design:
         self.prepared_servos = servos_of(plain)
         self.servos = edited(self.prepared_servos, whole.names, self.units.tolist(), table)
         self.model = model = self._completed(spec, plain, is_rough)
-        self.whole = Anatomy(model, feet=read_feet(model))
+        added = model.ngeom - plain.ngeom  # the ground's geoms come first
+        self.whole = Anatomy(model, feet=[[geom + added for geom in foot] for foot in self._feet])
         self.observed = np.flatnonzero(model.actuator_group != HELD)
         self.driven = np.array([*self.observed, *map(self._held_servo, drives)])
         self.anatomy = self.whole.of_controls(self.driven.tolist())

@@ -60,7 +60,7 @@ def parsed(source: str | Path) -> ElementTree.Element:
         if isinstance(source, Path) and source.stat().st_size > MOST_BYTES:
             raise RunError(f"{name}: the file is larger than the limit of {MOST_BYTES >> 20} MiB")
         text = guess_bytes(source.read_bytes())[0] if isinstance(source, Path) else source
-        text = _NO_CONTENT.sub(lambda found: "\n" * found[0].count("\n"), text.removeprefix("\ufeff"))
+        text = _NO_CONTENT.sub(lambda found: "\n" * found[0].count("\n"), text.strip("\ufeff\0"))
         parser.Parse(_BARE_AMPERSAND.sub("&amp;", text), True)
     except (expat.ExpatError, UnicodeError) as cause:
         raise RunError(f"{name}: this is not well-formed XML: {cause}") from None

@@ -186,6 +186,9 @@ class Poser:
             return "no limb holds its trunk off the floor"
         if np.ptp(bottoms) > CLEARANCE * length:
             return "its feet are not level"
+        aside = np.array([self.tip(leg)[1] for leg in self.legs]) - self.data.subtree_com[1, 1]
+        if max(aside.min(), -aside.max()) > CLEARANCE * length:
+            return "its feet are all to one side of it"
         return ""
 
     def is_stiff(self, angles: Array) -> bool:

@@ -103,6 +103,7 @@ def test_a_packaged_mesh_is_found_in_its_package_and_is_then_needed_no_more(tmp_
         ('<mujoco><worldbody><body><geom size="1"/></body></worldbody></mujoco>', "no hinge"),
         ('<robot xmlns:xacro="http://www.ros.org/wiki/xacro"><xacro:leg/></robot>', "xacro macros"),
         (biped()[:300], "not well-formed XML"),
+        (biped().replace("<body>", '<body euler="80 0 0">', 1), "cannot stand"),
         ("<sdf/>", "give an MJCF file"),
     ],
     ids=lambda each: each[-25:],

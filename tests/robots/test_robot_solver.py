@@ -16,10 +16,10 @@ from maskteach.runs.config import load_config
 STORED = DATA / "2b6168a"
 
 
-def test_a_prepared_robots_few_iterations_give_what_many_would():
-    many = prepared().text.replace('iterations="4"', 'iterations="100"')
-    assert many != prepared().text
-    envs = gym.make(ROBOT_ID), gym.make(ROBOT_ID, robot=many)
+def test_a_file_with_few_iterations_gives_what_many_would(tmp_path):
+    text = robot_file("pup").read_text().replace("<worldbody>", '<option iterations="1"/><worldbody>')
+    (tmp_path / "few.xml").write_text(text)
+    envs = gym.make(ROBOT_ID), gym.make(ROBOT_ID, robot=tmp_path / "few.xml")
     for env in envs:
         env.reset(seed=0)
     for move in np.random.default_rng(0).normal(0, 0.25, (50, 12)):
