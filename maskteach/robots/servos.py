@@ -24,8 +24,10 @@ SLIDE_REACH = 0.25
 """The same for a slide, in lengths of a leg."""
 SAG = 0.28
 """In radians: the most that a leg's servo gives way while half of the legs bear the weight."""
+SINKING = 0.15
+"""The most that one servo lets the trunk sink then, as a share of its height. Sprawling legs need this."""
 HELD_SAG = 0.12
-"""The same for a held joint, with its limb stretched out."""
+"""In radians, for a held joint, with its limb stretched out."""
 SATURATION = 0.6
 """In radians: a supplied servo reaches its greatest torque no sooner than so far off its target, if it can stand so."""
 DAMPING = 0.16
@@ -187,7 +189,9 @@ class Fitter:
         # A stride turns the leg against the weight. Two legs have to yield to it, since they keep a balance.
         stride = (0.45 if count <= 2 else 0.9 * min(1, 4 / count)) * self._weight
         distance = max(float(np.linalg.norm(lever)), (0.2 if count <= 2 else 0.9) * self._length)
-        return max(share * max(arm, sole_arm) / SAG, stride * distance), share * arm / SAG
+        height = self._data.qpos[2] - poser.bottom(leg.geoms)
+        bounds = share * max(arm, sole_arm) / SAG, share * arm**2 / (SINKING * height), stride * distance
+        return max(bounds), share * arm / SAG
 
     def _holding(self, joint: int) -> tuple[float, float]:
         """The same for a joint that holds what lies beyond it, whichever way that is turned."""

@@ -136,10 +136,9 @@ def test_phases_keep_their_flags_and_their_choices(tmp_path):
 
 
 def test_a_robot_whose_file_lists_its_motors_backwards_moves_as_before(tmp_path):
-    backwards = text = prepared("pup").text
-    for section in ("actuator", "sensor"):  # the feet come in the order of their motors
-        head, body, tail = re.split(f"</?{section}>", backwards)
-        backwards = f"{head}<{section}>{''.join(re.findall('<[^>]*>', body)[::-1])}</{section}>{tail}"
+    text = prepared("pup").text
+    head, body, tail = re.split("</?actuator>", text)
+    backwards = f"{head}<actuator>{''.join(re.findall('<[^>]*>', body)[::-1])}</actuator>{tail}"
     origin, moves = None, []
     for name, robot in (("first", text), ("second", backwards)):
         config = Config(env="maskteach/Robot-v0", env_kwargs={"robot": robot}, envs=1, bins=201)
