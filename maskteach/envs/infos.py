@@ -40,7 +40,7 @@ class Infos(Sequence[dict[str, Any]]):
             return [self[at] for at in range(self._count)[index]]
         index = range(self._count)[index]
         if index not in self.dicts:
-            self.dicts[index] = {key: _plain(values[index]) for key, values in self.columns.items()}
+            self.dicts[index] = {key: _entry(values, index) for key, values in self.columns.items()}
         return self.dicts[index]
 
     def __setitem__(self, index: int, info: dict[str, Any]) -> None:
@@ -53,11 +53,12 @@ class Infos(Sequence[dict[str, Any]]):
         """Gives every env a value under this key."""
         self.columns[key] = values
         for index, info in self.dicts.items():
-            info[key] = _plain(values[index])
+            info[key] = _entry(values, index)
 
 
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else value
+def _entry(values: Array, index: int) -> Any:
+    """A number is Python's own."""
+    return values.item(index) if values.ndim == 1 else values[index]
 
 
 def column(infos: Sequence[Any], key: str, default: Any) -> Array:
