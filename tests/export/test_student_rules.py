@@ -105,7 +105,9 @@ def test_the_command_keeps_an_earlier_file_unless_breaks_are_asked_for(tmp_path,
     words = "graduate", run, "--out", out, "--rounds", 0, "--samples", 1, "--episodes", 2
     assert "--allow-rule-breaks" in command(capsys, *words, status=2).err
     assert out.read_text() == "earlier"
-    assert result(capsys, *words, "--allow-rule-breaks")["unkept_rules"] == ["the rule rules.0.allow.move"]
+    assert result(capsys, *words, "--allow-rule-breaks")["unkept_rules"] == [
+        f"the rule rules.{at}.allow.move" for at in (0, 1)
+    ]
     assert actions(out, [[0, 3]]).shape == (1,)
 
 
