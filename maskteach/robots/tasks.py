@@ -69,10 +69,17 @@ class Task:
 
 
 def sample_task(rng: np.random.Generator, pace: float) -> dict[str, float]:
-    """`pace` is the robot's usual speed. A third of the tasks have rough ground."""
-    lows, highs = (
-        (0.9, 0.4, 0.8, 0, 0, 0, 0),
-        (1.3, 1.2, 1.2, 0.06, 1, 0.5 * pace, 0.08 * (rng.random() < 1 / 3)),
+    """`pace` is the robot's usual speed. A third of the tasks have rough ground.
+
+    They range from plain to as hard as they come, since a robot that cannot walk yet learns it in the mild ones.
+    """
+    plain, lows, highs = np.array(
+        [
+            (1.0, 0.8, 1.0, 0, 0, 0, 0),
+            (0.9, 0.4, 0.8, 0, 0, 0, 0),
+            (1.3, 1.2, 1.2, 0.06, 1, 0.5 * pace, 0.08 * (rng.random() < 1 / 3)),
+        ]
     )
-    values = rng.uniform(lows, highs).round(3).tolist()
+    severity = np.clip(rng.uniform(-0.25, 1.25), 0, 1)
+    values = (plain + severity * (rng.uniform(lows, highs) - plain)).round(3).tolist()
     return {each.name: value for each, value in zip(fields(Task), values, strict=True)}

@@ -86,7 +86,7 @@ def test_a_tasks_delay_may_last_several_decisions(made):
         env.reset(seed=0)
         moves.append([step[0][6:14] for step in hold(env, way, 4)])
     assert np.array_equal(moves[0][2], moves[1][2]) and not np.allclose(moves[0][3], moves[1][3], atol=0.01)
-    assert 0.05 < max(task["delay"] for task in env.sample_tasks(100)) <= 0.06
+    assert 0.05 < max(task["delay"] for task in env.sample_tasks(1000)) <= 0.06
 
 
 def test_no_target_lies_past_a_stop_or_a_ctrlrange(made):
