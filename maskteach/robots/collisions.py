@@ -12,9 +12,12 @@ from maskteach.robots.stance import Poser
 
 SWING_ROOM = 0.06
 """How far a held limb keeps from a leg, in lengths of a leg."""
+TRUNK_ROOM = 0.03
+"""The same from any other link."""
 TOUCHING = 0.003
 """Links that are closer than this in the stance, in the same unit, count as touching."""
-_TRIED = np.radians([5, -5, 10, -10, 20, -20])
+_TRIED = np.radians([0, 5, 10, 15, 20])
+"""How far an arm is moved outwards: the least of these that makes most of the room."""
 
 
 class _Gaps:
@@ -46,7 +49,7 @@ class _Gaps:
 
 
 def clear_of_legs(poser: Poser, angles: Array, low: Array, high: Array) -> Array:
-    """The pose, with the held limbs moved a little where they would be in the legs' way."""
+    """The pose, with the held limbs moved a little where they would be in the legs' way, or rub on the trunk."""
     model, length = poser.model, poser.legs[0].length
     held = np.flatnonzero(~poser.is_in_leg & poser.is_hinge)
     in_leg = {model.geom_bodyid[geom] for leg in poser.legs for geom in poser.beyond(leg.joints[0])}
@@ -56,16 +59,22 @@ def clear_of_legs(poser: Poser, angles: Array, low: Array, high: Array) -> Array
 
     def crowding(pose: Array, limb: set[int]) -> float:
         pairs = gaps.at(pose).items()
-        return sum(depth for pair, depth in pairs if limb & set(pair) and in_leg & set(pair))
+        spare = (SWING_ROOM - TRUNK_ROOM) * length
+        outside = [(pair, depth) for pair, depth in pairs if len(limb & set(pair)) == 1]
+        return sum(depth if in_leg & set(pair) else max(depth - spare, 0) for pair, depth in outside)
 
-    angles = angles.copy()
-    for at, limb in limb_of.items():
-        is_to_one_side = abs(poser.data.xanchor[poser.driven[at], 1]) > 0.05 * length
-        if is_to_one_side and abs(poser.data.xaxis[poser.driven[at], 0]) > 0.7 and crowding(angles, limb):
-            poses = [angles + np.eye(len(angles))[at] * step for step in (0, *_TRIED)]
-            angles = min(
-                (pose.clip(low, high) for pose in poses), key=lambda pose: round(crowding(pose, limb), 4)
-            )
+    poser.pose(angles)
+    places, axes = poser.data.xanchor[poser.driven], poser.data.xaxis[poser.driven, 0]
+    for at in (at for at in limb_of if places[at, 1] > 0.05 * length and abs(axes[at]) > 0.7):
+        twins = [
+            each for each in limb_of if np.allclose(places[each] * [1, -1, 1], places[at], 0, 0.02 * length)
+        ]
+        twins = [each for each in twins if abs(axes[each]) > 0.7][:1]
+        outwards, limbs = np.zeros(len(angles)), limb_of[at].union(*(limb_of[each] for each in twins))
+        outwards[at], outwards[twins] = np.sign(axes[at]), -np.sign(axes[twins])
+        poses = [(angles + outwards * step).clip(low, high) for step in _TRIED]
+        left = np.array([crowding(pose, limbs) for pose in poses])
+        angles = poses[np.argmax(left <= left.min() + 0.25 * (left[0] - left.min()) + 1e-3 * length)]
     return angles
 
 
