@@ -2,7 +2,7 @@
 
     python benchmarks/hardware.py [g1-walk] [--steps 1600000]
 
-The config is the one that `init` writes, with varied tasks and onboard sensors. The robot is told to go 0.5 m/s for a
+The config is the one that `init` writes, with its lines for hardware. The robot is told to go 0.5 m/s for a
 minute, by examples/hardware/walk.py, which adds a fifth of its mass as a load.
 """
 
@@ -52,6 +52,7 @@ def main() -> None:
             "actors": args.actors,
             "seed": 1,
         }
+        changes["stages"] = [{"name": "plain", "tasks": [{}], "promote_at": 600}, {"name": "varied"}]
         row = measure(started(args.name, Path(temporary)).changed(changes), folder / "run")
         output("-m", "maskteach", "export", folder / "run", "--out", folder / "agent")
         file = for_mujoco(published(YAML().load(DRAFTS / f"{args.name}.yaml")["env"]), folder)

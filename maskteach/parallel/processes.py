@@ -1,6 +1,7 @@
 """The one kind of child process, which leaves signals to its parent, and the one way to call into it."""
 
 import atexit
+import gc
 import math
 import multiprocessing.context
 import os
@@ -181,6 +182,7 @@ def _live(
     specs: dict[str, bytes],
     args: tuple[Any, ...],
 ) -> None:
+    gc.freeze()  # freeing the parent's garbage here, such as an onnxruntime session, would wait for its threads forever
     parents_end.close()
     spawning.inherited.update(specs)
     if sys.platform != "win32":

@@ -57,6 +57,8 @@ _TOWARDS_HARDWARE = """\
 # onboard: true                # act only by what the robot can sense
 """
 
+_PLAIN_FIRST = "# stages: [{name: plain, tasks: [{}], promote_at: 600}, {name: varied}]   # two legs need this with those"
+
 _BODY_LESSON = """\
 # Write your gait under `phases`, at the end. Watch it untrained with: maskteach preview lesson.yaml
 format: 2
@@ -176,7 +178,7 @@ def _robot_draft(source: str) -> _Draft:
     blanks = {
         "env": ROBOT_ID,
         "kwargs": "\n".join(["env_kwargs:", f"  robot: {PREPARED}", *servo_lines(robot.design)]),
-        "wrappers": _TOWARDS_HARDWARE.rstrip(),
+        "wrappers": _TOWARDS_HARDWARE + _PLAIN_FIRST if is_upright else _TOWARDS_HARDWARE.rstrip(),
         "more": f"show: [phase, steps]\nbins: {BODY_BINS}\n",
         "steps": 1_000_000 if is_upright or found.joints > 18 else 400_000,
         "kind": "robots",

@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import os
 import time
@@ -58,3 +59,27 @@ def test_closing_ends_the_workers():
 def test_a_failure_reaches_the_caller(kind, error, message):
     with pytest.raises(error, match=message):
         list(run_jobs(_failing, [kind], workers=1))
+
+
+FREED = []
+
+
+class Garbage:
+    def __del__(self):
+        FREED.append(1)
+
+
+def collected(_):
+    gc.collect()
+    return len(FREED)
+
+
+def test_a_worker_frees_none_of_its_parents_garbage():
+    gc.disable()
+    try:
+        cycle = Garbage()
+        cycle.own = cycle
+        del cycle
+        assert (list(run_jobs(collected, [0], workers=1)), collected(0)) == ([0], 1)
+    finally:
+        gc.enable()
