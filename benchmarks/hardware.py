@@ -53,6 +53,7 @@ def main() -> None:
             "seed": 1,
         }
         changes["stages"] = [{"name": "plain", "tasks": [{}], "promote_at": 600}, {"name": "varied"}]
+        changes["ppo"] = {"target_kl": 0.2}
         row = measure(started(args.name, Path(temporary)).changed(changes), folder / "run")
         output("-m", "maskteach", "export", folder / "run", "--out", folder / "agent")
         file = for_mujoco(published(YAML().load(DRAFTS / f"{args.name}.yaml")["env"]), folder)

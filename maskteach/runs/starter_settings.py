@@ -28,6 +28,9 @@ ppo:
 validation: {{every: {every:_}, episodes: 5, playoff: 15}}
 """
 
+_CAUTIOUS = (
+    "  # target_kl: 0.2             # with sample_tasks, whose noise would else undo what it has learned"
+)
 _FOR_ROBOTS = """\
 envs: 64
 actors: 2                      # processes that share those and collect rollouts; as many as you have cores
@@ -110,4 +113,6 @@ def for_body(joints: int, steps: int, repeat: int) -> str:
 
 def for_robot(is_upright: bool) -> str:
     """On two legs, a fall comes long after its cause."""
-    return _FOR_ROBOTS.format(horizon="gamma: 0.97\n  final_gamma: 0.99" if is_upright else "gamma: 0.95")
+    return _FOR_ROBOTS.format(
+        horizon="gamma: 0.97\n  final_gamma: 0.99\n" + _CAUTIOUS if is_upright else "gamma: 0.95"
+    )
