@@ -82,6 +82,15 @@ class Limb:
         return "_".join({"left": "right", "right": "left"}.get(word, word) for word in self.side.split("_"))
 
 
+def subtree(model: Any, top: int) -> list[int]:
+    """A body, and all that it carries."""
+    bodies = [int(top)]
+    for body in range(top + 1, model.nbody):
+        if model.body_parentid[body] in bodies:
+            bodies.append(body)
+    return bodies
+
+
 def loop_partners(model: Any) -> list[tuple[int, int]]:
     """The pairs of bodies that an equality joins into a closed loop."""
     kinds = [int(mujoco.mjtEq.mjEQ_CONNECT), int(mujoco.mjtEq.mjEQ_WELD)]
@@ -108,7 +117,7 @@ class Anatomy:
         """The body in its stance."""
         self.posed.qpos[:] = self.stance
         mujoco.mj_kinematics(model, self.posed)
-        self.bodies = self._below(model.body_rootid[self.trunk]) if self.trunk else []
+        self.bodies = subtree(model, model.body_rootid[self.trunk]) if self.trunk else []
         self.legs = self._legs(feet or self._feet()) if self.trunk else []
         self.arms = self._arms() if self.legs else []
         self.twins = self._twins()
@@ -116,9 +125,6 @@ class Anatomy:
         self.roles = self._roles()
         self.names = self._names()
         """One for each control."""
-
-    def _below(self, top: int) -> list[int]:
-        return [body for body in range(self.model.nbody) if top in self._path(body)]
 
     def _path(self, body: int) -> list[int]:
         """From the world, which is left out, to this body."""

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from mujoco import mjtObj, mjtSensor
 
+from maskteach.bodies.anatomy import subtree
 from maskteach.robots.isolating import free_name
 
 _FOOT = "maskteach_foot_"
@@ -33,8 +34,6 @@ def read_feet(model: Any) -> list[list[int]]:
         model.sensor_objtype == mjtObj.mjOBJ_XBODY
     )
     for link in () if tuples else model.sensor_objid[is_on_link]:
-        beyond = np.arange(model.nbody) == link
-        for body in range(link + 1, model.nbody):
-            beyond[body] = beyond[model.body_parentid[body]]
-        feet.append(np.flatnonzero(beyond[model.geom_bodyid] & (model.geom_contype > 0)).tolist())
+        is_beyond = np.isin(model.geom_bodyid, subtree(model, link))
+        feet.append(np.flatnonzero(is_beyond & (model.geom_contype > 0)).tolist())
     return feet

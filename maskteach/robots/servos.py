@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from mujoco import mjtBias, mjtDyn, mjtGain, mjtLimited, mjtTrn
 
+from maskteach.bodies.anatomy import subtree
 from maskteach.errors import RunError
 from maskteach.masks.layout import Array
 from maskteach.robots.motors import UNLIMITED, Ends, Motor, within
@@ -196,16 +197,14 @@ class Fitter:
     def _holding(self, joint: int) -> tuple[float, float]:
         """The same for a joint that holds what lies beyond it, whichever way that is turned."""
         model, data, body = self._model, self._data, self._model.jnt_bodyid[joint]
-        beyond = np.arange(model.nbody) == body
-        for each in range(body + 1, model.nbody):
-            beyond[each] = beyond[model.body_parentid[each]]
+        beyond = subtree(model, body)
         mass = model.body_mass[beyond].sum()
         if not self._poser.is_hinge[self._poser.driven.index(joint)]:
             return (mass * self._gravity / (0.1 * HELD_SAG * self._length),) * 2
         squares = ((data.xipos[beyond] - data.xanchor[joint]) ** 2).sum(1)
         inertia = model.body_mass[beyond] @ squares + model.body_inertia[beyond].max(1).sum()
         stiffness = self._gravity * math.sqrt(mass * inertia) / HELD_SAG
-        if any(beyond[model.jnt_bodyid[leg.joints[0]]] for leg in self._poser.legs):  # a spine
+        if any(model.jnt_bodyid[leg.joints[0]] in beyond for leg in self._poser.legs):  # a spine
             stiffness = max(stiffness, self._weight * self._length / SAG)
         return stiffness, stiffness
 
