@@ -3,11 +3,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo robot teach test versions setup lint
+.PHONY: demo flip robot teach test versions setup lint
 
 demo: $(READY)
 	$(BIN)/maskteach train --lesson walk
 	$(BIN)/python evaluate.py
+
+flip: .venv/.ready-mujoco
+	$(BIN)/maskteach train --lesson pup-flip
+	$(BIN)/python evaluate.py --episodes 20 --gif flip.gif
 
 robot: .venv/.ready-mujoco
 	$(BIN)/maskteach train --lesson pup-trot

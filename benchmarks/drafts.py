@@ -35,11 +35,10 @@ PAIRS = {
 """For each gait that can be ordered, the feet that it moves together. Their correlations precede metres and falls."""
 
 
-def started(name: str, folder: Path) -> Config:
+def started(draft: dict[str, Any], folder: Path) -> Config:
     """What `maskteach init` writes for a draft's env, with the draft's phases."""
-    draft = YAML().load(DRAFTS / f"{name}.yaml")
-    source = draft.pop("env")
-    files = starter(str(published(source)) if source in WHEELS else source).files
+    source, kind = draft.pop("env"), draft.pop("kind", "gait")
+    files = starter(str(published(source)) if source in WHEELS else source, kind=kind).files
     lesson = YAML().load(files["lesson.yaml"])
     added = {key: {**lesson[key], **draft[key]} for key in ("signals", "orders") if key in draft}
     files["lesson.yaml"] = json.dumps({**lesson, **draft, **added})
@@ -103,7 +102,7 @@ def main() -> None:
     args, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as folder:
         for name in args.names:
-            config = started(name, Path(folder))
+            config = started(YAML().load(DRAFTS / f"{name}.yaml"), Path(folder))
             config = config.changed({"steps": args.steps or config.steps, "actors": args.actors})
             for kind, each in {"taught": config, "untaught": without_lesson(config)}.items():
                 for seed in args.seeds if args.only in (None, kind) else ():

@@ -17,7 +17,7 @@ from maskteach.evaluation.scores import evaluate
 from maskteach.runs.agent import Agent
 from maskteach.runs.config import Config, load_config
 from maskteach.runs.defaults import without_lesson
-from maskteach.runs.starter import write_starter
+from maskteach.runs.starter import starter, write_starter
 from maskteach.training.trainer import Trainer
 
 STEPS = 100_000
@@ -45,7 +45,7 @@ def main() -> None:
     args, rows = parser.parse_args(), []
     for name in args.names:
         with tempfile.TemporaryDirectory() as scratch:
-            write_starter(maskteach.load_lesson(name).env, folder := Path(scratch), learner="sac")
+            write_starter(starter(maskteach.load_lesson(name).env, learner="sac"), folder := Path(scratch))
             changes = {
                 "lesson": name,
                 "steps": STEPS,

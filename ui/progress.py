@@ -45,7 +45,11 @@ class ProgressBar(Observer):
             self.scores["validation"] = row["validation"]["mean_return"]
             if not self.bar.console.is_terminal:
                 score = self.scores["validation"]
-                say(f"step {row['steps']:,}: validation return {score:.{decimals(score)}f}")
+                clean = "; clean in {moves_clean} of {moves_tried}" * ("moves_clean" in row["validation"])
+                say(
+                    f"step {row['steps']:,}: validation return {score:.{decimals(score)}f}"
+                    + clean.format(**row["validation"])
+                )
             for finding in row.get("findings", ()):
                 self.bar.console.print(
                     f"step {row['steps']:,}: so far, {finding}", markup=False, highlight=False, soft_wrap=True

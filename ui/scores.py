@@ -9,7 +9,7 @@ from maskteach.ui.plotting import new_figure
 from maskteach.ui.tables import table
 from maskteach.ui.terminal import plain
 
-_NOT_COLUMNS = "task episodes success_rate mean_return std_return mean_steps time_in_range degrees_off mask_violations returns ranges endings"
+_NOT_COLUMNS = "task episodes success_rate mean_return std_return mean_steps time_in_range degrees_off mask_violations returns ranges endings moves_tried moves_clean move_failures"
 MOST_PLOTTED = 100
 
 
@@ -19,9 +19,15 @@ def listing(result: Mapping[str, Any]) -> str:
     for name, value in result.items():
         if name == "time_in_range" and value is not None:
             value = f"{value:.0%} (angle ranges are targets, not walls)"
-        if not isinstance(value, list | dict | None):
+        if name == "moves_clean":
+            value = _clean(result)
+        if not isinstance(value, list | dict | None) and name != "moves_tried":
             lines.append(f"{name.replace('_', ' '):16} {_figure(value, name, places)}")
     return "\n".join(lines)
+
+
+def _clean(scores: Mapping[str, Any]) -> str:
+    return f"{scores['moves_clean']} of {scores['moves_tried']}"
 
 
 def decimals(*returns: float) -> int:
@@ -68,14 +74,16 @@ def side_by_side(
     untrained: Mapping[str, Any] | None, trained: Mapping[str, Any], title: str = "trained"
 ) -> str:
     """A row for each figure that the env or the lesson gives, before training and after."""
-    hidden = ("episodes", "std_return", "time_in_range", "mask_violations", "steps")
+    hidden = ("moves_tried", "episodes", "std_return", "time_in_range", "mask_violations", "steps")
     places = decimals(*(scores["mean_return"] for scores in (untrained, trained) if scores))
+
+    def cell(scores: Mapping[str, Any] | None, name: str) -> str:
+        if not scores or name not in scores:
+            return "-"
+        return _clean(scores) if name == "moves_clean" else _figure(scores[name], name, places)
+
     rows = [
-        [
-            name.replace("_", " "),
-            _figure(untrained[name], name, places) if untrained and name in untrained else "-",
-            _figure(value, name, places),
-        ]
+        [name.replace("_", " "), cell(untrained, name), cell(trained, name)]
         for name, value in trained.items()
         if isinstance(value, int | float) and name not in hidden
     ]

@@ -46,8 +46,11 @@ while data.time < float(sys.argv[3]):
     if fault:
         sys.exit(f"the agent has no action: fault {fault}")
     commands[: len(action)] = action
+    targets = servos["stance"] + servos["reach"] * commands
+    for joint, angles in enumerate(robot.get("targets", ())):  # with `whole_range`
+        targets[joint] = np.interp(commands[joint], np.linspace(-1, 1, len(angles)), angles)
     for _ in range(round(1 / robot["rate"] / model.opt.timestep)):
-        error = servos["stance"] + servos["reach"] * commands - data.qpos[at + 1]
+        error = targets - data.qpos[at + 1]
         torque = servos["kp"] * error - servos["kv"] * data.qvel[at]
         data.qfrc_applied[at] = np.clip(torque, servos["min_torque"], servos["max_torque"])
         mujoco.mj_step(model, data)

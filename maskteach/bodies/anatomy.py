@@ -33,6 +33,7 @@ TAKEN = (
         "touch",
         "self_contact",
     ),
+    *("pitched", "rolled", "turned", "heading", "off_stance", "ground", "on_path", "is_success"),
     *("steps", "episode_steps", "seconds", "phase", "obs", "info", "choice", "env_reward", "command_change"),
     *(
         "true",
@@ -173,7 +174,7 @@ class Anatomy:
                 )
         return stance
 
-    def _solid_geoms(self, body: int) -> list[int]:
+    def solid_geoms(self, body: int) -> list[int]:
         model = self.model
         paired = {*model.pair_geom1, *model.pair_geom2}
         own = np.flatnonzero(model.geom_bodyid == body).tolist()
@@ -188,7 +189,7 @@ class Anatomy:
 
     def _feet(self) -> list[list[int]]:
         """For each last driven joint of a limb that reaches the ground, the solid geoms at the limb's ends."""
-        solid = {body: geoms for body in self.bodies if (geoms := self._solid_geoms(body))}
+        solid = {body: geoms for body in self.bodies if (geoms := self.solid_geoms(body))}
         above = {other for body in solid for other in self._path(body)[:-1]}
         ends: dict[int, list[int]] = defaultdict(list)
         for body in solid.keys() - above:

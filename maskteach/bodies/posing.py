@@ -63,7 +63,9 @@ class Mannequin:
     def tips(self, angles: Mapping[str, float]) -> dict[str, tuple[float, float]]:
         """Where the limb of each joint ends, in the frame's pixels."""
         data = self._pose(angles)
-        seen = self._sketch.in_frame(np.array([self._tip(name) for name in self._joints]), data)
+        seen = self._sketch.in_frame(
+            np.array([self._tip(name) for name in self._joints]), self._sketch.focus(data)
+        )
         return {name: (x, y) for name, (x, y, _) in zip(self._joints, seen.tolist(), strict=True)}
 
     @cached_property

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import product
-from typing import Any
+from itertools import pairwise, product
+from typing import Any, NamedTuple
 
 import numpy as np
 from mujoco import mjtGeom
@@ -14,7 +14,8 @@ from maskteach.bodies.shapes import AROUND, MOST_POINTS, geom_shape
 from maskteach.masks.layout import Array
 
 Colour = tuple[int, int, int]
-Outline = tuple[Sequence[tuple[float, float]], Colour, Colour | None]
+Corners = Sequence[tuple[float, float]]
+Outline = tuple[Corners, Colour, Colour | None]
 SIZE = 600, 400
 SPAN = 250
 """The pixels that the body's longest extent takes."""
@@ -29,12 +30,22 @@ RIGHT = (96, 112, 136)
 LEFT = (200, 207, 218)
 DOWN = (70, 160, 110)
 THING = (205, 180, 140)
+RISER = (188, 196, 178)
+
+
+class Terrain(NamedTuple):
+    """Ground that rises and falls along x."""
+
+    corners: Sequence[tuple[float, float]]
+    """Those of its surface, as x and z."""
+    level: float
+    """Its height beneath the body, without the steps."""
 
 
 class Sketch:
     """An orthographic camera that follows the trunk. Each geom is drawn as its convex outline."""
 
-    def __init__(self, anatomy: Anatomy) -> None:
+    def __init__(self, anatomy: Anatomy, zoom: float = 1.0) -> None:
         self._anatomy, model, posed = anatomy, anatomy.model, anatomy.posed
         is_flat = np.isin(model.geom_type, [int(mjtGeom.mjGEOM_PLANE), int(mjtGeom.mjGEOM_HFIELD)])
         is_shown = ~is_flat & (model.geom_group < 3) & (model.geom_rgba[:, 3] > 0)
@@ -48,9 +59,10 @@ class Sketch:
         own = np.isin(model.geom_bodyid[self._geoms], anatomy.bodies or range(model.nbody))
         corners = self._in_world(posed)[own].reshape(-1, 3)
         low, high = corners.min(0) - max(radii), corners.max(0) + max(radii)
-        self._scale, self._centre = SPAN / (high - low).max(), (low + high) / 2
+        self._span, self._centre = (high - low).max(), (low + high) / 2
+        self._scale, self._own = zoom * SPAN / self._span, np.flatnonzero(own)
         if anatomy.legs and self._floor is not None:
-            self._centre[2] = self._floor + 0.55 * (high - low)[2]
+            self._centre[2] = self._floor + 0.55 * (high - low)[2] + 0.6 * (1 - zoom) * self._span
         self._colours = [self._colour(geom, is_own) for geom, is_own in zip(self._geoms, own, strict=True)]
         axes = np.abs(posed.xaxis[[each.joint for each in anatomy.controls if each.is_angle]])
         self.view = (
@@ -78,64 +90,88 @@ class Sketch:
         away = np.cos(rise) * ahead - np.sin(rise) * np.array([0, 0, 1])
         return np.stack([right, np.cross(away, right), away])
 
-    def _focus(self, data: Any) -> Array:
-        trunk = self._anatomy.trunk
-        return np.array([*data.xpos[trunk, :2], self._centre[2]]) if trunk else self._centre
+    def focus(self, data: Any, terrain: Terrain | None = None) -> Array:
+        """The point that the camera looks at."""
+        trunk, level = self._anatomy.trunk, terrain.level if terrain else 0.0
+        return np.array([*data.xpos[trunk, :2], self._centre[2] + level]) if trunk else self._centre
 
-    def in_frame(self, points: Array, data: Any) -> Array:
+    def in_frame(self, points: Array, focus: Array) -> Array:
         """Pixels, and then the depth."""
-        seen: Array = (points - self._focus(data)) @ self._camera().T * self._scale
+        seen: Array = (points - focus) @ self._camera().T * self._scale
         seen += np.array([SIZE[0] * 0.45, SIZE[1] * 0.56, 0])
         return seen
 
-    def outlines(self, data: Any, down: Sequence[bool] = ()) -> list[Outline]:
-        """Polygons from back to front. The feet that are `down` are green."""
-        seen = self.in_frame(self._in_world(data), data)
+    def _rims(self, data: Any, focus: Array) -> tuple[Array, list[int]]:
+        """Each geom's outline, and their order from back to front."""
+        seen = self.in_frame(self._in_world(data), focus)
         furthest = (seen[..., :2] @ AROUND.T).argmax(1)
         rims = np.take_along_axis(seen[..., :2], furthest[..., None], 1)
-        rims = rims + self._scale * self._radii[:, None, None] * AROUND
+        depths = seen[..., 2].mean(1).round().tolist()
+        order = sorted(range(len(rims)), key=lambda at: (-depths[at], self._colours[at] != LEFT))
+        return rims + self._scale * self._radii[:, None, None] * AROUND, order
+
+    def outlines(self, data: Any, down: Sequence[bool] = (), terrain: Terrain | None = None) -> list[Outline]:
+        """Polygons from back to front. The feet that are `down` are green."""
+        focus = self.focus(data, terrain)
+        rims, order = self._rims(data, focus)
         planted = {
             geom
             for leg, is_down in zip(self._anatomy.legs, down, strict=False)
             if is_down
             for geom in leg.foot
         }
-        order = sorted(
-            range(len(rims)), key=lambda at: (-round(seen[at, :, 2].mean()), self._colours[at] != LEFT)
-        )
         shapes: list[Outline] = [
             (_corners(rims[at]), DOWN if self._geoms[at] in planted else self._colours[at], EDGE)
             for at in order
         ]
-        return [*self._scenery(data), *shapes]
+        return [*self._scenery(focus), *(self._hill(terrain, focus) if terrain else ()), *shapes]
 
-    def _scenery(self, data: Any) -> Iterator[Outline]:
+    def ghost(self, data: Any, focus: Array) -> list[Corners]:
+        """The body alone, one body's length to the right of where it would be drawn."""
+        rims, order = self._rims(data, focus)
+        aside = np.array([1.15 * self._scale * min(self._span, 0.6 * SPAN / self._scale), 0])
+        return [_corners(rims[at] + aside) for at in order if at in self._own]
+
+    def _hill(self, terrain: Terrain, focus: Array) -> Iterator[Outline]:
+        """A slice of it, as wide as the body is long."""
+        far, near = focus[1] + 0.6 * self._span, focus[1] - 0.6 * self._span
+        faces = [
+            ([(x, far, z), (x, near, z), (to, near, up), (to, far, up)], RISER if x == to else GROUND)
+            for (x, z), (to, up) in pairwise(terrain.corners)
+        ]
+        for corners, colour in [*faces, ([(x, near, z) for x, z in terrain.corners], MARK)]:
+            pixels = _corners(self.in_frame(np.array(corners), focus)[:, :2])
+            yield pixels, colour, None
+            yield [*pixels[:2], *((x + 1, y + 1) for x, y in pixels[1::-1])], MARK, None
+
+    def _scenery(self, focus: Array) -> Iterator[Outline]:
         """The floor has a mark at every step of a round length, which shows the body move."""
         far = 2000.0
         yield [(-far, -far), (far, -far), (far, far), (-far, far)], SKY, None
         if self._floor is None:
             return
-        focus, is_level = self._focus(data), VIEWS[self.view][1] == 0
-        horizon = self.in_frame(np.array([*focus[:2], self._floor]), data)[1] if is_level else -far
+        is_level = VIEWS[self.view][1] == 0
+        horizon = self.in_frame(np.array([*focus[:2], self._floor]), focus)[1] if is_level else -far
         yield [(-far, horizon), (far, horizon), (far, far), (-far, far)], GROUND, None
         step, across = 2.0 ** round(math.log2(90 / self._scale)), int(self.view == "front")
         offsets = np.array(
             [each for each in product(range(-8, 9), repeat=2) if not (is_level and each[1 - across])]
         )
         places = (np.round(focus[:2] / step) + offsets) * step
-        for x, y, _ in self.in_frame(
-            np.column_stack([places, np.full(len(places), self._floor)]), data
-        ).tolist():
+        marks = np.column_stack([places, np.full(len(places), self._floor)])
+        for x, y, _ in self.in_frame(marks, focus).tolist():
             top, bottom = (y, y + 14) if is_level else (y - 2, y + 2)
             yield [(x - 2, top), (x + 2, top), (x + 2, bottom), (x - 2, bottom)], MARK, None
 
-    def joint_poses(self, data: Any) -> dict[str, tuple[float, float, float, int]]:
+    def joint_poses(
+        self, data: Any, terrain: Terrain | None = None
+    ) -> dict[str, tuple[float, float, float, int]]:
         """For each hinge that faces the camera: its pivot, its limb's direction at angle 0, and which way it turns."""
         anatomy, model, poses = self._anatomy, self._anatomy.model, {}
         for name, control in zip(anatomy.names, anatomy.controls, strict=True):
             if control.is_angle and abs(facing := data.xaxis[control.joint] @ self._camera()[2]) > 0.5:
                 limb = np.array([data.xanchor[control.joint], data.xipos[model.jnt_bodyid[control.joint]]])
-                (x, y, _), (tip_x, tip_y, _) = self.in_frame(limb, data).tolist()
+                (x, y, _), (tip_x, tip_y, _) = self.in_frame(limb, self.focus(data, terrain)).tolist()
                 way, angle = -1 if facing > 0 else 1, data.qpos[model.jnt_qposadr[control.joint]]
                 poses[name] = x, y, math.degrees(math.atan2(y - tip_y, tip_x - x) - way * angle), way
         return poses

@@ -3,7 +3,7 @@
 An env need not inherit from these: having the methods or keys is enough.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import prod
 from numbers import Real
 from typing import Any, Literal, NamedTuple, Protocol, TypedDict, TypeVar, cast, runtime_checkable
@@ -18,11 +18,14 @@ Task = dict[str, Any]
 Step = tuple[Any, Any, bool, bool, dict[str, Any]]
 Steps = tuple[Any, Array, Array, Array, Mapping[str, Array] | Sequence[dict[str, Any]]]
 Colour = tuple[int, int, int]
-Outline = tuple[Sequence[tuple[float, float]], Colour, Colour | None]
+Corners = Sequence[tuple[float, float]]
+Outline = tuple[Corners, Colour, Colour | None]
 ABSENT = "is_absent"
 """The key in the info of a team's member whose agent is not in the game."""
 WAITING = "is_waiting"
 """The same for one that is in the game and has no move now. Its teacher stands still until it has one."""
+PATH_STEP = "path_step"
+"""The key in the info of a reset that was given a path: before which of its decisions the episode starts."""
 Offer = TypeVar("Offer")
 
 
@@ -119,6 +122,28 @@ class StepsMany(Protocol):
         """
 
 
+@runtime_checkable
+class JudgesPaths(Protocol):
+    def path_faults(self, keyframes: Sequence[Any], /) -> Iterable[tuple[str, str, str]]:
+        """What physics rules out in a move's `lesson.paths.Keyframe`s: for each fault its phase, its signal and words."""
+
+
+@runtime_checkable
+class DrawsGhost(Protocol):
+    def ghost_outlines(self, values: Mapping[str, float], /) -> Sequence[Corners]:
+        """The body as it would be if its signals had these values, beside where it is."""
+
+
+class PathFacts(TypedDict):
+    """What an env says of itself if its `reset` takes the options `start` and `path`. docs/moves.md describes them."""
+
+    sizes: Mapping[str, tuple[float, float, float]]
+    """For each signal that it can be put at, the fields of a `lesson.paths.Size`."""
+    ends_at: str
+    start: Mapping[str, Sequence[float]]
+    """The arguments of those names that it was made with."""
+
+
 class EnvMetadata(TypedDict, total=False):
     """The keys of `env.metadata` that maskteach reads."""
 
@@ -145,6 +170,7 @@ class EnvMetadata(TypedDict, total=False):
     action_names: Sequence[str]
     observation_names: Sequence[str]
     """One for each action, and for each value of a flat observation. `--from` matches them by these."""
+    paths: PathFacts
     close_up: float
     """How many of the frame's pixels in height the window shows around the joints, where there are outlines."""
     figure: Mapping[str, Mapping[str, Any]]
@@ -170,6 +196,10 @@ def offered(env: Env, protocol: Callable[..., Offer]) -> Offer | None:
 
 def metadata_of(env: Env) -> EnvMetadata:
     return cast(EnvMetadata, env.metadata)
+
+
+def paths_of(env: Env) -> PathFacts | None:
+    return metadata_of(env).get("paths")
 
 
 def can_render(env: Env) -> bool:

@@ -54,6 +54,8 @@ class Stepper:
                 infos.add("task", tasks)
             else:
                 infos = [info | {"task": task} for info, task in zip(infos, tasks, strict=True)]
+            for at in (terminated | truncated).nonzero()[0].tolist():
+                self._families[rows[at]].note_ending(infos[at])
         return obs, rewards, terminated, truncated, infos
 
     def step_each(self, actions: Array, rows: Array) -> list[Any]:

@@ -1,6 +1,6 @@
 """A new task for each episode, on any env with `sample_tasks(n)` and `reset_task(task)`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -9,6 +9,9 @@ import numpy as np
 from maskteach.envs.protocols import SamplesTasks, SetsTasks, Task, offered
 from maskteach.errors import RunError
 from maskteach.masks.survey import Env
+
+PATIENCE = 2
+"""The failures in a row after which a curriculum goes back."""
 
 
 def apply_task(env: Env, task: Task) -> None:
@@ -31,14 +34,19 @@ class TaskFamily(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
     Args:
         env: An env with `reset_task(task)`.
         tasks: The tasks to draw from; None to ask the env's `sample_tasks(n)`.
+        curriculum: Take the tasks in their order, from easy to hard. A success leads to the next, and two failures in
+            a row to the one before. After the last, any may come. An episode's last `info["is_success"]` decides.
     """
 
     keeps_actions = True
 
-    def __init__(self, env: Env, tasks: Sequence[Task] | None = None) -> None:
-        gym.utils.RecordConstructorArgs.__init__(self, tasks=tasks)
+    def __init__(self, env: Env, tasks: Sequence[Task] | None = None, curriculum: bool = False) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, tasks=tasks, curriculum=curriculum)
         super().__init__(env)
         self.task: Task = {}
+        self.curriculum = curriculum
+        if tasks is None and curriculum:
+            raise RunError("a curriculum needs a list of tasks, from easy to hard; give `tasks`")
         self._sampler = offered(env, SamplesTasks)
         self._rng = np.random.default_rng()
         self.set_tasks(tasks)
@@ -55,7 +63,26 @@ class TaskFamily(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
             raise RunError("the list of tasks is empty; give at least one")
         for task in [*(tasks or ()), *([self.task] if self.task else ())]:
             apply_task(self.env, task)
-        self.tasks = tasks
+        self.tasks, self.level, self._failures = tasks, 0, 0
+
+    def note_ending(self, info: Mapping[str, Any]) -> None:
+        """Moves along the curriculum. `step` calls it; so does whoever ends an episode, or steps the env, by other means.
+
+        Args:
+            info: The last of an episode.
+        """
+        if not (self.curriculum and self.tasks):
+            return
+        if not {"is_success", "ended_by_lesson"} & info.keys():
+            raise RunError(
+                'a curriculum goes by info["is_success"], which this env does not give at an episode\'s end'
+            )
+        self._failures = 0 if info.get("is_success") else self._failures + 1
+        if not self._failures:
+            is_last = self.level + 1 == len(self.tasks)
+            self.level = int(self._rng.integers(len(self.tasks))) if is_last else self.level + 1
+        elif self._failures == PATIENCE:
+            self.level, self._failures = max(self.level - 1, 0), 0
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -67,7 +94,9 @@ class TaskFamily(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
         if "task" in options:
             self.task = options.pop("task")
         elif self.tasks is not None:
-            self.task = self.tasks[int(self._rng.integers(len(self.tasks)))]
+            self.task = self.tasks[
+                self.level if self.curriculum else int(self._rng.integers(len(self.tasks)))
+            ]
         else:
             if seed is not None:
                 self.env.reset(seed=seed)  # seeds the generator that the env samples with
@@ -80,4 +109,6 @@ class TaskFamily(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         """The info gains the episode's `task`."""
         obs, reward, terminated, truncated, info = self.env.step(action)
+        if terminated or truncated:
+            self.note_ending(info)
         return obs, reward, terminated, truncated, info | {"task": self.task}

@@ -43,7 +43,7 @@ def jobs_for(agent: Agent, specs: Sequence[EpisodeSpec]) -> Iterator[Job]:
 def with_tasks(config: Config, tasks: Sequence[Task]) -> Config:
     """The config with these tasks at every stage."""
     stages: list[dict[str, Any]] = [stage.model_dump() | {"tasks": ()} for stage in config.stages]
-    return config.changed({"tasks": tasks, "sample_tasks": False, "stages": stages})
+    return config.changed({"tasks": tasks, "sample_tasks": False, "curriculum": False, "stages": stages})
 
 
 def task_env(agent: Agent, task: Task, render_mode: str | None = None) -> Env:

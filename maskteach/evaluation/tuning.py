@@ -17,9 +17,9 @@ from cmaes import CMA
 from maskteach.envs.seeding import Seeder
 from maskteach.errors import LessonError, MaskError, RunError
 from maskteach.lesson.loading import load_lesson, with_params
-from maskteach.lesson.names import Names, expression_of, expressions, recall
+from maskteach.lesson.names import Names, expressions, recall
 from maskteach.lesson.schema import Lesson
-from maskteach.lesson.task import sources
+from maskteach.lesson.task import paying, sources
 from maskteach.parallel.processes import Worker
 from maskteach.parallel.retries import TRAINING_SEEDS
 from maskteach.rollout.acting import drawing_from
@@ -123,7 +123,7 @@ def tunable(lesson: Lesson) -> dict[str, tuple[float, float]]:
 
 def scoring_params(lesson: Lesson) -> list[str]:
     """Those by which the same actions could earn another reward, or that only say how training pays and ends."""
-    rewards = [] if lesson.reward is None else [expression_of(lesson.reward)]
+    rewards = paying(lesson)
     behind = [each for definitions in sources(lesson, rewards).values() for each in definitions]
     read, names = {name for each in (*rewards, *behind) for name in each.names}, Names(lesson)
     # These follow the phase, so the reward then changes with whatever times the transitions.

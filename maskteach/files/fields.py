@@ -109,11 +109,12 @@ class Model(BaseModel):
         if isinstance(value, cls):
             return value
         value = folded_keys(cls.expand(value))
+        known = [field.alias or name for name, field in cls.model_fields.items()]
         if not isinstance(value, dict):
-            raise ValueError(f"expected keys and values ({', '.join(cls.model_fields)}), not {value!r:.40}")
+            raise ValueError(f"expected keys and values ({', '.join(known)}), not {value!r:.40}")
         for key, item in value.items():
-            if key not in cls.model_fields:
-                hint = suggest(key, cls.model_fields)
+            if key not in known:
+                hint = suggest(key, known)
                 if item is None and ")" in key:
                     hint = "inside { }, put quotes around an expression that has a comma"
                 raise KeyFault(key, f"unknown key; {hint}")

@@ -65,6 +65,9 @@ class Node:
     def __truediv__(self, other: Value) -> "Node":
         return apply(Op.DIV, self, other)
 
+    def __rtruediv__(self, other: Value) -> "Node":
+        return apply(Op.DIV, other, self)
+
     def __floordiv__(self, other: Value) -> "Node":
         return apply(Op.FLOOR_DIV, self, other)
 

@@ -85,7 +85,10 @@ def with_phase(lesson: Lesson, name: str, after: str = "", like: str = "") -> Le
     phase = {
         key: item for key, item in deepcopy(phases.get(like, {})).items() if key not in ("next", "final")
     }
-    if after:
+    if after and lesson.phases[after].lasts:  # the order of the file leads on, and the path stays where it is
+        phase |= {key: phases[after].pop(key) for key in ("final", "next") if key in phases[after]}
+        phase = {"lasts": phases[after]["lasts"], "toward": dict(phases[after].get("toward", {}))} | phase
+    elif after:
         phase |= {key: phases[after].pop(key) for key in ("final", "next") if key in phases[after]}
         phases[after]["next"] = {name: dict(FIRST_EXIT)}
     _insert(phases, after, name, phase)
@@ -183,7 +186,8 @@ def renamed(lesson: Lesson, key: Key, name: str) -> Lesson:
             table = _at(data, where[:-1])
             table[where[-1]] = _reworded(table[where[-1]], str(old), name)
         for block in blocks:
-            rename_in(block.get("goals", {}))
+            for table in ("goals", "toward", "from"):
+                rename_in(block.get(table, {}))
         data["joints"] = _reworded(data.get("joints", {}), str(old), name)
     rename_in(place)
     return _made(lesson, data)

@@ -49,7 +49,8 @@ def _dead_ends(lesson: Lesson) -> list[Finding]:
     return [
         Finding(lesson.locate(("phases", name), message))
         for name, phase in lesson.phases.items()
-        if len(lesson.phases) > 1 and not (phase.final or name in ends or set(phase.next) - {name})
+        if len(lesson.phases) > 1
+        and not (phase.final or phase.lasts or name in ends or set(phase.next) - {name})
     ]
 
 
@@ -124,10 +125,10 @@ def _out_of_reach(lesson: Lesson) -> list[Finding]:
         for name, span in block.angles.items():
             (low, high), targets = span.range, names.joint(name, key).targets
             if targets and (
-                (isinstance(low, float) and low > targets[1])
+                (isinstance(low, float) and low > targets[-1])
                 or (isinstance(high, float) and high < targets[0])
             ):
-                message = f"no command reaches this range; the joint's targets span [{targets[0]:g}, {targets[1]:g}]"
+                message = f"no command reaches this range; the joint's targets span [{targets[0]:g}, {targets[-1]:g}]"
                 findings.append(Finding(lesson.locate((*key, "angles", name), message)))
     return findings
 

@@ -11,7 +11,7 @@ from maskteach.files.document import parse
 from maskteach.files.writing import flow_yaml
 from maskteach.lesson.check import shadowing
 from maskteach.lesson.names import Names
-from maskteach.lesson.schema import Lesson, Limits, Range, Rule
+from maskteach.lesson.schema import Lesson, Limits, Phase, Range, Rule, Timed
 from maskteach.masks.actions import ActionCodec
 
 Path = tuple[str | int, ...]
@@ -265,10 +265,13 @@ class _Form:
 
     def phase(self, name: str) -> list[Field]:
         key, phase = ("phases", name), self.lesson.phases[name]
-        fields = self.limits(key, phase, with_free=True) + self.rules(key, phase.rules)
+        fields = self.path(key, phase) + self.limits(key, phase, with_free=not phase.toward)
+        fields += self.rules(key, phase.rules)
         fields += self.texts((*key, "reflexes"), phase.reflexes, "reflex on ")
         for target, step in phase.next.items():
             here = (*key, "next", target)
+            if isinstance(step, Timed):
+                continue
             what = "end the episode" if step.end else words(target)
             label = (
                 f"then {'perhaps ' * (step.must is None)}{what}{', with the roles swapped' * step.swap_roles}"
@@ -284,6 +287,14 @@ class _Form:
                     self.lesson.roles
                 )
         return fields
+
+    def path(self, key: Path, phase: Phase) -> list[Field]:
+        has_time = phase.lasts or phase.toward or self.formulas
+        fields: list[Field] = [_optional((*key, "lasts"), "lasts, seconds", phase.lasts)] * bool(has_time)
+        return fields + [
+            _optional((*key, "toward", name), f"toward {words(name)}", end)
+            for name, end in phase.toward.items()
+        ]
 
     def rules(self, key: Path, rules: Sequence[Rule]) -> list[Field]:
         fields: list[Field] = []

@@ -39,6 +39,9 @@ def check_format_1(lesson: Lesson) -> None:
         raise lesson.error(("advice",), f"format 1 has no advice; {fix}")
     if "phase_flags" in lesson.model_fields_set:
         raise lesson.error(("phase_flags",), f"format 1 has no such key; {fix}")
+    for name, phase in lesson.phases.items():
+        if phase.lasts or phase.toward or phase.begins:
+            raise lesson.error(("phases", name), f"format 1 has no moves; {fix}")
     for key, block in lesson.limits():
         for kind, name, span in block.ranges():
             if kind == "goals" or span.advice:

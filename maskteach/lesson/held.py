@@ -15,6 +15,7 @@ def with_released(lesson: Lesson) -> Lesson:
     named = {*lesson.reflexes, *(name for phase in lesson.phases.values() for name in phase.reflexes)}
     for _, block in lesson.limits():
         named |= {*block.angles, *block.commands, *block.allow, *block.forbid, *block.only}
+    named |= {name for phase in lesson.phases.values() for name in phase.toward}
     sides = {side for each in lesson.sides for side in each}
     named |= {rename(name, dict.fromkeys(lesson.roles, side)) for name in named for side in sides}
     if lesson.mirror and len(lesson.sides) == 2 and len(lesson.sides[0]) == len(lesson.sides[1]):

@@ -18,6 +18,7 @@ from maskteach.files.writing import plain_yaml, write_atomic, writing
 from maskteach.lesson.check import slips
 from maskteach.lesson.formats import as_newest, check_format_1, is_stored, migrated, oldest_data
 from maskteach.lesson.held import with_released
+from maskteach.lesson.paths import with_timed_exits
 from maskteach.lesson.schema import FORMAT, Lesson
 from maskteach.lesson.validate import validate_lesson
 
@@ -130,7 +131,7 @@ def _as_written(data: Any, source: Source) -> Lesson:
     lesson = validate(Lesson, data, source, LessonError, FORMAT)
     lesson._source = source
     check_format_1(lesson)
-    lesson = with_released(lesson)
+    lesson = with_timed_exits(with_released(lesson))
     validate_lesson(lesson)
     return lesson
 

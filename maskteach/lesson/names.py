@@ -16,8 +16,10 @@ from maskteach.lesson.syntax import CHOICE, RECALLS
 COUNTERS = ("steps", "episode_steps")
 SECONDS = "seconds"
 """Like a counter, unless the lesson has its own use for the name."""
-ENV_REWARD, COMMAND_CHANGE = OF_THE_STEP = "env_reward", "command_change"
+ENV_REWARD, COMMAND_CHANGE, ON_PATH = OF_THE_STEP = "env_reward", "command_change", "on_path"
 """What `reward` alone can read, unless the lesson has its own use for the names."""
+FELL = 'info.get("fell", 0)'
+"""What a lesson with a path reads unasked."""
 AN_ORDER = -1
 """In place of a dimension, for the choice of an order."""
 
@@ -273,6 +275,7 @@ def expressions(lesson: Lesson) -> Iterator[tuple[Key, Expression]]:
             found += [((*key, kind, name), value) for value in (*span.range, span.when)]
     for name, phase in lesson.phases.items():
         found += [(("phases", name, "reflexes", joint), value) for joint, value in phase.reflexes.items()]
+        found += [(("phases", name, "toward", signal), value) for signal, value in phase.toward.items()]
         for target, step in phase.next.items():
             found += [
                 (("phases", name, "next", target, k), getattr(step, k)) for k in ("may", "must", "bonus")

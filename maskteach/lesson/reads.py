@@ -32,16 +32,27 @@ class NumberReader:
 
     def __call__(self, values: Any) -> Array:
         """`values` has an observation or an info for each env. The result has the shape (envs, reads)."""
+        if isinstance(values, Infos):
+            with suppress(*_FAULTS):
+                return np.array([_column(values, read) for read in self.reads], float).T
         if self._getter:
             try:
-                if isinstance(values, Infos):
-                    return np.array([values.columns[str(key)] for key in self._keys], float).T
                 if isinstance(values, np.ndarray) and values.ndim == 2 and self._indices is not None:
                     return values.take(self._indices, 1)
                 return np.array(list(map(self._getter, values)), float).reshape(len(values), len(self._keys))
             except _FAULTS:
                 pass
         return np.array([[_number(value, read) for read in self.reads] for value in values])
+
+
+def _column(infos: Infos, read: Read) -> Array:
+    """Raises KeyError for what only some envs may have."""
+    found = infos.columns[str(read.path[0])]
+    return (
+        np.ones(len(infos))
+        if read.kind == "key"
+        else found[(slice(None), *read.path[1:])].reshape(len(infos))
+    )
 
 
 def _number(value: Any, read: Read) -> float:

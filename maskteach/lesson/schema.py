@@ -38,11 +38,14 @@ from maskteach.lesson.spelling import (
     parse_conditions,
     parse_goals,
     parse_named_lists,
+    parse_rising,
+    parse_starts,
     parse_strictness,
 )
 
 FORMAT = 2
 MAX_PHASES = 200
+MAX_PATH_SIGNALS = 32
 _SPAN = re.compile(r"[0-9]{1,6}(:[0-9]{1,6})?")
 
 
@@ -146,8 +149,8 @@ class Range(Model):
 
 class Joint(Model):
     limits: Bounds
-    targets: Bounds | None = None
-    """The angles that the commands -1 and 1 stand for, where a command is a target angle."""
+    targets: Annotated[tuple[Number, ...], BeforeValidator(parse_rising)] | None = None
+    """Where a command is a target angle, those that evenly spaced commands from -1 to 1 stand for."""
     opposite: bool = False
     """Whether its angle is the negative of its twins' in the same pose."""
     gain: Setting = 1.0
@@ -158,8 +161,8 @@ class Joint(Model):
 
     @model_validator(mode="after")
     def _one_kind_of_command(self) -> Self:
-        if self.targets and self.targets[0] == self.targets[1]:
-            raise KeyFault("targets", "the commands -1 and 1 must stand for two angles; move the ends apart")
+        if self.targets and len(set(self.targets)) < len(self.targets):
+            raise KeyFault("targets", "different commands must stand for different angles; move them apart")
         for name in ("gain", "damping", "cap", "firm_command") if self.targets else ():
             if getattr(self, name) != Joint.model_fields[name].default:
                 raise KeyFault(name, "this joint's command is a target angle, which needs none; remove it")
@@ -168,7 +171,7 @@ class Joint(Model):
     def negated(self) -> "Joint":
         """The same joint, with its angle counted the other way."""
         ends = {
-            name: each and (-each[1], -each[0])
+            name: each and tuple(-end for end in reversed(each))
             for name, each in (("limits", self.limits), ("targets", self.targets))
         }
         return self.model_copy(update=ends | {"sign": -self.sign})
@@ -219,7 +222,16 @@ class Transition(Model):
         return self
 
 
+class Timed(Transition):
+    """The one that `lasts` stands for. It is added as a lesson loads, and is never written."""
+
+
 class Phase(Limits):
+    lasts: Annotated[Number, Field(gt=0, le=3600)] | None = None
+    toward: Annotated[Formulas, Field(max_length=MAX_PATH_SIGNALS)] = Field(default_factory=dict)
+    begins: Annotated[dict[Name, Bounds], Keys, BeforeValidator(parse_starts), Field(alias="from")] = Field(
+        default_factory=dict
+    )
     choice: Annotated[Whole, Field(ge=0, le=1000)] | None = None
     final: bool = False
     rules: Annotated[tuple[Rule, ...], Listed] = ()
@@ -321,7 +333,14 @@ class Lesson(Model):
 
     def to_data(self) -> dict[str, Any]:
         """Plain data in the shortest spelling, which loads as an equal lesson."""
-        data: dict[str, Any] = {"format": self.format} | self.model_dump(mode="json", exclude_defaults=True)
+        data: dict[str, Any] = {"format": self.format}
+        data |= self.model_dump(mode="json", exclude_defaults=True, by_alias=True)
+        for name, phase in self.phases.items():
+            for target in (target for target, step in phase.next.items() if isinstance(step, Timed)):
+                written = data["phases"][name]
+                del written["next"][target]
+                if not written["next"]:
+                    del written["next"]
         return data | {"actions": data["actions"][: len(self.actions) - len(self.released)]}
 
     @property
@@ -365,8 +384,18 @@ class Lesson(Model):
 
     @property
     def states_task(self) -> bool:
-        """Whether it has a `reward` or `orders` of its own."""
-        return self.reward is not None or bool(self.orders)
+        """Whether it has a reward or `orders` of its own."""
+        return self.states_reward or bool(self.orders)
+
+    @property
+    def has_path(self) -> bool:
+        """Whether any phase has a `toward`."""
+        return any(phase.toward for phase in self.phases.values())
+
+    @property
+    def states_reward(self) -> bool:
+        """Whether a `reward`, or a path, takes the place of the env's."""
+        return self.reward is not None or self.has_path
 
     @property
     def groupings(self) -> list[list[tuple[str, ...]]]:

@@ -29,7 +29,7 @@ def _deciding(lesson: Lesson, show: Sequence[str]) -> Iterator[tuple[Key, Expres
     for key, expression in expressions(lesson):
         if (
             key[0] not in ("signals", "memory", "reward", "end")
-            and key[-2:-1] != ("goals",)
+            and key[-2:-1] not in (("goals",), ("toward",))
             and key[-1] != "bonus"
         ):
             yield key, expression

@@ -66,6 +66,23 @@ def parse_bounds(value: Any) -> Any:
     return low, high
 
 
+def parse_rising(value: Any) -> Any:
+    """Two numbers or more, from low to high."""
+    if not isinstance(value, list | tuple) or len(value) % 2 == 0 or not 2 < len(value) < 100:
+        return parse_bounds(value)
+    numbers = list(map(parse_number, value))
+    if numbers != sorted(numbers):
+        raise ValueError(f"these must run from low to high; {DECIMAL_COMMA}")
+    return numbers
+
+
+def parse_starts(value: Any) -> Any:
+    """A number as the range that holds nothing else."""
+    if not isinstance(value, Mapping):
+        return value
+    return {name: each if isinstance(each, list | tuple) else [each, each] for name, each in value.items()}
+
+
 def parse_goals(value: Any) -> Any:
     """`true` and `false` as the ranges that hold nothing else."""
 

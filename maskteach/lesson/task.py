@@ -6,7 +6,8 @@ from typing import Any
 
 from maskteach.files.fields import NUMBER, fold
 from maskteach.lesson.expressions import Expression, syntax_tree
-from maskteach.lesson.names import all_names, expression_of, recall
+from maskteach.lesson.names import ON_PATH, all_names, expression_of, recall
+from maskteach.lesson.paths import TURNS, moves
 from maskteach.lesson.schema import Lesson
 
 
@@ -25,13 +26,23 @@ def sources(lesson: Lesson, expressions: Iterable[Expression]) -> dict[str, list
     return found
 
 
+def paying(lesson: Lesson) -> list[Expression]:
+    """The reward, and each path's signals and targets."""
+    given = [each for phase in lesson.phases.values() for pair in phase.toward.items() for each in pair]
+    return [expression_of(each) for each in (lesson.reward, *given) if each is not None]
+
+
 def scoring(lesson: object) -> Any:
     """All that a lesson's scores depend on. Two scores can be compared only if this is equal."""
     if not isinstance(lesson, Lesson) or not lesson.states_task:
         return None
-    read = sources(lesson, [] if lesson.reward is None else [expression_of(lesson.reward)])
+    read = sources(lesson, paying(lesson))
+    paths = {
+        name: (each.lasts, each.toward, each.begins) for name, each in lesson.phases.items() if each.toward
+    }
     params = {name: param.value for name, param in lesson.params.items() if name in read}
-    return lesson.reward, lesson.orders, params, {name: [each.text for each in read[name]] for name in read}
+    texts = {name: [each.text for each in read[name]] for name in read}
+    return lesson.reward, lesson.orders, params, texts, paths
 
 
 def task_only(lesson: Lesson) -> dict[str, Any]:
@@ -49,10 +60,26 @@ def task_only(lesson: Lesson) -> dict[str, Any]:
         "claims",
     )
     data = {key: value for key, value in lesson.to_data().items() if key not in teaching}
-    for read in sources(lesson, [] if lesson.reward is None else [expression_of(lesson.reward)]).values():
+    for read in sources(lesson, paying(lesson)).values():
         if any(recall(name)[1] == lesson.selector for each in read for name in each.names):
             raise lesson.error(("reward",), "it reads the selector, so it has no meaning without the phases")
-    return data
+    return data | _arrival(lesson, data.get("signals", {}))
+
+
+def _arrival(lesson: Lesson, signals: dict[str, Any]) -> dict[str, Any]:
+    """Without its path, a move pays for being where it ends, and a little for each signal's way there."""
+    found = moves(lesson)
+    if not found or ON_PATH in signals:
+        return {}
+    terms = []
+    for signal, target in found[0].targets(found[0].phases[-1]).items():
+        given = [each.toward.get(signal) for each in lesson.phases.values()]
+        given += [end for each in lesson.phases.values() for end in each.begins.get(signal, ())]
+        numbers = [each for each in given if isinstance(each, float)] or [0.0]
+        width = (max(numbers) - min(numbers)) / 2 or (45.0 if signal in TURNS else abs(numbers[0]) / 2 or 1.0)
+        terms.append(f"near({signal}, {target}, {width:g})")
+    arrival = {"signals": signals | {ON_PATH: " * ".join(terms)}}
+    return arrival | ({"reward": ON_PATH} if lesson.reward is None else {})
 
 
 def followed(lesson: Lesson) -> dict[str, tuple[str, str]]:

@@ -39,6 +39,11 @@ def unfolded(lesson: Lesson) -> Lesson:
 
 def _check(lesson: Lesson) -> None:
     names = Names(lesson)
+    for name, phase in lesson.phases.items():
+        if phase.lasts or phase.toward:
+            raise lesson.error(
+                ("phases", name), "a phase with `lasts` or `toward` cannot be written out twice"
+            )
     if set(lesson.roles_when) - {"true"}:
         raise lesson.error(("roles_when",), "roles that change cannot be written out; remove this")
     for key, expression in expressions(lesson):

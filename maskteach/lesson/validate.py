@@ -24,6 +24,7 @@ def validate_lesson(lesson: Lesson) -> None:
     _transitions(lesson)
     _joints(lesson)
     for names in all_names(lesson):
+        _paths(names)
         for key, expression in expressions(lesson):
             if is_only(key) and CHOICE in names.slots:
                 raise lesson.error(
@@ -40,6 +41,16 @@ def validate_lesson(lesson: Lesson) -> None:
         for phase_name, phase in lesson.phases.items():
             for name in phase.reflexes:
                 _ordered(names, name, ("phases", phase_name, "reflexes", name))
+
+
+def _paths(names: Names) -> None:
+    for name, phase in names.lesson.phases.items():
+        for kind, signals in (("toward", phase.toward), ("from", phase.begins)):
+            for signal in signals:
+                for each in names.members(signal):
+                    each.signal_slot(signal, ("phases", name, kind, signal))
+        if phase.begins and not phase.toward:
+            raise names.lesson.error(("phases", name, "from"), "it says where a path begins; add `toward`")
 
 
 def _joints(lesson: Lesson) -> None:

@@ -6,20 +6,25 @@ from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
+import mujoco
 import numpy as np
 from gymnasium import spaces
 
 from maskteach.bodies.body import CLOSE_UP
-from maskteach.bodies.sketch import Outline, picture
-from maskteach.files.fields import listed
+from maskteach.bodies.sketch import Corners, Outline, Terrain, picture
+from maskteach.errors import suggest
+from maskteach.files.fields import fold, listed
 from maskteach.masks.layout import Array
-from maskteach.robots.design import design_of
+from maskteach.robots.design import TURNS, Fitting, design_of
 from maskteach.robots.episodes import Episodes, Steps
+from maskteach.robots.feasibility import path_faults
 from maskteach.robots.preparing import DECISION
 from maskteach.robots.sources import DEFAULT
+from maskteach.robots.starts import drawn_pose, least_height, orientation, poses_on, read_start
 from maskteach.robots.tasks import Task, sample_task
 from maskteach.robots.wear_log import WearLog
 
+ENDINGS = ("tilt", "touch", "never")
 Step = tuple[Array, float, bool, bool, dict[str, Any]]
 
 
@@ -34,6 +39,10 @@ class Robot(gym.Env[Array, Array]):
         render_mode: "rgb_array", or None.
         servos: For some joints, any of `kp`, `kv`, `max_torque`, `armature` and `reach`, in place of the robot's own.
         drives: Held joints that get an action too, after those of the legs. A run takes them from its lesson.
+        ends_at: What ends an episode: a "tilt" or a low trunk; for a move, a "touch" of the trunk; or "never".
+        start: For some signals, the range that each episode starts in. A run takes this and `ends_at` from its lesson.
+        whole_range: Whether the commands -1 and 1 reach the joints' stops.
+        sees_ground: Whether the observation has the heights of the ground around the robot.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 1 / DECISION}  # noqa: RUF012
@@ -46,19 +55,25 @@ class Robot(gym.Env[Array, Array]):
         render_mode: str | None = None,
         servos: Mapping[str, Any] | None = None,
         drives: Sequence[str] = (),
+        ends_at: str = "tilt",
+        start: Mapping[str, Any] | None = None,
+        whole_range: bool = False,
+        sees_ground: bool = False,
     ) -> None:
         if not seconds >= DECISION:
             raise ValueError(f"seconds is {seconds}; give {DECISION} or more")
-        self.design = design = design_of(os.fspath(robot), servos, listed(drives))
+        if fold(ends_at) not in ENDINGS:
+            raise ValueError(f"ends_at is {ends_at!r}; {suggest(fold(ends_at), ENDINGS)}")
+        fitting = Fitting(tuple(listed(drives)), fold(ends_at), whole_range, sees_ground)
+        self.design = design = design_of(os.fspath(robot), servos, fitting)
+        self._start = read_start(start or {}, design)
         self.anatomy, self.render_mode, self._decisions = (
             design.anatomy,
             render_mode,
             round(seconds / DECISION),
         )
         self.action_space = spaces.Box(-1, 1, (len(design.driven),), np.float32)
-        self.observation_space = spaces.Box(
-            -np.inf, np.inf, (design.sensed + 4 + len(design.contacts),), np.float32
-        )
+        self.observation_space = spaces.Box(-np.inf, np.inf, (len(design.observation_names),), np.float32)
         self.metadata = self.metadata | {
             "has_time_limit": True,
             "close_up": CLOSE_UP,
@@ -68,6 +83,7 @@ class Robot(gym.Env[Array, Array]):
             "servos": design.for_hardware,
             "action_names": design.for_hardware["joints"],
             "observation_names": design.observation_names,
+            "paths": {"sizes": design.sizes, "ends_at": fitting.ends_at, "start": self._start},
         }
         self._next_task, self._row = Task(), 0
 
@@ -96,10 +112,13 @@ class Robot(gym.Env[Array, Array]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
-        obs, *_, info = _only(
-            self._episodes.reset(self._row, self._next_task, self._decisions, self.np_random)
-        )
-        return obs, info
+        options, rng, pose = options or {}, self.np_random, None
+        ranges = read_start(options["start"], self.design) if "start" in options else self._start
+        poses = poses_on(self.design, options["path"]) if "path" in options else []
+        if poses or ranges:
+            pose = poses[rng.integers(len(poses))] if poses else drawn_pose(ranges, rng)
+        obs, *_, info = _only(self._episodes.reset(self._row, self._next_task, self._decisions, rng, pose))
+        return obs, info | ({"path_step": pose.step} if pose and poses else {})
 
     def step(self, action: Array) -> Step:
         return _only(self._episodes.step(np.array([self._row]), np.asarray(action)[None]))
@@ -132,7 +151,37 @@ class Robot(gym.Env[Array, Array]):
     def outlines(self) -> Sequence[Outline]:
         simulations = self._episodes.simulations
         touches = self.design.gauges.touches(simulations.sensors[self._row])
-        return self.design.sketch.outlines(simulations.posed(self._row), touches.tolist())
+        return self.design.sketch.outlines(simulations.posed(self._row), touches.tolist(), self._terrain())
+
+    def _terrain(self) -> Terrain | None:
+        simulations, course = self._episodes.simulations, self.design.course
+        task = simulations.tasks[self._row]
+        if not (task.stairs or task.slope):
+            return None
+        beneath = simulations.qpos[self._row, 0] + course.tread * np.linspace(-1.5, 1.5, 61)
+        return Terrain(
+            course.outline(task.stairs, task.slope), course.ground(beneath, task.stairs, task.slope).mean()
+        )
+
+    def ghost_outlines(self, values: Mapping[str, float], /) -> Sequence[Corners]:
+        """The trunk at these signals' values, with the legs in their stance."""
+        simulations, design = self._episodes.simulations, self.design
+        focus = design.sketch.focus(simulations.posed(self._row), self._terrain())
+        now, data = simulations.qpos[self._row], design.scratch
+        turns = np.array(
+            [
+                (dict(values) | {"rolled": values.get("rolled", values.get("tilt", 0))}).get(name, 0)
+                for name in TURNS
+            ]
+        )
+        ghost = np.r_[now[:3], orientation(turns), design.model.key_qpos[0, 7:]]
+        ghost[2] = values["height"] if "height" in values else max(now[2], least_height(design, ghost))
+        data.qpos = ghost
+        mujoco.mj_kinematics(design.model, data)
+        return design.sketch.ghost(data, focus)
+
+    def path_faults(self, keyframes: Sequence[Any], /) -> list[tuple[str, str, str]]:
+        return list(path_faults(self.design, keyframes, self._decisions * DECISION))
 
     def wear_log(self) -> WearLog:
         """An empty one, which sums up the infos that it is given."""
@@ -149,7 +198,7 @@ class Robot(gym.Env[Array, Array]):
         return self.design.sketch.view
 
     def joint_poses(self) -> Mapping[str, tuple[float, ...]]:
-        return self.design.sketch.joint_poses(self._episodes.simulations.posed(self._row))
+        return self.design.sketch.joint_poses(self._episodes.simulations.posed(self._row), self._terrain())
 
 
 def _gathered(envs: Sequence[Robot], threads: int) -> Episodes:
@@ -163,5 +212,5 @@ def _gathered(envs: Sequence[Robot], threads: int) -> Episodes:
 
 def _only(steps: Steps) -> Step:
     obs, rewards, terminated, truncated, infos = steps
-    info = {key: values.item() for key, values in infos.items()}
+    info = {key: values.item() if values.ndim == 1 else values[0] for key, values in infos.items()}
     return obs[0], rewards.item(), terminated.item(), truncated.item(), info

@@ -8,10 +8,12 @@ import mujoco
 import numpy as np
 
 from maskteach.masks.layout import Array
-from maskteach.robots.design import FALLEN_TILT, Design
+from maskteach.robots.design import TURNS, Design
 from maskteach.robots.preparing import DECISION
 from maskteach.robots.simulations import Simulations
+from maskteach.robots.starts import LOOSE_JOINTS, Pose, least_height, orientation
 from maskteach.robots.tasks import LONGEST_DELAY, Task
+from maskteach.robots.wear import cross
 
 PUSH_EVERY = 2.0
 """In seconds, on average."""
@@ -36,6 +38,10 @@ class Episodes:
                 ("delays", int, (len(design.driven),)),  # in physics steps
                 ("pushes", float),
                 ("noise", float),
+                ("rough", float),
+                ("stairs", float),
+                ("slope", float),
+                ("turns", float, (3,)),
             ],
         )
         depth = math.ceil((LONGEST_DELAY + design.delays.max()) / DECISION) + 1
@@ -50,19 +56,37 @@ class Episodes:
         if other_row in other._generators:
             self._generators[row] = other._generators[other_row]
 
-    def reset(self, row: int, task: Task, decisions: int, generator: np.random.Generator) -> Steps:
-        """Starts an episode that draws from this generator. Gives what `step` does, for that one row."""
+    def reset(
+        self, row: int, task: Task, decisions: int, generator: np.random.Generator, pose: Pose | None
+    ) -> Steps:
+        """Starts an episode that draws from this generator, standing or in a pose. Gives what `step` does, for that one row."""
         design = self.design
         self.simulations.set_task(row, task)
         qpos = self.simulations.stance(row)
         # In the order of the joints, so that a seed gives the same pose however a file lists its motors.
-        noise = generator.uniform(-START_NOISE, START_NOISE, len(design.angles))
+        most = LOOSE_JOINTS if pose and not pose.step else START_NOISE
+        noise = generator.uniform(-most, most, len(design.angles))
         order = np.argsort(design.angles)
         qpos[design.angles[order]] += noise * (180 / math.pi / design.units[design.observed][order])
-        qpos[2] += task.rough * design.height
-        self.simulations.reset(row, design.ties.closed(qpos))
+        if pose:
+            qpos[design.angles] = qpos[design.angles].clip(*design.stops)
+            qpos[3:7] = orientation(pose.turns)
+            qpos[2] = max(pose.height or 0.0, least_height(design, qpos))
+        qpos[2] += task.rough * design.height + design.course.ground(0.0, task.stairs, task.slope)
+        pose = pose or Pose(np.zeros(3))
+        self.simulations.reset(row, design.ties.closed(qpos), pose.velocity)
         delays = np.round((task.delay + design.delays) / DECISION * design.substeps)
-        self._table[row] = True, decisions, delays, task.pushes, task.noise
+        self._table[row] = (
+            True,
+            decisions,
+            delays,
+            task.pushes,
+            task.noise,
+            task.rough,
+            task.stairs,
+            task.slope,
+            pose.turns,
+        )
         self._commands[row], self._generators[row] = 0, generator
         return self._results(np.array([row]), self.simulations.sensors[[row], None], np.zeros(0, int))
 
@@ -82,8 +106,10 @@ class Episodes:
             late = before["delays"][:, None] - np.arange(design.substeps)[:, None]
             arrived = np.take_along_axis(commands, np.maximum(-(-late // design.substeps), 0), 1)
         targets = np.tile(design.middle, (len(rows), design.substeps, 1))
-        targets[:, :, design.driven] += design.reach[design.driven] * arrived
+        targets[:, :, design.driven] = design.aims(arrived)
+        facing = self.simulations.orientations(rows)
         sensors, warned = self.simulations.step(rows, targets)
+        self._table["turns"][rows] += turned_by(facing, self.simulations.qpos[rows, 3:7])
         failed, kinds = warned.nonzero()
         for kind in set(kinds.tolist()):
             cause = mujoco.mju_warningText(kind, 0).replace(" at DOF 0", "")
@@ -103,13 +129,37 @@ class Episodes:
     def _results(self, rows: Array, sensors: Array, failed: Array) -> Steps:
         """`failed` holds indices into `rows`."""
         design, now, physics = self.design, self._table[rows], self.simulations
-        obs, infos = design.read(physics.qpos[rows], physics.qvel[rows], sensors, self._commands[rows, 0])
+        obs, infos = design.read(
+            physics.qpos[rows], physics.qvel[rows], sensors, self._commands[rows, 0], now
+        )
         noisy = now["noise"].nonzero()[0]
         if len(noisy):
             draws = [self._generators[row].standard_normal(design.sensed) for row in rows[noisy].tolist()]
             obs[noisy, : design.sensed] += now["noise"][noisy, None] * design.noise * draws
-        fell = (infos["tilt"] > FALLEN_TILT) | (infos["height"] < design.fallen_height)
-        fell[failed] = True
-        infos |= {"fell": fell, "falls": fell.astype(int)}
-        rewards = np.where(fell, 0, 1 + infos["speed"])
-        return obs, rewards, fell.copy(), (now["decisions_left"] <= 0) & ~fell, infos
+        fell = design.has_fallen(infos, sensors)
+        is_ended = fell & (design.fitting.ends_at != "never")
+        fell[failed] = is_ended[failed] = True
+        is_late, is_level = now["decisions_left"] <= 0, now["stairs"] + now["slope"] == 0
+        has_crossed = design.course.is_behind(physics.qpos[rows, 0], now["stairs"], now["slope"])
+        infos |= dict(zip(TURNS, now["turns"].T, strict=True))
+        infos |= {
+            "fell": fell,
+            "falls": fell.astype(int),
+            "is_success": (has_crossed | (is_late & is_level)) & ~fell,
+        }
+        return (
+            obs,
+            np.where(fell, 0, 1 + infos["speed"]),
+            is_ended,
+            (is_late | has_crossed) & ~is_ended,
+            infos,
+        )
+
+
+def turned_by(before: Array, after: Array) -> Array:
+    """The degrees about their own axes by which bodies have turned, from their quaternions."""
+    cosine = (before * after).sum(1, keepdims=True)
+    axis = before[:, :1] * after[:, 1:] - after[:, :1] * before[:, 1:] - cross(before[:, 1:], after[:, 1:])
+    sine = np.linalg.norm(axis, axis=1, keepdims=True)
+    angle = 2 * np.arctan2(sine, np.abs(cosine)) * np.where(cosine < 0, -1, 1)
+    return np.degrees(np.nan_to_num(angle * axis / np.maximum(sine, 1e-12)))

@@ -4,6 +4,7 @@ import numpy as np
 
 from maskteach.bodies.mirror import Mirror, NoMirror
 from maskteach.masks.layout import Array
+from maskteach.robots.design import AHEAD
 from maskteach.robots.env import Robot
 
 DECISIONS = 10
@@ -22,9 +23,26 @@ def robot_mirror(robot: Robot) -> Mirror:
         *range(feet - 4, feet),
         *(feet + sides.index(leg.other_side) for leg in anatomy.legs),
     ]
-    sources = np.hstack(order)
-    signs = np.hstack([1, -1, 1, -1, 1, -1, *[turns] * 3, 1, -1, 1, 1, np.ones(len(sides))])
-    commands = np.random.default_rng(0).uniform(-0.3, 0.3, count)
+    ground = feet + len(sides) + np.arange(2 * len(AHEAD) + 1 if robot.design.fitting.sees_ground else 0)
+    sources = np.hstack([*order, np.roll(ground[:-1], len(AHEAD)), ground[-1:]])
+    signs = np.hstack(
+        [
+            1,
+            -1,
+            1,
+            -1,
+            1,
+            -1,
+            *[turns] * 3,
+            1,
+            -1,
+            1,
+            1,
+            np.ones(len(sides)),
+            np.where(ground == len(sources) - 1, -1, 1),
+        ]
+    )
+    commands = np.random.default_rng(0).uniform(-0.3, 0.3, count) / (1 + robot.design.fitting.whole_range)
     plain, mirrored = (_played(robot, each) for each in (commands, commands[twins] * turns))
     misses = np.abs(mirrored - plain[sources] * signs)[[*range(3), *range(6, 6 + count)]]
     if misses.max() > UNLIKE:

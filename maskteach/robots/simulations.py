@@ -1,7 +1,7 @@
 """The physics of many robots of one design, in `mujoco.batch`."""
 
 import copy
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any
 
 import mujoco
@@ -11,7 +11,7 @@ from mujoco.batch import Batch, SimulationError
 from maskteach.errors import RunError
 from maskteach.masks.layout import Array
 from maskteach.robots.design import Design
-from maskteach.robots.tasks import MODEL_FIELDS, Task
+from maskteach.robots.tasks import COURSE, MODEL_FIELDS, Task
 
 STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 
@@ -19,7 +19,7 @@ STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 class Simulations:
     """A robot is a row of arrays, and has no model or MjData of its own, but for two cases.
 
-    On rough ground it has a model, since a batch cannot vary a height field. And once `model` or `data` has been
+    On any ground but flat it has a model, since a batch cannot vary that. And once `model` or `data` has been
     asked for, it is stepped in those, so that it heeds what is written to them. Its numbers are the same either way.
 
     Attributes:
@@ -36,10 +36,12 @@ class Simulations:
         self._flat.reset(keyframe=0, stage=mujoco.mjtStage.mjSTAGE_NONE)
         self.qpos, self.qvel, self._warm_starts = self._flat.qpos, self._flat.qvel, self._flat.qacc_warmstart
         self.sensors = np.zeros_like(self._flat.sensordata)
-        self._is_rough, self._has_data = np.zeros((2, count), bool)
+        self._grounds, self._has_data = np.zeros(count, int), np.zeros(count, bool)
+        self._batches = {0: self._flat}
         self._models: dict[int, Any] = {}
         self._data: dict[int, Any] = {}
-        self._has_new_models = False
+        self._outdated: set[int] = set()
+        """The grounds whose batches lack some new models."""
 
     def model(self, row: int) -> Any:
         self.data(row)
@@ -58,15 +60,18 @@ class Simulations:
         """On another kind of ground, the robot's model and data are new ones."""
         if task == self.tasks[row]:
             return
-        if bool(task.rough) != self._is_rough[row]:
+        if task.ground != self._grounds[row]:
             self._models.pop(row, None)
             self._data.pop(row, None)
-            self._is_rough[row], self._has_data[row] = bool(task.rough), False
-        design = self.design.rough if task.rough else self.design
+            self._grounds[row], self._has_data[row] = task.ground, False
+        design = self.design.on(task.ground)
         model = self._models.get(row) or copy.copy(design.model)
         task.apply(model, design.model, design.scratch)
-        if task.rough or row in self._models:
-            self._models[row], self._has_new_models = model, True
+        if task.ground & COURSE:
+            design.course.build(model, task.stairs, task.slope)
+        if task.ground or row in self._models:
+            self._models[row] = model
+            self._outdated.add(task.ground)
         else:
             for name in MODEL_FIELDS:
                 self._flat.expand(name)[row] = getattr(model, name)
@@ -85,13 +90,14 @@ class Simulations:
         """A copy of its keyframe's qpos."""
         return np.array(self._models.get(row, self.design.model).key_qpos[0])
 
-    def reset(self, row: int, qpos: Array) -> None:
-        """Puts a robot at rest in this pose."""
+    def reset(self, row: int, qpos: Array, trunk_velocity: Sequence[float]) -> None:
+        """Puts a robot in this pose, with its joints at rest."""
         model, data = self._models.get(row, self.design.model), self._data.get(row)
         if data is None:
-            data = (self.design.rough if self._is_rough[row] else self.design).scratch
+            data = self.design.on(self._grounds[row]).scratch
         mujoco.mj_resetDataKeyframe(model, data, 0)
         data.time, data.qpos, data.qvel = 0, qpos, 0
+        data.qvel[:6] = trunk_velocity
         mujoco.mj_forward(model, data)
         self._keep(row, model, data)
 
@@ -99,6 +105,13 @@ class Simulations:
         """Adds to the trunk's velocity along x and y."""
         qvel = self._data[row].qvel if row in self._data else self.qvel[row]
         qvel[:2] += change
+
+    def orientations(self, rows: Array) -> Array:
+        """The trunks' quaternions, with what has been written to a robot's own data."""
+        found = self.qpos[rows, 3:7]
+        for at in self._has_data[rows].nonzero()[0]:
+            found[at] = self._data[rows[at]].qpos[3:7]
+        return np.asarray(found)
 
     def step(self, rows: Array, controls: Array) -> tuple[Array, Array]:
         """Makes one decision's physics steps.
@@ -114,14 +127,10 @@ class Simulations:
         self._warm_starts[rows] = 0
         sensors = np.empty((*controls.shape[:2], self.sensors.shape[1]))
         warned = np.zeros((len(rows), self._flat.warning.shape[1]), int)
-        has_data, is_rough = self._has_data[rows], self._is_rough[rows]
-        on_flat, on_rough = ~has_data & ~is_rough, ~has_data & is_rough
-        if on_flat.all():
-            sensors, warned = self._step_in(self._flat, rows, controls)
-        elif on_flat.any():
-            sensors[on_flat], warned[on_flat] = self._step_in(self._flat, rows[on_flat], controls[on_flat])
-        if on_rough.any():
-            sensors[on_rough], warned[on_rough] = self._step_on_rough(rows[on_rough], controls[on_rough])
+        has_data, grounds = self._has_data[rows], self._grounds[rows]
+        for ground in set(grounds[~has_data].tolist()):
+            some = ~has_data & (grounds == ground)
+            sensors[some], warned[some] = self._step_on(ground, rows[some], controls[some])
         for at in has_data.nonzero()[0]:
             sensors[at], warned[at] = self._step_own_data(rows[at], controls[at])
         self.sensors[rows] = sensors[:, -1]
@@ -138,20 +147,20 @@ class Simulations:
             raise RunError(f"MuJoCo cannot step the robot: {batch.error(int(cause.ids[0]))}") from None
         return recorded["sensordata"][order.argsort()], np.asarray(batch.warning[rows, :, 1])
 
-    @cached_property
-    def _rough(self) -> Any:
-        return Batch(self.design.rough.model, self._flat.nsim, self._flat.nthread)
-
-    def _step_on_rough(self, rows: Array, controls: Array) -> tuple[Array, Array]:
-        if self._has_new_models:
-            models = [self.design.rough.model] * self._flat.nsim
-            for row in self._is_rough.nonzero()[0].tolist():
-                models[row] = self._models[row]
-            self._rough.set_models(models)
-            self._has_new_models = False
-        self._rough.state[rows] = self._flat.state[rows]
-        results = self._step_in(self._rough, rows, controls)
-        self._flat.state[rows] = self._rough.state[rows]
+    def _step_on(self, ground: int, rows: Array, controls: Array) -> tuple[Array, Array]:
+        if not ground:
+            return self._step_in(self._flat, rows, controls)
+        plain = self.design.on(ground).model
+        if ground not in self._batches:
+            self._batches[ground] = Batch(plain, self._flat.nsim, self._flat.nthread)
+        batch = self._batches[ground]
+        if ground in self._outdated:
+            own = enumerate(self._grounds.tolist())
+            batch.set_models([self._models[row] if each == ground else plain for row, each in own])
+            self._outdated.remove(ground)
+        batch.state[rows] = self._flat.state[rows]
+        results = self._step_in(batch, rows, controls)
+        self._flat.state[rows] = batch.state[rows]
         return results
 
     def _step_own_data(self, row: int, controls: Array) -> tuple[Array, Array]:
@@ -174,6 +183,6 @@ class Simulations:
         """An MjData to draw it from, which fits the design's flat model. It holds until the next call."""
         data = self.design.scratch
         data.qpos = self._data[row].qpos if row in self._data else self.qpos[row]
-        model = self.design.model if self._is_rough[row] else self._models.get(row, self.design.model)
+        model = self.design.model if self._grounds[row] else self._models.get(row, self.design.model)
         mujoco.mj_kinematics(model, data)
         return data

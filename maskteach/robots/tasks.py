@@ -13,6 +13,7 @@ from maskteach.files.fields import fold, parse_number
 ROUGHEST = 0.25
 """The highest bumps, as a share of the stance's height."""
 LONGEST_DELAY = 0.1
+BUMPS, COURSE = 1, 2
 _SERVO_FIELDS = "actuator_gainprm", "actuator_biasprm", "actuator_forcerange"
 MODEL_FIELDS = ("body_mass", "body_inertia", "geom_friction", "pair_friction", *_SERVO_FIELDS)
 """What a task changes in a model on flat ground."""
@@ -24,7 +25,10 @@ _LIMITS = {
     "noise": (0.0, 10.0),
     "pushes": (0.0, 10.0),
     "rough": (0.0, ROUGHEST),
+    "stairs": (-0.5, 0.5),
+    "slope": (-45.0, 45.0),
 }
+_UNITS = {"stairs": ", in metres", "slope": ", in degrees"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,15 @@ class Task:
     """The most that a push changes the trunk's speed by, in metres a second. One comes every two seconds or so."""
     rough: float = 0.0
     """The height of the ground's bumps, as a share of the stance's."""
+    stairs: float = 0.0
+    """The rise of each stair of a `Course`, in metres."""
+    slope: float = 0.0
+    """That of its ramps, in degrees."""
+
+    @property
+    def ground(self) -> int:
+        """Which model it needs: the sum of BUMPS and COURSE, or 0 on flat ground."""
+        return BUMPS * bool(self.rough) + COURSE * bool(self.stairs or self.slope)
 
     @classmethod
     def read(cls, given: Mapping[str, Any]) -> Self:
@@ -51,7 +64,11 @@ class Task:
             if name not in _LIMITS:
                 raise ValueError(f"unknown setting {name!r}; {suggest(name, _LIMITS)}")
             if not _LIMITS[name][0] <= value <= _LIMITS[name][1]:
-                raise ValueError(f"{name} is {value:g}; keep it within {list(_LIMITS[name])}")
+                raise ValueError(
+                    f"{name} is {value:g}; keep it within {list(_LIMITS[name])}{_UNITS.get(name, '')}"
+                )
+        if values.get("stairs") and values.get("slope"):
+            raise ValueError("a course has stairs or a slope; give them in two tasks")
         return cls(**values)
 
     def apply(self, model: Any, plain: Any, data: Any) -> None:
@@ -82,4 +99,4 @@ def sample_task(rng: np.random.Generator, pace: float) -> dict[str, float]:
     )
     severity = np.clip(rng.uniform(-0.25, 1.25), 0, 1)
     values = (plain + severity * (rng.uniform(lows, highs) - plain)).round(3).tolist()
-    return {each.name: value for each, value in zip(fields(Task), values, strict=True)}
+    return {each.name: value for each, value in zip(fields(Task), values, strict=False)}

@@ -1,5 +1,6 @@
 """What a gait does to the machine: the load on each joint, each foot's slip and impact, and what else touches."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,8 @@ def cross(first: Array, second: Array) -> Array:
     return crossed.take(_NEXT_AXIS, -1)
 
 
-def add_sensors(spec: Any, feet: list[list[int]]) -> None:
-    """In place of the spec's own, in the order in which `Gauges` reads them."""
+def add_sensors(spec: Any, feet: list[list[int]], limbs: Sequence[int] = ()) -> None:
+    """In place of the spec's own, in the order in which `Gauges` reads them. `limbs` are bodies that may touch the ground."""
     geoms, trunk = spec.geoms, spec.bodies[1]
     soles = [geoms[geom] for foot in feet for geom in foot]
     for geom in soles:
@@ -54,6 +55,9 @@ def add_sensors(spec: Any, feet: list[list[int]]) -> None:
         spec.add_sensor(
             type=mjtSensor.mjSENS_ACTUATORFRC, objtype=mjtObj.mjOBJ_ACTUATOR, objname=actuator.name
         )
+    for limb in (spec.bodies[body] for body in limbs):
+        limb.name = limb.name or free_name("limb", {each.name for each in spec.bodies})
+        spec.add_sensor(type=contact, **(whole | {"objname": limb.name}), **ground)
 
 
 class Gauges:
@@ -72,6 +76,7 @@ class Gauges:
         self.least, self.most = np.minimum(forces[0], -1e-9), np.maximum(forces[1], 1e-9)
         self._weight = model.body_subtreemass[1] * np.linalg.norm(model.opt.gravity)
         self._soles = slice(2, 2 + 16 * sum(sizes))
+        self._torques = slice(self._soles.stop, self._soles.stop + len(joints))
         self._by_foot = np.repeat(np.eye(len(sizes)), sizes, 0)
         self.feet = [leg.side or "foot" for leg in anatomy.legs]
         self._keys = [name + ending for ending in OF_JOINTS for name in anatomy.names]
@@ -82,11 +87,16 @@ class Gauges:
         touches: Array = sensors[..., self._soles][..., ::16] @ self._by_foot > 0
         return touches
 
+    def trunk_touches(self, sensors: Array) -> Array:
+        """Whether more than the `limbs` of `add_sensors` touched the ground, in any physics step."""
+        touches: Array = (sensors[:, :, 0] - sensors[:, :, self._torques.stop :].sum(2)).max(1) > 0
+        return touches
+
     def read(self, qpos: Array, qvel: Array, sensors: Array) -> tuple[Array, dict[str, Array]]:
         """The feet's touches, and columns for the info. `sensors` has the shape (robots, physics steps, values)."""
         angles, speeds = qpos.take(self._angles, 1) * self._units, qvel.take(self._speeds, 1)
         margins = np.minimum(np.minimum(angles - self._low, self._high - angles), NO_STOP)
-        torques = sensors[:, :, self._soles.stop :]
+        torques = sensors[:, :, self._torques]
         highest, lowest = torques.max(1), torques.min(1)
         strain = np.maximum(highest / self.most, lowest / self.least)
         peaks = np.where(highest / self.most >= lowest / self.least, highest, lowest)

@@ -11,6 +11,7 @@ from maskteach.bodies.footfalls import Footfalls, footfall_figures, gait_finding
 from maskteach.envs.protocols import decision_seconds, metadata_of
 from maskteach.lesson.schema import Lesson
 from maskteach.rollout.adherence import range_figures
+from maskteach.rollout.moves import move_figures
 from maskteach.rollout.play import Episode, Player
 from maskteach.teaching import Options, Tally, declared
 
@@ -39,13 +40,16 @@ def diagnose(player: Player, episodes: Sequence[Episode], tally: Tally) -> dict[
         distances = [each.info["distance"] for each in episodes if "distance" in each.info]
         figures |= {"distance": fmean(distances)} if distances else {}
         seconds = fmean(each.decisions for each in episodes) * (decision_seconds(env) or 0)
-        if not declared(lesson).orders:  # or it may have been told to stand, or to come back
+        if not (
+            declared(lesson).orders or player.batch.moves
+        ):  # or it may have been told to stand, or to come back
             findings += gait_findings(figures, figures.get("distance"), seconds)
     if isinstance(lesson, Lesson):
-        if feet or (_is_all_advice(lesson, player) and player.batch.facts.team_size == 1):
+        is_comparable = feet or (_is_all_advice(lesson, player) and player.batch.facts.team_size == 1)
+        if is_comparable and not lesson.has_path:
             figures["steps_without_lesson"] = _untaught_steps(player, episodes)
         findings += [
-            *_falls(figures, len(episodes)),
+            *(_failed_moves(episodes) or _falls(figures, len(episodes))),
             *_unused(lesson, tally),
             *_unmet(episodes),
             *_disobeyed(lesson, episodes),
@@ -88,10 +92,20 @@ def _falls(figures: dict[str, Any], count: int) -> Iterator[str]:
         yield f"the lesson does harm: episodes last {own:,.0f} steps, against {plain:,.0f} with none; try milder poses"
 
 
+def _failed_moves(episodes: Sequence[Episode]) -> list[str]:
+    figures = move_figures(each.attempt for each in episodes)
+    return [
+        f"the move fails in {each['phase']}: {each['cause']}, in {each['episodes']} of {figures['moves_tried']}"
+        for each in figures.get("move_failures", ())
+    ]
+
+
 def _unused(lesson: Lesson, tally: Tally) -> Iterator[str]:
     entered = {key[2] for key, count in tally.items() if key[0] == "transition" and count}
     endings = {target for phase in lesson.phases.values() for target, step in phase.next.items() if step.end}
     for name, phase in lesson.phases.items():
+        if phase.toward and not tally["phase", name]:
+            continue  # the move's failure says why
         if not (decisions := tally["phase", name]):
             yield from [f"the phase {name} is never reached"] * (name not in entered | endings)
             continue

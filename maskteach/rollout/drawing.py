@@ -10,7 +10,14 @@ from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 
-from maskteach.envs.protocols import JointPose, decisions_per_second, joint_poses
+from maskteach.envs.protocols import (
+    Corners,
+    DrawsGhost,
+    JointPose,
+    decisions_per_second,
+    joint_poses,
+    offered,
+)
 from maskteach.errors import RunError
 from maskteach.files.writing import write_file
 from maskteach.lesson.names import Names
@@ -26,6 +33,7 @@ PAPER = (255, 255, 255)  # behind text
 TRACK = (205, 205, 205)  # a joint's whole span
 INSIDE = (0, 100, 190)  # blue
 OUTSIDE = (235, 125, 0)  # orange
+GHOST, GHOST_EDGE = (214, 226, 244), (130, 160, 210)
 
 
 @cache
@@ -43,6 +51,7 @@ def render(env: Env, teacher: Teacher, caption: str = "", panel: bool = True) ->
         raise RunError('this env gives no frames; it must be made with render_mode="rgb_array"')
     image = Image.fromarray(frame).convert("RGB")
     draw = ImageDraw.Draw(image)
+    draw_ghost(draw, env, teacher)
     readings = teacher.ranges()
     poses = joint_poses(env)
     for reading in readings:
@@ -51,6 +60,27 @@ def render(env: Env, teacher: Teacher, caption: str = "", panel: bool = True) ->
     if panel:
         _panel(draw, image.width, teacher, readings, caption)
     return image
+
+
+def ghost_of(env: Env, teacher: Teacher) -> Sequence[Corners]:
+    """The body where its path is, if the env can draw that."""
+    artist, trails = offered(env, DrawsGhost), teacher.path()[1] if teacher.batch.moves else []
+    return artist.ghost_outlines({each.signal: each.wanted for each in trails}) if artist and trails else []
+
+
+def draw_ghost(draw: ImageDraw.ImageDraw, env: Env, teacher: Teacher) -> None:
+    for corners in ghost_of(env, teacher):
+        draw.polygon(list(corners), GHOST, GHOST_EDGE)
+
+
+def path_words(teacher: Teacher) -> list[str]:
+    """Each signal of the phase's `toward`, with where its path is."""
+    written = declared(teacher.lesson).phases[teacher.phase].toward if teacher.batch.moves else {}
+    trails = [each for each in teacher.path()[1] if each.signal in written] if written else []
+    return [
+        f"{each.signal}: {each.value:z.{2 * (each.width < 5)}f}  (path {each.wanted:z.{2 * (each.width < 5)}f})"
+        for each in trails
+    ]
 
 
 def order_words(teacher: Teacher) -> list[str]:
@@ -88,7 +118,12 @@ def _panel(
     if len(roles) > 40:  # it would run into the gauges
         roles = roles.partition("   ")[0]
     for line, (text, size) in enumerate(
-        [(teacher.phase, 18), (roles, 13), (caption, 13), *((each, 15) for each in order_words(teacher))]
+        [
+            (teacher.phase, 18),
+            (roles, 13),
+            (caption, 13),
+            *((each, 15) for each in (*order_words(teacher), *path_words(teacher))),
+        ]
     ):
         draw.text(
             (8, 6 + line * 20 + 2 * bool(line)), text, INK, _font(size), stroke_width=2, stroke_fill=PAPER
@@ -131,7 +166,9 @@ class Film:
         if self._palette is None:  # one palette for all frames keeps the still parts out of the file
             colours = frame.quantize(56, Image.Quantize.MAXCOVERAGE).getpalette() or []
             self._palette = Image.new("P", (1, 1))
-            self._palette.putpalette([*INK, *PAPER, *TRACK, *INSIDE, *OUTSIDE, *colours[: 56 * 3]])
+            self._palette.putpalette(
+                [*INK, *PAPER, *TRACK, *INSIDE, *OUTSIDE, *GHOST, *GHOST_EDGE, *colours[: 56 * 3]]
+            )
         self.frames.append(frame.quantize(palette=self._palette, dither=Image.Dither.NONE))
         if len(self.frames) > MAX_FRAMES:
             self._thin()

@@ -20,7 +20,19 @@ from maskteach.masks.finite import not_finite
 from maskteach.masks.layout import Array, bits_of
 from maskteach.masks.survey import Env
 from maskteach.rollout.adherence import Adherence, angle_figures, range_figures
-from maskteach.teaching import Allowed, Options, Purpose, Rows, Tally, Teacher, Teachers, Teaching, declared
+from maskteach.rollout.moves import Attempt, move_figures
+from maskteach.teaching import (
+    FINISHED,
+    Allowed,
+    Options,
+    Purpose,
+    Rows,
+    Tally,
+    Teacher,
+    Teachers,
+    Teaching,
+    declared,
+)
 
 MAX_DECISIONS = 100_000
 
@@ -93,6 +105,8 @@ class Episode:
     phase: str = ""
     """That of its latest decision."""
     footfalls: Footfalls = field(default_factory=Footfalls)
+    attempt: Attempt | None = field(default=None, compare=False)
+    """Under a lesson with a path."""
 
     @property
     def cause(self) -> str:
@@ -104,7 +118,15 @@ class Episode:
         if not self.ending and self.decisions >= (limit or MAX_DECISIONS):
             if limit is None:
                 raise RunError(f"an episode ran for {MAX_DECISIONS:,} decisions; give the env a time limit")
-            self.ending = "cut"
+            self.end("cut")
+
+    def end(self, ending: str) -> None:
+        """The verdict on a move takes the place of the env's."""
+        self.ending = ending
+        if self.attempt:
+            self.attempt.end(bool(self.info.get("fell")))
+            if self.attempt.is_clean is not None:
+                self.info = self.info | {"is_success": self.attempt.is_clean}
 
     def error(self, fault: str) -> RunError:
         return RunError(f"{fault} after {self.decisions} decision(s) of the episode with seed {self.seed}")
@@ -147,6 +169,9 @@ class Player:
         slot.obs, slot.episode = obs, Episode(seed, info=info)
         self.batch.orders[slot.teacher.row].seed(seed)
         slot.teacher.reset(obs, info)
+        if self.batch.moves:
+            slot.episode.attempt = Attempt(self.batch.moves)
+            slot.episode.attempt.see(slot.teacher)
 
     def inputs(self, slots: Sequence[EnvSlot]) -> tuple[Observations, Masks]:
         """What an actor takes for these slots."""
@@ -180,7 +205,7 @@ class Player:
         dones = np.logical_or(terminations, truncations)
         outcome, is_stated = (
             batch.step(rows, observations, rewards, dones, infos),
-            declared(batch.lesson).reward is not None,
+            declared(batch.lesson).states_reward,
         )
         for name, misses in batch.misses(rows).items() if is_stated else ():
             for slot, miss in zip(slots, misses.tolist(), strict=True):
@@ -198,8 +223,11 @@ class Player:
             episode.info = info
             if self._feet:
                 episode.footfalls[tuple(bool(info.get(foot)) for foot in self._feet)] += 1
+            if episode.attempt:
+                episode.attempt.see(slot.teacher)
             if terminated or truncated or ends:
-                episode.ending = "terminated" if terminated else "truncated" if truncated else "lesson"
+                is_late = truncated or ends == FINISHED
+                episode.end("terminated" if terminated else "truncated" if is_late else "lesson")
                 if "episode" in info:  # recorded beneath any wrapper that reshapes rewards
                     setattr(episode, "env_total" if is_stated else "total", float(info["episode"]["r"]))
 
@@ -269,6 +297,7 @@ def summarize(episodes: Sequence[Episode], env: Env) -> dict[str, Any]:
         "mean_return": float(np.mean(returns)),
         "std_return": float(np.std(returns)),
         "mean_steps": float(np.mean([episode.steps for episode in episodes])),
+        **move_figures(episode.attempt for episode in episodes),
         **angle_figures(ranges),
         "mask_violations": sum(episode.violations for episode in episodes),
     }

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from maskteach.envs.protocols import has_time_limit
+from maskteach.envs.protocols import JudgesPaths, has_time_limit, offered, paths_of
 from maskteach.errors import LessonError, MaskError
 from maskteach.lesson.check import Finding
+from maskteach.lesson.paths import Size, moves
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.survey import Env
 from maskteach.rollout.teacher_checker import check_teacher
@@ -23,7 +24,7 @@ def rollout_findings(
         player = make_player([env], lesson, options, training=True)
     except (LessonError, MaskError) as error:
         return [Finding(str(error), is_error=True)], None
-    findings: list[Finding] = []
+    findings = path_findings(lesson, env)
     episodes = []
     try:
         for seed in seeds:
@@ -43,8 +44,24 @@ def rollout_findings(
     return findings, player.batch.mask_sources()
 
 
+def path_findings(lesson: Teaching, env: Env) -> list[Finding]:
+    """What the env knows that physics rules out."""
+    judge, facts = offered(env, JudgesPaths), paths_of(env)
+    if not (judge and facts and isinstance(lesson, Lesson)):
+        return []
+    sizes = {name: Size(*size) for name, size in facts["sizes"].items()}
+    return [
+        Finding(lesson.locate(("phases", phase, "toward", signal), words), is_error=True)
+        for move in moves(lesson)
+        for phase, signal, words in judge.path_faults(move.keyframes(sizes))
+    ]
+
+
 def _unused(lesson: Lesson, tally: Tally) -> Iterator[Finding]:
+    """Random play is not expected to get far along a path."""
     for name, phase in lesson.phases.items():
+        if phase.toward:
+            continue
         decisions = tally["phase", name]
         cause = f" in {decisions:,} random decisions" if decisions else f": random play never reached {name}"
         for target in phase.next:

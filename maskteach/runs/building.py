@@ -49,8 +49,10 @@ def _look_beside(config: Config) -> None:
             sys.path.append(str(folder))
 
 
-def make_env(config: Config, render_mode: str | None = None, stage: int = 0) -> Env:
-    """One untaught env, with the config's wrappers and the stage's tasks."""
+def make_env(
+    config: Config, render_mode: str | None = None, stage: int = 0, is_training: bool = False
+) -> Env:
+    """One untaught env, with the config's wrappers and the stage's tasks. Only one for training has a curriculum."""
     if config.imports():
         _look_beside(config)
     if config.env == ROBOT_ID:
@@ -76,7 +78,7 @@ def make_env(config: Config, render_mode: str | None = None, stage: int = 0) -> 
         key, what = ("env_kwargs", "refuses these") if config.env_kwargs else ("env", "cannot be made")
         raise config.error((key,), f"{config.env} {what}: {type(cause).__name__}: {cause}") from None
     try:
-        env = _wrapped(env if is_game else under_contract(env), config, stage)
+        env = _wrapped(env if is_game else under_contract(env), config, stage, is_training)
         if env is not env.unwrapped and "team_size" in env.metadata:
             raise config.error(
                 ("env",),
@@ -112,9 +114,9 @@ class _GivenStatistics(gym.Wrapper[Any, Any, Any, Any]):
         return self.env.reset(**arguments)
 
 
-def _wrapped(env: Env, config: Config, stage: int) -> Env:
+def _wrapped(env: Env, config: Config, stage: int, is_training: bool = False) -> Env:
     if (tasks := config.tasks_at(stage)) != ():
-        env = envs.TaskFamily(env, tasks)
+        env = envs.TaskFamily(env, tasks, config.curriculum and is_training and bool(tasks))
     recorder = None
     if config.wrappers:
         env = recorder = _Recorder(env)

@@ -171,6 +171,7 @@ class Config(Model):
     onboard: bool = False
     tasks: Tasks = ()
     sample_tasks: bool = False
+    curriculum: bool = False
     stages: Annotated[tuple[Stage, ...], Listed] = ()
     retry: Share = 0.0
     steps: Count = 100_000
@@ -201,6 +202,8 @@ class Config(Model):
             raise KeyFault("policy", "`kind: stock` has neither layer_norm nor min_spread; remove them")
         if self.policy.kind == "stock" and self.learner != "ppo":
             raise KeyFault("policy", f"`kind: stock` is a policy for ppo, not for {self.learner}; remove it")
+        if self.curriculum and not any(self.tasks_at(stage) for stage in range(len(self.stages) or 1)):
+            raise KeyFault("curriculum", "it needs a list of `tasks`, from easy to hard")
         if not all(map(names_code, self.teachers)):
             raise KeyFault("teachers", "write each as module:Name; a lesson file goes under `lesson`")
         for name, value in self.env_kwargs.items():

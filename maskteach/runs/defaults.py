@@ -10,7 +10,7 @@ from maskteach.files.fields import fold
 from maskteach.lesson.loading import SHIPPED, load_lesson, names_code, shipped_files
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.config import Config, load_config, path_in
-from maskteach.runs.robot_settings import fitted_to_lessons, with_drives
+from maskteach.runs.robot_settings import fitted_to, fitted_to_lessons
 from maskteach.teaching import can_show
 
 DEFAULT = "walk"
@@ -54,7 +54,7 @@ def _config_for(config: str | None, lesson: str | None) -> Config:
 def config_for_lesson(lesson: Lesson) -> Config:
     """The settings for a lesson that comes without a config: those that it names, or shipped ones that suit it."""
     if lesson.config:
-        return with_drives(_named_by(lesson), lesson)
+        return fitted_to(_named_by(lesson), lesson)
     if ":" in lesson.env:
         raise lesson.error(
             ("env",), "a lesson cannot import a module; name this env in a config or with --env"
@@ -145,4 +145,6 @@ def _states_task(config: Config) -> bool:
 def fresh_config(config: Config, lesson: Lesson) -> Config:
     """The settings for a fresh policy under an edited lesson: without a mirror or a shown value that it has lost."""
     shown = [name for name in config.show if name == "phase" or config.teachers or can_show(lesson, name)]
-    return config.changed({"mirror": config.mirror if lesson.mirror else None, "show": shown})
+    return fitted_to(
+        config.changed({"mirror": config.mirror if lesson.mirror else None, "show": shown}), lesson
+    )

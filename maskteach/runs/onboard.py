@@ -8,7 +8,7 @@ from maskteach.envs.protocols import EnvMetadata
 from maskteach.lesson.schema import Lesson
 from maskteach.lesson.sensing import check_sensed
 from maskteach.runs.config import Config
-from maskteach.teaching import Teaching, View
+from maskteach.teaching import OFF_PATH, Teaching, View
 
 
 def check_onboard(config: Config, lesson: Teaching, metadata: EnvMetadata) -> None:
@@ -34,10 +34,14 @@ def check_onboard(config: Config, lesson: Teaching, metadata: EnvMetadata) -> No
 
 
 def unsensed_inputs(view: View, space: spaces.Space[Any], sensed: int) -> list[int]:
-    """The policy's inputs that hold more than the first `sensed` entries of an observation, now or in its history."""
+    """The policy's inputs that hold more than the first `sensed` entries of an observation, now or in its history.
+
+    Distances from a path are among them, so an onboard actor follows one by the clock and by what it senses.
+    """
     width, end = spaces.flatdim(space), spaces.flatdim(view.space)
     starts = [0, *range(end - len(view.history) * width, end, width)]
-    return [start + entry for start in starts for entry in range(sensed, width)]
+    misses = [width + at for at, name in enumerate(view.names) if name.startswith(OFF_PATH)]
+    return [start + entry for start in starts for entry in range(sensed, width)] + misses
 
 
 def hide_from_actor(policy: Any, columns: list[int]) -> None:

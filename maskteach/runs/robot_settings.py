@@ -1,4 +1,4 @@
-"""What a config's `env_kwargs` need for a robot: its text, and the held joints that its lesson drives."""
+"""What a config's `env_kwargs` need for a robot: its text, and what its lesson says of held joints, falls and starts."""
 
 import warnings
 from contextlib import suppress
@@ -10,9 +10,11 @@ from maskteach.errors import InputError, LessonError
 from maskteach.files.fields import fold
 from maskteach.lesson.loading import load_lesson, names_code
 from maskteach.lesson.names import Names
+from maskteach.lesson.paths import env_arguments
 from maskteach.lesson.schema import Lesson
 from maskteach.robots import ROBOT_ID
 from maskteach.robots.sources import DEFAULT, require_mujoco
+from maskteach.runs.arguments import fitted
 from maskteach.runs.config import Config
 
 
@@ -20,12 +22,18 @@ def _kwargs(config: Config) -> dict[str, Any]:
     return {fold(key): value for key, value in config.env_kwargs.items()}
 
 
-def with_drives(config: Config, lesson: Lesson) -> Config:
-    if config.env != ROBOT_ID or not lesson.held:
+def fitted_to(config: Config, lesson: Lesson) -> Config:
+    """With the robot's arguments that follow from the lesson. An `ends_at` that is given stays, if it suits."""
+    if config.env != ROBOT_ID or not (lesson.held or lesson.has_path):
         return config
-    kwargs = {key: value for key, value in _kwargs(config).items() if key != "drives"}
-    drives = {"drives": lesson.released} if lesson.released and not config.task_only else {}
-    return config.changed({"env_kwargs": kwargs | drives})
+    kwargs, needed = _kwargs(config), env_arguments(lesson)
+    if lesson.held:
+        kwargs.pop("drives", None)
+        kwargs |= {"drives": lesson.released} if lesson.released and not config.task_only else {}
+    if needed:
+        kwargs.pop("start", None)
+        kwargs |= needed | ({"ends_at": "never"} if fold(kwargs.get("ends_at")) == "never" else {})
+    return config.changed({"env_kwargs": kwargs})
 
 
 def _first_lesson(config: Config) -> Lesson | None:
@@ -39,13 +47,14 @@ def _first_lesson(config: Config) -> Lesson | None:
 
 def fitted_to_lessons(config: Config) -> Config:
     lesson = _first_lesson(config)
-    return config if lesson is None else with_drives(config, lesson)
+    return config if lesson is None else fitted_to(config, lesson)
 
 
-def self_contained(config: Config, saved: Config | None = None) -> Config:
+def self_contained(config: Config, saved: Config | None = None, lesson: object = None) -> Config:
     """With the text of its robot in place of the file's name, so that it holds on any machine.
 
     `saved` is the config of a run that goes on. If that has the same robot, it stays as it was prepared then.
+    `lesson` takes the place of the config's.
     """
     if config.env != ROBOT_ID:
         return config
@@ -53,7 +62,7 @@ def self_contained(config: Config, saved: Config | None = None) -> Config:
     from maskteach.robots.preparing import storable
     from maskteach.robots.sameness import is_same_robot
 
-    kwargs = _kwargs(fitted_to_lessons(config))
+    kwargs = _kwargs(fitted_to(config, lesson) if isinstance(lesson, Lesson) else fitted_to_lessons(config))
     source = str(kwargs.get("robot", DEFAULT))
     kept = saved.env_kwargs.get("robot") if saved and saved.env == ROBOT_ID else None
     text = kept if kept and is_same_robot(source, str(kept)) else storable(source).text
@@ -63,22 +72,31 @@ def self_contained(config: Config, saved: Config | None = None) -> Config:
 def check_targets(config: Config, lesson: object) -> None:
     """A `reach` that the table of servos has changed must stand in the lesson too, or its advice would aim elsewhere."""
     kwargs = _kwargs(config)
-    if config.env != ROBOT_ID or not kwargs.get("servos") or not isinstance(lesson, Lesson):
+    if (
+        config.env != ROBOT_ID
+        or not (kwargs.get("servos") or kwargs.get("whole_range"))
+        or not isinstance(lesson, Lesson)
+    ):
         return
-    from maskteach.robots.design import design_of
+    from maskteach.robots.env import Robot
 
-    design, names = (
-        design_of(str(kwargs.get("robot", DEFAULT)), kwargs["servos"], kwargs.get("drives", ())),
-        Names(lesson),
-    )
+    design, names = Robot(**fitted(Robot, kwargs)).design, Names(lesson)
     servos = list(zip(design.servos.values(), design.prepared_servos.values(), strict=True))
     for action, at in zip(lesson.actions[-len(design.driven) :], design.driven.tolist(), strict=False):
         entry, (servo, before) = names.joint_entry(action.name), servos[at]
         stated = lesson.joints[entry].targets if entry in lesson.joints else None
-        targets = (servo.stance + np.array([-1, 1]) * servo.reach) * design.units[at]
-        if stated and servo.reach != before.reach and not np.allclose(stated, targets, 0, 0.5):
+        targets, cause = (
+            design.targets[at] * design.units[at],
+            "whole_range" if design.fitting.whole_range else "reach",
+        )
+        is_changed = servo.reach != before.reach or len(stated or targets) != len(targets)
+        if (
+            stated
+            and is_changed
+            and not (len(stated) == len(targets) and np.allclose(stated, targets, 0, 0.5))
+        ):
             message = (
-                f"the config's `reach` gives {action.name} other ones; write {targets.round(1).tolist()}"
+                f"the config's `{cause}` gives {action.name} other ones; write {targets.round(1).tolist()}"
             )
             raise lesson.error(("joints", entry, "targets"), message)
 

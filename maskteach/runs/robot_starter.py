@@ -1,6 +1,7 @@
-"""The head of a lesson for a robot: its signals, sides and joints, and the task of going where it is told."""
+"""The head of a lesson for a robot: its signals, sides and joints, and its task."""
 
 from itertools import count
+from typing import Literal
 
 from maskteach.bodies.actuators import Control
 from maskteach.bodies.mirror import NoMirror
@@ -26,7 +27,17 @@ _GAUGES = TRUNK | {
     "turn_speed": "to its left, in radians a second",
     "wear": "of joints at their stops and limits, slips, impacts and touches",
 }
-_TASK = """\
+_TURNS = {
+    "pitched": "degrees about its own y since the start; a backflip is -360",
+    "rolled": "the same about x",
+    "turned": "and about z",
+}
+_FOR_KINDS = {
+    "gait": {},
+    "move": {"off_stance": "degrees, of the legs' joints on average"},
+    "stairs": {"heading": "degrees to the left of the course"},
+}
+_WALKING = """\
 orders:                        # drawn in training; set by agent.order() or evaluate --order
   forward: {{range: [{back:g}, {ahead:g}]}}
   sideways: {{range: [-{aside:g}, {aside:g}]}}
@@ -34,9 +45,22 @@ orders:                        # drawn in training; set by agent.order() or eval
 reward: near(speed, forward, {width:g}) * near(sideways_speed, sideways, {width:g}) + 0.5 * near(turn_speed, turn, 0.5)
   - 0.02 * command_change - 0.0006 * tilt * tilt - wear{standing}
 """
+_CLIMBING = """\
+reward: near(speed, {brisk:g}, {width:g}) * (0.5 + near(heading, 0, 20)) + 0.3 * near(sideways_speed, 0, {width:g})
+  - 0.02 * command_change - 2 * obs[1] * obs[1] - 0.3 * wear{standing}
+"""
+MOVING = (
+    "reward: on_path * (0.7 + 0.3 * near(off_stance, 0, 20) - min(0.1 * command_change + 0.1 * wear, 0.4))\n"
+)
+_MOVE = """\
+phases:                        # replace these. Each says where the trunk should be when its time is up
+  crouch: {{lasts: 0.5, toward: {{height: {low:.2f}}}}}
+  stand: {{lasts: 0.5, toward: {{height: {high:.2f}}}, final: true}}
+"""
+Kind = Literal["gait", "move", "stairs"]
 
 
-def robot_starter(robot: Robot) -> BodyStarter:
+def robot_starter(robot: Robot, kind: Kind = "gait") -> BodyStarter:
     design, anatomy, whole = robot.design, robot.anatomy, robot.design.whole
     servos, is_upright = list(design.servos.values()), len(anatomy.legs) <= 2
     held = [name for name, servo in zip(whole.names, servos, strict=True) if servo.is_held]
@@ -45,7 +69,7 @@ def robot_starter(robot: Robot) -> BodyStarter:
         noted("signals:", "obs[0:3] is gravity's direction, and obs[3:6] the gyroscope"),
         *map(_joint_signal, anatomy.names, anatomy.controls, count(6)),
         *(f'  {name}: info["{name}"]' for name in held),
-        *info_signals(anatomy, _GAUGES),
+        *info_signals(anatomy, _GAUGES | _TURNS | _FOR_KINDS[kind]),
         *flow("actions: [", anatomy.names, "]"),
     ]
     if held:
@@ -53,18 +77,30 @@ def robot_starter(robot: Robot) -> BodyStarter:
         lines += flow("held: [", held, "]")
     lines += role_lines(anatomy, notes)
     try:
-        lines += mirror_lines(whole, robot_mirror(robot), ("sideways", "turn")) if anatomy.roles else []
+        lines += (
+            mirror_lines(whole, robot_mirror(robot), ("sideways", "turn") if kind == "gait" else ())
+            if anatomy.roles
+            else []
+        )
     except NoMirror as reason:
         notes.append(f"no mirror, so each side learns for itself: {reason}")
-    targets = (design.model.actuator_ctrlrange * design.units[:, None]).round(1) + 0.0
+    targets = (design.targets * design.units[:, None]).round(1) + 0.0
     lines += joint_lines(
         whole, {at: f"targets: {listed(ends)}" for at, ends in enumerate(targets) if servos[at].kp}
     )
     pace = min(design.pace, 1.2) * (0.6 if len(anatomy.legs) < 4 else 1)
     shares = -0.5, 1, 0.35, 0.5 if is_upright else 0.4
     back, ahead, aside, width = (round(share * pace * 20) / 20 or 0.05 for share in shares)
-    task = _TASK.format(back=back, ahead=ahead, aside=aside, width=width, standing=" + 0.5" * is_upright)
-    return BodyStarter("\n".join(lines) + "\n" + task, example_phases(anatomy), [], len(anatomy.names), notes)
+    speeds = {"back": back, "ahead": ahead, "aside": aside, "width": width, "brisk": round(0.65 * ahead, 2)}
+    task = {"gait": _WALKING, "stairs": _CLIMBING, "move": MOVING}[kind].format(
+        **speeds, standing=" + 0.5" * is_upright
+    )
+    phases = (
+        _MOVE.format(low=0.75 * design.height, high=0.95 * design.height)
+        if kind == "move"
+        else example_phases(anatomy)
+    )
+    return BodyStarter("\n".join(lines) + "\n" + task, phases, [], len(anatomy.names), notes)
 
 
 def _joint_signal(name: str, control: Control, index: int) -> str:

@@ -28,7 +28,17 @@ from maskteach.runs.body_starter import body_starter, lean_kwargs, why_no_body
 from maskteach.runs.building import make_env
 from maskteach.runs.config import Config, Wrapper
 from maskteach.runs.game_starter import HINTS, game_settings
-from maskteach.runs.starter_settings import FEW_JOINTS, FOR_OTHERS, by_sac, for_body, for_robot, sac_steps
+from maskteach.runs.starter_settings import (
+    FEW_JOINTS,
+    FOR_OTHERS,
+    ROBOT_ARGUMENTS,
+    by_sac,
+    for_body,
+    for_robot,
+    sac_steps,
+    stairs_lines,
+)
+from maskteach.runs.starter_text import noted
 
 PREPARED = "prepared.xml"
 MOST_SIGNALS = 12
@@ -60,7 +70,7 @@ _TOWARDS_HARDWARE = """\
 _PLAIN_FIRST = "# stages: [{name: plain, tasks: [{}], promote_at: 600}, {name: varied}]   # two legs need this with those"
 
 _BODY_LESSON = """\
-# Write your gait under `phases`, at the end. Watch it untrained with: maskteach preview lesson.yaml
+# Write your {what} under `phases`, at the end. Watch it untrained with: maskteach preview lesson.yaml
 format: 2
 name: starter
 {env}\
@@ -105,6 +115,14 @@ class Starter(NamedTuple):
     """What was read of a body, and what could not be."""
 
 
+class Clip(NamedTuple):
+    """A recording's file, with what a person has said of it."""
+
+    path: Path
+    rate: float | None = None
+    is_in_degrees: bool = False
+
+
 class _Draft(NamedTuple):
     """A Starter before its learner is chosen."""
 
@@ -117,11 +135,16 @@ class _Draft(NamedTuple):
     suits_sac: bool = True
 
 
-def starter(env_id: str, torques: bool = False, learner: str = "ppo") -> Starter:
-    """For an env or a robot's file. With `torques`, a MuJoCo body keeps the env's own actions."""
+def starter(
+    env_id: str, torques: bool = False, learner: str = "ppo", kind: str = "gait", clip: Clip | None = None
+) -> Starter:
+    """For an env or a robot's file. With `torques`, a MuJoCo body keeps the env's own actions.
+
+    `kind` is a robot's task: "gait", "move" or "stairs".
+    """
     if fold(learner) not in ("ppo", "sac"):
         raise RunError(f"--learner: init has settings for ppo and sac; give {learner!r:.40} to train")
-    draft = _draft(env_id, torques)
+    draft = _draft(env_id, torques, kind, clip)
     blanks = draft.blanks
     if fold(learner) == "sac":
         if not draft.suits_sac:
@@ -133,11 +156,16 @@ def starter(env_id: str, torques: bool = False, learner: str = "ppo") -> Starter
     return Starter({"config.yaml": _CONFIG.format(**blanks)} | draft.files, draft.notes)
 
 
-def _draft(env_id: str, torques: bool) -> _Draft:
+def _draft(env_id: str, torques: bool, kind: str, clip: Clip | None) -> _Draft:
     if names_robot(env_id) or env_id == ROBOT_ID:
         if torques:
             raise RunError("--torques: a robot from a file is driven by position servos; leave the flag out")
-        return _robot_draft(DEFAULT if env_id == ROBOT_ID else env_id)
+        return _robot_draft(DEFAULT if env_id == ROBOT_ID else env_id, kind, clip)
+    if kind != "gait":
+        raise RunError(
+            f"--{kind} is for a robot's file; on {env_id}, leave it out"
+            + ", and write `toward`" * (kind == "move")
+        )
     with make_env(Config(env=env_id)) as env:
         reason, kwargs = why_no_body(env), {} if has_time_limit(env) else {"max_episode_steps": TIME_LIMIT}
         if reason is not None or torques:
@@ -162,41 +190,53 @@ def _body_draft(env_id: str, kwargs: dict[str, Any]) -> _Draft:
         "kind": "bodies",
         "learning": for_body(found.joints, steps, body.repeat),
     }
-    lesson = _BODY_LESSON.format(env=_env_line(env_id)) + found.head + found.phases
+    lesson = _BODY_LESSON.format(env=_env_line(env_id), what="gait") + found.head + found.phases
     return _Draft(blanks, {"lesson.yaml": lesson}, found.notes, body.repeat)
 
 
-def _robot_draft(source: str) -> _Draft:
+def _robot_draft(source: str, kind: str, clip: Clip | None) -> _Draft:
     require_mujoco()
     from maskteach.robots.env import Robot
     from maskteach.robots.preparing import storable
+    from maskteach.robots.recordings import read_recording
+    from maskteach.runs.recorded_starter import recorded_lesson
     from maskteach.runs.robot_starter import robot_starter, servo_lines
 
     text, notes = storable(source)
-    robot = Robot(text)
-    found, is_upright = robot_starter(robot), len(robot.anatomy.legs) <= 2
+    arguments: Any = ROBOT_ARGUMENTS[kind]
+    robot = Robot(
+        text,
+        **{name: value for name, (value, _) in arguments.items()},
+        ends_at="touch" if kind == "move" else "tilt",
+    )
+    found, is_upright = robot_starter(robot, kind), len(robot.anatomy.legs) <= 2  # type: ignore[arg-type]
+    given = [noted(f"  {name}: {json.dumps(value)}", words) for name, (value, words) in arguments.items()]
+    hardware = _TOWARDS_HARDWARE + _PLAIN_FIRST if is_upright else _TOWARDS_HARDWARE.rstrip()
+    steps, learning = for_robot(kind, is_upright, found.joints)
     blanks = {
         "env": ROBOT_ID,
-        "kwargs": "\n".join(["env_kwargs:", f"  robot: {PREPARED}", *servo_lines(robot.design)]),
-        "wrappers": _TOWARDS_HARDWARE + _PLAIN_FIRST if is_upright else _TOWARDS_HARDWARE.rstrip(),
-        "more": f"show: [phase, steps]\nbins: {BODY_BINS}\n",
-        "steps": 1_000_000 if is_upright or found.joints > 18 else 400_000,
-        "kind": "robots",
-        "learning": for_robot(is_upright),
+        "kwargs": "\n".join(["env_kwargs:", f"  robot: {PREPARED}", *given, *servo_lines(robot.design)]),
+        "wrappers": stairs_lines(robot.design.height) if kind == "stairs" else hardware,
+        "more": f"show: [phase{', steps' * (kind != 'move')}]\nbins: {2 * BODY_BINS - 1 if kind != 'gait' else BODY_BINS}\n",
+        "steps": steps,
+        "kind": "moves" if kind == "move" else "robots",
+        "learning": learning,
     }
-    lesson = _BODY_LESSON.format(env=_env_line(ROBOT_ID)) + found.head + found.phases
+    head = _BODY_LESSON.format(env=_env_line(ROBOT_ID), what="move" if kind == "move" else "gait")
+    lesson = head + found.head + found.phases
+    if clip:
+        recording = read_recording(clip.path, robot.design, clip.rate, clip.is_in_degrees)
+        lesson = recorded_lesson(recording, robot.design, head.partition("\n")[2], found.head, clip.path)
     return _Draft(blanks, {"lesson.yaml": lesson, PREPARED: text}, notes + found.notes)
 
 
-def write_starter(source: str, folder: Path, torques: bool = False, learner: str = "ppo") -> Starter:
-    made = starter(source, torques, learner)
+def write_starter(made: Starter, folder: Path) -> None:
     taken = [folder / name for name in made.files if os.path.lexists(folder / name)]
     if taken:
         raise RunError(f"{taken[0]} exists already; name another folder with --out")
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         write_together({folder / name: text.encode() for name, text in made.files.items()})
-    return made
 
 
 def _env_line(env_id: str) -> str:

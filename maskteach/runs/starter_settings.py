@@ -34,7 +34,7 @@ _CAUTIOUS = (
 _FOR_ROBOTS = """\
 envs: 64
 actors: 2                      # processes that share those and collect rollouts; as many as you have cores
-policy: {{layers: [128, 128], layer_norm: true, spread: 0.25}}
+policy: {{layers: [128, 128], layer_norm: true, spread: {spread}}}
 ppo:
   n_steps: 24
   batch_size: 384
@@ -43,10 +43,26 @@ ppo:
   learning_rate: 2e-3
   final_learning_rate: 1e-4
   {horizon}
-  gae_lambda: 0.8
+  gae_lambda: {gae}
   clip_range: 0.3
-validation: {{every: 100_000, episodes: 20}}
+validation: {{every: {every:_}, episodes: 20}}
 """
+
+ROBOT_ARGUMENTS: dict[str, dict[str, tuple[object, str]]] = {
+    "gait": {},
+    "move": {
+        "seconds": (5, "the length of an episode"),
+        "whole_range": (True, "commands reach the joints' stops"),
+    },
+    "stairs": {
+        "seconds": (16, "the time that it has for the course"),
+        "whole_range": (True, "commands reach the joints' stops"),
+        "sees_ground": (True, "the heights around it are in its observation"),
+    },
+}
+"""For each kind of task, the env's arguments, each with a comment."""
+RISES = (0.06, 0.14, 0.22, 0.3, 0.38, 0.44)
+"""Those of a curriculum's stairs, as shares of a quadruped's height."""
 
 FOR_OTHERS = """\
 envs: 16
@@ -111,8 +127,21 @@ def for_body(joints: int, steps: int, repeat: int) -> str:
     )
 
 
-def for_robot(is_upright: bool) -> str:
-    """On two legs, a fall comes long after its cause."""
-    return _FOR_ROBOTS.format(
-        horizon="gamma: 0.97\n  final_gamma: 0.99\n" + _CAUTIOUS if is_upright else "gamma: 0.95"
+def for_robot(kind: str, is_upright: bool, joints: int) -> tuple[int, str]:
+    """The steps, and how it learns. On two legs, in a move and on stairs, a fall comes long after its cause."""
+    is_slow = is_upright or joints > 18
+    steps = {"gait": 400_000, "move": 500_000, "stairs": 1_500_000}[kind]
+    steps = max(steps, 1_000_000) if is_slow else steps
+    horizon = "gamma: 0.95" if kind == "gait" else "gamma: 0.97"
+    return steps, _FOR_ROBOTS.format(
+        horizon="gamma: 0.97\n  final_gamma: 0.99\n" + _CAUTIOUS if is_upright else horizon,
+        spread=0.25 if kind == "gait" else 0.2,
+        gae=0.8 if kind == "gait" else 0.9,
+        every=300_000 if kind == "stairs" else 100_000,
     )
+
+
+def stairs_lines(height: float) -> str:
+    """A tall robot's stairs are no higher than those of a house."""
+    tasks = ", ".join(f"{{stairs: {share * min(height, 0.4):.2f}}}" for share in RISES)
+    return f"tasks: [{tasks}]\ncurriculum: true               # each robot goes on to the next task when it has mastered one"

@@ -8,9 +8,10 @@ from maskteach.teaching.orders import Given
 from maskteach.teaching.python_contract import is_mask_fn
 from maskteach.teaching.replaying import Judge, LessonState, StateRecorder
 from maskteach.teaching.rewards import RewardSize, is_auto, shaping
+from maskteach.teaching.step.path import FINISHED
 from maskteach.teaching.step.ranges import PULL
-from maskteach.teaching.step.view import View, can_show, read_history
-from maskteach.teaching.teacher import RangeReading, Teacher
+from maskteach.teaching.step.view import OFF_PATH, View, can_show, read_history
+from maskteach.teaching.teacher import PathReading, RangeReading, Teacher
 from maskteach.teaching.teachers import FINAL_MASK, Teachers
 from maskteach.teaching.types import (
     STEPS,
@@ -30,6 +31,8 @@ from maskteach.teaching.whole import Decision
 
 __all__ = [
     "FINAL_MASK",
+    "FINISHED",
+    "OFF_PATH",
     "PULL",
     "STEPS",
     "Allowed",
@@ -42,6 +45,7 @@ __all__ = [
     "LessonLike",
     "LessonState",
     "Options",
+    "PathReading",
     "Purpose",
     "PythonTeacher",
     "RangeReading",

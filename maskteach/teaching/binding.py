@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from maskteach.envs.protocols import command_dimensions
 from maskteach.errors import LessonError, MaskError
+from maskteach.lesson.paths import Size, env_arguments
 from maskteach.lesson.schema import FORMAT, Action, Lesson
 from maskteach.masks.actions import ActionCodec
 from maskteach.teaching.options import EnvFacts, Options, Setup
@@ -30,7 +31,8 @@ def setting_for(
     is_exact = (
         options.continuous and isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating)
     )
-    return Setting(codec, options.mirror, is_exact, training, facts.decision_seconds, options.links)
+    sizes = {name: Size(*size) for name, size in facts.paths["sizes"].items()} if facts.paths else {}
+    return Setting(codec, options.mirror, is_exact, training, facts.decision_seconds, options.links, sizes)
 
 
 def compile_for(
@@ -50,6 +52,7 @@ def compile_for(
         lesson = Lesson.model_construct(format=FORMAT, actions=actions)
     bound = BoundLesson(lesson, setting)
     _check_team(bound, facts.team_size, options.continuous)
+    _check_starts(bound, facts)
     if options.continuous and bound.links:
         raise lesson.error(("rules",), "a continuous action is chosen at once, so no rule can have `given`")
     idle = {at for at, values in enumerate(facts.commands, count - len(facts.commands)) if values is None}
@@ -73,8 +76,29 @@ def _check_team(bound: BoundLesson, team_size: int, is_continuous: bool) -> None
     ends = lesson.end is not None or any(
         step.end for phase in lesson.phases.values() for step in phase.next.values()
     )
-    if ends and team_size > 1:
-        raise lesson.error(("end",), "a lesson cannot end the episode of one member of a team; remove `end`")
+    if (ends or bound.moves) and team_size > 1:
+        raise lesson.error(
+            ("end",), "a lesson cannot end the episode of one member of a team; remove `end` and `toward`"
+        )
+
+
+def _check_starts(bound: BoundLesson, facts: EnvFacts) -> None:
+    """An env that ends its episodes elsewhere than a move needs, or starts them elsewhere, would teach another."""
+    lesson, paths = bound.lesson, facts.paths
+    for name, phase in lesson.phases.items():
+        for signal in phase.begins if paths or bound.setting.training else ():
+            if signal not in bound.setting.sizes:
+                known = f"it can at {', '.join(bound.setting.sizes)}" if paths else "remove `from`"
+                raise lesson.error(("phases", name, "from", signal), f"the env cannot start at this; {known}")
+    wanted = env_arguments(lesson)
+    if paths and wanted and bound.moves:
+        is_lenient = paths["ends_at"] in (wanted["ends_at"], "never")
+        if not is_lenient or {name: list(ends) for name, ends in paths["start"].items()} != wanted.get(
+            "start", {}
+        ):
+            given = ", ".join(f"{key}={value!r}" for key, value in wanted.items())
+            message = f"this move needs an env that is made with {given}; a new run gives it those"
+            raise lesson.error(("phases", bound.moves[0].phases[0]), message)
 
 
 def check_edit(old: CompiledLesson, new: CompiledLesson, is_continuous: bool) -> None:

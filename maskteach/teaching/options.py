@@ -6,7 +6,14 @@ from typing import Any, Literal
 
 from gymnasium.vector.utils import CloudpickleWrapper
 
-from maskteach.envs.protocols import NamesCommands, decision_seconds, metadata_of, offered
+from maskteach.envs.protocols import (
+    NamesCommands,
+    PathFacts,
+    decision_seconds,
+    metadata_of,
+    offered,
+    paths_of,
+)
 from maskteach.masks.actions import DEFAULT_BINS
 from maskteach.masks.layout import Array, Layout, Link
 from maskteach.masks.survey import Env
@@ -51,12 +58,13 @@ class EnvFacts:
     """What the env's `underlying_actions()` gives."""
     team_size: int = 0
     """How many envs in a row are the members of one team; 0 if that is not known."""
+    paths: PathFacts | None = None
 
     @classmethod
     def of(cls, env: Env) -> "EnvFacts":
         body = offered(env, NamesCommands)
         commands = body.underlying_actions() if body else ()
-        return cls(decision_seconds(env), commands, metadata_of(env).get("team_size", 1))
+        return cls(decision_seconds(env), commands, metadata_of(env).get("team_size", 1), paths_of(env))
 
 
 @dataclass(frozen=True)

@@ -124,7 +124,7 @@ class Outcome(NamedTuple):
 
     @property
     def ends(self) -> Array:
-        """1 where the lesson ends the episode."""
+        """FAILED where the lesson ends the episode, FINISHED where it cuts it short, and else 0."""
         return self.table[:, 4]
 
     @classmethod
@@ -164,7 +164,7 @@ class Payer:
             place
         ) in places:  # a monitor beneath the teacher stands beneath any wrapper that reshapes rewards, too
             info, total = infos[place], table.number("return", rows[place])
-            if "episode" in info and table.bound.lesson.reward is not None:
+            if "episode" in info and table.bound.states_reward:
                 info = info | {"episode": info["episode"] | {"r": total}}
             self.last_returns[rows[place]] = total = (
                 float(info["episode"]["r"]) if "episode" in info else total

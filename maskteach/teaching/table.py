@@ -10,7 +10,7 @@ from maskteach.envs.batches import rows_of
 from maskteach.envs.infos import any_has
 from maskteach.envs.observations import RAW_OBS
 from maskteach.errors import LessonError
-from maskteach.graph.nodes import Node
+from maskteach.graph.nodes import Node, constant
 from maskteach.graph.operations import Op
 from maskteach.graph.program import Program
 from maskteach.graph.tracing import Origin, origin_of_nan
@@ -21,6 +21,7 @@ from maskteach.teaching.step.allowing import skippable
 from maskteach.teaching.step.compiled import Changes, CompiledLesson
 from maskteach.teaching.step.following import Check, firm_angles
 from maskteach.teaching.step.moment import Moment, Shapes, array_name
+from maskteach.teaching.step.path import Path
 from maskteach.teaching.types import Info, Rows, Tally
 
 MOST_PROGRAMS = 1000
@@ -285,6 +286,16 @@ class Table:
             return [scored.number(("reward",), text, now.bound.names[0]) for text in texts]
 
         return self.reader("followed", rows[0], nodes).read(self.array, np.array(rows))
+
+    def begin_path(self, row: int) -> None:
+        """Lets a path begin from where a row is."""
+        names = list(Path(self.compiled.blank_moment()).begun(False))
+
+        def nodes(now: Moment) -> list[Node]:
+            return [constant(each) for each in Path(now).begun(False).values()]
+
+        for name, value in zip(names, self.look("begun", row, nodes) if names else (), strict=True):
+            self.put(name, [row], value)
 
     def fired(self, row: int) -> tuple[str, str] | None:
         """The source and the target of the transition that a row's latest step made, if it made one."""

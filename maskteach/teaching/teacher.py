@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from gymnasium import spaces
 
@@ -18,6 +18,7 @@ from maskteach.teaching.limits import EnvLink
 from maskteach.teaching.options import EnvFacts, Options, Purpose
 from maskteach.teaching.step.moment import Moment
 from maskteach.teaching.step.parts import Part
+from maskteach.teaching.step.path import Path, Trail
 from maskteach.teaching.step.ranges import Span
 from maskteach.teaching.teachers import Teachers
 from maskteach.teaching.types import Info, LessonLike, Teaching, split, written
@@ -51,6 +52,21 @@ class RangeReading:
     def inside(self) -> bool:
         """Whether the value lies in the range."""
         return not self.off
+
+
+class PathReading(NamedTuple):
+    """A signal against its path. Turns count from the move's start."""
+
+    signal: str
+    value: float
+    first: float
+    """Its value as the move began."""
+    origin: float
+    wanted: float
+    """Where the path is after the coming decision, on its way from `origin` to `target`."""
+    target: float
+    width: float
+    is_lead: bool
 
 
 class Teacher:
@@ -206,6 +222,7 @@ class Teacher:
             raise LessonError(f"unknown phase {phase!r}; {suggest(phase, lesson.phases)}")
         table.put("phase", [self.row], table.bound.machine.numbers[phase])
         table.put("steps", [self.row], 1)
+        table.begin_path(self.row)
         self.batch.look_again([self.row])
 
     @property
@@ -274,6 +291,30 @@ class Teacher:
         """For each order that the reward holds a value against, that value and its target at the latest step."""
         values = self.batch.table.followed([self.row]).reshape(-1, 2).tolist()
         return dict(zip(self.batch.table.bound.followed, map(tuple, values), strict=True))
+
+    def path(self) -> tuple[float, list[PathReading]]:
+        """How much of this phase's path lies behind after the coming decision, from 0 to 1, and each of its signals."""
+        table = self.batch.table
+
+        def nodes(now: Moment) -> list[Node]:
+            path = Path(now)
+            return [path.share, *(each for trail in path.trails.values() for each in trail)]
+
+        share, *numbers = table.look("path", self.row, nodes)
+        rows, found = iter(numbers), []
+        for signal in table.bound.path_signals:
+            is_on, value, first, origin, wanted, target, width, is_lead = islice(rows, len(Trail._fields))
+            found += [PathReading(signal, value, first, origin, wanted, target, width, is_lead == 1)] * int(
+                is_on
+            )
+        return share, found
+
+    @property
+    def strayed(self) -> list[str]:
+        """The signals that were too far from their path after the latest step; and "fell", if that fails the move."""
+        table = self.batch.table
+        flags = table.get("strayed", [self.row])[0] if table.bound.moves and self.decisions else ()
+        return [name for name, flag in zip([*table.bound.path_signals, "fell"], flags, strict=False) if flag]
 
     def ranges(self) -> list[RangeReading]:
         """Each joint's angle against the range that holds now."""

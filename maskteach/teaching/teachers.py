@@ -17,6 +17,7 @@ from maskteach.envs.infos import any_has, total_of
 from maskteach.envs.protocols import ABSENT, WAITING
 from maskteach.envs.units import Units
 from maskteach.errors import InputError, MaskError
+from maskteach.lesson.paths import Move
 from maskteach.lesson.reads import check_obs_reads
 from maskteach.lesson.schema import Lesson
 from maskteach.masks import provenance
@@ -31,6 +32,7 @@ from maskteach.teaching.explaining import Explainer
 from maskteach.teaching.limits import EnvLimits, EnvLink, Limits
 from maskteach.teaching.options import EnvFacts, Options, Purpose, Setup
 from maskteach.teaching.orders import Given, Orders, read_orders
+from maskteach.teaching.practice import Practice, Start
 from maskteach.teaching.python_teacher import TeacherCopy
 from maskteach.teaching.rewards import Outcome, Payer
 from maskteach.teaching.step.fixed import fixed_limits
@@ -87,7 +89,7 @@ class Teachers:
         )
         self.layout = self.table.bound.layout
         self.payer = Payer(len(links), options.scales_rewards and purpose.training)
-        self.orders = [Orders() for _ in links]
+        self.orders, self.practice = [Orders() for _ in links], Practice()
         self.policy_states: list[dict[int, Any]] = [{} for _ in links]
         """Where a recurrent policy keeps its state in each episode, under the number of decisions made."""
         self.absent: set[int] = set()
@@ -182,12 +184,12 @@ class Teachers:
         return self.table.bound.has_rules or bool(self.limits[0].copies)
 
     @property
+    def moves(self) -> list[Move]:
+        return self.table.bound.moves
+
+    @property
     def shapes_rewards(self) -> bool:
-        return (
-            self.payer.is_scaled
-            or self.table.bound.shapes_rewards
-            or self.table.bound.lesson.reward is not None
-        )
+        return self.payer.is_scaled or self.table.bound.shapes_rewards or self.table.bound.states_reward
 
     @property
     def last_returns(self) -> Array:
@@ -259,6 +261,14 @@ class Teachers:
         self._running.update(rows)
         self._moved(rows)
         self.limits.take_in(rows, obs, infos, self._running, self.is_exact, everywhere=True)
+
+    def draw_start(self) -> Start | None:
+        """Where the next training episode is to start, if not from the beginning. Follow its `reset` by `place`."""
+        return self.practice.draw(self.table.bound)
+
+    def place(self, row: int, start: Start, info: Mapping[str, Any]) -> None:
+        start.place(self.table, row, info)
+        self.look_again([row])
 
     def observe(self, rows: Rows, obs: Any) -> Any:
         """The policy's view of the observations that were last taken in."""
@@ -512,7 +522,8 @@ class Teachers:
         return dict(zip(self.table.bound.followed, abs(pairs[:, ::2] - pairs[:, 1::2]).T, strict=True))
 
     def seed(self, seed: int) -> None:
-        """Fixes the orders that are drawn from now on."""
+        """Fixes the orders, and the starts inside a move, that are drawn from now on."""
+        self.practice.seed(seed)
         for row, orders in enumerate(self.orders):
             orders.seed(seed + row)
 

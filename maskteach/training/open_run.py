@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from functools import partial
 from typing import Self
 
 from maskteach.callbacks.reporting import check_order
@@ -15,6 +16,7 @@ from maskteach.lesson.loading import lesson_text, names_code
 from maskteach.lesson.schema import Lesson
 from maskteach.lesson.task import scoring
 from maskteach.parallel.env_workers import WorkerError
+from maskteach.rollout.random_play import path_findings
 from maskteach.runs.building import config_lesson, lesson_name
 from maskteach.runs.config import Config
 from maskteach.runs.folder import UNFINISHED, RunFolder
@@ -23,7 +25,7 @@ from maskteach.runs.plan import Origin
 from maskteach.runs.record import StepCount
 from maskteach.runs.robot_settings import self_contained
 from maskteach.runs.snapshot import Metadata, Snapshot
-from maskteach.teaching import Teaching
+from maskteach.teaching import Teaching, written
 from maskteach.training.learner import Learner
 from maskteach.training.replay_files import ReplayFiles
 from maskteach.training.transfer import start_from
@@ -64,7 +66,7 @@ class OpenRun:
             if resume:
                 self._resume(config, lesson)
             else:
-                self._create(self_contained(config), lesson, lessons or {}, origin)
+                self._create(self_contained(config, None, lesson), lesson, lessons or {}, origin)
             self._open()
             self._resources = self._resources.pop_all()
         atexit.register(self._resources.close)  # so that envs are closed, and the folder is unlocked
@@ -95,6 +97,8 @@ class OpenRun:
                 self.learner.set_tasks(stage)
                 self._check(staged.get(stage, lesson))
             self.learner.dry_run()
+            for finding in self.learner.envs.visit_env(0, partial(path_findings, written(lesson))):
+                warnings.warn(finding.message, stacklevel=2)
         except WorkerError as error:
             failure = error  # the simulator's fault, not the input's, so the run is worth keeping
         folder.lock()

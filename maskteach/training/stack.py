@@ -53,7 +53,7 @@ class TrainingStack:
         self.updates, self.stage, self.total = 0, metadata.stage, config.steps
         workers = config.num_workers or (1 if config.timeout else 0)
         self.timeout = (config.timeout or DEFAULT_TIMEOUT) if workers else None
-        make = partial(make_env, config, None, metadata.stage)
+        make = partial(make_env, config, None, metadata.stage, is_training=True)
         self.envs = RunVecEnv(
             make, config.envs, workers, self.timeout or DEFAULT_TIMEOUT, config.retry, config.threads
         )

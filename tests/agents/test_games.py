@@ -14,7 +14,7 @@ import maskteach
 from maskteach.callbacks import ActionMaskCallback
 from maskteach.errors import RunError
 from maskteach.runs.config import load_config
-from maskteach.runs.starter import write_starter
+from maskteach.runs.starter import starter, write_starter
 from maskteach.training.trainer import Trainer
 
 GAME = "classic/tictactoe-v3"
@@ -29,7 +29,7 @@ NO_CENTRE = {"format": 2, "actions": ["cell"], "rules": [{"forbid": {"cell": 4}}
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    write_starter(GAME, folder := tmp_path_factory.mktemp("game"))
+    write_starter(starter(GAME), folder := tmp_path_factory.mktemp("game"))
     with Trainer(load_config(folder / "config.yaml").changed(SMALL), folder / "run") as trainer:
         trainer.run()
     return folder / "run"
@@ -115,7 +115,7 @@ def test_agents_with_unlike_spaces_are_refused():
 
 @pytest.mark.parametrize("source", ["classic/chess-v6", "mpe/simple_spread-v4"])
 def test_a_starter_trains_and_evaluates(source, tmp_path, capsys):
-    write_starter(source, tmp_path)
+    write_starter(starter(source), tmp_path)
     small = SMALL | {"steps": 32, "envs": 6, "validation": {"episodes": 1}}
     with Trainer(load_config(tmp_path / "config.yaml").changed(small), tmp_path / "run") as trainer:
         trainer.run()

@@ -97,7 +97,18 @@ phases:
   low: {allow: {pick: [0, 1]}, next: {high: {may: steps > 1, must: steps > 5}}}
   high: {only: {pick: 'choice > 1 and since(pick) > 1'}, next: {low: {may: 'obs[0] > 0'}}}
 """
+TRICKS = load_lesson("pup-trot").to_data()
+TRICKS["signals"] |= {name: f'info["{name}"]' for name in ("pitched", "rolled")}
+TRICKS["orders"]["do"] = ["trot", "flip"]
+TRICKS["phases"]["plant"]["next"] = {"up": {"must": "do == flip"}} | TRICKS["phases"]["plant"]["next"]
+TRICKS["phases"]["up"] = {"lasts": 0.06, "toward": {"pitched": -30, "height": 0.3}}
+TRICKS["phases"]["down"] = {
+    "lasts": 0.06,
+    "toward": {"pitched": -60},
+    "next": {"lift": {"must": "steps > 3"}},
+}
 MORE = {
+    "tricks": ({"env": "maskteach/Robot-v0", "env_kwargs": {"ends_at": "touch"}}, load_lesson(TRICKS)),
     "reading": ({"env": "WholeNoise-v0"}, READING),
     "counting": ({"env": "WholeNoise-v0", "history": [1, 3], "show": ["clock"]}, COUNTING),
     "bounded": ({"env": "LearnerBattery-v0", "env_kwargs": {"gives_bounds": True}, "learner": "sac"}, None),

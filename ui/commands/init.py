@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from maskteach.errors import InputError
 from maskteach.ui.terminal import show
 
 
@@ -26,14 +27,30 @@ def init(
     learner: Annotated[
         str, typer.Option(metavar="NAME", help="ppo, or sac for an env whose steps are dear.")
     ] = "ppo",
+    move: Annotated[bool, typer.Option("--move", help="For a robot: teach a move, such as a flip.")] = False,
+    stairs: Annotated[bool, typer.Option("--stairs", help="For a robot: teach it to take stairs.")] = False,
+    recording: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the move's phases from this CSV or .npz file.")
+    ] = None,
+    rate: Annotated[
+        float | None,
+        typer.Option(metavar="HZ", help="The recording's frames a second [default: by its time]."),
+    ] = None,
+    degrees: Annotated[bool, typer.Option("--degrees", help="Its angles are degrees, not radians.")] = False,
 ) -> None:
     """Write a starter config and lesson for an env or a robot. They run as they are."""
-    from maskteach.runs.starter import write_starter
+    from maskteach.runs.starter import Clip, starter, write_starter
 
-    made = write_starter(env_id, out, torques, learner)
+    if stairs and (move or recording):
+        raise InputError("--stairs is for a gait; give it without --move and --recording")
+    if recording is None and (degrees or rate is not None):
+        raise InputError("--rate and --degrees describe a recording; name one with --recording")
+    kind = "stairs" if stairs else "move" if move or recording else "gait"
+    made = starter(env_id, torques, learner, kind, recording and Clip(recording, rate, degrees))
+    write_starter(made, out)
     config, lesson = (shlex.quote(str(out / name)) for name in ("config.yaml", "lesson.yaml"))
     for note in made.notes:
         show(note)
-    show(f"wrote {config} and {lesson}; add your rules to the lesson, then:")
+    show(f"wrote {config} and {lesson}; {'read' if recording else 'add your rules to'} the lesson, then:")
     show(f"  maskteach check {lesson} --config {config}")
     show(f"  maskteach train --config {config}")

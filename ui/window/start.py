@@ -23,7 +23,7 @@ from maskteach.robots.sources import DEFAULT, names_robot, robot_file
 from maskteach.runs.building import make_env
 from maskteach.runs.config import load_config
 from maskteach.runs.folder import RunFolder, recent_runs
-from maskteach.runs.starter import write_starter
+from maskteach.runs.starter import starter, write_starter
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.figure import Figure, Pose, joint_limits, lit_joints
 from maskteach.ui.window.layout import make_start_window
@@ -168,7 +168,7 @@ class StartSheet(Sheet):
                 raise InputError(
                     "an env of your own needs its config: maskteach init module:Id, then teach --config"
                 )
-            write_starter(source, folder)
+            write_starter(starter(source), folder)
         except InputError as error:
             self.fault = str(error)
             self.redraw()

@@ -1,7 +1,7 @@
 """A lesson bound to an env's actions, and what can be said of that before any step."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from maskteach.errors import LessonError
 from maskteach.files.document import Key
 from maskteach.lesson.formats import check_bins
 from maskteach.lesson.names import SECONDS, all_names, expressions
+from maskteach.lesson.paths import Sizes, moves, path_signals
 from maskteach.lesson.schema import Lesson
 from maskteach.lesson.task import followed
 from maskteach.lesson.validate import validate_lesson
@@ -30,6 +31,8 @@ class Setting:
     training: bool
     decision_seconds: float | None
     links: tuple[Link, ...] = ()
+    sizes: Sizes = field(default_factory=dict)
+    """Those of the signals that an env which can start anywhere on a path knows of."""
 
 
 class BoundLesson:
@@ -79,6 +82,8 @@ class BoundLesson:
         self.machine = PhaseMachine(lesson)
         self.phases = [name.strip() for name in self.machine.states]
         self.edges = [edge for edge in self.machine.edges() if setting.training or not edge.written.end]
+        self.moves, self.path_signals = moves(lesson), path_signals(lesson)
+        self.states_reward = lesson.states_reward
         self.links = self._links()
         self.layout = Layout(sizes, setting.links or self.links)
         self.claimed = next((names.dimension(name, ("claims", name)) for name in lesson.claims), None)
@@ -104,9 +109,8 @@ class BoundLesson:
 
     @cached_property
     def can_end(self) -> bool:
-        return self.setting.training and (
-            self.lesson.end is not None or any(edge.written.end for edge in self.edges)
-        )
+        is_told = self.lesson.end is not None or any(edge.written.end for edge in self.edges)
+        return self.setting.training and (is_told or bool(self.moves))
 
     @cached_property
     def choice_names(self) -> list[dict[int, list[str]]]:
@@ -196,6 +200,9 @@ class BoundLesson:
             raise lesson.error(("selector",), message)
 
     def check_times(self) -> None:
+        for name, phase in self.lesson.phases.items():
+            if phase.lasts:
+                self.check_clock(("phases", name, "lasts"))
         for key, expression in expressions(self.lesson):
             if SECONDS in expression.names:
                 self.check_clock(key)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from maskteach.envs.units import Units
 from maskteach.graph.nodes import Node, input_node
 from maskteach.graph.program import Columns
-from maskteach.lesson.names import OF_THE_STEP, expressions
+from maskteach.lesson.names import FELL, OF_THE_STEP, expression_of, expressions
 from maskteach.teaching.step import acting
 from maskteach.teaching.step.allowing import Allowing, skippable
 from maskteach.teaching.step.bound import BoundLesson
@@ -29,6 +29,7 @@ class CompiledLesson:
     | Names | Hold |
     |---|---|
     | `phase`, `swapped`, `grouping`, `steps`, `episode_steps`, `last`, `("since", dimension)`, `("value", name)`, `("angle", name)`, `("past", name)`, `history` | the state |
+    | `("base", signal)`, `("first", signal)`, `("origin", signal)`, `strayed` | a path's state, and which signals left it at the latest step; the last entry is for a fall |
     | each `Read`, `obs`, `shown`, `paid`, `("order", name)` | what `start` and `step` take in |
     | `own`, `("bounds", count)` | what `allow` takes in: flags in the env's order, and the lows and then the highs |
     | `view`, `flags`, `ends` | what the policy is given |
@@ -38,7 +39,8 @@ class CompiledLesson:
     def __init__(self, bound: BoundLesson, view: View, driven: Sequence[int]) -> None:
         self.bound, self.view, self.driven = bound, view, driven
         lesson, layout, count = bound.lesson, bound.layout, len(bound.sizes)
-        self.reads = list(dict.fromkeys(read for _, each in expressions(lesson) for read in each.reads))
+        read = [each for _, each in expressions(lesson)] + [expression_of(FELL)] * bool(bound.moves)
+        self.reads = list(dict.fromkeys(each for expression in read for each in expression.reads))
         self.reads.sort(key=lambda read: (read.kind == "array", read.root))
         singles = [
             "ok",
@@ -52,6 +54,8 @@ class CompiledLesson:
         widths: dict[Hashable, int] = dict.fromkeys(singles, 1)
         widths |= {(kind, name): 1 for kind in ("order", "scored") for name in lesson.orders}
         widths |= {("value", name): 1 for name in (*lesson.memory, *lesson.orders, *OF_THE_STEP)}
+        widths |= {(kind, name): 1 for kind in ("base", "first", "origin") for name in bound.path_signals}
+        widths |= {"strayed": len(bound.path_signals) + 1} if bound.moves else {}
         widths |= {("since", at): size for at, size in enumerate(bound.sizes)}
         rows = count + sum(layout.sizes[parent] - 1 for parent, _ in layout.links)
         widths |= {"last": count, "choices": count, "commands": count, "ends": 2 * count, "kept": 2 * rows}

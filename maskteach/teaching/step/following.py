@@ -20,10 +20,11 @@ from maskteach.graph.nodes import (
     where,
 )
 from maskteach.graph.operations import Op
-from maskteach.lesson.names import COMMAND_CHANGE, ENV_REWARD
+from maskteach.lesson.names import COMMAND_CHANGE, ENV_REWARD, ON_PATH
 from maskteach.teaching.step.acting import in_env_order
 from maskteach.teaching.step.bound import BoundLesson
 from maskteach.teaching.step.moment import Moment
+from maskteach.teaching.step.path import Path
 from maskteach.teaching.step.ranges import straying_cost
 
 NEVER = 1e6
@@ -69,6 +70,7 @@ class Following:
     def start(self) -> None:
         self._change(first_state(self.bound))
         self.look_again(self.lesson.memory, is_moving=False)
+        self._change(Path(self.moment).begun(is_first=True))
 
     def look_again(self, starting: Collection[str] = (), is_moving: bool = True) -> None:
         """After an edit or an order. `starting` names memory that is new; unless `is_moving`, the joints are at rest."""
@@ -93,17 +95,21 @@ class Following:
                 if each.next is not None
             }
         )
-        earned = before["paid"]
-        if is_scored and self.lesson.reward is not None:
-            earned = self.moment.number(("reward",), self.lesson.reward)
-            self.checks.append(Check(("reward",), "it is {}", earned))
+        path = Path(self.moment)
+        earned = self._earned(path) if is_scored else before["paid"]
         self._change(
             {("scored", name): before["value", name] for name in self.lesson.orders} | self._orders("value")
         )
         self._regroup()
         bonus, ends = self._move_on()
+        if self.bound.moves:
+            self._change(
+                path.entered(self.moment) | {"strayed": join([*path.strayings().values(), path.has_fallen()])}
+            )
+            ends = where(ends, ends, path.ending()) if self.bound.setting.training else ends
         self._note_angles(("angle",))
         cost = before["action_cost"] + straying_cost(self.moment, of_commands=False)
+        cost = path.bearable(cost)
         self.checks.append(Check(("phases",), "an end of the range is not finite", cost))
         places = np.arange(len(self.bound.phases)), np.arange(max(len(self.bound.edges), 1))
         counts = join([equal(before["phase"], places[0]), equal(self.moment.values["fired"], places[1])])
@@ -115,6 +121,20 @@ class Following:
                 "counts": before["counts"] + counts,
             }
         )
+
+    def _earned(self, path: Path) -> Node:
+        """A path takes the place of the reward in its phases, unless the reward says what to make of it."""
+        lesson, is_read = self.lesson, ON_PATH in self.bound.names[0].hidden
+        near = path.nearness()
+        self._change({("value", ON_PATH): near} if is_read else {})
+        earned = (
+            self.moment.values["paid"]
+            if lesson.reward is None
+            else self.moment.number(("reward",), lesson.reward)
+        )
+        earned = earned if is_read else where(path.is_on, near, earned)
+        self.checks += [Check(("reward",), "it is {}", earned)] * lesson.states_reward
+        return earned
 
     @property
     def is_sound(self) -> Node:

@@ -1,6 +1,7 @@
 """What a range comes to: as a rule, an interval of commands; as advice, a pull and a price for straying."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 from maskteach.graph.nodes import (
@@ -174,7 +175,13 @@ def straying_cost(moment: Moment, of_commands: bool) -> Node:
 def _as_command(angle: Node, joint: Joint) -> Node:
     """The command whose target is that angle, for a joint whose sign is 1."""
     assert joint.targets
-    return (angle - sum(joint.targets) / 2) / ((joint.targets[1] - joint.targets[0]) / 2)
+    if len(joint.targets) == 2:
+        return (angle - sum(joint.targets) / 2) / ((joint.targets[1] - joint.targets[0]) / 2)
+    targets, step = joint.targets, 2 / (len(joint.targets) - 1)
+    command = (angle - targets[0]) * (step / (targets[1] - targets[0])) - 1.0
+    for at, (low, high) in enumerate(pairwise(targets[1:]), 1):
+        command = where(angle > low, (angle - low) * (step / (high - low)) + (at * step - 1), command)
+    return command
 
 
 def _band(low: Node, high: Node, shift: Value, slack: float, cap: float = 1.0) -> Interval:

@@ -12,13 +12,16 @@ from maskteach.files.fields import listed, parse_whole
 from maskteach.graph.nodes import Node, constant, equal, join, minimum, select
 from maskteach.lesson.formats import check_phase_flags
 from maskteach.lesson.names import SECONDS, Names, recall
+from maskteach.lesson.paths import path_signals
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
 from maskteach.teaching.python_teacher import TeacherCopy
 from maskteach.teaching.step.bound import BoundLesson
 from maskteach.teaching.step.moment import Moment, Scope
+from maskteach.teaching.step.path import Path
 from maskteach.teaching.types import Teaching, declared, written
 
+OFF_PATH = "the distance from the path of "
 LONGEST_SHOWN = 100.0
 """The most that a policy is shown for a `since`."""
 LONGEST_HISTORY = 1000
@@ -43,7 +46,7 @@ def read_history(given: object) -> tuple[int, ...]:
 class View:
     """`show` names values of the lesson or attributes of a Python teacher, or "phase" for one flag per phase.
 
-    These, the lesson's orders and the `history` of observations extend a flat Box, in that order.
+    These, the lesson's orders, its path and the `history` of observations extend a flat Box, in that order.
     Any other observation becomes a Dict with them under "teacher". Without a space, nothing is shown.
     """
 
@@ -77,7 +80,8 @@ class View:
             ends = [space.low, space.high, *self._mirror(np.array([space.low, space.high]))]
             self.space = spaces.Box(np.min(ends, 0), np.max(ends, 0), dtype=space.dtype.type)
         self.orders = _order_names(lesson)
-        self.extends = space is not None and bool(self.phases or self.signals or self.orders or history)
+        self.path = _path_names(lesson)
+        self.extends = space is not None and bool(self.names)
         if self.extends:
             self.space = self._extended(self.space)
         self.dtype = self.space.dtype if self.is_flat else np.float32
@@ -105,6 +109,11 @@ class View:
                 f"the policy is shown {', '.join(self.orders) or 'no orders'}, and this lesson would show it "
                 f"{', '.join(_order_names(lesson)) or 'none'}; keep `orders` and `roles_when`, or start a run with --from"
             )
+        if _path_names(lesson) != self.path:
+            raise LessonError(
+                f"the policy is shown {', '.join(self.path) or 'no path'}, and this lesson would show it "
+                f"{', '.join(_path_names(lesson)) or 'none'}; keep the signals of `toward`, or start a run with --from"
+            )
         for name, (index, _) in self._places.items():
             if isinstance(lesson, Lesson) and not (index or can_show(lesson, name)):
                 raise _unknown(lesson, name)
@@ -120,7 +129,7 @@ class View:
             for back in self.history
             for at in range(spaces.flatdim(self._env_space))
         ]
-        return [*(f"the phase {name}" for name in self.phases), *shown, *self.orders, *past]
+        return [*(f"the phase {name}" for name in self.phases), *shown, *self.orders, *self.path, *past]
 
     def _mirror(self, values: Array) -> Array:
         signs = np.ones(values.shape[-1], values.dtype)
@@ -192,7 +201,7 @@ class View:
                 values["shown"][taken : taken + count] if index else moment.each(partial(_shown, name))
             )
             taken += count * bool(index)
-        parts += _orders(moment)
+        parts += _orders(moment) + (Path(moment).shown() if self.path else [])
         if not self.history:
             return {"view": join(parts)}
         history = values["history"]  # the latest comes first
@@ -269,6 +278,12 @@ def _order_names(teaching: Teaching) -> list[str]:
         for each in order.choices or [""]
     ]
     return names + ["the turn of the roles"] * bool(lesson.roles_when)
+
+
+def _path_names(teaching: Teaching) -> list[str]:
+    """The names of what `Path.shown` gives."""
+    misses = [f"{OFF_PATH}{signal}" for signal in path_signals(declared(teaching))]
+    return ["the way along the path", *misses] if misses else []
 
 
 def can_show(lesson: Lesson, name: str) -> bool:

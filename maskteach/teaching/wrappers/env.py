@@ -12,10 +12,12 @@ from maskteach.errors import MaskError
 from maskteach.masks.layout import Array
 from maskteach.masks.survey import Env, layers
 from maskteach.teaching.options import Options, Purpose
+from maskteach.teaching.practice import Start
+from maskteach.teaching.step.path import FAILED, FINISHED
 from maskteach.teaching.teacher import Teacher
 from maskteach.teaching.teachers import Teachers
 from maskteach.teaching.types import LessonLike
-from maskteach.teaching.wrappers.front import BEHIND, ENDED, TaughtFront
+from maskteach.teaching.wrappers.front import BEHIND, TaughtFront, ending_info
 from maskteach.teaching.wrappers.monitors import log_ending
 from maskteach.teaching.wrappers.shaping import RELABEL, keep_costs, relabel
 
@@ -46,14 +48,19 @@ class TaughtEnv(TaughtFront, gym.Wrapper[Any, Any, Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         """Starts an episode of the env and of its teacher, and gives the policy's view."""
-        obs, info = self.env.reset(seed=seed, options=options)
         if seed is not None:
             self.batch.seed(seed)
-        return self._begin(obs, info)
+        start = None if options else self.batch.draw_start()
+        obs, info = self.env.reset(seed=seed, options=start.options if start else options)
+        return self._begin(obs, info, start)
 
-    def _begin(self, obs: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    def _begin(
+        self, obs: Any, info: dict[str, Any], start: Start | None = None
+    ) -> tuple[Any, dict[str, Any]]:
         self._is_over, self._restarted = False, None
         self.batch.reset(self.batch.all, [obs], [info])
+        if start:
+            self.batch.place(0, start, info)
         self._odometer.look()
         return self.batch.observe_one(0, obs), info
 
@@ -84,8 +91,10 @@ class TaughtEnv(TaughtFront, gym.Wrapper[Any, Any, Any, Any]):
             reward = float(reward) + added
             keep_costs(obs)
         if ends and not terminated:
+            info = info | ending_info(ends, self.batch)
             episode = None if truncated else log_ending(info, self.env)
-            terminated, info = True, info | {ENDED: True} | ({"episode": episode} if episode else {})
+            terminated, truncated = ends == FAILED, truncated or ends == FINISHED
+            info = info | ({"episode": episode} if episode else {})
         self._is_over = terminated or truncated
         self._restarted = (obs, info) if self._is_over and was_reset else None
         self._widen(outcome)

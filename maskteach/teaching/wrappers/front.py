@@ -12,11 +12,17 @@ from maskteach.lesson.widening import RECENT, widened
 from maskteach.masks.layout import Array, bits_of
 from maskteach.teaching.claims import Chooser, claimed_dimension, keep_claims
 from maskteach.teaching.rewards import Outcome
+from maskteach.teaching.step.path import FINISHED
 from maskteach.teaching.teachers import Teachers
 from maskteach.teaching.types import STEPS, LessonLike, declared
 
 ENDED = "ended_by_lesson"
 BEHIND = "something else has stepped or reset the env, or set its state, so its teacher's masks lag behind the episode"
+
+
+def ending_info(ending: float, batch: Teachers) -> dict[str, Any]:
+    """What the last info gains when the lesson ends an episode."""
+    return {ENDED: True} | ({"is_success": ending == FINISHED} if batch.table.bound.moves else {})
 
 
 class TaughtFront:

@@ -5,6 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from maskteach.envs.tasks import TaskFamily
 from maskteach.masks.survey import Env, layers
 
 
@@ -19,6 +20,8 @@ def log_ending(info: dict[str, Any], env: Env) -> dict[str, Any] | None:
             layer.length_queue.append(layer.episode_lengths)
             layer.time_queue.append(seconds)
             layer.episode_count += 1
+        elif isinstance(layer, TaskFamily):
+            layer.note_ending(info)
         elif hasattr(layer, "results_writer"):  # SB3's Monitor, whose import would load torch
             episode = _log_in_monitor(layer, info)
     return episode

@@ -39,7 +39,7 @@ def relabel(
     batch: Teachers, own: Callable[..., Any], achieved_goal: Any, desired_goal: Any, info: Any
 ) -> Any:
     """The env's `compute_reward`, with the bonus and the cost that each step's info records."""
-    if batch.options.scales_rewards or declared(batch.lesson).reward is not None:
+    if batch.options.scales_rewards or declared(batch.lesson).states_reward:
         raise MaskError(
             "HER works rewards out anew by the env; leave out the lesson's `reward`, and reward_scale"
         )

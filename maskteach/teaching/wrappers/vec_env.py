@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvO
 
 from maskteach.envs.batches import row
 from maskteach.envs.odometer import Motion, Odometer
-from maskteach.envs.protocols import decision_seconds
+from maskteach.envs.protocols import decision_seconds, paths_of
 from maskteach.envs.vec_proxy import VecProxy
 from maskteach.envs.vec_stack import has_attr, in_env, innermost, survey_of, vec_layers
 from maskteach.errors import MaskError
@@ -25,11 +25,13 @@ from maskteach.masks.survey import KEY, METHOD, Env, has_method
 from maskteach.sb3_private import env_indices
 from maskteach.teaching.limits import EnvLink
 from maskteach.teaching.options import EnvFacts, Options, Purpose
+from maskteach.teaching.practice import Start
 from maskteach.teaching.rewards import Outcome
+from maskteach.teaching.step.path import FAILED
 from maskteach.teaching.teacher import Teacher
 from maskteach.teaching.teachers import Teachers
 from maskteach.teaching.types import LessonLike, declared
-from maskteach.teaching.wrappers.front import BEHIND, ENDED, TaughtFront
+from maskteach.teaching.wrappers.front import BEHIND, TaughtFront, ending_info
 from maskteach.teaching.wrappers.monitors import log_ending
 from maskteach.teaching.wrappers.shaping import RELABEL, keep_costs, relabel
 
@@ -94,6 +96,7 @@ class TaughtVecEnv(TaughtFront, VecProxy):
             in_env(base, 0, decision_seconds),
             base.env_method("underlying_actions", indices=0)[0] if has_commands else (),
             vars(base).get("team_size", 1),
+            in_env(base, 0, paths_of),
         )
 
     def _fetch(self, name: str, index: int) -> Any:
@@ -146,10 +149,13 @@ class TaughtVecEnv(TaughtFront, VecProxy):
         for odometer in self._odometers:
             odometer.look()
 
-    def _restart(self, index: int) -> Any:
+    def _restart(self, index: int, start: Start | None = None) -> Any:
+        arguments = {"options": start.options} if start else {}
         self._base.reset_infos = list(self._base.reset_infos)  # SubprocVecEnv's is a tuple
         try:
-            [(first, self._base.reset_infos[index])] = self._base.env_method("reset", indices=index)
+            [(first, self._base.reset_infos[index])] = self._base.env_method(
+                "reset", indices=index, **arguments
+            )
         except (AttributeError, NotImplementedError, TypeError) as cause:
             raise MaskError(
                 f"{type(self._base).__name__} cannot reset one env alone ({cause}), so a lesson cannot end its "
@@ -211,16 +217,22 @@ class TaughtVecEnv(TaughtFront, VecProxy):
             _put(last, index, infos[index]["terminal_observation"])
         self.outcome = outcome = batch.step(batch.all, last, rewards, dones, infos)
         infos, ended = outcome.infos, sorted({*ended, *outcome.over})
-        for index in ended:
-            info = infos[index]
+        starts = {index: batch.draw_start() for index in ended}
+        for index, start in starts.items():
+            info, ending = infos[index], outcome.ends[index]
             if not dones[index]:
-                dones[index] = True
-                _put(obs, index, self._end(index, info))
-                info["terminal_observation"] = row(last, index)
-            info["TimeLimit.truncated"] = info.get("TimeLimit.truncated", False) and not outcome.ends[index]
+                self._end(index, info)
+                info.update({"terminal_observation": row(last, index), "TimeLimit.truncated": True})
+            if start or not dones[index]:
+                _put(obs, index, self._restart(index, start))
+            dones[index] = True
+            info["TimeLimit.truncated"] = bool(info.get("TimeLimit.truncated", False) and ending != FAILED)
             info["terminal_observation"] = batch.observe_one(index, info["terminal_observation"])
         if ended:
             batch.reset(ended, row(obs, ended), [self._first_info(index, infos[index]) for index in ended])
+        for index, start in starts.items():
+            if start:
+                batch.place(index, start, self._base.reset_infos[index])
         for odometer, done in zip(self._odometers, dones, strict=False):
             odometer.follow(done)
         if batch.shapes_rewards:
@@ -248,17 +260,17 @@ class TaughtVecEnv(TaughtFront, VecProxy):
             )
         return last if limits else first | last
 
-    def _end(self, index: int, info: dict[str, Any]) -> Any:
-        """Resets one env and returns its first observation. Its monitors cannot see that, so they are told."""
+    def _end(self, index: int, info: dict[str, Any]) -> None:
+        """Tells an env's monitors that the lesson has ended its episode, which they cannot see."""
         table = self.batch.table
+        info.update(ending_info(self.outcome.ends[index], self.batch))
         episode = in_env(self._base, index, partial(log_ending, dict(info)))
         episode = episode or {
             "r": table.number("return", index),
             "l": int(table.number("decisions", index)),
             "t": round(time.time() - self._started, 6),
         }
-        info.update({ENDED: True, "episode": episode})
-        return self._restart(index)
+        info["episode"] = episode
 
     def action_masks(self) -> Array:
         """Flags in the shape (envs, the sum of the dimensions' sizes)."""

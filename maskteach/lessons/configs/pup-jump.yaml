@@ -1,0 +1,3 @@
+format: 1
+base: pup-flip
+lesson: pup-jump

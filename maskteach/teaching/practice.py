@@ -1,0 +1,75 @@
+"""Training episodes that start inside a move, so that its later phases are practised before they can be reached."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maskteach.envs.protocols import PATH_STEP
+from maskteach.lesson.paths import Keyframe, sampled
+from maskteach.teaching.step.bound import BoundLesson
+from maskteach.teaching.table import Table
+
+SHARE = 0.4
+"""Of the training episodes."""
+
+
+class Start(NamedTuple):
+    options: dict[str, Any]
+    """For the env's reset."""
+    place: Callable[[Table, int, Mapping[str, Any]], None]
+    """Moves a row that has just begun to where the env says that it is."""
+
+
+class Practice:
+    """It needs an env that can start anywhere, as `metadata["paths"]` says."""
+
+    def __init__(self) -> None:
+        self._rng = np.random.default_rng()
+        self._bound: BoundLesson | None = None
+        self._starts: list[Start] = []
+
+    def seed(self, seed: int) -> None:
+        self._rng = np.random.default_rng([seed, 3])
+
+    def draw(self, bound: BoundLesson) -> Start | None:
+        """None for an episode that starts from the beginning."""
+        if bound is not self._bound:
+            self._bound, self._starts = bound, _starts(bound)
+        if not self._starts or self._rng.random() >= SHARE:
+            return None
+        return self._starts[self._rng.integers(len(self._starts))]
+
+
+def _starts(bound: BoundLesson) -> list[Start]:
+    lesson, decision, starts = bound.lesson, bound.setting.decision_seconds, []
+    for move in bound.moves if bound.setting.training and bound.setting.sizes and decision else ():
+        begins = [name for name in move.phases if lesson.phases[name].begins]
+        starts += [_from(name, lesson.phases[name].begins) for name in begins if name != lesson.first_phase]
+        steps = [] if begins else list(sampled(move.keyframes(bound.setting.sizes), decision or 0.0))
+        starts += [_along(steps)] if steps else []
+    return starts
+
+
+def _go_to(table: Table, row: int, phase: str, steps: int) -> None:
+    table.put("phase", [row], table.bound.machine.numbers[phase])
+    table.put("steps", [row], steps + 1)
+
+
+def _from(phase: str, ranges: Mapping[str, Any]) -> Start:
+    def place(table: Table, row: int, _: Mapping[str, Any]) -> None:
+        _go_to(table, row, phase, 0)
+
+    return Start({"start": dict(ranges)}, place)
+
+
+def _along(steps: list[tuple[Keyframe, int, dict[str, float]]]) -> Start:
+    def place(table: Table, row: int, info: Mapping[str, Any]) -> None:
+        if info.get(PATH_STEP):
+            frame, done, _ = steps[info[PATH_STEP]]
+            _go_to(table, row, frame.phase, done)
+            for kind, values in (("first", steps[0][0].origins), ("origin", frame.origins)):
+                for signal, value in values.items():
+                    table.put((kind, signal), [row], value)
+
+    return Start({"path": tuple(tuple(values.items()) for *_, values in steps)}, place)
