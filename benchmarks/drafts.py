@@ -40,7 +40,7 @@ def started(draft: dict[str, Any], folder: Path) -> Config:
     source, kind = draft.pop("env"), draft.pop("kind", "gait")
     files = starter(str(published(source)) if source in WHEELS else source, kind=kind).files
     lesson = YAML().load(files["lesson.yaml"])
-    added = {key: {**lesson[key], **draft[key]} for key in ("signals", "orders") if key in draft}
+    added = {key: {**lesson.get(key, {}), **draft[key]} for key in ("signals", "orders") if key in draft}
     files["lesson.yaml"] = json.dumps({**lesson, **draft, **added})
     for file, text in files.items():
         (folder / file).write_text(text)

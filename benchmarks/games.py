@@ -25,7 +25,7 @@ from maskteach.training.trainer import Trainer
 
 GAMES, MAPS = 200, 100
 LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
-SHORT_LESSON = Path(__file__).parents[1] / "examples" / "connect_four" / "lesson.yaml"
+TACTICS = Path(__file__).parents[1] / "examples" / "connect_four" / "tactics.yaml"
 
 
 @cache
@@ -103,7 +103,7 @@ def measure(name: str, folder: Path, seed: int, steps: int | None, actors: int) 
         else "classic/tictactoe-v3"
     )
     changes: dict[str, Any] = {
-        "connect-four-taught": {"lesson": str(SHORT_LESSON)},
+        "connect-four-taught": {"lesson": str(TACTICS)},
         "paths": {"lesson": "paths"},
         "paths-penalty": {"env_kwargs": {"collision_cost": 0.1}},
     }.get(name, {})

@@ -172,10 +172,10 @@ class ActionMaskCallback(BaseCallback):
             Options(python_teachers=self._python_teachers, scales_rewards=self._scales_rewards),
             training=True,
         )
-        if wrapper.batch.view.extends:
+        if not wrapper.batch.view.is_own:
             raise MaskError(
-                "the policy has to see this lesson's `orders` or `roles_when`, and a callback cannot change the "
-                "observation; build the model on maskteach.teach(env, lesson), and use ActionMaskCallback()"
+                "the policy has to see this lesson's `orders`, `roles_when`, `toward`, `features` or `prefer`, and a "
+                "callback cannot change the observation; build the model on maskteach.teach(env, lesson), and use ActionMaskCallback()"
             )
         if not wrapper.batch.codec.is_plain:
             raise MaskError(

@@ -9,7 +9,7 @@ from maskteach.ui.plotting import new_figure
 from maskteach.ui.tables import table
 from maskteach.ui.terminal import plain
 
-_NOT_COLUMNS = "task episodes success_rate mean_return std_return mean_steps time_in_range degrees_off mask_violations returns ranges endings moves_tried moves_clean move_failures"
+_NOT_COLUMNS = "task episodes success_rate mean_return std_return mean_steps time_in_range degrees_off mask_violations returns ranges endings moves_tried moves_clean move_failures tries"
 MOST_PLOTTED = 100
 
 
@@ -88,6 +88,30 @@ def side_by_side(
         if isinstance(value, int | float) and name not in hidden
     ]
     return table([f"on {trained['episodes']} unseen episodes", "untrained", title], rows, right=(1, 2))
+
+
+def choices_table(result: Mapping[str, Any]) -> str:
+    """A row for each way to choose, on the same episodes."""
+    others, best = result.get("baselines", {}), result.get("best_of_tries", {})
+    ways = {
+        "random allowed choices": others.get("random"),
+        "the rule alone": others.get("rule"),
+        "the policy": result,
+        f"the best of {best.get('tries')} tries": best,
+    }
+    names = ["mean_return", *(name for name in best or others["random"] if name not in _NOT_COLUMNS.split())]
+    places = decimals(*(scores["mean_return"] for scores in ways.values() if scores))
+    rows = [
+        [way, *(_figure(scores[name], name, places) for name in names)]
+        for way, scores in ways.items()
+        if scores
+    ]
+    text = table(
+        ["chosen by", *(name.replace("_", " ") for name in names)], rows, right=range(1, len(names) + 1)
+    )
+    if others.get("agreement") is None:
+        return text
+    return f"{text}\nThe policy agrees with the rule in {others['agreement']:.0%} of the decisions in which that has a favourite."
 
 
 def _metrics(result: Mapping[str, Any]) -> list[str]:

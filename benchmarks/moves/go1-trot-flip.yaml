@@ -1,8 +1,10 @@
 env: go1
-kind: gait
+kind: move
 judge: trot-flip-trot
 orders:
   do: {choices: [trot, flip]}
+  forward: {range: [0, 1]}
+reward: near(speed, forward, 0.45) * near(sideways_speed, 0, 0.45) * near(turn_speed, 0, 1) - 0.02 * command_change
 phases:
   lift:
     angles: {swinging_thigh: [50, 70], swinging_calf: [-130, -110]}

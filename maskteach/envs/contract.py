@@ -53,10 +53,12 @@ class Contract(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs)
 def misshapen(obs: Any, space: spaces.Space[Any], name: str) -> str:
     """Words for the first part of an observation that lacks the shape of its space."""
     if isinstance(space, spaces.Dict):
+        is_mapping = isinstance(obs, Mapping)
         for key, part in space.spaces.items():
-            if not (isinstance(obs, Mapping) and key in obs):
+            if not (is_mapping and key in obs):
                 return f"{name} has no key {key!r}"
-            if fault := misshapen(obs[key], part, f"{name}[{key!r}]"):
+            fits = type(obs[key]) is np.ndarray and obs[key].shape == part.shape
+            if not fits and (fault := misshapen(obs[key], part, f"{name}[{key!r}]")):
                 return fault
     elif space.shape is not None and np.shape(obs) != space.shape:
         return f"{name} has the shape {np.shape(obs)}, not {space.shape}"

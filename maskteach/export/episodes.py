@@ -53,7 +53,7 @@ def record(agent: BaseAgent, decisions: int) -> list[list[Sample]]:
                     if len(episode) % ORDERS_LAST == 0:
                         given = {name: _drawn(order, rng) for name, order in orders.items()}
                         agent.order(**{name: _said(orders[name], value) for name, value in given.items()})
-                    action, bits = agent.act(obs, info), own.read(obs, info)
+                    action, bits = agent.act(obs, info, deterministic=True), own.read(obs, info)
                     mask = None if bits is None else _flags(bits, codec.env_sizes, codec.order)
                     seen = info[RAW_OBS] if agent.inputs.parts else obs
                     episode.append(Sample(_copy(seen), _copy(info), mask, [*given.values()], _copy(action)))

@@ -108,13 +108,15 @@ def _files(agent: Agent) -> dict[str, bytes]:
 def _whole(folder: Path, policy: bytes) -> tuple[dict[str, bytes], dict[str, Any]]:
     """agent.onnx with a manifest that lists it, or no files; and what to report."""
     try:
-        graph, compared = whole_graph(OnnxAgent(folder, allow_import=True), policy, CHECKED_DECISIONS)
+        graph, compared, fixed = whole_graph(OnnxAgent(folder, allow_import=True), policy, CHECKED_DECISIONS)
     except InputError as cause:
         return {}, {"written": False, "decisions_compared": 0, "reason": str(cause)}
     manifest = read_manifest(folder)
     manifest.checksums[names.WHOLE] = digest(graph)
     files = {names.WHOLE: graph, names.MANIFEST: f"{manifest.model_dump_json()}\n".encode()}
-    return files, {"written": True, "decisions_compared": compared, "reason": None}
+    return files, {"written": True, "decisions_compared": compared, "reason": None} | (
+        {"fixed_sizes": fixed} if fixed else {}
+    )
 
 
 def _compared(agent: Agent, exported: OnnxAgent) -> dict[str, Any]:

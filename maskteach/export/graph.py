@@ -15,6 +15,8 @@ from maskteach.export.onnx_agent import STATES
 from maskteach.graph.onnx_writing import OPSET
 from maskteach.learners.dqn_policy import MaskableDQNPolicy
 from maskteach.learners.sac_policy import IntervalSACPolicy
+from maskteach.masks.choices import choice_keys
+from maskteach.policy.choice_policy import ChoicePolicy
 from maskteach.policy.distribution import TaughtDistribution
 from maskteach.policy.head import TaughtHead
 from maskteach.runs.agent import Agent
@@ -39,6 +41,8 @@ class _Graph(nn.Module):
         if isinstance(policy, MaskableDQNPolicy):
             values = policy.q_net(obs)
             return self._best(values, mask), self._best(values, mask), _is_sound(values)
+        if isinstance(policy, ChoicePolicy):
+            return self._among_choices(parts, mask)
         latent = BaseModel.extract_features(policy, obs, policy.pi_features_extractor)
         if state:
             sequence, state = policy.lstm_actor(latent[None], tuple(state))
@@ -46,10 +50,33 @@ class _Graph(nn.Module):
         outputs = policy.action_net(policy.mlp_extractor.forward_actor(latent))
         if not isinstance(policy, TaughtHead):
             gumbel = -(-torch.rand_like(outputs).clamp(min=1e-20).log()).log()
-            return self._best(outputs, mask), self._best(outputs + gumbel, mask), _is_sound(outputs)
+            chances = [
+                part.softmax(1) for part in torch.split(torch.where(mask, outputs, -torch.inf), self.sizes, 1)
+            ]
+            return (
+                self._best(outputs, mask),
+                self._best(outputs + gumbel, mask),
+                _is_sound(outputs),
+                torch.cat(chances, 1),
+            )
         distribution = TaughtDistribution(policy.head, outputs, policy.log_spread)
         distribution.apply_masking(mask)
-        return distribution.mode(), distribution.sample(), _is_sound(outputs), *state
+        mode = distribution.mode()
+        return (
+            mode,
+            distribution.sample(),
+            _is_sound(outputs),
+            torch.cat(distribution.probabilities(mode), 1),
+            *state,
+        )
+
+    def _among_choices(self, parts: dict[str, Tensor], mask: Tensor) -> tuple[Tensor, ...]:
+        for key in map(str, choice_keys(self.policy.observation_space)):
+            parts[key] = torch.where(parts[key] * 0 == 0, parts[key], 0)
+        distribution = self.policy.get_distribution(parts, mask)
+        mode = distribution.mode()
+        chances = torch.cat(distribution.probabilities(mode), 1)
+        return mode, distribution.sample(), _is_sound(chances), chances
 
     def _prepared(self, key: str, part: Tensor) -> Tensor:
         if f"mean/{key}" in self.normalizer:  # in doubles, as in training
@@ -89,10 +116,15 @@ def policy_graph(agent: Agent) -> bytes:
         outputs.append("commands")
     else:
         inputs["mask"] = torch.ones(2, agent.batch.layout.width, dtype=torch.bool)
+        outputs += [] if isinstance(agent.policy, MaskableDQNPolicy) else ["probabilities"]
     if agent.remembers:
         inputs |= {name: torch.zeros(1, 2, agent.config.policy.memory) for name in STATES}
         outputs += [f"next_{name}" for name in STATES]
     batches = {name: {int(name.removeprefix("next_") in STATES): "batch"} for name in (*inputs, *outputs)}
+    for table in agent.batch.view.tables:
+        name = f"observation.{table.key}"
+        batches[name] |= {axis: f"{table.key}_{axis}" for axis in range(1, len(table.shape))}
+        batches["mask"][1], batches["probabilities"][1] = "flags", "choices"
     data: Any = io.BytesIO()
     # The tracing exporter takes a tenth of the time of torch's newer one, and no further package.
     with warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=[]):

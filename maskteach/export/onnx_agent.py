@@ -113,23 +113,34 @@ class OnnxAgent(BaseAgent):
     def inputs(self) -> Inputs:
         return self._known
 
-    def choose(self, obs: Observations, masks: Masks, deterministic: bool = True) -> Array:
+    def _feed(self, obs: Observations, masks: Masks) -> dict[str, Array]:
         feed: dict[str, Any] = (
             {"bounds": masks.ends[:, masks.driven]} if isinstance(masks, Allowed) else {"mask": masks}
         )
-        if recurrent := obs if isinstance(obs, RecurrentObs) else None:
-            obs, blank = recurrent.obs, [np.zeros((1, 1, self._inputs[STATES[0]].shape[2]), np.float32)] * 2
-            feed |= dict(zip(STATES, recurrent.states(blank), strict=True))
+        if isinstance(obs, RecurrentObs):
+            blank = [np.zeros((1, 1, self._inputs[STATES[0]].shape[2]), np.float32)] * 2
+            obs, feed = obs.obs, feed | dict(zip(STATES, obs.states(blank), strict=True))
         parts = (
             {f"observation.{key}": part for key, part in obs.items()}
             if isinstance(obs, dict)
             else {"observation": obs}
         )
-        feed = {
+        return {
             name: np.asarray(value, _TYPES.get(self._inputs[name].type, bool))
             for name, value in (feed | parts).items()
             if name in self._inputs
         }
+
+    def chances(self, obs: Observations, masks: Masks, choices: Array) -> list[Array]:
+        if "probabilities" not in [each.name for each in self._session.get_outputs()]:
+            raise RunError(
+                f"{self._folder}: this export has no probabilities; only PPO's have, so export such a run anew"
+            )
+        [flat] = self._session.run(["probabilities"], self._feed(obs, masks))
+        return np.split(flat, np.cumsum(self.batch.layout.sizes)[:-1], 1)
+
+    def choose(self, obs: Observations, masks: Masks, deterministic: bool = True) -> Array:
+        feed, recurrent = self._feed(obs, masks), obs if isinstance(obs, RecurrentObs) else None
         wanted = [
             "action" if deterministic else "sampled",
             "is_sound",

@@ -18,6 +18,10 @@ from maskteach.lesson.reads import fetch_array
 from maskteach.lesson.syntax import Read
 from maskteach.masks.layout import Array
 
+GOOD, BAD_VALUE, EMPTY_MASK = range(3)
+"""The values of the output `fault`."""
+POLICY = "policy/"
+"""Before the names in the policy's graph, once that is a part of the whole."""
 _UNSEEN = "the lesson reads {}, which the env did not give, so its shape is not known"
 
 

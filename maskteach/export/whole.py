@@ -10,9 +10,10 @@ from gymnasium import spaces
 from onnx import helper
 
 from maskteach.envs.observations import leaves
+from maskteach.export.any_size import AnySizeGraph, takes_any_size
 from maskteach.export.episodes import Sample, record
 from maskteach.export.onnx_agent import STATES
-from maskteach.export.ports import NoGraph, Port, Ports, dotted
+from maskteach.export.ports import BAD_VALUE, EMPTY_MASK, GOOD, POLICY, NoGraph, Port, Ports, dotted
 from maskteach.export.runtime import open_session
 from maskteach.graph.nodes import (
     Node,
@@ -21,6 +22,7 @@ from maskteach.graph.nodes import (
     constant,
     equal,
     floor,
+    gather,
     input_node,
     join,
     least,
@@ -36,13 +38,12 @@ from maskteach.runs.building import lesson_name
 from maskteach.teaching import Decision, declared, written
 
 FORMAT = 1
-GOOD, BAD_VALUE, EMPTY_MASK = range(3)
-"""What the output `fault` holds."""
-_POLICY = "policy/"
 
 
-def whole_graph(agent: BaseAgent, policy: bytes, decisions: int) -> tuple[bytes, int]:
-    """The file, and in how many decisions it has acted as the agent does. Raises NoGraph.
+def whole_graph(agent: BaseAgent, policy: bytes, decisions: int) -> tuple[bytes, int, str]:
+    """The file; in how many decisions it has acted as the agent does; and why its sizes are fixed, if the policy's are not.
+
+    Raises NoGraph.
 
     Args:
         agent: One whose policy onnxruntime runs, so that no rounding sets the two apart.
@@ -57,20 +58,37 @@ def whole_graph(agent: BaseAgent, policy: bytes, decisions: int) -> tuple[bytes,
     samples = [sample for episode in episodes for sample in episode]
     if not samples:
         raise NoGraph("the agent found no action at the start of any episode")
-    graph = _AgentGraph(agent, onnx.load_from_string(policy), samples)
-    data: bytes = graph.model.SerializeToString()
-    session = open_session(data)
+    fixed = ""
+    if takes_any_size(agent):
+        try:
+            return _checked(AnySizeGraph, agent, policy, episodes), len(samples), ""
+        except NoGraph as cause:
+            fixed = str(cause)
+    return _checked(_AgentGraph, agent, policy, episodes), len(samples), fixed
+
+
+def _checked(kind: Any, agent: BaseAgent, policy: bytes, episodes: Sequence[Sequence[Sample]]) -> bytes:
+    samples = [sample for episode in episodes for sample in episode]
+    graph = kind(agent, onnx.load_from_string(policy), samples, is_mixed=False)
+    session = open_session(graph.model.SerializeToString())
     for number, episode in enumerate(episodes, 1):
-        state = np.zeros((1, graph.state.width), np.float32)
+        state = np.zeros((1, graph.state_size), np.float32)
         for step, sample in enumerate(episode, 1):
             *actions, state, fault = session.run(None, graph.feed(sample) | {"state": state})
-            if fault != GOOD or not graph.is_action(actions, sample):
+            if fault != GOOD or not _is_action(agent, actions, sample):
                 raise NoGraph(f"the graph did not act as the agent does, at step {step} of episode {number}")
-    return data, len(samples)
+    if agent.is_mixed:  # the same graph, but for the policy's output that it takes
+        graph = kind(agent, onnx.load_from_string(policy), samples, is_mixed=True)
+    helper.set_model_props(graph.model, _metadata(agent, graph.state_size, kind is AnySizeGraph))
+    data: bytes = graph.model.SerializeToString()
+    return data
 
 
 class _AgentGraph:
-    def __init__(self, agent: BaseAgent, policy: onnx.ModelProto, samples: Sequence[Sample]) -> None:
+    def __init__(
+        self, agent: BaseAgent, policy: onnx.ModelProto, samples: Sequence[Sample], is_mixed: bool
+    ) -> None:
+        self._is_mixed = is_mixed
         self._agent, self._batch, self._units = agent, agent.batch, agent.inputs.units
         self._orders, self._has_mask = (
             declared(agent.lesson).orders,
@@ -104,7 +122,7 @@ class _AgentGraph:
         self._splice(policy)
         self._give(next_state)
         self.model = self._writer.model(self._inputs, self._outputs)
-        helper.set_model_props(self.model, self._metadata())
+        self.state_size = self.state.width
 
     def _take(self, name: str, node: Node, dtype: Any, shape: Sequence[int]) -> None:
         if name not in [each.name for each in self._inputs]:
@@ -195,6 +213,8 @@ class _AgentGraph:
             self._checked.append(decision.view)
             own = {key or "obs": node for key, node in seen.items()}
             seen = {"": decision.view} if self._batch.view.is_flat else own | {"teacher": decision.view}
+        if self._batch.view.tables:
+            seen = {key or "obs": node for key, node in seen.items()} | decision.tables
         given = {dotted("observation", (key,) if key else ()): node for key, node in seen.items()}
         given |= {"mask": decision.flags} | {node.data: node for node in self._memory}
         for each in policy.graph.input:
@@ -204,16 +224,23 @@ class _AgentGraph:
                 if each.name in STATES:
                     tensor = writer.add("Unsqueeze", writer.write(given[each.name], dtype), [0])
                 else:
-                    tensor = writer.write(given[each.name], dtype, [axis.dim_value for axis in shape])
-                writer.rename(tensor, _POLICY + each.name)
-        graph = onnx.compose.add_prefix_graph(policy.graph, _POLICY)
+                    tensor = writer.write(
+                        given[each.name], dtype, self._shape(each.name, given[each.name], shape)
+                    )
+                writer.rename(tensor, POLICY + each.name)
+        graph = onnx.compose.add_prefix_graph(policy.graph, POLICY)
         writer.operators += graph.node
         writer.constants += graph.initializer
         is_sound = input_node("is_sound", 1)
-        outputs = {"action": decision.chosen, "is_sound": is_sound}
+        outputs = {"sampled" if self._is_mixed else "action": decision.chosen, "is_sound": is_sound}
         for name, node in (outputs | {node.data: node for node in self._memory.values()}).items():
-            writer.bind(node, _POLICY + name)
+            writer.bind(node, POLICY + name)
         self._checked.append(constant(1.0) / is_sound)
+
+    def _shape(self, name: str, node: Node, axes: Sequence[Any]) -> list[int]:
+        """That of one of the policy's inputs. The numbers of choices are left open there."""
+        tables = {dotted("observation", (str(each.key),)): each.shape for each in self._batch.view.tables}
+        return list(tables.get(name) or [axis.dim_value or node.width for axis in axes])
 
     def _give(self, next_state: Node) -> None:
         """After a fault the action is none that the env takes, and the state stays as it was."""
@@ -222,7 +249,14 @@ class _AgentGraph:
         # An empty mask may itself lead to values that are not finite, but a bad observation comes first.
         is_empty = self._is_one(~is_open + _zero(self._ports.checked()))
         is_good = self._is_one(is_open * decision.is_allowed + _zero([*self._checked, decision.action]))
-        numbers, start = decision.action[np.argsort(codec.order)], 0
+        amounts = (
+            codec.amounts if codec.values is None else {}
+        )  # beside choices, the teacher gives their bins
+        numbers = join(
+            gather(amounts[at].astype(float), decision.action[at]) if at in amounts else decision.action[at]
+            for at in range(decision.action.width)
+        )
+        numbers, start = numbers[np.argsort(codec.order)], 0
         for path, part in leaves(codec.env_space):
             shape, is_float = part.shape or (), np.dtype(part.dtype).kind == "f"
             dtype = part.dtype if np.dtype(part.dtype).kind in "fi" else np.int64
@@ -244,22 +278,6 @@ class _AgentGraph:
         self._writer.rename(self._writer.write(node, dtype, shape), name)
         self._outputs.append(batch_of(name, dtype, shape))
 
-    def _metadata(self) -> dict[str, str]:
-        config, seconds = self._agent.config, self._batch.facts.decision_seconds
-        orders = [
-            {"name": name} | ({"choices": order.choices} if order.choices else {"range": order.range})
-            for name, order in self._orders.items()
-        ]
-        metadata = {
-            "format": FORMAT,
-            "rate": 1 / seconds if seconds else None,
-            "servos": dict(self._agent.servos),
-            "state_size": self.state.width,
-            "orders": orders,
-            "wrappers": config.to_data().get("wrappers", []),
-        }
-        return {key: json.dumps(value) for key, value in metadata.items()} | {"env": config.env}
-
     def feed(self, sample: Sample) -> dict[str, Array]:
         """A batch of one, without the state."""
         feed = {port.name: port.value(sample) for port in (*self._ports.observed, *self._ports.read.values())}
@@ -271,9 +289,28 @@ class _AgentGraph:
             feed["mask"] = np.ones(self._decision.own.width, bool) if sample.mask is None else sample.mask
         return {name: value[None] for name, value in feed.items()}
 
-    def is_action(self, actions: Sequence[Array], sample: Sample) -> bool:
-        theirs = [_part(sample.action, path) for path, _ in leaves(self._batch.codec.env_space)]
-        return all(np.allclose(ours[0], each, 1e-5, 1e-5) for ours, each in zip(actions, theirs, strict=True))
+
+def _metadata(agent: BaseAgent, state_size: int, takes_any_size: bool) -> dict[str, str]:
+    config, seconds = agent.config, agent.batch.facts.decision_seconds
+    orders = [
+        {"name": name} | ({"choices": order.choices} if order.choices else {"range": order.range})
+        for name, order in declared(agent.lesson).orders.items()
+    ]
+    metadata = {
+        "format": FORMAT,
+        "rate": 1 / seconds if seconds else None,
+        "servos": dict(agent.servos),
+        "state_size": state_size,
+        "orders": orders,
+        "wrappers": config.to_data().get("wrappers", []),
+        "any_size": takes_any_size,
+    }
+    return {key: json.dumps(value) for key, value in metadata.items()} | {"env": config.env}
+
+
+def _is_action(agent: BaseAgent, actions: Sequence[Array], sample: Sample) -> bool:
+    theirs = [_part(sample.action, path) for path, _ in leaves(agent.batch.codec.env_space)]
+    return all(np.allclose(ours[0], each, 1e-5, 1e-5) for ours, each in zip(actions, theirs, strict=True))
 
 
 def _zero(values: Sequence[Node]) -> Node:

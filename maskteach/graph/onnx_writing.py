@@ -3,14 +3,14 @@
 No operator is trusted to pass NaN on, but for arithmetic. Those that onnxruntime has only for floats are built from others.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from maskteach.graph.nodes import Node, ancestry
+from maskteach.graph.nodes import Node, ancestry, input_node
 from maskteach.graph.operations import SUMMARIES, Op
 
 OPSET = 17  # old enough for any runtime in use
@@ -24,7 +24,7 @@ def tensor_type(dtype: Any) -> int:
     return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
 
-def batch_of(name: str, dtype: Any, shape: Sequence[int]) -> onnx.ValueInfoProto:
+def batch_of(name: str, dtype: Any, shape: Sequence[int | str]) -> onnx.ValueInfoProto:
     """An input or an output with any number of rows."""
     return helper.make_tensor_value_info(name, tensor_type(dtype), ["batch", *shape])
 
@@ -81,11 +81,21 @@ class OnnxWriter:
 
     def write(self, node: Node, dtype: Any = float, shape: Sequence[int] | None = None) -> str:
         """A tensor of the node's values, in the shape (batch, *shape), or else (batch, width)."""
+        self._written(node)
+        tensor = self.cast(self._whole(node), dtype)
+        return tensor if shape is None else self.add("Reshape", tensor, [-1, *shape])
+
+    def entry_by_entry(self, function: Callable[..., Node], *tensors: str) -> str:
+        """A function of single numbers, for tensors of doubles in any shapes that broadcast."""
+        given = [input_node(("tensor", each), 1) for each in tensors]
+        self._tensors.update(zip(given, tensors, strict=True))
+        return self._written(function(*given))
+
+    def _written(self, node: Node) -> str:
         for each in ancestry([node]):
             if each not in self._tensors:
                 self._tensors[each] = self._translated(each)
-        tensor = self.cast(self._whole(node), dtype)
-        return tensor if shape is None else self.add("Reshape", tensor, [-1, *shape])
+        return self._tensors[node]
 
     def model(
         self, inputs: Sequence[onnx.ValueInfoProto], outputs: Sequence[onnx.ValueInfoProto]

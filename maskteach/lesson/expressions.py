@@ -28,17 +28,19 @@ class Expression:
     term: Term
     names: tuple[str, ...]
     reads: tuple[Read, ...]
+    arrays: tuple[str, ...]
+    """Those of its names that may stand for arrays."""
 
 
 @lru_cache(maxsize=4096)
-def parse_expression(text: str, per_choice: object = False) -> Expression:
+def parse_expression(text: str, per_choice: object = False, is_array: bool = False) -> Expression:
     """Raises ValueError, with the fix, for anything outside the subset. `per_choice` holds inside `only`."""
     tree = syntax_tree(text)
     try:
-        parsed = Parser(tree, bool(per_choice))
+        parsed = Parser(tree, bool(per_choice), is_array)
     except ValueError as cause:
         raise ValueError(f"in {text!r:.120}: {cause}") from None
-    return Expression(text, parsed.term, tuple(parsed.names), tuple(parsed.reads))
+    return Expression(text, parsed.term, tuple(parsed.names), tuple(parsed.reads), tuple(parsed.arrays))
 
 
 def syntax_tree(text: str) -> ast.expr:

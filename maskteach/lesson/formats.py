@@ -37,8 +37,8 @@ def check_format_1(lesson: Lesson) -> None:
     fix = "write `format: 2` at the top of the lesson"
     if lesson.advice != "normal":
         raise lesson.error(("advice",), f"format 1 has no advice; {fix}")
-    if "phase_flags" in lesson.model_fields_set:
-        raise lesson.error(("phase_flags",), f"format 1 has no such key; {fix}")
+    for name in sorted({"phase_flags", "features", "prefer"} & lesson.model_fields_set):
+        raise lesson.error((name,), f"format 1 has no such key; {fix}")
     for name, phase in lesson.phases.items():
         if phase.lasts or phase.toward or phase.begins:
             raise lesson.error(("phases", name), f"format 1 has no moves; {fix}")
@@ -139,6 +139,9 @@ class _Params:
 
     def name(self, name: str) -> Node:
         return constant(self.lesson.params[name].value)
+
+    def definition(self, name: str) -> None:
+        return None
 
     def ages(self, name: str) -> NoReturn:
         raise KeyError(name)

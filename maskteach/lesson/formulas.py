@@ -23,12 +23,14 @@ from maskteach.graph.nodes import (
     maximum,
     minimum,
     summary,
+    total,
     truth,
     where,
     widened,
 )
 from maskteach.graph.operations import Op
-from maskteach.lesson.syntax import CHOICE, Call, Lookup, Read, Summary, Term
+from maskteach.lesson.arrays import ENTRY, Resolver
+from maskteach.lesson.syntax import CHOICE, Broken, Call, Lookup, Read, Summary, Term
 
 MOST_ENTRIES = 2**24
 """Of an array that is summed up, times the choices that it is summed up for."""
@@ -40,6 +42,9 @@ class Context(Protocol):
     """What an expression can read."""
 
     def name(self, name: str) -> Node: ...
+
+    def definition(self, name: str) -> Term | None:
+        """That of a signal which is written out wherever it is read."""
 
     def ages(self, name: str) -> tuple[int, Node]:
         """For `since(ACTION)`, the number of its first choice, and the decisions since each was made."""
@@ -54,7 +59,7 @@ def _near(value: Node, target: Node, width: Node) -> Node:
     return apply(Op.EXP, -miss * miss)
 
 
-_FUNCTIONS: dict[str, Callable[..., Node]] = {
+FUNCTIONS: dict[str, Callable[..., Node]] = {
     "+": partial(apply, Op.ADD),
     "-": partial(apply, Op.SUB),
     "*": partial(apply, Op.MUL),
@@ -88,6 +93,9 @@ _SUMMARIES = {
     "max": (Op.MAX_OF, -math.inf),
     "any": (Op.MAX_OF, 0.0),
     "all": (Op.MIN_OF, 1.0),
+    "mean": (Op.SUM_OF, 0.0),
+    "argmax": (Op.MAX_OF, -math.inf),
+    "argmin": (Op.MIN_OF, math.inf),
 }
 
 
@@ -112,8 +120,19 @@ class _Grid(NamedTuple):
 
 def formula(term: Term, context: Context, choices: Sequence[float] = ()) -> Node:
     """Its value; inside `only`, one for each of these choices."""
-    node = _Evaluator(context, choices).grid(term).node
+    resolver = Resolver(context.definition, lambda read: len(context.read(read)[1]))
+    term = resolver.for_each_choice(term, float(choices[0])) if choices else resolver.resolved(term)
+    grid = _Evaluator(context, choices).grid(term)
+    node = grid.node
+    if resolver.rank(term):
+        node = fault(f"it holds {grid.entries} value(s); pick one with [ ], or take their sum")
     return widened(node, len(choices)) if choices else node
+
+
+def is_number(term: Term, context: Context) -> bool:
+    """Whether it is no array."""
+    resolver = Resolver(context.definition, lambda read: len(context.read(read)[1]))
+    return not resolver.rank(resolver.resolved(term))
 
 
 class _Evaluator:
@@ -130,10 +149,16 @@ class _Evaluator:
     def _worked_out(self, term: Term | None) -> _Grid:
         if isinstance(term, Lookup):
             return self._lookup(term)
+        if isinstance(term, Broken):
+            return _Grid(fault(term.words))
         if isinstance(term, Summary):
             return _Grid(_summary(term.function, self.grid(term.array)))
         if not isinstance(term, Call):
-            return _Grid(self._context.name(term) if isinstance(term, str) else constant(term or 0.0))
+            return _Grid(
+                self._context.name(term)
+                if isinstance(term, str)
+                else constant(term if isinstance(term, float) else 0.0)
+            )
         if term.function == CHOICE:
             return _Grid(constant(self._choices))
         if term.function == "since":
@@ -141,7 +166,7 @@ class _Evaluator:
             choice = self.grid(term.arguments[1]).node
             missing = f"there is no choice {{:g}}; use {start} to {start + ages.width - 1}"
             return _Grid(gather(ages, _place(choice, choice - start, ages.width, missing)))
-        return _together(_FUNCTIONS[term.function], [self.grid(each) for each in term.arguments])
+        return _together(FUNCTIONS[term.function], [self.grid(each) for each in term.arguments])
 
     def _lookup(self, term: Lookup) -> _Grid:
         values, shape = self._context.read(term.read)
@@ -154,7 +179,7 @@ class _Evaluator:
             return _Grid(
                 fault(f"it holds {count} value(s) for each choice; pick one with [ ], or take their sum")
             )
-        first, runs = constant(0.0), []
+        starts, runs = [_Grid(constant(0.0))], []
         for axis, size in enumerate(shape):
             index = term.indices[axis] if axis < len(term.indices) else Call("slice", (None, None, None))
             stride = math.prod(shape[axis + 1 :])
@@ -162,16 +187,28 @@ class _Evaluator:
                 start, step, length = _slice(
                     size, *(each if each is None else self.grid(each).node for each in index.arguments)
                 )
-                first = first + start * stride
+                starts.append(_Grid(start * stride))
                 runs.append((step * stride, length, int(length.data[0]) if length.is_constant else size))
             else:
-                given = self.grid(index).node
-                first = (
-                    first
-                    + _place(given, where(given < 0.0, given + size, given), size, OUT_OF_RANGE) * stride
+                if isinstance(index, Call) and index.function == ENTRY:
+                    if size not in (1, len(self._choices)):
+                        return _Grid(
+                            fault(
+                                f"{term.read} holds {size} values for {len(self._choices)} choices; pick one with [ ], or take their sum"
+                            )
+                        )
+                    index = index.arguments[0] if size > 1 else 0.0
+                grid = self.grid(index)
+                place = _place(
+                    grid.node, where(grid.node < 0.0, grid.node + size, grid.node), size, OUT_OF_RANGE
                 )
+                starts.append(grid._replace(node=place * stride))
+        picked = _together(lambda *parts: total(parts), starts)
         if not runs:
-            return _Grid(gather(values, first))
+            return picked._replace(node=gather(values, picked.node))
+        if picked.entries > 1:
+            return _Grid(fault("an array of indices must pick single numbers; give an index for each axis"))
+        first = picked.node
         entries = max(math.prod(most for _, _, most in runs), 1)
         if entries * max(len(self._choices), 1) > MOST_ENTRIES:
             return _Grid(
@@ -231,13 +268,18 @@ def _summary(name: str, grid: _Grid) -> Node:
     op, absent = _SUMMARIES[name]
     values = truth(grid.node) if name in ("any", "all") else grid.node
     if grid.length is None:
-        return values
+        return 0.0 * values if name.startswith("arg") else values
     is_there = _Grid(constant(np.arange(grid.entries)) < grid.length, grid.entries).spread(
         grid.choices, grid.entries
     )
     result = summary(op, where(is_there, values, absent), grid.choices)
-    return (
-        where(grid.length, result, fault(f"an empty array has no {name}"))
-        if name in ("min", "max")
-        else result
-    )
+    if name.startswith("arg"):
+        is_best = is_there & equal(
+            where(is_there, values, absent), _Grid(result).spread(grid.choices, grid.entries)
+        )
+        places = _Grid(constant(np.arange(grid.entries)), grid.entries).spread(grid.choices, grid.entries)
+        result = summary(Op.MIN_OF, where(is_best, places, math.inf), grid.choices)
+    if name in ("sum", "any", "all"):
+        return result
+    result = result / grid.length if name == "mean" else result
+    return where(grid.length, result, fault(f"an empty array has no {name}"))

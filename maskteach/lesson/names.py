@@ -3,8 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from copy import copy
 from functools import cached_property, lru_cache
 from graphlib import CycleError, TopologicalSorter
+from types import MappingProxyType
+from weakref import finalize
 
 from maskteach.errors import suggest
 from maskteach.files.document import Key
@@ -22,10 +25,13 @@ FELL = 'info.get("fell", 0)'
 """What a lesson with a path reads unasked."""
 AN_ORDER = -1
 """In place of a dimension, for the choice of an order."""
+_WRITTEN_OUT: dict[int, dict[str, Expression]] = {}
+"""By the id of each lesson that is alive, since hashing one by its meaning takes long."""
 
 
 def expression_of(value: float | str) -> Expression:
-    return parse_expression(str(value))
+    """For its names and its text, wherever it stands."""
+    return parse_expression(str(value), False, True)
 
 
 @lru_cache(maxsize=64)
@@ -75,6 +81,40 @@ class Names:
         """The angles and speeds whose sign changes when they are named by a role."""
         joints = [name for name, joint in self.lesson.joints.items() if joint.opposite]
         return [each for name in joints for each in (name, f"{name}_speed") if each in self.lesson.signals]
+
+    earlier: Mapping[str, int] = MappingProxyType({})
+    """The choice that an earlier action of the same step is taken to have."""
+
+    def after(self, dimension: int, choice: int) -> "Names":
+        later = copy(self)
+        later.earlier = {self.lesson.actions[dimension].name: choice}
+        return later
+
+    @cached_property
+    def written_out(self) -> dict[str, Expression]:
+        return written_out(self.lesson)
+
+    def is_action(self, name: str) -> bool:
+        """Whether an expression reads an action's choice by this name."""
+        return name in self.dimensions and not {name, self.resolve(name)} & (
+            self.slots.keys() | self.choices.keys()
+        )
+
+    def reached(self, value: float | str) -> set[str]:
+        """The names that an expression reads, with `choice`; also through signals that are written out."""
+        found: set[str] = set()
+        waiting = list(expression_of(value).names)
+        while waiting:
+            name = waiting.pop()
+            if name not in found and name in self.written_out:
+                waiting += expression_of(self.lesson.signals[name]).names
+            found.add(name)
+        return found
+
+    def earlier_read(self, value: object) -> list[int]:
+        """The dimensions whose choices in the same step an expression reads."""
+        read = self.reached(value) if isinstance(value, str) else ()
+        return sorted(self.dimensions[name] for name in read if self.is_action(name))
 
     def is_negated(self, name: str) -> bool:
         return name not in self.slots and self.resolve(name) in self.opposites
@@ -141,7 +181,7 @@ class Names:
                 raise self.lesson.error(key, f"only `reward` can read {name}")
             return self.hidden[name]
         if name == CHOICE and name not in self.slots:
-            raise self.lesson.error(key, "`choice` has a meaning only inside `only`")
+            raise self.lesson.error(key, "`choice` has a meaning only inside `only`, `features` and `prefer`")
         return self._negative_slot(name) or self._find(name, self.slots, "name", key)
 
     def _negative_slot(self, name: str) -> int | None:
@@ -242,7 +282,12 @@ class Names:
         if at_start:
             formulas |= {name: (("memory", name), each.start) for name, each in self.lesson.memory.items()}
         reads = {
-            name: [names[slot] for read in expression_of(value).names for slot in self.slots_of(read, key)]
+            name: [
+                names[slot]
+                for read in expression_of(value).names
+                if name not in self.written_out or not (self.is_action(read) or read == CHOICE)
+                for slot in self.slots_of(read, key)
+            ]
             for name, (key, value) in formulas.items()
         }
         try:
@@ -259,10 +304,60 @@ def all_names(lesson: Lesson) -> list[Names]:
     return [Names(lesson, swapped, None, each) for each in range(len(lesson.groupings)) for swapped in ways]
 
 
+def parsed(key: Key, text: str) -> Expression:
+    """As its place has it read."""
+    return parse_expression(text, is_only(key), is_only(key))
+
+
+def written_out(lesson: Lesson) -> dict[str, Expression]:
+    """The signals that may be arrays, or that read `choice` or an action; and those that read such a one."""
+    if id(lesson) not in _WRITTEN_OUT:
+        _WRITTEN_OUT[id(lesson)] = _find_written_out(lesson)
+        finalize(lesson, _WRITTEN_OUT.pop, id(lesson))
+    return _WRITTEN_OUT[id(lesson)]
+
+
+def _find_written_out(lesson: Lesson) -> dict[str, Expression]:
+    names, texts = Names(lesson), {name: str(value) for name, value in lesson.signals.items()}
+    as_arrays = {
+        name: parse_expression(text, CHOICE not in names.slots, True) for name, text in texts.items()
+    }
+    found = {name for _, each in _others(lesson) for name in each.arrays}
+    varying = set()
+    for name, text in texts.items():
+        try:
+            found |= set(parse_expression(text).arrays)
+        except ValueError:  # it is a slice
+            found.add(name)
+        if any(
+            names.is_action(read) or read == CHOICE not in names.slots for read in expression_of(text).names
+        ):
+            varying.add(name)
+    while more := {name for name in texts.keys() - varying if not varying.isdisjoint(as_arrays[name].names)}:
+        varying |= more
+    found = (found | varying) & texts.keys()
+    while more := {read for name in found for read in as_arrays[name].arrays} & texts.keys() - found:
+        found |= more
+    return {name: each for name, each in as_arrays.items() if name in found}
+
+
 def expressions(lesson: Lesson) -> Iterator[tuple[Key, Expression]]:
     """Every expression of a lesson that is more than a number, with its key."""
-    found: list[tuple[Key, object]] = [(("signals", name), value) for name, value in lesson.signals.items()]
-    found += [(("reflexes", name), value) for name, value in lesson.reflexes.items()]
+    arrays = written_out(lesson)
+    for name, value in lesson.signals.items():
+        if isinstance(value, str):
+            yield ("signals", name), arrays.get(name) or parse_expression(value)
+    yield from _others(lesson)
+
+
+def _others(lesson: Lesson) -> Iterator[tuple[Key, Expression]]:
+    found: list[tuple[Key, object]] = [(("reflexes", name), value) for name, value in lesson.reflexes.items()]
+    found += [
+        (("features", action, name), value)
+        for action, row in lesson.features.items()
+        for name, value in row.items()
+    ]
+    found += [(("prefer", name), value) for name, value in lesson.prefer.items()]
     found += [(("end",), lesson.end), (("reward",), lesson.reward)]
     found += [(("claims", name), value) for name, value in lesson.claims.items()]
     found += [(("roles_when", text), text) for text in lesson.roles_when]
@@ -282,11 +377,11 @@ def expressions(lesson: Lesson) -> Iterator[tuple[Key, Expression]]:
             ]
     for key, value in found:
         if isinstance(value, str):
-            yield key, parse_expression(value, is_only(key))
+            yield key, parsed(key, value)
 
 
 def is_only(key: Key) -> bool:
-    """Whether it is the key of an `only`, and not of a phase or a memory that has that name; or of a claim."""
-    return key[0] == "claims" or (
+    """Whether it is the key of an `only`, and not of a phase or a memory that has that name; or is written as one."""
+    return key[0] in ("claims", "features", "prefer") or (
         len(key) > 3 and key[-2] == "only" and (len(key) != 5 or key[0] != "phases")
     )

@@ -78,6 +78,19 @@ def fetch_array(value: Any, path: Sequence[Index | None]) -> Array | None:
         return None
 
 
+def fetch_arrays(batch: Any, path: Sequence[Index | None]) -> Array | None:
+    """The same from a batch of them at once, with the envs as the first axis. None unless it holds plain arrays."""
+    found = batch.columns if isinstance(batch, Infos) else batch
+    try:
+        for index in path:
+            if index is None or not isinstance(found, dict | np.ndarray):
+                return None
+            found = found[index] if isinstance(found, dict) else found[:, index]
+    except _FAULTS:
+        return None
+    return found if isinstance(found, np.ndarray) and found.dtype.kind in "biuf" and found.size else None
+
+
 def _padded(values: Any, path: Sequence[Index | None]) -> Array | None:
     if isinstance(values, str):
         return None

@@ -24,6 +24,7 @@ from maskteach.files.fields import (
     plain_signs,
 )
 from maskteach.lesson.spelling import (
+    Arrays,
     Bounds,
     Choices,
     Expr,
@@ -46,6 +47,7 @@ from maskteach.lesson.spelling import (
 FORMAT = 2
 MAX_PHASES = 200
 MAX_PATH_SIGNALS = 32
+MAX_FEATURES = 100
 _SPAN = re.compile(r"[0-9]{1,6}(:[0-9]{1,6})?")
 
 
@@ -298,7 +300,7 @@ class Lesson(Model):
     config: str = ""
     advice: Annotated[Strictness, BeforeValidator(parse_strictness)] = "normal"
     params: Annotated[dict[Name, Param], Keys] = Field(default_factory=dict)
-    signals: Formulas = Field(default_factory=dict)
+    signals: Arrays = Field(default_factory=dict)
     memory: Annotated[dict[Name, Memory], Keys] = Field(default_factory=dict)
     orders: Annotated[dict[Name, Order], Keys] = Field(default_factory=dict)
     reward: Expr = None
@@ -316,6 +318,10 @@ class Lesson(Model):
     rules: Annotated[tuple[Rule, ...], Listed] = ()
     reflexes: Formulas = Field(default_factory=dict)
     claims: Annotated[dict[Name, PerChoice], Keys, Field(max_length=1)] = Field(default_factory=dict)
+    features: Annotated[dict[Name, Annotated[Arrays, Field(min_length=1, max_length=MAX_FEATURES)]], Keys] = (
+        Field(default_factory=dict)
+    )
+    prefer: Arrays = Field(default_factory=dict)
     end: Expr = None
     widen: Widen | None = None
     on_empty: Annotated[Literal["error", "skip"], BeforeValidator(fold)] = "error"
@@ -356,7 +362,13 @@ class Lesson(Model):
 
     def _meaning(self) -> Any:
         order = [(name, list(phase.next)) for name, phase in self.phases.items()]
-        return _sorted(self.to_data()), order, list(self.orders), list(self.roles_when)
+        return (
+            _sorted(self.to_data()),
+            order,
+            list(self.orders),
+            list(self.roles_when),
+            [list(each) for _, each in sorted(self.features.items())],
+        )
 
     def __hash__(self) -> int:
         return hash((self.name, len(self.phases)))

@@ -36,9 +36,16 @@ def _expression(value: object) -> float | str:
 def _per_choice(value: object) -> float | str:
     """The same inside `only`."""
     if isinstance(value, str) and not NUMBER.fullmatch(plain_signs(value).strip()):
-        return parse_expression(value.strip(), "all").text
+        return parse_expression(value.strip(), True, True).text
     if isinstance(value, list | tuple):
         raise ValueError("`only` takes a condition; to list the choices, write `allow`")
+    return _expression(value)
+
+
+def _array(value: object) -> float | str:
+    """The same for what may be an array, or differ by choice."""
+    if isinstance(value, str) and not NUMBER.fullmatch(plain_signs(value).strip()):
+        return parse_expression(value.strip(), True, True).text
     return _expression(value)
 
 
@@ -135,6 +142,7 @@ PerChoice = Annotated[Any, PlainValidator(_per_choice)]
 Bounds = Annotated[tuple[Number, Number], BeforeValidator(parse_bounds)]
 Choices = Annotated[dict[Name, Annotated[tuple[Annotated[Any, PlainValidator(_choice)], ...], Listed]], Keys]
 Formulas = Annotated[dict[Name, Expr], Keys]
+Arrays = Annotated[dict[Name, Annotated[Any, PlainValidator(_array)]], Keys]
 Roles = Annotated[dict[Name, Annotated[Any, PlainValidator(_sides)]], Keys]
 Setting = Annotated[Any, PlainValidator(_setting)]
 Strictness = Literal["loose", "normal", "strict", "binding"]

@@ -1,7 +1,7 @@
 """From Python's tree of an expression to a tree of the few kinds of term that are allowed."""
 
 import ast
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -10,8 +10,9 @@ from maskteach.files.fields import DECIMAL_COMMA, fold, parse_number
 
 MAX_DEPTH = 50
 CHOICE = "choice"
+IN_A_ROW = "in_a_row"
 RECALLS = ("last", "since")
-SUMMARIES = ("sum", "min", "max", "any", "all")
+SUMMARIES = ("sum", "min", "max", "any", "all", "mean", "argmax", "argmin")
 # name: (fewest arguments, most arguments)
 FUNCTIONS = {
     **{"abs": (1, 1), "min": (2, 50), "max": (2, 50), "clip": (3, 3), "sign": (1, 1)},
@@ -23,7 +24,7 @@ _OPERATORS: dict[type, str] = {
     **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
     **{ast.And: "and", ast.Or: "or", ast.Not: "not", ast.USub: "negative"},
 }
-_ALL_FUNCTIONS = list(dict.fromkeys([*FUNCTIONS, *SUMMARIES, *RECALLS]))
+_ALL_FUNCTIONS = list(dict.fromkeys([*FUNCTIONS, *SUMMARIES, *RECALLS, IN_A_ROW]))
 Index = int | str
 
 
@@ -57,18 +58,35 @@ class Lookup(NamedTuple):
     is_summed: bool = False
 
 
-Term: TypeAlias = float | str | Call | Summary | Lookup
+class Indexed(NamedTuple):
+    """Some entries of a signal that is an array."""
+
+    array: "Term"
+    indices: tuple["Term", ...]
+
+
+class Broken(NamedTuple):
+    """What an `Indexed` comes to where it does not fit its array."""
+
+    words: str
+
+
+Term: TypeAlias = float | str | Call | Summary | Lookup | Indexed | Broken
 """A str is a name."""
 
 
 class Parser:
-    """With `per_choice`, as inside `only`, the name `choice` is the choice's number."""
+    """With `per_choice`, as inside `only`, the name `choice` is the choice's number. With `is_array`, it may be one.
 
-    def __init__(self, tree: ast.expr, per_choice: bool) -> None:
+    `arrays` lists those of its `names` that may stand for arrays.
+    """
+
+    def __init__(self, tree: ast.expr, per_choice: bool, is_array: bool) -> None:
         self._per_choice, self._depth = per_choice, 0
         self.names: list[str] = []
         self.reads: list[Read] = []
-        self.term = self._parse(tree, False)
+        self.arrays: list[str] = []
+        self.term = self._parse(tree, is_array)
 
     def _parse(self, node: ast.expr, is_summed: bool) -> Term:
         """`is_summed` holds inside `sum` and its like."""
@@ -91,6 +109,7 @@ class Parser:
             case ast.Name(id=name) if fold(name) == CHOICE and self._per_choice:
                 return Call(CHOICE, ())
             case ast.Name(id=name) if fold(name) not in ("obs", "info"):
+                self.arrays += [fold(name)] * is_summed
                 return self._name(fold(name))
             case ast.Name() | ast.Subscript():
                 return self._lookup(node, is_summed)
@@ -104,6 +123,10 @@ class Parser:
                 return self._recall(fold(name), arguments)
             case ast.Call(ast.Name(name), [array], []) if fold(name) in SUMMARIES:
                 return self._summary(fold(name), array)
+            case ast.Call(ast.Name(name), arguments, []) if fold(name) == IN_A_ROW:
+                if len(arguments) != 3:
+                    raise ValueError("write in_a_row(BOARD, ROW, COLUMN)")
+                return Call(IN_A_ROW, (self._parse(arguments[0], True), *each(*arguments[1:])))
             case ast.Call(ast.Name(name), arguments, []):
                 return Call(_function(fold(name), len(arguments)), each(*arguments))
             case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
@@ -144,9 +167,9 @@ class Parser:
         raise ValueError("write last(ACTION) or since(ACTION, CHOICE); inside `only`, also since(ACTION)")
 
     def _summary(self, name: str, array: ast.expr) -> Term:
-        if not _mentions(array, "obs", "info"):
+        if not any(isinstance(each, ast.Name) for each in ast.walk(array)):
             many = ", or 2 to 50 numbers" * (name in FUNCTIONS)
-            raise ValueError(f'{name} takes an array of obs or info, as in {name}(obs["weight"]){many}')
+            raise ValueError(f'{name} takes an array, as in {name}(obs["weight"]){many}')
         return Summary(name, self._parse(array, True))
 
     def _lookup(self, node: ast.expr, is_summed: bool) -> Term:
@@ -155,9 +178,9 @@ class Parser:
             groups.insert(0, node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice])
             node = node.value
         root = fold(node.id) if isinstance(node, ast.Name) else ""
-        if root not in ("obs", "info"):
-            raise ValueError("only obs and info take [ ]")
         path = [index for group in groups for index in group]
+        if not root or root in ("true", "false", CHOICE):
+            raise ValueError("only obs, info and the name of a signal take [ ]")
         fixed = [_fixed(index) for index in path]
         if root == "info" and not (path and isinstance(fixed[0], str)):
             raise ValueError('info takes a key in quotes, as in info["speed"]')
@@ -166,8 +189,14 @@ class Parser:
         unsliced = groups[:-1] if is_summed else groups
         if any(isinstance(index, ast.Slice) for group in unsliced for index in group):
             raise ValueError(
-                "a slice stands in the last [ ], inside sum, any, all, min or max, as in min(obs[14:24])"
+                "a slice stands in the last [ ], of a signal or inside sum and its like, as in min(obs[14:24])"
             )
+        indices = partial(self._index, is_summed=is_summed)
+        if root not in ("obs", "info"):
+            if any(isinstance(each, str) for each in fixed):
+                raise ValueError(f"{root} takes numbers in its [ ], and no key")
+            self.arrays.append(root)
+            return Indexed(self._name(root), tuple(map(indices, path)))
         if None not in fixed:
             self.reads.append(Read(root, tuple(fixed), "array" if is_summed else "number"))
             return Lookup(self.reads[-1], (), is_summed)
@@ -176,11 +205,11 @@ class Parser:
         read = Read(root, tuple(fixed[:fetched]), "array")
         self.reads.append(read)
         left = [index for at, index in enumerate(path) if at >= fetched or fixed[at] is None]
-        return Lookup(read, tuple(map(self._index, left)), is_summed)
+        return Lookup(read, tuple(map(indices, left)), is_summed)
 
-    def _index(self, node: ast.expr) -> Term:
+    def _index(self, node: ast.expr, is_summed: bool) -> Term:
         if not isinstance(node, ast.Slice):
-            return self._parse(node, False)
+            return self._parse(node, is_summed)
         ends = node.lower, node.upper, node.step
         if self._per_choice and any(end and _mentions(end, CHOICE) for end in ends):
             raise ValueError("the ends of a slice cannot depend on `choice`")

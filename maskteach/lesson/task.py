@@ -58,6 +58,8 @@ def task_only(lesson: Lesson) -> dict[str, Any]:
         "mirror",
         "roles_when",
         "claims",
+        "features",
+        "prefer",
     )
     data = {key: value for key, value in lesson.to_data().items() if key not in teaching}
     for read in sources(lesson, paying(lesson)).values():

@@ -1,12 +1,13 @@
 """The faults that make a lesson unusable on any env: unknown names and impossible values."""
 
+import ast
 import keyword
 import math
 
 from maskteach.errors import suggest
 from maskteach.files.document import Key
-from maskteach.files.fields import listed
-from maskteach.lesson.expressions import RESERVED
+from maskteach.files.fields import fold, listed
+from maskteach.lesson.expressions import RESERVED, Expression, syntax_tree
 from maskteach.lesson.names import COUNTERS, Names, all_names, expressions, is_only
 from maskteach.lesson.schema import Joint, Lesson, Limits, Range, Rule
 from maskteach.lesson.syntax import CHOICE
@@ -23,6 +24,10 @@ def validate_lesson(lesson: Lesson) -> None:
     _roles(lesson)
     _transitions(lesson)
     _joints(lesson)
+    for section, actions in (("features", lesson.features), ("prefer", lesson.prefer)):
+        for name in actions.keys() - {action.name for action in lesson.actions}:
+            hint = suggest(name, [action.name for action in lesson.actions])
+            raise lesson.error((section, name), f"unknown action {name!r}; {hint}")
     for names in all_names(lesson):
         _paths(names)
         for key, expression in expressions(lesson):
@@ -32,7 +37,10 @@ def validate_lesson(lesson: Lesson) -> None:
                 )
             for each in names.members(str(key[-1])) if key[0] != "signals" else [names]:
                 for name in expression.names:
-                    each.slots_of(name, key)
+                    if not each.is_action(name):
+                        each.slots_of(name, key)
+            if key[0] != "signals":
+                _per_choice(names, key, expression)
         names.signal_order(at_start=True)
         for key, block in lesson.limits():
             _limits(names, key, block)
@@ -41,6 +49,39 @@ def validate_lesson(lesson: Lesson) -> None:
         for phase_name, phase in lesson.phases.items():
             for name in phase.reflexes:
                 _ordered(names, name, ("phases", phase_name, "reflexes", name))
+
+
+def _per_choice(names: Names, key: Key, expression: Expression) -> None:
+    """`choice`, and the choice of an earlier action, have a meaning only in what is said of one action."""
+    lesson, earlier = names.lesson, names.earlier_read(expression.text)
+    for name in expression.arrays:
+        if name not in lesson.signals and _is_indexed(name, expression):
+            raise lesson.error(
+                key, f"{name} is no signal, and so takes no [ ]; {suggest(name, lesson.signals)}"
+            )
+    if CHOICE in names.reached(expression.text) and not is_only(key):
+        names.slot(CHOICE, key)
+    is_scored = key[0] in ("features", "prefer")
+    if not earlier:
+        return
+    first = lesson.actions[earlier[0]].name
+    if not (is_scored or (len(key) > 3 and key[-2] in ("only", "commands"))):
+        where = "only a later action's `only`, `commands`, `features` or `prefer` can read"
+        raise lesson.error(key, f"{where} the choice of {first}; for the step before, write last({first})")
+    own = min(each.dimension(str(key[1 if is_scored else -1]), key) for each in names.members(str(key[-1])))
+    if earlier[-1] >= own:
+        fix = "write `choice` for its own" if earlier[-1] == own else "put that first in `actions`"
+        raise lesson.error(
+            key,
+            f"it can read only an action that comes before, not {lesson.actions[earlier[-1]].name}; {fix}",
+        )
+    if len(earlier) > 1:
+        raise lesson.error(key, f"an action can depend on one earlier action, and this reads {len(earlier)}")
+
+
+def _is_indexed(name: str, expression: Expression) -> bool:
+    nodes = ast.walk(syntax_tree(expression.text))
+    return any(isinstance(each, ast.Subscript) and fold(ast.unparse(each.value)) == name for each in nodes)
 
 
 def _paths(names: Names) -> None:

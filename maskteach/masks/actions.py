@@ -35,7 +35,7 @@ class ActionCodec:
         self, space: spaces.Space[Any], bins: int = DEFAULT_BINS, selector: int = 0, names: Sequence[str] = ()
     ) -> None:
         self.env_space = space = deepcopy(space)  # an env may resize its own in place
-        self.added, self._names = 1 if selector else 0, names
+        self.added, self._names, self._bins = 1 if selector else 0, names, bins
         self.values: Array | None = None
         self._parts: list[ActionCodec] = []
         if isinstance(space, spaces.Discrete):
@@ -45,8 +45,8 @@ class ActionCodec:
         elif isinstance(space, spaces.MultiBinary):
             sizes = [2] * int(np.prod(space.shape))
             starts = [0] * len(sizes)
-        elif isinstance(space, spaces.Tuple | spaces.Dict) and is_discrete(space):
-            self._parts = [ActionCodec(part) for part in _parts_of(space)]
+        elif isinstance(space, spaces.Tuple | spaces.Dict) and len(space):
+            self._parts = [ActionCodec(part, bins) for part in _parts_of(space)]
             sizes = [size for part in self._parts for size in part.sizes]
             starts = [start for part in self._parts for start in part.starts]
         elif isinstance(space, spaces.Box):
@@ -55,7 +55,7 @@ class ActionCodec:
         else:
             raise MaskError(
                 f"cannot mask the action space {space}; use Discrete, MultiDiscrete, MultiBinary or Box, "
-                "or a Tuple or Dict of the first three"
+                "or a Tuple or Dict of those"
             )
         self.order = (
             _matched(space, names, range(len(sizes))) if len(names) == len(sizes) else list(range(len(sizes)))
@@ -80,9 +80,18 @@ class ActionCodec:
         """Whether a lesson with these names has the dimensions in this order. Names that match no key fit any."""
         return _matched(self.env_space, names, self.order) == self.order
 
+    @cached_property
+    def amounts(self) -> dict[int, Array]:
+        """For each of the env's dimensions that is cut into bins, in the policy's order, the values of those."""
+        if not self._parts:
+            return {} if self.values is None else dict(enumerate(self.values))
+        own = [part.amounts.get(at) for part in self._parts for at in range(len(part.sizes))]
+        return {
+            at: values for at, values in enumerate(own[each] for each in self.order) if values is not None
+        }
+
     def without_selector(self) -> "ActionCodec":
-        bins = DEFAULT_BINS if self.values is None else self.values.shape[1]
-        return ActionCodec(self.env_space, bins, names=self._names) if self.added else self
+        return ActionCodec(self.env_space, self._bins, names=self._names) if self.added else self
 
     def decode(self, choices: Array) -> Array:
         """The env's actions for choices of shape (envs, dimensions)."""

@@ -12,7 +12,9 @@ from stable_baselines3.common.buffers import DictRolloutBuffer, RolloutBuffer
 
 from maskteach.errors import MaskError
 from maskteach.masks import provenance
+from maskteach.masks.choices import choice_keys
 from maskteach.masks.layout import Layout
+from maskteach.policy.choice_policy import ChoicePolicy
 from maskteach.policy.head import TaughtHead
 
 
@@ -81,6 +83,12 @@ REMINDING: Any = _MakesReminders()
 def fit_to_layout(model: BaseAlgorithm, layout: Layout) -> None:
     """Makes a model's policy and buffer take masks of this layout, in a way that `save` keeps."""
     policy = model.policy
+    if any(key.kind == "prefer" for key in choice_keys(policy.observation_space)) and not isinstance(
+        policy, ChoicePolicy
+    ):
+        raise MaskError(
+            f"{type(policy).__name__} cannot follow `prefer`; use MaskablePPO with maskteach.TaughtPolicy"
+        )
     if not isinstance(policy, TaughtHead):
         if layout.links:
             raise MaskError(

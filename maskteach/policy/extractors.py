@@ -68,6 +68,7 @@ class BoardExtractor(BaseFeaturesExtractor):
         """If each choice is a place, the feature that is its score. A last one may be to pass."""
         if choices - cells in (0, 1):
             self.scores = range(pooled, pooled + 2 * cells, 2)
+        self.score_filter = 2 * POOLED if self.has_cells else 0
         self.mix = nn.Linear(planes, MOST_PLANES) if planes > MOST_PLANES else nn.Identity()
         self.window = nn.Linear(WINDOW**2 * (min(planes, MOST_PLANES) + 1), FILTERS[0])
         self.patterns = nn.Sequential(nn.ReLU(), nn.Linear(*FILTERS), nn.ReLU())
@@ -87,7 +88,7 @@ class BoardExtractor(BaseFeaturesExtractor):
     def lead_into(self, action_net: nn.Linear) -> None:
         """Starts each logit as its place's score, so that what is learned in one place holds in all."""
         if self.scores:
-            self.last.weight[2 * POOLED if self.has_cells else 0] *= 0.1
+            self.last.weight[self.score_filter] *= 0.1
             action_net.weight[range(len(self.scores)), self.scores] = FIRST_SAY
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from maskteach.errors import MaskError
 from maskteach.masks.actions import ORDERED
+from maskteach.masks.choices import choice_keys
 from maskteach.masks.layout import Link
 from maskteach.policy.distribution import TaughtDistribution
 from maskteach.policy.extractors import BoardExtractor, default_extractor
@@ -32,7 +33,7 @@ def default_ordered(space: spaces.Space[Any]) -> list[int]:
     )
 
 
-def _normalized(network: nn.Sequential) -> nn.Sequential:
+def normalized(network: nn.Sequential) -> nn.Sequential:
     modules: list[nn.Module] = []
     for module in network:
         modules.append(module)
@@ -60,6 +61,12 @@ class TaughtPolicy(MaskableActorCriticPolicy, TaughtHead):
     """
 
     action_net: nn.Linear
+    for_choices: ClassVar["type[TaughtPolicy] | None"] = None
+    """The subclass that is made for a lesson with `features` or `prefer`."""
+
+    def __new__(cls, observation_space: Any = None, *_: Any, **__: Any) -> Any:
+        is_for_choices = cls is TaughtPolicy and choice_keys(observation_space)
+        return super().__new__(cls.for_choices if is_for_choices and cls.for_choices else cls)
 
     def __init__(
         self,
@@ -84,8 +91,8 @@ class TaughtPolicy(MaskableActorCriticPolicy, TaughtHead):
     def _build(self, lr_schedule: Schedule) -> None:
         self._build_mlp_extractor()
         if self.layer_norm:
-            self.mlp_extractor.policy_net = _normalized(self.mlp_extractor.policy_net)
-            self.mlp_extractor.value_net = _normalized(self.mlp_extractor.value_net)
+            self.mlp_extractor.policy_net = normalized(self.mlp_extractor.policy_net)
+            self.mlp_extractor.value_net = normalized(self.mlp_extractor.value_net)
         self._fused: Fused | None = None
         self._fused_from: list[Any] | None = None
         self._make_head()

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from maskteach.bodies.footfalls import Footfalls
-from maskteach.envs.batches import stack
+from maskteach.envs.batches import row, stack
 from maskteach.envs.protocols import metadata_of
 from maskteach.envs.seeding import Seeder, shared_draws_from
 from maskteach.envs.stepping import Stepper
@@ -74,7 +74,14 @@ def for_actor(batch: Teachers, rows: Rows, obs: Any, remembers: bool) -> tuple[O
         batch.observe(rows, obs),
         batch.allowed(rows) if batch.options.continuous else batch.masks(rows),
     )
-    return RecurrentObs(seen, [Teacher.of(batch, row) for row in rows]) if remembers else seen, limits
+    return RecurrentObs(seen, [Teacher.of(batch, at) for at in rows]) if remembers else seen, limits
+
+
+def repeated(obs: Observations, masks: Masks, count: int) -> tuple[Observations, Masks]:
+    """What an actor takes for one env, so many times over."""
+    seen = stack([row(obs.obs if isinstance(obs, RecurrentObs) else obs, 0)] * count)
+    limits = masks.repeated(count) if isinstance(masks, Allowed) else masks.repeat(count, 0)
+    return RecurrentObs(seen, [*obs.teachers] * count) if isinstance(obs, RecurrentObs) else seen, limits
 
 
 def kept_to_masks(batch: Teachers, rows: Rows, choices: Array) -> Array:
@@ -142,6 +149,8 @@ class EnvSlot:
     obs: Any = None
     choices: Sequence[int] = ()
     """What the policy chose at the latest step."""
+    action: Any = None
+    """What the env got for that."""
     reward: float = 0.0
 
 
@@ -157,7 +166,7 @@ class Player:
         self, envs: Sequence[Env], lesson: Teaching, options: Options, training: bool = False
     ) -> None:
         self.batch = Teachers.of_envs(envs, lesson, options, Purpose(training))
-        self.slots = [EnvSlot(env, Teacher.of(self.batch, row), Episode(0)) for row, env in enumerate(envs)]
+        self.slots = [EnvSlot(env, Teacher.of(self.batch, at), Episode(0)) for at, env in enumerate(envs)]
         self.seeder = Seeder()
         self._stepper = Stepper(envs)
         self._feet = metadata_of(envs[0]).get("contacts", ())
@@ -195,9 +204,12 @@ class Player:
             slot.choices, slot.episode.phase = action, slot.teacher.phase
             if ranges:
                 slot.episode.adherence.add(slot.teacher.readings(action))
-        for row in () if batch.is_strict else batch.choose(rows, choices):
-            slots[rows.index(row)].episode.violations += 1
-        results = self._stepper.step_each(batch.to_env(rows, choices), np.array(rows))
+        for refused in () if batch.is_strict else batch.choose(rows, choices):
+            slots[rows.index(refused)].episode.violations += 1
+        actions = batch.to_env(rows, choices)
+        results = self._stepper.step_each(actions, np.array(rows))
+        for slot, action in zip(slots, actions, strict=True):
+            slot.action = action
         observations, rewards, terminations, truncations, infos = zip(*results, strict=True)
         for slot, reward in zip(slots, rewards, strict=True):
             if not math.isfinite(reward):

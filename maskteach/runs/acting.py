@@ -7,7 +7,7 @@ from typing import Any
 from weakref import WeakSet
 
 import numpy as np
-from gymnasium.spaces import flatdim
+from gymnasium.spaces import Discrete, flatdim
 
 from maskteach.agents.seat import named
 from maskteach.envs.batches import stack
@@ -74,6 +74,15 @@ class BaseAgent:
         """An actor for a Player."""
         raise NotImplementedError
 
+    def chances(self, obs: Observations, masks: Masks, choices: Array) -> list[Array]:
+        """For each of the policy's dimensions, the probabilities (batch, its size), after the earlier of these choices."""
+        raise NotImplementedError
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether it draws its actions unless it is told otherwise, as the config's `validation.sample` says."""
+        return self.config.validation.sample
+
     @property
     def inputs(self) -> Inputs:
         raise NotImplementedError
@@ -122,6 +131,7 @@ class BaseAgent:
 
         Args:
             env: The env, if its mask comes from `action_masks()`; or the game, if the lesson reads which agent it is.
+                Where each action has `features`, it may have another number of choices than in training.
         """
         if declared(self.lesson).claims:
             raise MaskError(
@@ -129,12 +139,35 @@ class BaseAgent:
             )
         self._game, env = (env, None) if hasattr(env, "agent_selection") else (None, env)
         self._env = self._env if env is None else env
-        self.batch.use_env(self._env, self.inputs.mask_sources, self.inputs.units)
+        inputs = self.inputs
+        if env is not None and self.batch.view.tables and env.action_space != self.batch.codec.env_space:
+            self._resize(env)
+        self.batch.use_env(self._env, inputs.mask_sources, inputs.units)
         if self.needs_env and not (self._env and self.batch.asks_env):
             raise MaskError(
                 "this agent needs its env's action_masks(); call agent.reset(env) with an env that has it"
             )
         self._is_reset, self._has_acted = True, False
+
+    def _resize(self, env: Env) -> None:
+        resized, lesson = self.batch.for_env(env), declared(self.lesson)
+        pairs = zip(lesson.actions, resized.layout.sizes, self.batch.layout.sizes, strict=True)
+        fixed = [
+            action.name for action, new, old in pairs if new != old and action.name not in lesson.features
+        ]
+        if fixed or self.batch.view.shows_obs:
+            raise MaskError(
+                f"this agent was trained on {self.batch.codec.env_space}, and the env has {env.action_space}; "
+                "only a policy that has `features` for each action, and is not shown `obs`, takes other sizes"
+            )
+        self.batch = resized
+
+    def probabilities(self) -> Array | list[Array]:
+        """Those of all choices at the latest `act`: an array for a Discrete action, or else one for each of the lesson's actions."""
+        if not self._has_acted:
+            raise MaskError("these are the probabilities of the latest decision; call agent.act() first")
+        tables = self.teacher.routed_tables([each[0] for each in self.chances(*self._latest)])
+        return tables[0] if len(tables) == 1 and isinstance(self.batch.codec.env_space, Discrete) else tables
 
     def team(self, env: Any) -> TeamAgent:
         """What moves all the agents of one game: `team.act(observations, infos)` gives their actions.
@@ -152,13 +185,15 @@ class BaseAgent:
         """
         self.teacher.order(**values)
 
-    def act(self, obs: Any, info: Mapping[str, Any], deterministic: bool = True, executed: Any = None) -> Any:
+    def act(
+        self, obs: Any, info: Mapping[str, Any], deterministic: bool | None = None, executed: Any = None
+    ) -> Any:
         """The action for the latest observation and info. Call it once for each step.
 
         Args:
             obs: As the env gave it, neither normalised nor mirrored.
             info: What came with it.
-            deterministic: Take the policy's typical action; else draw one.
+            deterministic: Take the policy's typical action; else draw one. By default it draws only if `is_mixed`.
             executed: The action that the env was given, if not the one that the last call returned. The
                 lesson's `last`, `since` and memory then go by it. It may be one that the lesson forbade.
         """
@@ -167,7 +202,7 @@ class BaseAgent:
                 "the agent's teacher follows the episode; call agent.reset() at the start of each"
             )
         is_flat = RAW_OBS in info or (isinstance(obs, np.ndarray) and obs.shape == self._flat_shape)
-        if self.inputs.parts and not is_flat:
+        if self.inputs.parts and not is_flat and self.batch.view.shows_obs:
             obs, info = flattened(self.inputs.parts, obs), with_raw_obs(obs, dict(info))
         if self.config.onboard and np.shape(obs) == (self.inputs.sensed,):
             obs = np.pad(obs, (0, self._unsensed), constant_values=1)
@@ -183,10 +218,10 @@ class BaseAgent:
             batch.step(rows, [obs], None, [False], [info])
         else:
             batch.reset(rows, [obs], [info])
-        choices = batch.as_choices(
-            self.choose(*for_actor(batch, rows, stack([obs]), self.remembers), deterministic), 1
-        )
-        self._has_acted = True
+        seen, limits = for_actor(batch, rows, stack([obs]), self.remembers)
+        is_typical = not self.is_mixed if deterministic is None else deterministic
+        choices = batch.as_choices(self.choose(seen, limits, is_typical), 1)
+        self._has_acted, self._latest = True, (seen, limits, choices)
         [action] = batch.to_env(rows, choices)
         for guard in self._guards:
             guard.permit = batch.permit(0, choices[0], action)

@@ -5,7 +5,9 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import torch
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 
 from maskteach.agents.other_seat import Wrap
 from maskteach.agents.seat import Opponent
@@ -21,7 +23,7 @@ from maskteach.masks.own import OwnMask
 from maskteach.masks.survey import Env
 from maskteach.rollout.acting import choose, has_memory
 from maskteach.rollout.crowd import Crowd, set_opponent
-from maskteach.rollout.play import Masks, Observations
+from maskteach.rollout.play import Masks, Observations, repeated
 from maskteach.runs.acting import BaseAgent, Inputs
 from maskteach.runs.building import config_lesson, lesson_name, make_env, options_for, wrap_seat
 from maskteach.runs.config import Config
@@ -30,6 +32,8 @@ from maskteach.runs.folder import RunFolder
 from maskteach.runs.model import load_weights, make_policy
 from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.teaching import Purpose, Teachers, Teaching, written
+
+DRAWS = 100
 
 
 class Agent(BaseAgent):
@@ -124,11 +128,24 @@ class Agent(BaseAgent):
             )
         return found
 
-    def distribution(self, obs: Any, masks: Array) -> Any:
+    def distribution(self, obs: Any, masks: Any) -> Any:
         """A PPO policy's distribution, for observations as a Player gives them."""
         policy: Any = self.policy
         with torch.no_grad():
             return policy.get_distribution(policy.obs_to_tensor(self.snapshot.normalize(obs))[0], masks)
+
+    def chances(self, obs: Observations, masks: Masks, choices: Array) -> list[Array]:
+        """PPO's are exact. Those of the other learners are counted in a hundred draws, for a batch of one."""
+        if not isinstance(self.policy, MaskableActorCriticPolicy):
+            drawn = self.choose(*repeated(obs, masks, DRAWS), deterministic=False).reshape(DRAWS, -1).round()
+            pairs = zip(drawn.T.astype(int), self.batch.layout.sizes, strict=True)
+            return [np.bincount(each, minlength=size)[None] / DRAWS for each, size in pairs]
+        distribution = self.distribution(obs, masks)
+        with torch.no_grad():
+            if hasattr(distribution, "probabilities"):
+                return [each.numpy() for each in distribution.probabilities(torch.as_tensor(choices))]
+        parts = getattr(distribution, "distributions", None) or [distribution.distribution]
+        return [part.probs.numpy() for part in parts]
 
     def choose(self, obs: Observations, masks: Masks, deterministic: bool = True) -> Array:
         """The policy's choices, shape (batch, dimension), for what the teacher shows it and allows."""

@@ -1,8 +1,11 @@
 """A first config and lesson for a PettingZoo env."""
 
 import math
+from copy import deepcopy
+from typing import Any
 
 from gymnasium import spaces
+from gymnasium.utils.env_checker import data_equivalence
 
 from maskteach.agents.team import members_of
 from maskteach.masks.survey import Env
@@ -19,7 +22,7 @@ ppo:
   optimizer: soap
   final_learning_rate: 5e-5
 {learning}# Against random moves, which every later model beats alike: the tolerance keeps the latest.
-validation: {{every: {every:_}, episodes: 100, tolerance: 0.2}}
+validation: {{every: {every:_}, episodes: 100, tolerance: 0.2{sample}}}
 """
 
 _ON_A_BOARD = """\
@@ -58,6 +61,9 @@ ppo:
 validation: {{every: {every:_}, episodes: 40}}
 """
 
+_MIXED = "# `sample`: with hidden cards, a player who always does the same is found out. So its agent draws its moves.\n"
+DEALS = 8
+
 HINTS = """\
   # who: info["agent_index"]   # which agent it is; `show: [who]` in the config tells the policy
   # shared: info["state"][0]   # of a team's shared state, if the env has one
@@ -79,4 +85,17 @@ def game_settings(env: Env) -> tuple[int, str]:
     )
     policy = f"{{{layers}, layer_norm: true}}"
     learning = _ON_A_BOARD if has_board else _IN_A_SMALL_GAME
-    return steps, _FOR_GAMES.format(policy=policy, learning=learning, every=steps // 10)
+    is_mixed = not has_board and _is_dealt(env.unwrapped.game)  # type: ignore[attr-defined]
+    settings = _FOR_GAMES.format(
+        policy=policy, learning=learning, every=steps // 10, sample=", sample: true" * is_mixed
+    )
+    return steps, settings + _MIXED * is_mixed
+
+
+def _is_dealt(game: Any) -> bool:
+    """Whether what the first player sees is left to chance."""
+    seen = []
+    for seed in range(DEALS):
+        game.reset(seed=seed)
+        seen.append(deepcopy(game.observe(game.agent_selection)))
+    return not all(data_equivalence(seen[0], each) for each in seen)

@@ -17,6 +17,7 @@ from maskteach.errors import RunError
 from maskteach.learners.rows import KeepsLastObservation
 from maskteach.learners.sac import RewardSource
 from maskteach.lesson.schema import Lesson
+from maskteach.masks.choices import DECISIONS, choice_keys
 from maskteach.masks.layout import Array
 from maskteach.parallel.vec_env import RunVecEnv
 from maskteach.policy.optimizer import FlatAdam
@@ -30,6 +31,7 @@ from maskteach.teaching import Teachers
 
 def make_policy(config: Config, batch: Teachers) -> BasePolicy:
     """An untrained policy. Torch's generator is left as it was, so no training is disturbed."""
+    _check_choices(config, batch)
     kind, kwargs = adapter_of(config).policy(batch)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
@@ -38,6 +40,12 @@ def make_policy(config: Config, batch: Teachers) -> BasePolicy:
         )
     policy.set_training_mode(False)
     return policy
+
+
+def _check_choices(config: Config, batch: Teachers) -> None:
+    if batch.view.tables and (config.learner, config.policy.kind) != ("ppo", "taught"):
+        message = "`features` and `prefer` need the learner ppo, with the taught policy"
+        raise config.error(("learner",), f"{message}; use that, or remove them from the lesson")
 
 
 def _channels_first(space: Any) -> Any:
@@ -50,6 +58,7 @@ def _channels_first(space: Any) -> Any:
 
 def make_model(config: Config, source: RewardSource, env: VecEnv, learning_rate: Schedule) -> BaseAlgorithm:
     (adapter := adapter_of(config)).check()
+    _check_choices(config, source.batch)
     kind, kwargs = adapter.policy(source.batch)
     env = _normalized(env, isinstance(config.learning, OffPolicy)) if config.normalize else env
     settings = config.learning.model_dump(include={"batch_size", "gamma", "tau"})
@@ -69,6 +78,9 @@ def _normalized(env: VecEnv, has_replay: bool) -> VecEnv:
     space = env.observation_space
     parts = space.spaces if isinstance(space, spaces.Dict) else {"": space}
     keys = [key for key, part in parts.items() if isinstance(part, spaces.Box) and not is_image_space(part)]
+    keys = [
+        key for key in keys if key not in (DECISIONS, *map(str, choice_keys(space)))
+    ]  # their policy scales these
     if not keys:
         return env
     named = keys if isinstance(space, spaces.Dict) else None
@@ -127,7 +139,7 @@ def _check_shapes(given: dict[str, Array], wanted: dict[str, Any], source: str) 
 
 def migrated(snapshot: Snapshot, policy: BasePolicy) -> Snapshot:
     """The snapshot in the shapes of this policy, if it was saved with a padded head."""
-    if not (isinstance(policy, TaughtPolicy) and isinstance(policy.optimizer, FlatAdam)):
+    if not (type(policy) is TaughtPolicy and isinstance(policy.optimizer, FlatAdam)):
         return snapshot
     padding = Padding(policy.head, policy.named_parameters())
     if not padding.is_possible:

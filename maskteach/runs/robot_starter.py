@@ -49,9 +49,10 @@ _CLIMBING = """\
 reward: near(speed, {brisk:g}, {width:g}) * (0.5 + near(heading, 0, 20)) + 0.3 * near(sideways_speed, 0, {width:g})
   - 0.02 * command_change - 2 * obs[1] * obs[1] - 0.3 * wear{standing}
 """
-MOVING = (
-    "reward: on_path * (0.7 + 0.3 * near(off_stance, 0, 20) - min(0.1 * command_change + 0.1 * wear, 0.4))\n"
-)
+MOVING = """\
+reward: on_path * (0.7 + 0.3 * near(off_stance, 0, 20) * near(tilt, 0, 30)
+  - min(0.1 * command_change + 0.1 * wear, 0.4))
+"""
 _MOVE = """\
 phases:                        # replace these. Each says where the trunk should be when its time is up
   crouch: {{lasts: 0.5, toward: {{height: {low:.2f}}}}}

@@ -24,6 +24,7 @@ from maskteach.masks.survey import KEY, Env, layers, near_keys
 from maskteach.robots import ROBOT_ID
 from maskteach.robots.sources import DEFAULT, names_robot, require_mujoco
 from maskteach.rollout.probing import FoundJoint, find_joints
+from maskteach.runs import choice_starter
 from maskteach.runs.body_starter import body_starter, lean_kwargs, why_no_body
 from maskteach.runs.building import make_env
 from maskteach.runs.config import Config, Wrapper
@@ -136,15 +137,20 @@ class _Draft(NamedTuple):
 
 
 def starter(
-    env_id: str, torques: bool = False, learner: str = "ppo", kind: str = "gait", clip: Clip | None = None
+    env_id: str,
+    torques: bool = False,
+    learner: str = "ppo",
+    kind: str = "gait",
+    clip: Clip | None = None,
+    arguments: Mapping[str, Any] | None = None,
 ) -> Starter:
     """For an env or a robot's file. With `torques`, a MuJoCo body keeps the env's own actions.
 
-    `kind` is a robot's task: "gait", "move" or "stairs".
+    `kind` is a robot's task: "gait", "move" or "stairs". `arguments` are the env's.
     """
     if fold(learner) not in ("ppo", "sac"):
         raise RunError(f"--learner: init has settings for ppo and sac; give {learner!r:.40} to train")
-    draft = _draft(env_id, torques, kind, clip)
+    draft = _draft(env_id, torques, kind, clip, dict(arguments or {}))
     blanks = draft.blanks
     if fold(learner) == "sac":
         if not draft.suits_sac:
@@ -156,24 +162,64 @@ def starter(
     return Starter({"config.yaml": _CONFIG.format(**blanks)} | draft.files, draft.notes)
 
 
-def _draft(env_id: str, torques: bool, kind: str, clip: Clip | None) -> _Draft:
+def _draft(env_id: str, torques: bool, kind: str, clip: Clip | None, given: dict[str, Any]) -> _Draft:
     if names_robot(env_id) or env_id == ROBOT_ID:
         if torques:
             raise RunError("--torques: a robot from a file is driven by position servos; leave the flag out")
+        if given:
+            raise RunError(
+                "--env-arg: a robot's arguments follow from its file; edit `env_kwargs` in the config afterwards"
+            )
         return _robot_draft(DEFAULT if env_id == ROBOT_ID else env_id, kind, clip)
     if kind != "gait":
         raise RunError(
             f"--{kind} is for a robot's file; on {env_id}, leave it out"
             + ", and write `toward`" * (kind == "move")
         )
-    with make_env(Config(env=env_id)) as env:
-        reason, kwargs = why_no_body(env), {} if has_time_limit(env) else {"max_episode_steps": TIME_LIMIT}
+    with make_env(Config(env=env_id, env_kwargs=given)) as env:
+        if draft := _choice_draft(env_id, env, given):
+            return draft
+        reason, kwargs = (
+            why_no_body(env),
+            given | ({} if has_time_limit(env) else {"max_episode_steps": TIME_LIMIT}),
+        )
         if reason is not None or torques:
             draft = _plain_draft(env_id, env, kwargs)
             notes = [f"its MuJoCo model could not be used: {reason}"] if reason else []
             return draft._replace(notes=notes + draft.notes)
         kwargs |= lean_kwargs(env)
     return _body_draft(env_id, kwargs)
+
+
+def _choice_draft(env_id: str, env: Env, kwargs: dict[str, Any]) -> _Draft | None:
+    read = next((layer for layer in layers(env) if isinstance(layer, KeepState)), env)
+    found = choice_starter.features(read.observation_space, env.action_space)
+    if not found or {"seats", "team_size"} & env.metadata.keys():
+        return None
+    wrappers = _wrappers_line(read.observation_space)
+    ends = "MaskFrom" in wrappers or choice_starter.ends_by_itself(env)
+    if not has_time_limit(env):
+        kwargs = kwargs | {"max_episode_steps": choice_starter.TIME_LIMIT if ends else TIME_LIMIT}
+    blanks = {
+        "env": json.dumps(env_id),
+        "kwargs": _kwargs_line(kwargs),
+        "wrappers": wrappers,
+        "more": "",
+        "steps": choice_starter.STEPS,
+        "kind": "problems of choice",
+        "learning": choice_starter.LEARNING.format(gamma=1 if ends else 0.99),
+    }
+    lesson = choice_starter.lesson(_env_line(env_id), env.action_space, found)
+    return _Draft(
+        blanks, {"lesson.yaml": lesson}, ["its observation has a row for each choice"], suits_sac=False
+    )
+
+
+def _wrappers_line(observations: spaces.Space[Any]) -> str:
+    for path in near_keys(observations, "obs"):
+        if path.endswith(f'"]["{KEY}"]'):
+            return f"wrappers: [{{MaskFrom: {{source: {path!r}}}}}]     # where the env keeps its own mask"
+    return "wrappers: []                   # such as [{ActionRepeat: {repeat: 4}}], or module:Name"
 
 
 def _body_draft(env_id: str, kwargs: dict[str, Any]) -> _Draft:
@@ -244,14 +290,14 @@ def _env_line(env_id: str) -> str:
     return "" if ":" in env_id else f"env: {json.dumps(env_id)}\n"
 
 
-def _kwargs_line(kwargs: Mapping[str, int]) -> str:
+def _kwargs_line(kwargs: Mapping[str, Any]) -> str:
     pairs = [f"{name}: {json.dumps(value)}" for name, value in kwargs.items()]
     if len(pairs) > 1:
         return "env_kwargs:                    # passed to gymnasium.make\n  " + "\n  ".join(pairs)
     return f"env_kwargs: {{{''.join(pairs)}}}".ljust(30) + " # passed to gymnasium.make"
 
 
-def _plain_draft(env_id: str, env: Env, kwargs: Mapping[str, int]) -> _Draft:
+def _plain_draft(env_id: str, env: Env, kwargs: Mapping[str, Any]) -> _Draft:
     is_game = bool({"seats", "team_size"} & env.metadata.keys())
     steps, learning = game_settings(env) if is_game else (100_000, FOR_OTHERS)
     read = next((layer for layer in layers(env) if isinstance(layer, KeepState)), env)
@@ -261,14 +307,11 @@ def _plain_draft(env_id: str, env: Env, kwargs: Mapping[str, int]) -> _Draft:
         {} if is_game else find_joints(env),
     )
     names = _action_names(len(codec.sizes), joints, list(metadata_of(env).get("figure", ())))
-    nested = [path for path in near_keys(observations, "obs") if path.endswith(f'"]["{KEY}"]')]
     is_box = codec.values is not None
     blanks = {
         "env": json.dumps(env_id),
         "kwargs": _kwargs_line(kwargs),
-        "wrappers": f"wrappers: [{{MaskFrom: {{source: {nested[0]!r}}}}}]     # where the env keeps its own mask"
-        if nested
-        else "wrappers: []                   # such as [{ActionRepeat: {repeat: 4}}], or module:Name",
+        "wrappers": _wrappers_line(observations),
         "more": f"bins: {codec.sizes[0]}                       # choices for each continuous action\n"
         * is_box,
         "steps": steps,

@@ -53,6 +53,11 @@ def compile_for(
     bound = BoundLesson(lesson, setting)
     _check_team(bound, facts.team_size, options.continuous)
     _check_starts(bound, facts)
+    if options.continuous and (lesson.features or lesson.prefer):
+        raise lesson.error(
+            ("features" if lesson.features else "prefer",),
+            "it speaks of choices, and continuous actions have none",
+        )
     if options.continuous and bound.links:
         raise lesson.error(("rules",), "a continuous action is chosen at once, so no rule can have `given`")
     idle = {at for at, values in enumerate(facts.commands, count - len(facts.commands)) if values is None}
@@ -119,12 +124,12 @@ def check_edit(old: CompiledLesson, new: CompiledLesson, is_continuous: bool) ->
 
 def setup_of(teaching: Teaching, bound: BoundLesson, facts: EnvFacts, options: Options) -> Setup:
     codec, actions = bound.codec, bound.lesson.actions
-    commands = (
-        range(len(codec.env_sizes))
-        if codec.values is not None
-        else command_dimensions(facts.commands, codec.env_sizes)
+    commands = codec.amounts or command_dimensions(facts.commands, codec.env_sizes)
+    unordered = frozenset(
+        at
+        for at, each in enumerate(actions)
+        if each.choices or at == bound.selector or each.name in bound.lesson.features
     )
-    unordered = frozenset(at for at, action in enumerate(actions) if action.choices or at == bound.selector)
     ordered = frozenset({at + codec.added for at in commands} | bound.ordered) - unordered
     return Setup(
         teaching, options, bound.layout, ordered, unordered, frozenset(bound.ordered), bound.has_rules

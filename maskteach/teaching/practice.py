@@ -1,6 +1,7 @@
 """Training episodes that start inside a move, so that its later phases are practised before they can be reached."""
 
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from maskteach.teaching.table import Table
 
 SHARE = 0.4
 """Of the training episodes."""
+AGAIN = 0.9
+"""Of those that follow one that ended inside a move. Beside a gait's long episodes, a move would else get few steps."""
 
 
 class Start(NamedTuple):
@@ -27,27 +30,41 @@ class Practice:
     def __init__(self) -> None:
         self._rng = np.random.default_rng()
         self._bound: BoundLesson | None = None
-        self._starts: list[Start] = []
+        self._starts: list[list[Start]] = []
+        """For each move."""
 
     def seed(self, seed: int) -> None:
         self._rng = np.random.default_rng([seed, 3])
 
-    def draw(self, bound: BoundLesson) -> Start | None:
-        """None for an episode that starts from the beginning."""
+    def draw(self, bound: BoundLesson, ended_in: str | None) -> Start | None:
+        """None for an episode that starts from the beginning. `ended_in` is the last phase of the one before."""
         if bound is not self._bound:
             self._bound, self._starts = bound, _starts(bound)
-        if not self._starts or self._rng.random() >= SHARE:
+        starts = [start for each in self._starts for start in each]
+        for move, own in zip(bound.moves, self._starts, strict=False):
+            is_later = bound.lesson.first_phase not in move.phases
+            if is_later and own and ended_in in move.phases[:-1] and self._rng.random() < AGAIN:
+                if not move.starts_anywhere and self._rng.random() >= SHARE:
+                    return _from(move.phases[0], {})
+                return own[self._rng.integers(len(own))]
+        if not starts or self._rng.random() >= SHARE:
             return None
-        return self._starts[self._rng.integers(len(self._starts))]
+        return starts[self._rng.integers(len(starts))]
 
 
-def _starts(bound: BoundLesson) -> list[Start]:
+def _starts(bound: BoundLesson) -> list[list[Start]]:
     lesson, decision, starts = bound.lesson, bound.setting.decision_seconds, []
     for move in bound.moves if bound.setting.training and bound.setting.sizes and decision else ():
         begins = [name for name in move.phases if lesson.phases[name].begins]
-        starts += [_from(name, lesson.phases[name].begins) for name in begins if name != lesson.first_phase]
+        own = [_from(name, lesson.phases[name].begins) for name in begins if name != lesson.first_phase]
+        for name, later in pairwise(move.phases):  # where a `from` has led to
+            phase = lesson.phases[name]
+            ends = {
+                key: (end, end) for key in phase.begins if isinstance(end := phase.toward.get(key), float)
+            }
+            own += [_from(later, ends)] if ends and later not in begins else []
         steps = [] if begins else list(sampled(move.keyframes(bound.setting.sizes), decision or 0.0))
-        starts += [_along(steps)] if steps else []
+        starts.append([*own, _along(steps)] if steps else own)
     return starts
 
 
@@ -60,7 +77,7 @@ def _from(phase: str, ranges: Mapping[str, Any]) -> Start:
     def place(table: Table, row: int, _: Mapping[str, Any]) -> None:
         _go_to(table, row, phase, 0)
 
-    return Start({"start": dict(ranges)}, place)
+    return Start({"start": dict(ranges)} if ranges else {}, place)
 
 
 def _along(steps: list[tuple[Keyframe, int, dict[str, float]]]) -> Start:

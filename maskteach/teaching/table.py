@@ -14,7 +14,7 @@ from maskteach.graph.nodes import Node, constant
 from maskteach.graph.operations import Op
 from maskteach.graph.program import Program
 from maskteach.graph.tracing import Origin, origin_of_nan
-from maskteach.lesson.reads import NumberReader, fetch_array, why_unread
+from maskteach.lesson.reads import NumberReader, fetch_array, fetch_arrays, why_unread
 from maskteach.lesson.syntax import Read
 from maskteach.masks.layout import Array
 from maskteach.teaching.step.allowing import skippable
@@ -102,10 +102,9 @@ class Table:
 
     def take_in(self, rows: Rows, obs: Any, infos: Sequence[Any]) -> None:
         """Fetches what the lesson reads. `obs` is a batch, or a list with one for each row."""
-        if isinstance(obs, dict):
-            obs = rows_of(obs)
+        batch, obs = obs, rows_of(obs)
         if any_has(infos, _RAW):
-            obs = [info.get(RAW_OBS, each) for each, info in zip(obs, infos, strict=True)]
+            batch = obs = [info.get(RAW_OBS, each) for each, info in zip(obs, infos, strict=True)]
         at: Any = rows
         if rows is self.all:
             at, self._seen = slice(None), [(obs, infos, rows)] * len(rows)
@@ -114,21 +113,27 @@ class Table:
                 self._seen[row] = obs, infos, rows
         for root, reader, span in self._readers:
             self.array[at, span] = reader(obs if root == "obs" else infos)
-        for index, row in enumerate(rows) if self._arrays else ():
-            self._shapes[row] = tuple(
-                self._put_array(row, read, obs[index] if read.root == "obs" else infos[index])
-                for read in self._arrays
+        shapes: list[Sequence[tuple[int, ...] | None]] = []
+        for read in self._arrays:
+            together = fetch_arrays(batch if read.root == "obs" else infos, read.path)
+            if together is not None:
+                shapes.append([self._put_arrays(at, read, together)] * len(rows))
+                continue
+            found = (fetch_array(each, read.path) for each in (obs if read.root == "obs" else infos))
+            pairs = zip(rows, found, strict=True)
+            shapes.append(
+                [None if each is None else self._put_arrays([row], read, each[None]) for row, each in pairs]
             )
+        for row, own in zip(rows, zip(*shapes, strict=True), strict=False):
+            self._shapes[row] = own
 
-    def _put_array(self, row: int, read: Read, source: Any) -> tuple[int, ...] | None:
-        values = fetch_array(source, read.path)
-        if values is None:
-            return None
-        name = array_name(read, values.shape)
+    def _put_arrays(self, rows: Any, read: Read, values: Array) -> tuple[int, ...]:
+        """The first axis is that of the rows. Gives the shape of the others."""
+        name = array_name(read, values.shape[1:])
         self.reserve(name, name[1])
         start = self.columns[name].start
-        self.array[row, start : start + values.size] = values.ravel()
-        return values.shape
+        self.array[rows, start : start + values[0].size] = values.reshape(len(values), -1)
+        return values.shape[1:]
 
     def shapes(self, row: int) -> Shapes:
         return dict.fromkeys(self._arrays) | dict(zip(self._arrays, self._shapes[row], strict=False))

@@ -1,5 +1,6 @@
 """The teacher of one env: one row of `Teachers`, to ask what is allowed and why."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -262,6 +263,15 @@ class Teacher:
         table = self.batch.table
         return table.bound.mirrored(choices) if table.is_mirrored(self.row) else list(choices)
 
+    def routed_tables(self, tables: Sequence[Array]) -> list[Array]:
+        """The same for a value for each choice of each dimension."""
+        bound, is_mirrored = self.batch.table.bound, self.batch.table.is_mirrored(self.row)
+        return (
+            [tables[twin][:: -1 if twin in bound.flips else 1] for twin in bound.twins]
+            if is_mirrored
+            else list(tables)
+        )
+
     def env_mask(self, choices: Sequence[int] = ()) -> list[int]:
         """The bits of each dimension in the env's order. Those of a dependent one follow from the policy's `choices`."""
         why = self.why
@@ -279,13 +289,14 @@ class Teacher:
         )[0]
 
     def signals(self) -> dict[str, float]:
-        """The value of each of the lesson's signals."""
+        """The value of each of the lesson's signals that is one number."""
         names = list(self.batch.table.bound.lesson.signals)
 
         def nodes(now: Moment) -> list[Node]:
             return [now.value(name) for name in names]
 
-        return dict(zip(names, self.batch.table.look("signals", self.row, nodes), strict=True))
+        values = zip(names, self.batch.table.look("signals", self.row, nodes), strict=True)
+        return {name: value for name, value in values if not math.isnan(value)}
 
     def following(self) -> dict[str, tuple[float, float]]:
         """For each order that the reward holds a value against, that value and its target at the latest step."""

@@ -22,6 +22,7 @@ from maskteach.lesson.reads import check_obs_reads
 from maskteach.lesson.schema import Lesson
 from maskteach.masks import provenance
 from maskteach.masks.actions import ORDERED
+from maskteach.masks.choices import DECISIONS
 from maskteach.masks.forms import BOUNDS
 from maskteach.masks.layout import Array, bits_of
 from maskteach.masks.resizing import bounded_actions
@@ -121,6 +122,14 @@ class Teachers:
         return Teachers(
             self.lesson, self._space, self.codec.env_space, [link], self.facts, options, Purpose()
         )
+
+    def for_env(self, env: Env) -> "Teachers":
+        """New ones for an env of another size."""
+        resized = Teachers.of_envs(
+            [env], self.lesson, replace(self.options, links=self.layout.links), self.purpose
+        )
+        resized.is_overridden, resized.orders = self.is_overridden, self.orders[:1]
+        return resized
 
     def add(self, env: Env | None) -> int:
         """One more row."""
@@ -262,9 +271,13 @@ class Teachers:
         self._moved(rows)
         self.limits.take_in(rows, obs, infos, self._running, self.is_exact, everywhere=True)
 
-    def draw_start(self) -> Start | None:
-        """Where the next training episode is to start, if not from the beginning. Follow its `reset` by `place`."""
-        return self.practice.draw(self.table.bound)
+    def draw_start(self, row: int | None) -> Start | None:
+        """Where the training episode after this row's is to start, if not from the beginning. Follow its `reset` by `place`."""
+        bound = self.table.bound
+        has_ended = row in self._begun and row is not None and bound.moves
+        return self.practice.draw(
+            bound, bound.phases[int(self.table.number("phase", row or 0))] if has_ended else None
+        )
 
     def place(self, row: int, start: Start, info: Mapping[str, Any]) -> None:
         start.place(self.table, row, info)
@@ -273,18 +286,27 @@ class Teachers:
     def observe(self, rows: Rows, obs: Any) -> Any:
         """The policy's view of the observations that were last taken in."""
         view = self.view
-        if not view.widths["view"]:
+        if view.is_own:
             return obs
         seen = self.table.get("view", rows).astype(view.dtype)
         for index, row in enumerate(rows) if self.absent else ():
             if row in self.absent:
                 seen[index] = 0
                 seen[index, : view.widths["obs"]] = obs[index] if view.is_flat else 0
-        return seen if view.is_flat else (obs if isinstance(obs, dict) else {"obs": obs}) | {"teacher": seen}
+        if view.is_flat:
+            return seen
+        parts = (obs if isinstance(obs, dict) else {"obs": obs}) if view.shows_obs else {}
+        parts = parts | ({"teacher": seen} if view.extends else {})
+        for each in view.tables:  # only a forbidden choice may have no value
+            numbers = self.table.get(each.key, rows).astype(np.float32).reshape(-1, *each.shape)
+            parts[str(each.key)] = np.where(np.isfinite(numbers), numbers, np.float32(0))
+        return parts | (
+            {DECISIONS: self.table.get("decisions", rows).astype(np.float32)} if view.tables else {}
+        )
 
     def observe_one(self, row: int, obs: Any) -> Any:
         """The same for one env, with no axis for the rows."""
-        return batches.row(self.observe([row], batches.stack([obs])), 0) if self.view.widths["view"] else obs
+        return obs if self.view.is_own else batches.row(self.observe([row], batches.stack([obs])), 0)
 
     def masks(self, rows: Rows) -> Array:
         """Flags in the shape (rows, layout.width). The envs are asked now too, since others may have changed them."""

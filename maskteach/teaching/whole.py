@@ -19,6 +19,7 @@ from maskteach.graph.nodes import (
 )
 from maskteach.graph.operations import Op
 from maskteach.lesson.syntax import Read
+from maskteach.masks.choices import DECISIONS
 from maskteach.teaching.step.compiled import CompiledLesson
 from maskteach.teaching.step.moment import Shapes, array_name
 from maskteach.teaching.teachers import Teachers
@@ -84,6 +85,10 @@ class Decision:
         """A number for each of the env's dimensions, in the policy's order; and 1 if the mask allows it."""
 
         results = [self.flags, self.is_open, self.action, self.is_allowed]
+        self.tables = {str(each.key): values[each.key] for each in view.tables}
+        """The further parts of the policy's observation. Those of a forbidden choice may be NaN."""
+        results += self.tables.values()
+        self.tables |= {DECISIONS: constant(0.0)} if view.tables else {}
         results += [] if self.view is None else [self.view]
         self.state = _state(results, {node: values[name] for name, node in before.items()})
         """For each input that a later action can depend on, its value at the next decision."""

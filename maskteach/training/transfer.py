@@ -10,7 +10,7 @@ from gymnasium import spaces
 from stable_baselines3.common.preprocessing import preprocess_obs
 
 from maskteach.envs.statistics import of_wrappers
-from maskteach.errors import RunError
+from maskteach.errors import LessonError, RunError
 from maskteach.masks.layout import Array
 from maskteach.policy.head import TaughtHead
 from maskteach.runs.agent import Agent
@@ -52,8 +52,15 @@ def start_from(origin: Origin, learner: TrainingStack) -> list[str]:
     new = Side(
         learner.config, learner.batch, learner.model.policy, learner.metadata, learner.envs.observation_space
     )
-    match = Match(old, new, origin.name)
     weights = dict(migrated(saved, agent.policy).weights)
+    if learner.batch.view.tables:  # such a network has no weight for any one choice, so it is taken as it is
+        try:
+            agent.batch.view.check(learner.batch.lesson)
+        except LessonError as cause:
+            raise RunError(f"--from: under {origin.name}, {cause}") from None
+        learner.restore(replace(own, weights=weights, normalizer=saved.normalizer), origin.name)
+        return []
+    match = Match(old, new, origin.name)
     for name, axis, found in [*_input_moves(match, saved.normalizer), *_output_moves(match)]:
         weights[name] = _moved(weights[name], axis, found, own.weights[name] if name == "log_spread" else 0)
     for name, like in own.weights.items():

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from maskteach.runs.agent import Agent
 
 EPISODES = 10
+MOST_TRIES = 4096
 
 
 def evaluate(
@@ -61,9 +62,15 @@ def evaluate(
         str,
         typer.Option(metavar="WHO", help="In a game: random, a lesson, or another run [default: random]."),
     ] = "",
+    tries: Annotated[int | None, flags.whole("Keep the best of N sampled plays of each episode.", 1)] = None,
+    actions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write each episode's actions, as lines of JSON.")
+    ] = None,
+    env_arg: flags.EnvArgFlag = None,
 ) -> None:
     """Score a run on the env's own reward, or its lesson's, and record a GIF."""
     from maskteach.envs import protocols
+    from maskteach.evaluation import scores as scoring
     from maskteach.evaluation.suite import load_suite
     from maskteach.runs.folder import RunFolder
     from maskteach.ui.plotting import check_plot_file
@@ -81,14 +88,20 @@ def evaluate(
         raise InputError("a suite names its own keys, under `endings`; give --info or --suite, not both")
     if suite is not None and stock:
         raise InputError("a stock env has no tasks; give --stock or --suite, not both")
-    if gif is not None:
-        playing.check_file("--gif", gif)
+    if suite is not None and (tries or actions):
+        raise InputError("--tries and --actions are for the run's own tasks; leave out --suite")
+    if tries and tries > MOST_TRIES:
+        raise InputError(f"--tries: {tries:,} is more than the limit of {MOST_TRIES:,}")
+    for flag, path in ("--gif", gif), ("--actions", actions):
+        if path is not None:
+            playing.check_file(flag, path)
     if plot is not None:
         check_plot_file(plot)
         playing.check_file("--plot", plot)
         require("matplotlib", "plot")
     chosen = None if suite is None else load_suite(suite).with_seeds(seed, episodes)
     run, agent = playing.open_agent(run, last, allow_import)
+    agent, sample = playing.with_env_arguments(agent, env_arg), sample or agent.is_mixed
     playing.give_orders(agent, order)
     agent.snapshot.opponent = against
     if chosen is not None and seed is None and agent.config.validation.uses(chosen.seeds):
@@ -108,7 +121,9 @@ def evaluate(
     steps = agent.snapshot.metadata.steps
     result: dict[str, Any] = {"run": str(run), "model_steps": steps}
     if chosen is None:
-        result |= _plain(agent, episodes or EPISODES, seed, stock, gif, plot, sample, playing.info_keys(info))
+        agent = scoring.on_stock_env(agent) if stock else agent
+        result |= _plain(agent, episodes or EPISODES, seed, gif, plot, sample, playing.info_keys(info))
+        result |= _of_choices(agent, result, sample, tries, actions)
         text = _with_hints(agent, result, fit)
     else:
         result |= _on_suite(agent, chosen, num_workers, ray, gif, plot, sample)
@@ -125,7 +140,6 @@ def _plain(
     agent: "Agent",
     episodes: int,
     seed: int | None,
-    stock: bool,
     gif: Path | None,
     plot: Path | None,
     sample: bool,
@@ -138,7 +152,6 @@ def _plain(
 
     seed = unseen_seeds(agent.config, episodes).start if seed is None else seed
     _warn_if_seen(agent, range(seed, seed + episodes))
-    agent = scoring.on_stock_env(agent) if stock else agent
     cycles = scoring.gait_cycles(agent, seed) if plot else []
     result = scoring.with_other_mode(agent, scoring.evaluate(agent, episodes, seed, sample, info))
     if (other := result.get("other_mode")) and other["differs"]:
@@ -151,6 +164,21 @@ def _plain(
     return result
 
 
+def _of_choices(
+    agent: "Agent", scores: dict[str, Any], sample: bool, tries: int | None, path: Path | None
+) -> dict[str, Any]:
+    from maskteach.evaluation import choices
+
+    seeds = range(scores["seed"], scores["seed"] + scores["episodes"])
+    result = {"baselines": choices.baselines(agent, seeds, sample)} if agent.batch.view.tables else {}
+    if tries or path:
+        best, plays = choices.evaluate_tries(agent, seeds, tries or 1, sample or bool(tries))
+        result |= {"best_of_tries": best | {"tries": tries}} if tries else {}
+        if path:
+            choices.write_plays(plays, path)
+    return result | ({"actions_file": str(path)} if path else {})
+
+
 def _with_hints(agent: "Agent", result: dict[str, Any], fit: Path | None) -> str:
     """Adds the hints to the result, writes the fitted lesson if asked to, and gives the text of it all."""
     from maskteach.lesson.fitting import find_hints, fitted_lesson
@@ -158,7 +186,7 @@ def _with_hints(agent: "Agent", result: dict[str, Any], fit: Path | None) -> str
     from maskteach.lesson.widening import unwidened
     from maskteach.ui.diagnosis import diagnosis_lines
     from maskteach.ui.ranges import hint_lines, range_table
-    from maskteach.ui.scores import info_table, listing
+    from maskteach.ui.scores import choices_table, info_table, listing
     from maskteach.ui.wear import wear_report
 
     lesson = agent.snapshot.lesson
@@ -175,6 +203,8 @@ def _with_hints(agent: "Agent", result: dict[str, Any], fit: Path | None) -> str
         "\n".join(diagnosis_lines(result["diagnosis"])),
         *([info_table(result["info"])] if "info" in result else []),
     ]
+    if {"baselines", "best_of_tries"} & result.keys():
+        parts.append(choices_table(result))
     if result["ranges"]:
         parts.append(range_table(result["ranges"]))
     if "wear" in result:

@@ -54,6 +54,8 @@ def export(
             f"\n{out / 'agent.onnx'} is the whole agent for onnxruntime alone, and acted alike in all "
             f"{whole['decisions_compared']} decisions"
         )
+        if "fixed_sizes" in whole:
+            text += f"\nunlike the folder's agent, it takes only the sizes of the run's env: {whole['fixed_sizes']}"
     else:
         text += f"\nthere is no agent.onnx, the whole agent in one graph: {whole['reason']}"
     show_json(result) if as_json else show(text)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from maskteach.errors import InputError
+from maskteach.ui.commands import options as flags
 from maskteach.ui.terminal import show
 
 
@@ -37,6 +38,7 @@ def init(
         typer.Option(metavar="HZ", help="The recording's frames a second [default: by its time]."),
     ] = None,
     degrees: Annotated[bool, typer.Option("--degrees", help="Its angles are degrees, not radians.")] = False,
+    env_arg: flags.EnvArgFlag = None,
 ) -> None:
     """Write a starter config and lesson for an env or a robot. They run as they are."""
     from maskteach.runs.starter import Clip, starter, write_starter
@@ -46,7 +48,8 @@ def init(
     if recording is None and (degrees or rate is not None):
         raise InputError("--rate and --degrees describe a recording; name one with --recording")
     kind = "stairs" if stairs else "move" if move or recording else "gait"
-    made = starter(env_id, torques, learner, kind, recording and Clip(recording, rate, degrees))
+    clip = recording and Clip(recording, rate, degrees)
+    made = starter(env_id, torques, learner, kind, clip, flags.env_arguments(env_arg))
     write_starter(made, out)
     config, lesson = (shlex.quote(str(out / name)) for name in ("config.yaml", "lesson.yaml"))
     for note in made.notes:

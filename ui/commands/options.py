@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from maskteach.errors import InputError
+
 
 def whole(help: str, least: int, *names: str) -> Any:
     """A flag for a whole number, which may be written 200000, 200_000 or 2e5."""
@@ -21,6 +23,19 @@ def whole(help: str, least: int, *names: str) -> Any:
         return number
 
     return typer.Option(*names, help=help, parser=parse, metavar="N")
+
+
+def env_arguments(given: list[str] | None) -> dict[str, Any]:
+    """Each value is read as it would be in a config."""
+    from maskteach.files.document import parse
+
+    arguments: dict[str, Any] = {}
+    for each in given or ():
+        name, sign, value = (part.strip() for part in each.partition("="))
+        if not (sign and name.isidentifier()) or name in arguments:
+            raise InputError(f"--env-arg: write each argument once, as NAME=VALUE, not {each!r}")
+        arguments |= parse(f"{name}: {value}", "--env-arg", InputError)[0]
+    return arguments
 
 
 ConfigFlag = Annotated[
@@ -41,6 +56,9 @@ FromFlag = Annotated[Path | None, typer.Option("--from", metavar="RUN", help="St
 WorkersFlag = Annotated[int | None, whole("Processes that step the envs; 0 for the trainer's own.", 0)]
 AllowImportFlag = Annotated[
     bool, typer.Option("--allow-import", help="Let a saved run import the modules that it names.")
+]
+EnvArgFlag = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=VALUE", help="An argument of the env; repeat it.")
 ]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 RunArgument = Annotated[

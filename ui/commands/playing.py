@@ -70,6 +70,16 @@ def open_agent(run: Path | None, last: bool, allow_import: bool) -> tuple[Path, 
     return run, load(run, which="last" if last else "best", allow_import=allow_import)
 
 
+def with_env_arguments(agent: "Agent", given: list[str] | None) -> "Agent":
+    """The same agent, for an env that is made with other arguments."""
+    from maskteach.runs.agent import Agent
+
+    if not given:
+        return agent
+    config = agent.config.changed({"env_kwargs": agent.config.env_kwargs | flags.env_arguments(given)})
+    return Agent(config, agent.snapshot, "--env-arg: the run's model")
+
+
 def check_file(flag: str, path: Path) -> None:
     """Refuses a file that could not be written, before the work that fills it."""
     folder = next(parent for parent in path.absolute().parents or [path] if os.path.exists(parent))

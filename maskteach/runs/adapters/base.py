@@ -121,9 +121,12 @@ class Adapter(ABC):
                 ("policy", "board"), "it needs an observation of 4 x 4 cells or more, with its planes last"
             )
         has_places = config.policy.board and len(batch.layout.sizes) == 1 and not ordered_of(config, batch)
+        extractor = (
+            BoardExtractor if config.policy.board else None if batch.view.tables else default_extractor(space)
+        )
         return {
             "net_arch": dict(zip(("pi", "vf"), self._layers, strict=True)),
-            "features_extractor_class": BoardExtractor if config.policy.board else default_extractor(space),
+            "features_extractor_class": extractor,
             "features_extractor_kwargs": {"choices": batch.layout.flat_width} if has_places else {},
             "optimizer_class": self._optimizer,
             "optimizer_kwargs": {"weight_decay": config.learning.weight_decay},

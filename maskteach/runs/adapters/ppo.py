@@ -16,11 +16,14 @@ class PPOAdapter(Adapter):
     def policy(self, batch: Teachers) -> tuple[Any, Kwargs]:
         from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 
+        from maskteach.policy.choice_policy import ChoicePolicy
         from maskteach.policy.policy import TaughtPolicy
 
         if self.config.policy.kind == "stock":
             return MaskableActorCriticPolicy, self._network(batch)
-        return TaughtPolicy, self._taught_network(batch) | {"layer_norm": self.config.policy.layer_norm}
+        return ChoicePolicy if batch.view.tables else TaughtPolicy, self._taught_network(batch) | {
+            "layer_norm": self.config.policy.layer_norm
+        }
 
     def _taught_network(self, batch: Teachers) -> Kwargs:
         return self._network(batch) | {
@@ -51,6 +54,7 @@ class PPOAdapter(Adapter):
 
     def update(self, model: Any) -> None:
         model.train()
+        model.policy.set_training_mode(False)
 
     def check(self) -> None:
         config = self.config

@@ -24,6 +24,7 @@ from maskteach.graph.nodes import (
 )
 from maskteach.teaching.step.allowed import Allowed, Band, has_no_gap
 from maskteach.teaching.step.bound import BoundLesson
+from maskteach.teaching.step.choices import soundness
 from maskteach.teaching.step.moment import Moment
 from maskteach.teaching.step.parts import Part
 from maskteach.teaching.step.ranges import Span
@@ -160,6 +161,8 @@ class Allowing:
         for part in rules:
             assert part.given
             holds, narrowed = self.moment.holds(part), list(rows)
+            if part.names.earlier:  # it may make no sense after a choice that is forbidden anyway
+                holds = where(allowed[parent].band.flags[int(part.given[1].argmax())], holds, 0.0)
             rule = allowed[child].within().unless(holds, self.rule(part))
             for choice in np.flatnonzero(part.given[1]):
                 narrowed[choice] = rows[choice] & rule
@@ -228,9 +231,11 @@ class Allowing:
             for choice, row in enumerate(tables[child])
         ]
         kept = [self._kept(at, allowed[at], tables.get(at)) for at in range(len(allowed))]
+        flags = join(band.flags for band in bands + rows)
+        sound = [*self._sound, *soundness(self.moment, flags)]
         outputs: dict[Hashable, Node] = {
-            "ok": least(join([*(band.is_open for band in bands + rows), *self._sound])),
-            "flags": join(band.flags for band in bands + rows),
+            "ok": least(join([*(band.is_open for band in bands + rows), *sound])),
+            "flags": flags,
             "ends": join(end for band in bands for end in band.ends),
             "kept": join(end for ends in kept for end in ends),
         }

@@ -191,6 +191,8 @@ class BoundLesson:
             raise lesson.error(
                 ("rules",), "a new dependence (`given`) changes the mask's shape; start a new run"
             )
+        if (lesson.features or lesson.prefer) and setting.mirror:
+            raise lesson.error(("mirror",), "it cannot go with `features` or `prefer`; remove one of them")
         if lesson.claims and (setting.mirror or self.links):
             raise lesson.error(("claims",), "they cannot go with a mirror, or with a rule that has `given`")
         if setting.is_exact and self.has_may and not self.codec.added:
@@ -209,16 +211,17 @@ class BoundLesson:
 
     def _links(self) -> tuple[Link, ...]:
         parents: dict[int, int] = {}
-        for part in self.parts:
-            if part.given is None:
-                continue
-            if part.given[0] >= part.dimension:
-                raise self.lesson.error(
-                    part.key, "when mirrored, this depends on a later action; reorder them"
-                )
-            if parents.setdefault(part.dimension, part.given[0]) != part.given[0]:
-                other = self.lesson.actions[parents[part.dimension]].name
-                raise self.lesson.error(
-                    part.key, f"this action already depends on {other}, and can on one only"
-                )
+        names = self.names[0]
+        pairs = [(part.key, part.given[0], part.dimension) for part in self.parts if part.given]
+        for key, expression in expressions(self.lesson):
+            if key[0] in ("features", "prefer"):
+                pairs += [
+                    (key, at, names.dimensions[str(key[1])]) for at in names.earlier_read(expression.text)
+                ]
+        for key, parent, child in pairs:
+            if parent >= child:
+                raise self.lesson.error(key, "when mirrored, this depends on a later action; reorder them")
+            if parents.setdefault(child, parent) != parent:
+                other = self.lesson.actions[parents[child]].name
+                raise self.lesson.error(key, f"this action already depends on {other}, and can on one only")
         return tuple((parent, child) for child, parent in sorted(parents.items()))

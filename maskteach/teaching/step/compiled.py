@@ -6,7 +6,8 @@ from typing import NamedTuple
 from maskteach.envs.units import Units
 from maskteach.graph.nodes import Node, input_node
 from maskteach.graph.program import Columns
-from maskteach.lesson.names import FELL, OF_THE_STEP, expression_of, expressions
+from maskteach.lesson.expressions import parse_expression
+from maskteach.lesson.names import FELL, OF_THE_STEP, expressions
 from maskteach.teaching.step import acting
 from maskteach.teaching.step.allowing import Allowing, skippable
 from maskteach.teaching.step.bound import BoundLesson
@@ -32,14 +33,14 @@ class CompiledLesson:
     | `("base", signal)`, `("first", signal)`, `("origin", signal)`, `strayed` | a path's state, and which signals left it at the latest step; the last entry is for a fall |
     | each `Read`, `obs`, `shown`, `paid`, `("order", name)` | what `start` and `step` take in |
     | `own`, `("bounds", count)` | what `allow` takes in: flags in the env's order, and the lows and then the highs |
-    | `view`, `flags`, `ends` | what the policy is given |
+    | `view`, each `ChoiceKey`, `flags`, `ends` | what the policy is given |
     | `unit`, `choices`, `action` | what a continuous policy gives, the choices, and what the env takes |
     """
 
     def __init__(self, bound: BoundLesson, view: View, driven: Sequence[int]) -> None:
         self.bound, self.view, self.driven = bound, view, driven
         lesson, layout, count = bound.lesson, bound.layout, len(bound.sizes)
-        read = [each for _, each in expressions(lesson)] + [expression_of(FELL)] * bool(bound.moves)
+        read = [each for _, each in expressions(lesson)] + [parse_expression(FELL)] * bool(bound.moves)
         self.reads = list(dict.fromkeys(each for expression in read for each in expression.reads))
         self.reads.sort(key=lambda read: (read.kind == "array", read.root))
         singles = [

@@ -143,7 +143,7 @@ class Following:
         return 1.0 + summary(Op.SUM_OF, join(values or [0.0]) * 0.0)
 
     def _check_signals(self, moment: Moment) -> None:
-        for name in self.bound.names[0].order:
+        for name in filter(moment.scopes[0].is_number, self.bound.names[0].order):
             value = moment.value(name)
             self.checks.append(
                 Check(("signals", name), "the signal is {} at step {:.0f} of the episode", value)

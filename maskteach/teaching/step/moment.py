@@ -22,14 +22,14 @@ from maskteach.graph.nodes import (
     where,
 )
 from maskteach.lesson.expressions import parse_expression
-from maskteach.lesson.formulas import formula
+from maskteach.lesson.formulas import formula, is_number
 from maskteach.lesson.names import AN_ORDER, SECONDS, Names, recall
-from maskteach.lesson.syntax import Read
+from maskteach.lesson.syntax import CHOICE, Read, Term
 from maskteach.teaching.step.bound import BoundLesson
 from maskteach.teaching.step.parts import Formula, Part
 
 Values = Mapping[Hashable, Node]
-"""A teacher's state, and what it has been given, by the names of `columns.py`."""
+"""A teacher's state, and what it has been given, by the names that `CompiledLesson` lists."""
 Shapes = Mapping[Read, tuple[int, ...] | None]
 """That of each array which the lesson reads; None for one that is not there."""
 
@@ -115,11 +115,24 @@ class Scope:
         lesson = self.names.lesson
         found = vars(self)["_worked_out"] = dict[str, Node]()  # each signal reads those before it
         for name in self.names.order_at_start if self._starting else self.names.order:
-            if name in lesson.signals:
+            if name in self.names.written_out and not self.is_number(name):
+                found[name] = fault(f"{name} is no single number; pick one with [ ], or take a sum")
+            elif name in lesson.signals:
                 found[name] = self.number(("signals", name), lesson.signals[name])
             elif name in self._starting:
                 found[name] = self.number(("memory", name, "start"), lesson.memory[name].start)
         return found
+
+    def is_number(self, signal: str) -> bool:
+        """Whether a signal has one value, whatever is chosen."""
+        names, expression = self.names, self.names.written_out.get(signal)
+        if expression is None:
+            return True
+        varies = (
+            names.earlier_read(expression.text)
+            or CHOICE in names.reached(expression.text) - names.slots.keys()
+        )
+        return not varies and is_number(expression.term, _Context(self, names, ("signals", signal)))
 
     def slot(self, slot: int) -> Node:
         return self.value(self.names.by_slot[slot])
@@ -154,9 +167,11 @@ class Scope:
         """An expression; with `choices`, its value for each."""
         if isinstance(value, float):
             return constant([value] * max(len(choices), 1))
-        node = formula(
-            parse_expression(value, bool(choices)).term, _Context(self, names or self.names, key), choices
+        is_signal = (
+            key[:1] == ("signals",) and key[1:] and key[1] in self.names.written_out and value != key[1]
         )
+        term = parse_expression(value, bool(choices), bool(is_signal or choices)).term
+        node = formula(term, _Context(self, names or self.names, key), choices)
         return label(Place(key, value, choices[0] if choices else None), node)
 
     def sum_of(self, formulas: Sequence[Formula]) -> Node:
@@ -170,7 +185,13 @@ class _Context:
     key: Key
 
     def name(self, name: str) -> Node:
+        if name in self.names.earlier:
+            return constant(self.names.earlier[name])
         return self.scope.named(name, self.key, self.names)
+
+    def definition(self, name: str) -> Term | None:
+        expression = self.names.written_out.get(name)
+        return expression and expression.term
 
     def ages(self, name: str) -> tuple[int, Node]:
         dimension, moment = self.names.dimension(recall(name)[1], self.key), self.scope.moment

@@ -99,8 +99,23 @@ class PartFinder:
         parts: list[Part] = []
         for key, block in self._lesson.limits():
             phases = (numbers[str(key[1])],) if key[0] == "phases" else every
-            parts += self._block(key, block, phases)
+            parts += (each for part in self._block(key, block, phases) for each in self._by_earlier(part))
         return parts + list(self._bare_reflexes(parts))
+
+    def _by_earlier(self, part: Part) -> Iterator[Part]:
+        """A rule that reads an earlier action is one rule for each choice of that."""
+        texts = [part.value] if part.kind == "only" else part.value.range if part.kind == "commands" else []
+        parents = {at for text in texts for at in self._names.earlier_read(text)}
+        if not parents:
+            yield part
+            return
+        parent = self._twins[own := parents.pop()]
+        if parents or (part.given and part.given[0] != parent):
+            raise self._lesson.error(part.key, "an action can depend on one earlier action only")
+        for at, choice in enumerate(self._choices[own][:: -1 if parent in self._flips else 1]):
+            if part.given is None or part.given[1][at]:
+                flags = np.arange(len(self._choices[own])) == at
+                yield replace(part, names=part.names.after(own, choice), given=(parent, flags))
 
     def _part(
         self, key: Key, title: str, names: Names, phases: tuple[int, ...], value: Any, **more: Any

@@ -21,6 +21,8 @@ HOLD = 1.0
 """The seconds for which a training episode goes on once its last path has come to its end."""
 OVERDUE = 0.25
 """What a decision pays, as a share, once a phase has outlasted its path. So lingering never pays."""
+FALLEN = 0.5
+"""The same while the body is down, in a phase that does not wait."""
 MOST_COST = 0.15
 """That of straying from advice, on a path that is followed exactly."""
 FAILED, FINISHED = 1.0, 2.0
@@ -114,7 +116,9 @@ class Path:
         lingers = self._by_phase(
             lambda move, name: float(waits(self.lesson.phases[name]) and not move.is_last(name))
         )
-        return product * where(lingers & (self._over > 0.0), OVERDUE, 1.0)
+        lies = self._by_phase(lambda move, name: float(not waits(self.lesson.phases[name])))
+        lies = lies & truth(self.moment.number((), FELL)) if self.trails else lies
+        return product * where(lingers & (self._over > 0.0), OVERDUE, where(lies, FALLEN, 1.0))
 
     def bearable(self, cost: Node) -> Node:
         """On a path, advice takes only a part of what that pays. Or it would pay to fall, or never to go on."""

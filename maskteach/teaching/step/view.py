@@ -1,5 +1,6 @@
 """What the policy sees: the env's observation, mirrored with the roles, plus what the teacher shows."""
 
+import math
 from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any
@@ -14,13 +15,16 @@ from maskteach.lesson.formats import check_phase_flags
 from maskteach.lesson.names import SECONDS, Names, recall
 from maskteach.lesson.paths import path_signals
 from maskteach.lesson.schema import Lesson
+from maskteach.masks.choices import DECISIONS
 from maskteach.masks.layout import Array
 from maskteach.teaching.python_teacher import TeacherCopy
 from maskteach.teaching.step.bound import BoundLesson
+from maskteach.teaching.step.choices import entries, tables
 from maskteach.teaching.step.moment import Moment, Scope
 from maskteach.teaching.step.path import Path
 from maskteach.teaching.types import Teaching, declared, written
 
+OBS = "obs"
 OFF_PATH = "the distance from the path of "
 LONGEST_SHOWN = 100.0
 """The most that a policy is shown for a `since`."""
@@ -48,6 +52,7 @@ class View:
 
     These, the lesson's orders, its path and the `history` of observations extend a flat Box, in that order.
     Any other observation becomes a Dict with them under "teacher". Without a space, nothing is shown.
+    A lesson's `features` and `prefer` are further parts of such a Dict.
     """
 
     def __init__(
@@ -61,7 +66,11 @@ class View:
     ) -> None:
         self.space: spaces.Space[Any] = space
         self._env_space, self.history, lesson = space, history, declared(teaching)
-        self.is_flat = isinstance(space, spaces.Box) and len(space.shape) == 1
+        self.tables = list(tables(bound))
+        self._columns = _column_names(teaching)
+        self.shows_obs = OBS in show or len(lesson.features) < len(bound.sizes)
+        """Where every action has features, the env's own observation is left out, since its size may change."""
+        self.is_flat = isinstance(space, spaces.Box) and len(space.shape) == 1 and not self.tables
         self.order = self._mirrored_order(lesson) if bound.setting.mirror and space is not None else None
         self.flips = lesson.mirror.flipped_entries() if bound.setting.mirror and lesson.mirror else []
         if "phase" in show and not written(teaching):
@@ -73,7 +82,7 @@ class View:
         if "phase" in show:
             check_phase_flags(lesson)
         self.phases = lesson.numbered_phases if "phase" in show else []
-        self.signals = [name for name in show if name != "phase"]
+        self.signals = [name for name in show if name not in ("phase", OBS)]
         self._places = {name: _place(teaching, bound, copies, name) for name in self.signals}
         """Which Python teacher has each value, counted from the last as -1, or else 0; and how many numbers it is."""
         if self.order is not None:
@@ -84,6 +93,8 @@ class View:
         self.extends = space is not None and bool(self.names)
         if self.extends:
             self.space = self._extended(self.space)
+        if self.tables and space is not None:
+            self.space = self._with_tables(self.space)
         self.dtype = self.space.dtype if self.is_flat else np.float32
         own = space.shape[0] if self.is_flat and self.space is not space else 0
         self.widths: dict[Hashable, int] = {
@@ -92,6 +103,9 @@ class View:
             "history": own * (max(history) + 1) if history else 0,
             "view": own + len(self.names) * self.extends,
         }
+        self.widths |= {each.key: math.prod(each.shape) for each in self.tables}
+        self.is_own = not (self.widths["view"] or self.tables)
+        """Whether the policy sees just what the env gives."""
 
     def check(self, lesson: Teaching) -> None:
         """Refuses a lesson under which the observation would mean something else."""
@@ -108,6 +122,11 @@ class View:
             raise LessonError(
                 f"the policy is shown {', '.join(self.orders) or 'no orders'}, and this lesson would show it "
                 f"{', '.join(_order_names(lesson)) or 'none'}; keep `orders` and `roles_when`, or start a run with --from"
+            )
+        if _column_names(lesson) != self._columns:
+            raise LessonError(
+                f"the policy is shown {', '.join(self._columns) or 'no features'}, and this lesson would show it "
+                f"{', '.join(_column_names(lesson)) or 'none'}; keep their names, or start a new run"
             )
         if _path_names(lesson) != self.path:
             raise LessonError(
@@ -171,6 +190,14 @@ class View:
         parts = dict(space.spaces) if isinstance(space, spaces.Dict) else {"obs": space}
         return spaces.Dict(parts | {"teacher": spaces.Box(low, high)})
 
+    def _with_tables(self, space: spaces.Space[Any]) -> spaces.Dict:
+        parts = dict(space.spaces) if isinstance(space, spaces.Dict) else {OBS: space}
+        parts = {
+            key: part for key, part in parts.items() if self.shows_obs or (self.extends and key == "teacher")
+        }
+        parts |= {str(each.key): spaces.Box(-np.inf, np.inf, each.shape) for each in self.tables}
+        return spaces.Dict(parts | {DECISIONS: spaces.Box(0, np.inf, (1,))})
+
     def shown_by(self, copies: Sequence[TeacherCopy]) -> list[float]:
         """The values that come from Python teachers."""
         shown: list[float] = []
@@ -186,8 +213,10 @@ class View:
 
     def nodes(self, moment: Moment, when: str) -> dict[Hashable, Node]:
         """The `view`, and the `history` for the next. `when` is "start", "step" or "again"."""
-        if not self.widths["view"]:
-            return {}
+        of_choices: dict[Hashable, Node] = {each.key: entries(moment, each) for each in self.tables}
+        return of_choices | (self._shown(moment, when) if self.widths["view"] else {})
+
+    def _shown(self, moment: Moment, when: str) -> dict[Hashable, Node]:
         values, own, lesson = moment.values, self.widths["obs"], moment.bound.lesson
         parts = [self._mirrored(moment, values["obs"])] if own else []
         parts += [
@@ -280,6 +309,12 @@ def _order_names(teaching: Teaching) -> list[str]:
     return names + ["the turn of the roles"] * bool(lesson.roles_when)
 
 
+def _column_names(teaching: Teaching) -> list[str]:
+    lesson = declared(teaching)
+    features = [f"{name} of each {action}" for action, row in sorted(lesson.features.items()) for name in row]
+    return features + [f"the preference for each {action}" for action in sorted(lesson.prefer)]
+
+
 def _path_names(teaching: Teaching) -> list[str]:
     """The names of what `Path.shown` gives."""
     misses = [f"{OFF_PATH}{signal}" for signal in path_signals(declared(teaching))]
@@ -289,7 +324,7 @@ def _path_names(teaching: Teaching) -> list[str]:
 def can_show(lesson: Lesson, name: str) -> bool:
     names, (kind, action) = Names(lesson), recall(name)
     known = names.dimensions if kind else names.slots
-    return (action or name) in known or names.resolve(action or name) in known
+    return name == OBS or (action or name) in known or names.resolve(action or name) in known
 
 
 def _unknown(lesson: Lesson, name: str) -> LessonError:

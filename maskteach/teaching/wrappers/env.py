@@ -50,7 +50,7 @@ class TaughtEnv(TaughtFront, gym.Wrapper[Any, Any, Any, Any]):
         """Starts an episode of the env and of its teacher, and gives the policy's view."""
         if seed is not None:
             self.batch.seed(seed)
-        start = None if options else self.batch.draw_start()
+        start = None if options else self.batch.draw_start(0 if seed is None else None)
         obs, info = self.env.reset(seed=seed, options=start.options if start else options)
         return self._begin(obs, info, start)
 

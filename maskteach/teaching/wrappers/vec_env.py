@@ -217,7 +217,7 @@ class TaughtVecEnv(TaughtFront, VecProxy):
             _put(last, index, infos[index]["terminal_observation"])
         self.outcome = outcome = batch.step(batch.all, last, rewards, dones, infos)
         infos, ended = outcome.infos, sorted({*ended, *outcome.over})
-        starts = {index: batch.draw_start() for index in ended}
+        starts = {index: batch.draw_start(index) for index in ended}
         for index, start in starts.items():
             info, ending = infos[index], outcome.ends[index]
             if not dones[index]:
