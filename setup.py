@@ -17,7 +17,7 @@ setup(
     packages=[*in_place, *moved],
     package_dir={"maskteach": "maskteach", "walker_env": "walker_env", **moved},
     package_data={
-        "maskteach": ["py.typed"],
+        "maskteach": ["py.typed", "schemas/*.json"],
         "maskteach.lessons": ["*.yaml", "*/*.yaml", "*/*/*.yaml", "robots/*", "trained/**/*"],
     },
 )

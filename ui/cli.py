@@ -1,5 +1,6 @@
 """The `maskteach` command. Each subcommand imports what it needs when it runs, so --help answers at once."""
 
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -50,7 +51,7 @@ for command in (
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:
-    say(f"warning: {message}")
+    say("warning: " + re.sub(r"\x1b\[\d+m(WARN: )?", "", str(message)))  # Gymnasium colours its own
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -6,6 +6,7 @@ from typing import Any, Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+from maskteach.training.coach import notes
 from maskteach.training.trainer import Observer, Trainer
 from maskteach.ui.scores import decimals
 from maskteach.ui.terminal import say
@@ -46,6 +47,7 @@ class ProgressBar(Observer):
             if not self.bar.console.is_terminal:
                 score = self.scores["validation"]
                 clean = "; clean in {moves_clean} of {moves_tried}" * ("moves_clean" in row["validation"])
+                clean += "; {successes} of {episodes} succeed" * ("successes" in row["validation"])
                 say(
                     f"step {row['steps']:,}: validation return {score:.{decimals(score)}f}"
                     + clean.format(**row["validation"])
@@ -54,6 +56,9 @@ class ProgressBar(Observer):
                 self.bar.console.print(
                     f"step {row['steps']:,}: so far, {finding}", markup=False, highlight=False, soft_wrap=True
                 )
+        elif "coach" in row:
+            for note in notes([row]):
+                self.bar.console.print(note, markup=False, highlight=False, soft_wrap=True)
         elif "return" in row:
             self.scores["return"] = row["return"]
         self._draw(trainer, refresh=False)

@@ -9,7 +9,7 @@ from maskteach.ui.plotting import new_figure
 from maskteach.ui.tables import table
 from maskteach.ui.terminal import plain
 
-_NOT_COLUMNS = "task episodes success_rate mean_return std_return mean_steps time_in_range degrees_off mask_violations returns ranges endings moves_tried moves_clean move_failures tries"
+_NOT_COLUMNS = "task episodes success_rate mean_return std_return mean_steps time_in_range degrees_off mask_violations returns ranges endings moves_tried moves_clean move_failures tries successes"
 MOST_PLOTTED = 100
 
 

@@ -4,7 +4,7 @@ env: "job_shop:JobShop-v0"
 env_kwargs: {max_episode_steps: 50000} # passed to gymnasium.make
 wrappers: []                   # such as [{ActionRepeat: {repeat: 4}}], or module:Name
 lesson: lesson.yaml            # beside this file; `none` trains without one
-steps: 800_000                 # of the env, summed over all its copies
+steps: 600_000                 # of the env, summed over all its copies
 # timeout: 60                  # seconds until a reset or step that hangs is an error
 
 # The rest suits most problems of choice. docs/runs.md describes each key.
@@ -22,4 +22,4 @@ ppo:
   gamma: 1
   gae_lambda: 0.9
   ent_coef: 0
-validation: {every: 200_000, episodes: 100}
+validation: {every: 150_000, episodes: 100}

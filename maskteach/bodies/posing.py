@@ -1,6 +1,6 @@
 """A body in poses that a person asks for, and the pose that lifts each foot."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,8 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from maskteach.bodies.anatomy import Anatomy, Limb
-from maskteach.bodies.sketch import Outline, Sketch
+from maskteach.bodies.puppet import Puppet
+from maskteach.bodies.sketch import Sketch
 from maskteach.masks.layout import Array
 
 LIFT = 0.25
@@ -56,17 +57,13 @@ class Mannequin:
         tip: Array = self._data.xpos[body] + self._data.xmat[body].reshape(3, 3) @ end
         return tip
 
-    def outlines(self, angles: Mapping[str, float]) -> Sequence[Outline]:
-        """Of the body alone."""
-        return [each for each in self._sketch.outlines(self._pose(angles)) if each[2]]
+    def puppet(self) -> Puppet:
+        """A new one, with a camera of its own."""
+        return Puppet(self._anatomy, self._sketch)
 
-    def tips(self, angles: Mapping[str, float]) -> dict[str, tuple[float, float]]:
-        """Where the limb of each joint ends, in the frame's pixels."""
-        data = self._pose(angles)
-        seen = self._sketch.in_frame(
-            np.array([self._tip(name) for name in self._joints]), self._sketch.focus(data)
-        )
-        return {name: (x, y) for name, (x, y, _) in zip(self._joints, seen.tolist(), strict=True)}
+    def light(self, sides: Collection[str]) -> None:
+        """From now on the body's own pictures have the limbs of these sides in yellow."""
+        self._sketch.lit = sides
 
     @cached_property
     def lifts(self) -> dict[str, dict[str, float]]:

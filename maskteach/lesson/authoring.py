@@ -185,6 +185,14 @@ def renamed(lesson: Lesson, key: Key, name: str) -> Lesson:
         for where in dict.fromkeys(where for where, each in expressions(lesson) if old in each.names):
             table = _at(data, where[:-1])
             table[where[-1]] = _reworded(table[where[-1]], str(old), name)
+            if where[-2:-1] == ("goals",):
+                _refill(
+                    table,
+                    [
+                        (_reworded(key, str(old), name) if key == where[-1] else key, item)
+                        for key, item in table.items()
+                    ],
+                )
         for block in blocks:
             for table in ("goals", "toward", "from"):
                 rename_in(block.get(table, {}))

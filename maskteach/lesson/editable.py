@@ -130,7 +130,7 @@ class Section:
 
     @property
     def phase(self) -> str:
-        return str(self.key[1]) if len(self.key) == 2 else ""
+        return str(self.key[1]) if len(self.key) == 2 and self.key[0] == "phases" else ""
 
 
 def spelled(value: End | int) -> str:
@@ -210,6 +210,18 @@ def sections(
     always = form.rules((), lesson.rules) + form.texts(("reflexes",), lesson.reflexes, "reflex on ")
     if always or formulas or not found:
         found.append(Section("Always", always, ()))
+    if lesson.prefer or lesson.features:
+        named = dict.fromkeys([*lesson.features, *lesson.prefer])
+        liked: list[Field] = [
+            _optional(("prefer", name), words(name), lesson.prefer.get(name)) for name in named
+        ]
+        found.append(Section("Prefer", liked, ("prefer",)))
+    for action, row in lesson.features.items():
+        fields: list[Field] = [
+            TextField(("features", action, name), words(name), spelled(value), is_part=True)
+            for name, value in row.items()
+        ]
+        found.append(Section(f"Features of each {words(action)}", fields, ("features", action)))
     params: list[Field] = [
         ParamField(("params", name), words(name), param.value, param.range)
         for name, param in lesson.params.items()

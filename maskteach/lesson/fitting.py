@@ -12,6 +12,8 @@ from maskteach.lesson.schema import Lesson, Range
 
 OFTEN = 1 / 3
 """A range is fought if more than this share of its settled readings lie beyond one end."""
+MOSTLY, FAR_OFF = 0.8, 12.0
+"""One yields if that share is more than this, and they lie more than so many degrees off on average."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Hint:
     side: str
     """"above" or "below"."""
     share: float
+    off: float
+    """How far the settled readings lie outside, on average."""
     asked: tuple[float, float]
     fitted: tuple[float, float]
     is_passed: bool
@@ -50,7 +54,16 @@ def find_hints(lesson: Lesson, ranges: Iterable[Mapping[str, Any]]) -> list[Hint
         if last > high if side == "above" else first < low:
             is_written_out = not any(isinstance(end, str) for end in spans[key].range)
             is_passed = settled["passing"] > settled[side] / 2
-            hint = Hint(key, side, settled[side], (low, high), (first, last), is_passed, is_written_out)
+            hint = Hint(
+                key,
+                side,
+                settled[side],
+                settled["off"],
+                (low, high),
+                (first, last),
+                is_passed,
+                is_written_out,
+            )
             found.append((settled["off"] * settled["decisions"] / step, hint))
     return [hint for _, hint in sorted(found, key=lambda pair: -pair[0])]
 
@@ -63,6 +76,22 @@ def fitted_lesson(lesson: Lesson, hints: Sequence[Hint]) -> Lesson:
             moved = spans[hint.key].model_copy(update={"range": hint.fitted})
             lesson = edit_lesson(lesson, hint.key, moved.model_dump(mode="json"))
     return lesson
+
+
+def yielded(lesson: Lesson, hints: Sequence[Hint]) -> tuple[Lesson, list[Hint]]:
+    """The lesson with those ranges of angles moved that are plainly at odds with the policy, unless they are strict."""
+    spans = _spans(lesson)
+    taken = [
+        hint
+        for hint in hints
+        if hint.key[-2] == "angles"
+        and hint.is_written_out
+        and not hint.is_passed
+        and hint.share > MOSTLY
+        and hint.off > FAR_OFF
+        and lesson.strictness("angles", spans[hint.key]) in ("loose", "normal")
+    ]
+    return fitted_lesson(lesson, taken), taken
 
 
 def _spans(lesson: Lesson) -> dict[Key, Range]:

@@ -13,6 +13,7 @@ from maskteach.errors import suggest
 from maskteach.files.document import Key
 from maskteach.files.fields import fold
 from maskteach.lesson.expressions import Expression, parse_expression
+from maskteach.lesson.goals import is_condition
 from maskteach.lesson.schema import Joint, Lesson
 from maskteach.lesson.syntax import CHOICE, RECALLS
 
@@ -151,6 +152,8 @@ class Names:
 
     def members(self, name: str) -> list["Names"]:
         """For each side that a name stands for, the names as they are meant beside it."""
+        if len(self._pairs) > 1 and is_condition(name):
+            return max(map(self.members, expression_of(name).names), key=len, default=[self])
         is_plural = len(self._pairs) > 1 and name not in self.dimensions and name not in self.slots
         return self._members if is_plural and self.resolve(name) != name else [self]
 
@@ -365,6 +368,7 @@ def _others(lesson: Lesson) -> Iterator[tuple[Key, Expression]]:
         found += [(("memory", name, "start"), memory.start), (("memory", name, "next"), memory.next)]
     for key, block in lesson.limits():
         found += [((*key, "only", name), value) for name, value in block.only.items()]
+        found += [((*key, "goals", text), text) for text in block.goals if is_condition(text)]
         found.append(((*key, "when"), getattr(block, "when", None)))
         for kind, name, span in block.ranges():
             found += [((*key, kind, name), value) for value in (*span.range, span.when)]

@@ -192,7 +192,7 @@ class Limits(Model):
 
     angles: Annotated[dict[Name, Range], Keys] = Field(default_factory=dict)
     commands: Annotated[dict[Name, Range], Keys] = Field(default_factory=dict)
-    goals: Annotated[dict[Name, Range], Keys, BeforeValidator(parse_goals)] = Field(default_factory=dict)
+    goals: Annotated[dict[str, Range], BeforeValidator(parse_goals)] = Field(default_factory=dict)
     allow: Choices = Field(default_factory=dict)
     forbid: Choices = Field(default_factory=dict)
     only: Annotated[dict[Name, PerChoice], Keys] = Field(default_factory=dict)

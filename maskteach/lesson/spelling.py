@@ -14,12 +14,14 @@ from maskteach.files.fields import (
     Name,
     Number,
     fold,
+    folded_keys,
     listed,
     parse_name,
     parse_number,
     plain_signs,
 )
 from maskteach.lesson.expressions import parse_expression
+from maskteach.lesson.goals import is_condition
 
 _FLAGS = {"true": "true", "yes": "true", "false": "false", "no": "false"}
 
@@ -91,14 +93,20 @@ def parse_starts(value: Any) -> Any:
 
 
 def parse_goals(value: Any) -> Any:
-    """`true` and `false` as the ranges that hold nothing else."""
+    """`true` and `false` as the ranges that hold nothing else. A list, or one text, names what should be true."""
+    if isinstance(value, str | list | tuple):
+        value = dict.fromkeys(map(str, listed(value)), True)
 
     def spread(goal: Any) -> Any:
         if isinstance(goal, Mapping):
             return {key: spread(item) if fold(key) == "range" else item for key, item in goal.items()}
         return [_FLAGS[fold(goal)]] * 2 if isinstance(goal, bool | str) and fold(goal) in _FLAGS else goal
 
-    return {name: spread(goal) for name, goal in value.items()} if isinstance(value, Mapping) else value
+    if not isinstance(value, Mapping):
+        return folded_keys(value)
+    named = folded_keys({name: goal for name, goal in value.items() if not is_condition(name)})
+    keys = [name.strip() if is_condition(name) else fold(name) for name in value]
+    return {key: spread(named.get(key, goal)) for key, goal in zip(keys, value.values(), strict=True)}
 
 
 def is_numbered(choice: Any) -> bool:

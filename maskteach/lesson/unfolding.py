@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from maskteach.lesson.authoring import free_name
+from maskteach.lesson.goals import is_condition
 from maskteach.lesson.loading import lesson_from_data
 from maskteach.lesson.names import Names, all_names, expressions, recall
 from maskteach.lesson.schema import Lesson
@@ -59,7 +60,7 @@ def _sided(block: dict[str, Any], names: Names) -> dict[str, Any]:
     for key, value in block.items():
         if key in _BY_NAME:
             result[key] = {
-                each.resolve(name): _reworded(
+                _reworded(name, each) if is_condition(name) else each.resolve(name): _reworded(
                     item, each, key in ("angles", "goals") and each.is_negated(name)
                 )
                 for name, item in value.items()

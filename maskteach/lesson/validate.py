@@ -7,7 +7,8 @@ import math
 from maskteach.errors import suggest
 from maskteach.files.document import Key
 from maskteach.files.fields import fold, listed
-from maskteach.lesson.expressions import RESERVED, Expression, syntax_tree
+from maskteach.lesson.expressions import RESERVED, Expression, parse_expression, syntax_tree
+from maskteach.lesson.goals import NO_NAME, is_condition
 from maskteach.lesson.names import COUNTERS, Names, all_names, expressions, is_only
 from maskteach.lesson.schema import Joint, Lesson, Limits, Range, Rule
 from maskteach.lesson.syntax import CHOICE
@@ -49,6 +50,16 @@ def validate_lesson(lesson: Lesson) -> None:
         for phase_name, phase in lesson.phases.items():
             for name in phase.reflexes:
                 _ordered(names, name, ("phases", phase_name, "reflexes", name))
+
+
+def _goal_signal(names: Names, name: str, key: Key) -> None:
+    if NO_NAME.search(name) and not {name, names.resolve(name)} & names.slots.keys():
+        try:
+            parse_expression(name)
+        except ValueError as cause:
+            raise names.lesson.error(key, f"this is no signal, and no condition: {cause}") from None
+    for each in names.members(name):
+        each.signal_slot(name, key)
 
 
 def _per_choice(names: Names, key: Key, expression: Expression) -> None:
@@ -280,8 +291,10 @@ def _limits(names: Names, key: Key, block: Limits) -> None:
     given = block.given if isinstance(block, Rule) else {}
     for name, span in block.goals.items():
         here = (*key, "goals", name)
-        for each in names.members(name):
-            each.signal_slot(name, here)
+        if not is_condition(name):
+            _goal_signal(names, name, here)
+        elif span.flag is None:
+            raise lesson.error(here, "a condition takes true or false; for a range, name it as a signal")
         if span.range[0] == span.range[1] and span.flag is None:
             raise lesson.error(
                 here,

@@ -43,6 +43,7 @@ def diagnose(player: Player, episodes: Sequence[Episode], tally: Tally) -> dict[
         if not (
             declared(lesson).orders or player.batch.moves
         ):  # or it may have been told to stand, or to come back
+            figures |= {"seconds": seconds} if distances and seconds else {}
             findings += gait_findings(figures, figures.get("distance"), seconds)
     if isinstance(lesson, Lesson):
         is_comparable = feet or (_is_all_advice(lesson, player) and player.batch.facts.team_size == 1)
@@ -50,7 +51,7 @@ def diagnose(player: Player, episodes: Sequence[Episode], tally: Tally) -> dict[
             figures["steps_without_lesson"] = _untaught_steps(player, episodes)
         findings += [
             *(_failed_moves(episodes) or _falls(figures, len(episodes))),
-            *_unused(lesson, tally),
+            *([] if all(each.has_succeeded for each in episodes) and not feet else _unused(lesson, tally)),
             *_unmet(episodes),
             *_disobeyed(lesson, episodes),
         ]

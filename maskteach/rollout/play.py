@@ -35,6 +35,8 @@ from maskteach.teaching import (
 )
 
 MAX_DECISIONS = 100_000
+SUCCESS = {"is_success", "success"}
+"""The keys under which an episode's last info may say that it succeeded. A body is judged by its falls or moves."""
 
 
 class RecurrentObs(NamedTuple):
@@ -119,6 +121,10 @@ class Episode:
     def cause(self) -> str:
         """Its ending, or "fell"."""
         return "fell" if self.info.get("fell") else self.ending
+
+    @property
+    def has_succeeded(self) -> bool:
+        return any(self.info.get(key) for key in SUCCESS)
 
     def cut_at(self, limit: int | None) -> None:
         """Ends it if it has had so many decisions. With no limit, one that never ends is an error."""
@@ -313,6 +319,9 @@ def summarize(episodes: Sequence[Episode], env: Env) -> dict[str, Any]:
         **angle_figures(ranges),
         "mask_violations": sum(episode.violations for episode in episodes),
     }
+    verdicts = [episode.info[key] for episode in episodes for key in SUCCESS & episode.info.keys()]
+    if verdicts and not ("moves_clean" in summary or metadata_of(env).get("contacts")):
+        summary["successes"] = sum(each.has_succeeded for each in episodes)
     if own := [episode.env_total for episode in episodes if episode.env_total is not None]:
         decisions = sum(episode.decisions for episode in episodes)
         summary["env_return"] = float(np.mean(own))

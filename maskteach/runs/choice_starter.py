@@ -14,7 +14,8 @@ from maskteach.teaching import Options
 FEWEST_CHOICES = 5
 """With fewer, an axis as long as the choices is most likely so by chance."""
 MOST_COLUMNS = 16
-STEPS = 800_000
+WORK = 12_000_000
+"""The steps, times what one costs: as much as ten choices, and one more for each."""
 LONGEST_PROBE = 5000
 TIME_LIMIT = 50_000
 """For episodes that end by themselves. It leaves room for larger instances."""
@@ -33,7 +34,7 @@ ppo:
   gamma: {gamma}
   gae_lambda: 0.9
   ent_coef: 0
-validation: {{every: 200_000, episodes: 100}}
+validation: {{every: {every:_}, episodes: 100}}
 """
 
 LESSON = """\
@@ -53,6 +54,10 @@ features:                      # numbers about each choice, in any unit. An arra
 # prefer: {{pick: '{example}'}}    # your rule of thumb: the higher, the likelier
 # rules: [{{only: {{pick: '{example} > 0'}}}}]    # what is allowed, beside the env's own mask
 """
+
+
+def steps_for(actions: Any) -> int:
+    return max(round(WORK // (10 + int(actions.n)), -4), 40_000)
 
 
 def ends_by_itself(env: Env) -> bool:

@@ -82,6 +82,7 @@ class PPO(Learning):
     vf_coef: Annotated[Number, Field(ge=0)] = 0.5
     max_grad_norm: Positive = 0.5
     target_kl: Positive | None = None
+    coach: bool = False
 
 
 class OffPolicy(Learning):

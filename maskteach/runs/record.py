@@ -30,7 +30,7 @@ class StepCount(BaseModel):
 
 class LessonVersion(StepCount):
     number: Tick
-    cause: Literal["start", "edit", "widen", "stage"]
+    cause: Literal["start", "edit", "widen", "stage", "yield", "name"]
 
 
 class Start(StepCount):

@@ -35,6 +35,8 @@ class Metadata(BaseModel):
     stage: Tick = 0
     seconds: Annotated[FiniteFloat, Field(ge=0)] = 0.0
     totals: dict[str, float] = {}
+    coaching: dict[str, FiniteFloat] = {}
+    """What `ppo.coach` remembers."""
     links: tuple[tuple[Tick, Tick], ...] = ()
     replay_rows: Tick = 0
     """How many steps of all envs an off-policy learner had stored."""

@@ -5,13 +5,16 @@ import keyword
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from maskteach.agents.finding import names_game
 from maskteach.bodies.body import Body
 from maskteach.envs.observations import KeepState
 from maskteach.envs.protocols import has_time_limit, metadata_of
@@ -41,6 +44,7 @@ from maskteach.runs.starter_settings import (
 )
 from maskteach.runs.starter_text import noted
 
+SCHEMAS = Path(__file__).parents[1] / "schemas"
 PREPARED = "prepared.xml"
 MOST_SIGNALS = 12
 TIME_LIMIT = 1000
@@ -176,6 +180,7 @@ def _draft(env_id: str, torques: bool, kind: str, clip: Clip | None, given: dict
             f"--{kind} is for a robot's file; on {env_id}, leave it out"
             + ", and write `toward`" * (kind == "move")
         )
+    env_id = _with_module(env_id)
     with make_env(Config(env=env_id, env_kwargs=given)) as env:
         if draft := _choice_draft(env_id, env, given):
             return draft
@@ -189,6 +194,17 @@ def _draft(env_id: str, torques: bool, kind: str, clip: Clip | None, given: dict
             return draft._replace(notes=notes + draft.notes)
         kwargs |= lean_kwargs(env)
     return _body_draft(env_id, kwargs)
+
+
+def _with_module(env_id: str) -> str:
+    """An id that is not yet registered gets the installed package that is named like its namespace."""
+    module = re.sub(r"[-_]", "", env_id.partition("/")[0]).lower()
+    is_unknown = "/" in env_id and ":" not in env_id and not names_game(env_id) and env_id not in gym.registry
+    return (
+        f"{module}:{env_id}"
+        if is_unknown and module != "maskteach" and module.isidentifier() and find_spec(module)
+        else env_id
+    )
 
 
 def _choice_draft(env_id: str, env: Env, kwargs: dict[str, Any]) -> _Draft | None:
@@ -205,9 +221,9 @@ def _choice_draft(env_id: str, env: Env, kwargs: dict[str, Any]) -> _Draft | Non
         "kwargs": _kwargs_line(kwargs),
         "wrappers": wrappers,
         "more": "",
-        "steps": choice_starter.STEPS,
+        "steps": (steps := choice_starter.steps_for(env.action_space)),
         "kind": "problems of choice",
-        "learning": choice_starter.LEARNING.format(gamma=1 if ends else 0.99),
+        "learning": choice_starter.LEARNING.format(gamma=1 if ends else 0.99, every=steps // 4),
     }
     lesson = choice_starter.lesson(_env_line(env_id), env.action_space, found)
     return _Draft(
@@ -277,12 +293,17 @@ def _robot_draft(source: str, kind: str, clip: Clip | None) -> _Draft:
 
 
 def write_starter(made: Starter, folder: Path) -> None:
-    taken = [folder / name for name in made.files if os.path.lexists(folder / name)]
+    """With the JSON Schemas of its config and lesson, which each names for an editor."""
+    files = dict(made.files)
+    for kind in ("config", "lesson"):
+        files[f"{kind}.yaml"] = f"# yaml-language-server: $schema={kind}.schema.json\n{files[f'{kind}.yaml']}"
+        files[f"{kind}.schema.json"] = (SCHEMAS / f"{kind}.schema.json").read_text(encoding="utf-8")
+    taken = [folder / name for name in files if os.path.lexists(folder / name)]
     if taken:
         raise RunError(f"{taken[0]} exists already; name another folder with --out")
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        write_together({folder / name: text.encode() for name, text in made.files.items()})
+        write_together({folder / name: text.encode() for name, text in files.items()})
 
 
 def _env_line(env_id: str) -> str:

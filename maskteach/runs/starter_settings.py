@@ -25,6 +25,7 @@ ppo:
   final_gamma: 0.99
   gae_lambda: 0.9
   clip_range: 0.3
+  coach: true                  # wrong ranges give way, and a body that stays on the spot is got going
 validation: {{every: {every:_}, episodes: 5, playoff: 15}}
 """
 
@@ -78,6 +79,7 @@ ppo:
   gamma: 0.98
   gae_lambda: 0.9
   ent_coef: 0.01
+  coach: true                  # a lesson that works is trained gently, and wrong ranges give way
 validation: {every: 20_000, episodes: 20}
 """
 
@@ -130,7 +132,7 @@ def for_body(joints: int, steps: int, repeat: int) -> str:
 def for_robot(kind: str, is_upright: bool, joints: int) -> tuple[int, str]:
     """The steps, and how it learns. On two legs, in a move and on stairs, a fall comes long after its cause."""
     is_slow = is_upright or joints > 18
-    steps = {"gait": 400_000, "move": 500_000, "stairs": 1_500_000}[kind]
+    steps = {"gait": 400_000, "move": 700_000, "stairs": 1_500_000}[kind]
     steps = max(steps, 1_000_000) if is_slow else steps
     horizon = "gamma: 0.95" if kind == "gait" else "gamma: 0.97"
     return steps, _FOR_ROBOTS.format(

@@ -70,11 +70,7 @@ class BestModel:
             self._selection, self._task = Selection(self._settings), task
         if self._selection.enter(snapshot, scores["returns"]):
             self._keep(snapshot)
-        row = snapshot.metadata.model_dump(include={"steps", "updates", "seconds", "stage"})
-        row["validation"] = {name: value for name, value in scores.items() if isinstance(value, int | float)}
-        if scores["findings"]:
-            row["findings"] = scores["findings"]
-        yield row
+        yield validation_row(snapshot.metadata, scores)
 
     def play_off(self) -> None:
         """Keeps the winner, if the config asks for a play-off."""
@@ -93,3 +89,10 @@ class BestModel:
 
     def close(self) -> None:
         self._validator.close()
+
+
+def validation_row(metadata: Metadata, scores: Scores) -> dict[str, Any]:
+    row = metadata.model_dump(include={"steps", "updates", "seconds", "stage"})
+    row["validation"] = {name: value for name, value in scores.items() if isinstance(value, int | float)}
+    row |= {"findings": scores["findings"]} if scores["findings"] else {}
+    return row | ({"move_failures": scores["move_failures"]} if "move_failures" in scores else {})

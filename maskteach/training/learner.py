@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Callable
 from statistics import fmean
 
+import torch
+
 from maskteach.agents.team import members_of
 from maskteach.callbacks.reporting import log_teaching
 from maskteach.errors import RunError
@@ -12,7 +14,7 @@ from maskteach.parallel.vec_env import shared_out
 from maskteach.runs.adapters import adapter_of
 from maskteach.runs.building import make_env
 from maskteach.runs.config import Config
-from maskteach.runs.snapshot import Metadata
+from maskteach.runs.snapshot import Metadata, Snapshot
 from maskteach.teaching import Teaching
 from maskteach.training.distributed.actors import Actors, Pool
 from maskteach.training.distributed.collector import with_envs
@@ -59,7 +61,7 @@ class Learner(TrainingStack):
                 self.follow_schedules()
                 after_update(log)
                 source.collect(after_step)
-                self.adapter.update(self.model)
+                self._update()
                 log_teaching(self.model, self.batch.lesson, self.batch.take_tally())
                 log = _checked(self._take_log())
                 self.updates += 1
@@ -67,6 +69,33 @@ class Learner(TrainingStack):
             self.monitor.check_falls()
         if self.actors:
             self.actors.pool.close()  # scoring, which comes next, has a use for their memory
+
+    def _update(self) -> None:
+        """At a pace under 1, the actor goes only that share of the way."""
+        pace = self.coaching.get("pace", 1.0)
+        before = {name: each.clone() for name, each in self._actor().items()} if pace < 1 else {}
+        self.adapter.update(self.model)
+        for name, weight in self._actor().items() if before else ():
+            weight.lerp_(before[name], 1 - pace)
+
+    def _actor(self) -> dict[str, torch.Tensor]:
+        weights = self.model.policy.named_parameters()
+        return {name: each.data for name, each in weights if "value_net" not in name}
+
+    def take_actor(self, snapshot: Snapshot) -> None:
+        """Keeps the critic and the spread."""
+        for name, weight in self._actor().items():
+            if name != "log_spread":
+                weight.copy_(torch.from_numpy(snapshot.weights[name]))
+
+    @property
+    def spread(self) -> float:
+        """The usual one of the policy's commands."""
+        own = self._actor().get("log_spread", torch.empty(0))
+        return math.exp(own.mean()) if len(own) else self.config.policy.spread
+
+    def set_spread(self, spread: float) -> None:
+        self._actor().get("log_spread", torch.empty(0)).fill_(math.log(spread))
 
     def _take_log(self) -> Log:
         logger = self.model.logger

@@ -39,6 +39,8 @@ class TrainingMonitor(VecEnvWrapper):
         """For a replay whose prices change: the reward with any bonus, a fall, the effort, and the cost of straying."""
         self.strictness = 1.0
         """Multiplies the cost of straying from advice."""
+        self.rent = 0.0
+        """Is taken off the reward of each of the env's steps."""
         self.watcher: Callable[[Array, Array, Sequence[dict[str, Any]]], None] | None = None
         """Sees each step's rewards, dones and infos, before the rewards are reshaped."""
         self.steps = self.ended = 0
@@ -88,7 +90,8 @@ class TrainingMonitor(VecEnvWrapper):
     def step_wait(self) -> VecEnvStepReturn:
         obs, rewards, dones, infos = self.venv.step_wait()
         bonuses, costs = self._taught.outcome.bonuses, self._taught.outcome.costs
-        self.steps += int(column(infos, "physics_steps", 1).sum())
+        steps = column(infos, "physics_steps", 1)
+        self.steps += int(steps.sum())
         for index in dones.nonzero()[0].tolist():
             if ABSENT in (info := infos[index]):
                 continue
@@ -116,4 +119,6 @@ class TrainingMonitor(VecEnvWrapper):
             rewards -= efforts @ (self.effort_cost / self._half_widths)
         if (weight := self.advice_weight) != 1:
             rewards -= (weight - 1) * costs
+        if self.rent:
+            rewards -= self.rent * steps
         return obs, rewards * self.scale, dones, infos

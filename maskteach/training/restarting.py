@@ -44,6 +44,15 @@ def restarted(
     return reopened(trainer)
 
 
+def keep_scored(trainer: Trainer, name: str) -> None:
+    """Keeps the run in its history, with a validation of the policy as it is now."""
+    row = trainer.score_now()
+    trainer.checkpoint()
+    entry = history.keep(trainer.folder.path, name)
+    if row:
+        RunFolder(entry.path).log(row)
+
+
 def reopened(trainer: Trainer) -> Trainer:
     trainer.close()
     out = trainer.folder.path

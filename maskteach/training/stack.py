@@ -51,6 +51,8 @@ class TrainingStack:
     def __init__(self, config: Config, lesson: Teaching, metadata: Metadata) -> None:
         torch.set_num_threads(1)  # so that the first weights do not depend on `threads`
         self.updates, self.stage, self.total = 0, metadata.stage, config.steps
+        self.coaching: dict[str, float] = {}
+        """What a Coach remembers. Under "rent" is what it takes off each step's reward, and under "pace" the actor's."""
         workers = config.num_workers or (1 if config.timeout else 0)
         self.timeout = (config.timeout or DEFAULT_TIMEOUT) if workers else None
         make = partial(make_env, config, None, metadata.stage, is_training=True)
@@ -139,10 +141,15 @@ class TrainingStack:
         self.adapter.follow_schedules(model, self._between, self.steps / max(self.total, 1))
         if self.self_play:
             self.self_play.prepare(self.steps, self.total)
+        self.monitor.rent = self.coaching.get("rent", 0.0)
         self.monitor.effort_cost = self._between(reward.effort_cost, reward.final_effort_cost)
         if reward.fall_cost is not None:
             self.monitor.fall_cost = self._between(reward.fall_cost, reward.final_fall_cost)
-        if self.config.policy.min_spread and isinstance(model.policy, TaughtHead):
+        if (
+            self.config.policy.min_spread
+            and isinstance(model.policy, TaughtHead)
+            and "pace" not in self.coaching
+        ):
             model.policy.log_spread.data.clamp_(min=math.log(self.config.policy.min_spread))
 
     def _learning_rate(self, _: float) -> float:
@@ -170,6 +177,7 @@ class TrainingStack:
             stage=self.stage,
             seconds=seconds,
             totals=dict(self.monitor.totals),
+            coaching=dict(self.coaching),
             links=self.batch.layout.links,
             replay_rows=0 if replay is None else replay.rows,
         )
@@ -190,6 +198,7 @@ class TrainingStack:
         if self.self_play:
             self.self_play.take_up(snapshot.pool, source)
         self.monitor.totals |= snapshot.metadata.totals
+        self.coaching = dict(snapshot.metadata.coaching)
 
     def set_tasks(self, stage: int) -> None:
         """Gives the envs the tasks of this stage, if the config has any."""

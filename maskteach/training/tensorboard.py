@@ -16,6 +16,6 @@ class Tensorboard:
 
     def log(self, row: dict[str, Any]) -> None:
         values = {f"validation/{name}": value for name, value in row.get("validation", {}).items()} or row
-        for name, value in values.items():
+        for name, value in () if "coach" in row else values.items():
             self.writer.add_scalar(name, value, row["steps"])
         self.writer.flush()

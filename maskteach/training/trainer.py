@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from maskteach.errors import LessonError, MaskError, RunError
+from maskteach.errors import InputError, LessonError, MaskError, RunError
 from maskteach.lesson.widening import widened
 from maskteach.runs.snapshot import Metadata
-from maskteach.training.best_model import BestModel
+from maskteach.training.best_model import BestModel, validation_row
+from maskteach.training.coach import Coach
 from maskteach.training.learner import Log
 from maskteach.training.open_run import OpenRun, diverged
 from maskteach.training.stack import Stop
 from maskteach.training.tensorboard import Tensorboard
+from maskteach.training.validation import Request
 
 MOST_WAITING = 3
 
@@ -36,6 +39,8 @@ class Trainer(OpenRun):
         # The validator is forked after the dry run, so it shares the compiled code that the learner has loaded.
         self.best_model = BestModel(self)
         self._resources.callback(self.best_model.close)
+        is_coached = self.config.learner == "ppo" and self.config.ppo.coach
+        self._coach = Coach(self, self.best_model, partial(self._take_scores, 0)) if is_coached else None
         self._board = Tensorboard(self.folder.path) if self.config.tensorboard else None
         if self._board:
             self._resources.callback(self._board.writer.close)
@@ -68,6 +73,15 @@ class Trainer(OpenRun):
         """Ends `run` at the next step. In a hurry, models that wait for validation are not scored."""
         self._is_stopping = True
         self.best_model.is_hurried |= hurry
+
+    def score_now(self) -> dict[str, Any] | None:
+        """A row as a validation's, which has no say in the run. None if the policy has no score."""
+        self._take_scores(0)
+        settings = self.config.validation
+        with suppress(InputError):
+            [scores] = self.best_model.play([Request(self.snapshot(), settings.seeds[: settings.episodes])])
+            return scores and validation_row(self.snapshot().metadata, scores)
+        return None
 
     def _train(self) -> None:
         best, has_steps_left = self.best_model, self.steps < self.learner.total
@@ -105,6 +119,8 @@ class Trainer(OpenRun):
             # A score that steers the run is waited for, so that the run does not depend on timing.
             steers = settings.stop_at is not None or learner.stage + 1 < len(self.config.stages)
             self._take_scores(0 if steers else MOST_WAITING)
+        if self._coach and (log or not self.steps) and (notes := self._coach.after_update()):
+            self._log(self.learner.step_count.model_dump() | {"coach": notes})
         self._after_step(update_follows=False)
 
     def _take_scores(self, most_waiting: int) -> None:

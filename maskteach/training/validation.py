@@ -82,7 +82,8 @@ class _Scorer:
         left_out = max(map(reward_wrappers, self.envs), key=len)
         more = {"steps": sum(episode.steps for episode in episodes), "findings": [], _LEFT_OUT: left_out}
         if (is_early or request.ranges) and metadata.steps:
-            more["findings"] = diagnose(player, episodes, player.take_tally())["findings"]
+            more["diagnosis"] = figures = diagnose(player, episodes, player.take_tally())
+            more["findings"] = figures["findings"]
         return summarize(episodes, self.envs[0]) | more
 
     def _agent_for(self, snapshot: Snapshot) -> Agent:

@@ -164,16 +164,20 @@ class Window:
             self.xdotool(button, 1)
         self.wait(f"len(session.past) > {edits} and form._followed[0] is session.lesson")
 
-    def pose_body(self, phase, joint, degrees):
-        """Drags a handle of a body that is drawn from its geometry."""
-        tip, goal, corner, scrolled = self.wait(
-            f"(p := form.posers.get({phase!r})) and (p.pose.tips[{joint!r}], "
-            f"p.pose._place(p.pose._path({joint!r}, {degrees}, {degrees}, 1)[{degrees}]), p.corner, form.scrolled)"
+    def drag_handle(self, name, *points):
+        """On the stage, through these offsets from where the handle is, in pixels. Waits for the edit."""
+        box = f"(s := app.panels['stage'].spots.get(('handle', {name!r}))) and s.box"
+        left, top, right, bottom = self.wait(
+            f"app.panels['stage']._followed[:2] == (session.shown, session.posed) and {box}"
         )
-        edits = self.ask("len(session.past)")
-        for point, button in ((tip, "mousedown"), (goal, "mouseup")):
-            self.point("form.canvas", corner[0] + point[0], corner[1] + point[1] - scrolled)
-            self.xdotool(button, 1)
+        edits, x, y = self.ask("len(session.past)"), (left + right) / 2, (top + bottom) / 2
+        self.point("app.panels['stage'].canvas", x, y)
+        self.xdotool("mousedown", 1)
+        for across, down in points:
+            frames = self.ask("session.posed_frames")
+            self.point("app.panels['stage'].canvas", x + across, y + down)
+            self.wait(f"session.posed_frames > {frames}")
+        self.xdotool("mouseup", 1)
         self.wait(f"len(session.past) > {edits} and form._followed[0] is session.lesson")
 
     def drag_spot(self, panel, name, pixels):

@@ -1,6 +1,6 @@
 """Teaching a robot in the real window, with mouse and keys alone."""
 
-import pytest
+
 from window_rig import QUADRUPED, Window
 from window_runs import command
 
@@ -25,7 +25,10 @@ def test_from_the_quadrupeds_file_to_a_trot_that_is_posed_trained_steered_and_sa
         window.wait(f"{LIFT}.next['plant'].must == 'seconds >= 0.12'")
 
         window.click_spot("bar", ("tab", "form"))
-        window.pose_body("lift", "front_right_calf", -135)
+        window.click_spot("form", ("pose", "lift"))
+        before = window.ask(f"{LIFT}.angles['swinging_calf'].range")
+        window.drag_handle("front_right_foot", (0, -15))
+        window.click_spot("stage", "live")
         condition = ("phases", "lift", "next", "plant", "must")
         window.click_spot("form", (condition, 0, "add"))
         window.click_spot("form", (condition, 1, "signal"))
@@ -36,9 +39,13 @@ def test_from_the_quadrupeds_file_to_a_trot_that_is_posed_trained_steered_and_sa
 
         window.press("start")
         window.wait("session.run.progress.steps > 0")
-        window.key("Up", "Up", "Left")
-        window.wait("session.orders == {'forward': [0.2], 'turn': [0.2]}")
-        window.wait_for_text("orders", "0.20   real")
+        window.press("hold")
+        shown = window.wait("session.is_held and session.orders_on_show")
+        window.key("Up")
+        steered = window.wait("session.orders")
+        assert 0.05 <= steered.pop("forward")[0] - shown.pop("forward")[0] <= 0.15 and steered == shown
+        window.press("hold")
+        window.wait_for_text("orders", "   real")
         window.key("p")
         frames = window.wait("session.is_paused and app.frames")
         window.wait(f"app.frames > {frames} + 3")
@@ -47,7 +54,7 @@ def test_from_the_quadrupeds_file_to_a_trot_that_is_posed_trained_steered_and_sa
         window.close()
         assert window.ended() == 0, window.terminal
     lift = load_lesson("pup/lesson.yaml").phases["lift"]
-    assert sum(lift.angles["swinging_calf"].range) / 2 == pytest.approx(-135, abs=6)
+    assert lift.angles["swinging_calf"].range[0] < before[0]
     assert (lift.goals["swinging_down"].flag, lift.goals["planted_down"].flag) == (False, True)
     assert command("train", "--lesson", "pup/lesson.yaml", "--steps", 512, "--out", "again") == 0
 

@@ -156,7 +156,7 @@ def _actors_to_replay(run: Path, ray: str | None) -> int:
     """Each actor draws its own random numbers, so a run repeats only with as many as it had."""
     from maskteach.runs.folder import RunFolder
 
-    rows = [row for row in RunFolder.open(run).metrics() if "validation" not in row]
+    rows = [row for row in RunFolder.open(run).metrics() if not {"validation", "coach"} & row.keys()]
     counts = {(int(row.get("ray/actors", 0)), int(row.get("actors/actors", 0))) for row in rows}
     if len(counts) > 1 or any(row.get("ray/lost") for row in rows):
         raise InputError(f"--replay: {run} lost actors, or changed their number, so it cannot be repeated")

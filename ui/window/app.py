@@ -14,12 +14,13 @@ from typing import Any
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.asking import AskingPanel
 from maskteach.ui.window.bar import BarPanel
+from maskteach.ui.window.choices import ChoicesPanel
 from maskteach.ui.window.curve import CurvePanel
 from maskteach.ui.window.findings import FindingsPanel
 from maskteach.ui.window.footfalls import FootfallPanel
 from maskteach.ui.window.form import FormPanel
 from maskteach.ui.window.history import HistoryPanel
-from maskteach.ui.window.layout import CONTROLS, PLACES, make_window
+from maskteach.ui.window.layout import CONTROLS, PLACES, UNDER_THE_STAGE, make_window
 from maskteach.ui.window.mask import MaskPanel
 from maskteach.ui.window.panel import Panel
 from maskteach.ui.window.phases import PhasePanel
@@ -28,13 +29,17 @@ from maskteach.ui.window.recorder import Recorder
 from maskteach.ui.window.scene import ScenePanel
 from maskteach.ui.window.session import Session
 from maskteach.ui.window.signals import SignalsPanel
+from maskteach.ui.window.stage import StagePanel
 from maskteach.ui.window.status import StatusPanel
 from maskteach.ui.window.steering import ARROWS, SteeringPanel, arrow_orders, steer
+from maskteach.ui.window.timeline import TimelinePanel
 from maskteach.ui.window.traces import GaitPanel
 from maskteach.ui.window.verdict import VerdictPanel
+from maskteach.ui.window.wear import WearPanel
 
 MOST_FPS = 35  # a quicker env shows only some of its decisions
 LONGEST_TICK = 0.04  # seconds, so that the mouse is answered promptly
+POSING_TICK = 0.008  # seconds, while the view stands still for the stage
 FIGURES_EVERY = 0.5  # seconds; more often they could not be read
 LINGER = 0.7  # seconds that an episode's end stays on show
 LINGER_ON_FAULT = 4.0  # long enough to read the fault
@@ -56,6 +61,10 @@ KINDS: dict[str, type[Panel]] = {
     "bar": BarPanel,
     "history": HistoryPanel,
     "status": StatusPanel,
+    "timeline": TimelinePanel,
+    "choices": ChoicesPanel,
+    "wear": WearPanel,
+    "stage": StagePanel,
 }
 
 
@@ -70,7 +79,7 @@ class App:
             name: kind(window[name].widget, session) for name, kind in KINDS.items()
         }
         self.panels["form"] = self.form
-        self.is_slow = False
+        self.is_slow = self._is_staged = False
         self._tabs: dict[str, str] = {}
         self._shown: list[Panel] = []
         self.frames = 0
@@ -127,7 +136,7 @@ class App:
         """They steer; without orders, left and right go through the decisions."""
         if key in arrow_orders(self.session):
             steer(self.session, key)
-        elif key in ("Left", "Right"):
+        elif key in ("Left", "Right") and not arrow_orders(self.session):
             self._do("back" if key == "Left" else "step")
 
     def _escape(self) -> None:
@@ -212,12 +221,13 @@ class App:
         self._show()
         self.root.update_idletasks()  # or a busy machine would go from tick to tick and never paint
         wait = LONGEST_TICK if self.session.is_held else min(self._due - time.monotonic(), LONGEST_TICK)
+        wait = POSING_TICK if self.session.posed else wait
         self.root.after(max(math.ceil(wait * 1000), 2), self._tick)
 
     def _play(self) -> None:
         """Makes the decisions that are due. On a slow machine it skips frames first, and then slows down."""
         viewer, now = self.session.view, time.monotonic()
-        if self.session.is_held or now < self._due:
+        if self.session.is_held or self.session.posed or now < self._due:
             return
         fps = viewer.fps * (SLOW if self.is_slow else 1)
         stride = math.ceil(fps / MOST_FPS)
@@ -264,9 +274,14 @@ class App:
     def _turn_tabs(self) -> None:
         self._tabs = dict(self.session.tabs)
         hidden = {name for place, names in PLACES.items() for name in names if name != self._tabs[place]}
+        self._is_staged = bool(self.session.posed)
+        hidden |= set(UNDER_THE_STAGE) if self._is_staged else {"stage"}
         self._shown = [panel for name, panel in self.panels.items() if name not in hidden]
         for name in self._tabs.values():
             tk.Misc.tkraise(self.panels[name].canvas)
+        stage = self.panels["stage"].canvas
+        stage.place_configure(rely=0 if self._is_staged else 1.1)
+        tk.Misc.tkraise(stage)
 
     def _show(self) -> None:
         session, models, now = self.session, self.session.models, time.monotonic()
@@ -276,13 +291,15 @@ class App:
             session.note,
             session.is_paused,
             session.is_held,
+            session.posed,
+            session.scrubbed,
             models.rival_name,
             self.is_slow,
             self.recorder.film,
             session.feedback.gives_verdicts,
         )
         news = layout, notes, id(session.lesson), len(models.overlaid), session.feedback.tuning is None
-        if session.tabs != self._tabs:
+        if session.tabs != self._tabs or bool(session.posed) != self._is_staged:
             self._turn_tabs()
         if news != self._news or now >= self._figures_due:
             for panel in self._shown:

@@ -86,7 +86,7 @@ class ConditionRow(Row[ConditionField]):
             zip(self._row, self._places, strict=True) if self._places else ()
         ):
             value, holds = viewer.value(clause.signal), viewer.value(clause.text)
-            text = "" if value is None else f"now {value:.3g}"
+            text = "" if value is None else f"now {value:z.3g}"
             self.panel.text(
                 (self.key, index, "now"), at, text, ui.BLUE if holds else ui.MUTED, SMALL, bold=bool(holds)
             )

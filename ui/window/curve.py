@@ -18,6 +18,7 @@ FIGURES = 170  # pixels: the width of the figures on the right
 FINE = 2  # it is drawn so many times larger and then shrunk, for smooth lines
 MOST_POINTS = 400  # more would not show
 LATELY = 20  # the episodes that the latest figures cover
+BY_SEAT = "_as_"  # as in wins_as_player_0; the seats are added up
 OVERLAYS = ("#8a5cc2", "#00897b", "#a0522d", "#5a6777")
 NOISE = "Training adds noise to explore, so it does worse than the view and validation, which play without."
 Points = list[tuple[float, float]]
@@ -51,7 +52,7 @@ class CurvePanel(Panel):
             self._drawn = None
             return
         models = self.session.models
-        self._trained, self._scored = _points(self.session.run.rows)
+        self._trained, self._scored = _points(self.session.run.whole_rows)
         self._figures()
         box = PAD + 30, 34, max(self.width - FIGURES - 2 * PAD, 60), max(self.height - 22, 50)
         self._plot(
@@ -66,25 +67,28 @@ class CurvePanel(Panel):
             if "validation" in row
         ]
         figures = {
-            "steps": f"{session.run.progress.steps:,}",
+            "steps": f"{session.run.carried + session.run.progress.steps:,}",
             "steps a second": f"{session.run.speed:,.0f}" if session.run.speed else "",
-            "best validation": f"{max(scores)[1]:.0f}" if scores else "",
+            "best validation": ui.figure(max(scores)[1]) if scores else "",
         }
-        lately = {"return": f"{self._trained[-1][1]:.0f}" if self._trained else ""}
+        lately = {"return": ui.figure(self._trained[-1][1]) if self._trained else ""}
         counts = [row for row in session.run.rows if "episodes" in row] or [{"episodes": 0}]
         first: dict[str, float] = next(
             (row for row in reversed(counts) if row["episodes"] <= counts[-1]["episodes"] - LATELY), {}
         )
         episodes = counts[-1]["episodes"] - first.get("episodes", 0)
-        for name, how in metadata_of(session.viewer.env).get("episode_metrics", {}).items():
-            rate = (counts[-1].get(name, 0) - first.get(name, 0)) / (episodes or 1)
+        metrics = metadata_of(session.viewer.env).get("episode_metrics", {})
+        for name, how in {key.partition(BY_SEAT)[0]: how for key, how in metrics.items()}.items():
+            keys = [key for key in metrics if key.partition(BY_SEAT)[0] == name]
+            rate = sum(counts[-1].get(key, 0) - first.get(key, 0) for key in keys) / (episodes or 1)
             lately[words(name)] = (
-                "" if not episodes else f"{rate:.0%}" if how == "sum" and rate <= 1 else f"{rate:.1f}"
+                "" if not episodes else f"{rate:.0%}" if how == "sum" and rate <= 1 else f"{rate:z.1f}"
             )
         lines = [*figures.items(), ("Lately, with training's noise", None), *lately.items()]
         left = self.width - FIGURES
-        for line, (name, figure) in enumerate(lines[: max((self.height - 16) // 20, 0)]):
-            y = 18 + 20 * line + 6 * (line >= len(figures))
+        pitch = min(max((self.height - 34) // (len(lines) - 1), 14), 20)
+        for line, (name, figure) in enumerate(lines[: max((self.height - 34) // pitch + 1, 0)]):
+            y = 18 + pitch * line + 6 * (line >= len(figures))
             if figure is None:
                 self.text("lately", (left, y), cut(name, FIGURES - 4, SMALL), ui.BROWN, SMALL)
                 self.spots["lately"] = Spot((left, y - 10, self.width, self.height), NOISE)
@@ -102,7 +106,8 @@ class CurvePanel(Panel):
                 else ([(0, item.score or 0), (progress.total, item.score or 0)], [])
             )
             curves[:0] = [(own[0], colour, False), (own[1], colour, True)]
-        total = max(progress.total, progress.steps, *(item.steps for item in overlays))
+        carried = self.session.run.carried
+        total = max(carried + progress.total, carried + progress.steps, *(item.steps for item in overlays))
         values = [value for points, _, _ in curves for _, value in points]
         step, lines = axis(
             values,
@@ -138,7 +143,10 @@ class CurvePanel(Panel):
         for index in range(int(total / stride) + 1):
             at = left + place(index * stride, 0)[0], bottom + 9
             self.text(("x", index), at, _short(index * stride), ui.MUTED, SMALL, anchor="center")
-        for x in {round(left + place(steps, 0)[0]) for steps in self.session.run.edits}:
+        for x in {
+            round(left + place(carried + steps, 0)[0])
+            for steps in [*self.session.run.edits, *[0] * bool(carried)]
+        }:
             self.put(("edit", x), "line", (x, top, x, bottom - 4), fill=ui.ORANGE, dash=(2, 3))
             self.put(("flag", x), "polygon", (x - 4, top - 3, x + 5, top - 3, x, top + 4), fill=ui.ORANGE)
         if not values:
@@ -166,7 +174,7 @@ class CurvePanel(Panel):
         for name, points in (("training", self._trained), ("validation", self._scored)):
             if points:
                 at, value = min(points, key=lambda point: abs(point[0] - steps))
-                lines.append(f"{name}: {value:.4g} at step {at:,.0f}")
+                lines.append(f"{name}: {value:z.4g} at step {at:,.0f}")
         return "\n".join(lines)
 
     def _legend(self, right: float) -> None:

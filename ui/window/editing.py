@@ -189,7 +189,7 @@ class Editing:
             Restart(0, kept_as, lesson, config, keeps_policy=keeps_policy),
         )
         said = (
-            "The policy keeps what it has learned, and the steps count anew. The run"
+            "The policy keeps what it has learned. The run"
             if keeps_policy
             else "The policy is fresh. The one"
         )
@@ -199,7 +199,11 @@ class Editing:
         config, snapshot = item.open()
         if not is_same(snapshot.lesson, self.lesson):
             self.remember()
-        if snapshot.lesson and self.file.saved and snapshot.lesson.name != self.file.saved.name:
+        if (
+            snapshot.lesson
+            and self.file.saved
+            and snapshot.lesson.name not in {self.file.saved.name, *self.file.former_names}
+        ):
             self.file = LessonFile(None, None)  # that file holds another gait
         self.feedback.drop_trial()
         self._restart(

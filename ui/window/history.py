@@ -25,8 +25,7 @@ class HistoryPanel(ScrollingPanel):
             self.text(
                 ("name", index), (PAD, top + 15), cut(item.name, x - 2 * PAD, 13, True), size=13, bold=True
             )
-            score = "" if item.score is None else f"  ·  validation {item.score:.4g}"
-            score += f", at step {item.scored_at:,}" * (bool(score) and item.scored_at != item.steps)
+            score = "" if item.score is None else f"  ·  validation {item.score:z.4g}"
             self.text(("facts", index), (PAD, top + 33), f"step {item.steps:,}{score}", ui.MUTED, SMALL)
             buttons: dict[str, tuple[Callable[[Item], None], str, bool]] = {
                 "watch": (

@@ -39,12 +39,17 @@ PANELS = (
     "form",
     "history",
     "status",
+    "timeline",
+    "choices",
+    "wear",
+    "stage",
 )
 PLACES = {
-    "detail": ("gait", "mask", "signals", "orders", "findings"),
+    "detail": ("gait", "mask", "signals", "orders", "findings", "timeline", "choices", "wear"),
     "side": ("form", "footfalls", "history"),
 }
 """The panels that take turns in one place."""
+UNDER_THE_STAGE = ("scene", "phases", "curve", *PLACES["detail"])
 
 
 @dataclass(frozen=True)
@@ -175,6 +180,7 @@ def _arrange(window: Any) -> None:
         if not index:
             window["phases"].widget.place(relx=left, x=-PHASES, width=PHASES, **place)
         top += share
+    window["stage"].widget.place(x=GAP, relwidth=left, width=-GAP, relheight=1, height=-STATUS)
     side = {"relx": left, "x": GAP, "relwidth": 1 - left}
     window["verdict"].widget.place(**side, width=-GAP - 14, height=VERDICT)
     window["bar"].widget.place(**side, width=-GAP, y=VERDICT + 2, height=BAR)

@@ -46,6 +46,8 @@ class LessonFile:
         """What the file held then."""
         self.widened = widened
         """How wide the file starts. What training adds belongs to the run, and Save leaves it out."""
+        self.former_names: set[str] = set()
+        """Those that the lesson had before it was saved under another."""
         self._seen, self._reported, self._due = self.text, self.text, 0.0
 
     def holds(self, lesson: Lesson | None) -> bool:

@@ -23,6 +23,8 @@ State = Literal["ready", "training", "stopping", "stopped", "finished", "failed"
 class Edit:
     number: int
     lesson: Lesson
+    is_renaming: bool = False
+    """Whether only its name and its `config` differ."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,14 @@ from maskteach.ui.window.question import Answers, Question
 from maskteach.ui.window.session import Session
 
 LEVELS = get_args(Strictness)
-_NOUNS = {"phases": "phase", "signals": "signal", "params": "param", "memory": "memory", "rules": "rule"}
+_NOUNS = {
+    "phases": "phase",
+    "signals": "signal",
+    "params": "param",
+    "memory": "memory",
+    "rules": "rule",
+    "features": "feature",
+}
 
 
 def open_menu(panel: Panel, spot: Hashable, key: Key, field: Field | None = None) -> None:
@@ -27,7 +34,7 @@ def open_menu(panel: Panel, spot: Hashable, key: Key, field: Field | None = None
 def open_adding(panel: Panel, spot: Hashable, key: Key) -> None:
     """For the card of a phase, of a table, or with the empty key, of what always holds."""
     menu = _Menu(panel.session, panel.place_of(spot))
-    if len(key) == 1:
+    if len(key) == 1 or key[0] == "features":
         ask_name(
             panel.session,
             f"A name for the new {_NOUNS[str(key[0])]}:",
@@ -96,7 +103,7 @@ class _Menu:
                 "Copy to…": self.among(table, authoring.copied, key),
             }
         elif table[-1] != "only":
-            text, is_rule = f"A name for the {_NOUNS[str(table[-1])]}:", isinstance(name, int)
+            text, is_rule = f"A name for the {_NOUNS.get(str(table[-1]), 'feature')}:", isinstance(name, int)
             copy = authoring.free_name(str(name), map(str, siblings))
             answers["Rename…"] = partial(
                 ask_name,

@@ -31,11 +31,14 @@ class Panel(Sheet):
         """The tabs beneath the view. Returns where they end."""
         lesson, count = self.session.shown, len(self.session.findings)
         titles = {"orders": "Steer"} if lesson and lesson.orders else {}
+        titles |= {"timeline": "Move"} if lesson and lesson.has_path else {}
+        titles |= {"choices": "Choices"} if lesson and (lesson.features or lesson.prefer) else {}
         titles |= {
             "gait": "Gait" if lesson and lesson.joints else "Traces",
             "mask": "Mask",
             "signals": "Signals",
         }
+        titles |= {"wear": "Wear"} if self.session.view.wear else {}
         return self.tabs("detail", titles | {"findings": "Findings" + f" ({count})" * bool(count)})
 
     def _turn_to(self, place: str, name: str, _: float) -> None:

@@ -6,25 +6,18 @@ from collections.abc import Sequence
 from maskteach.envs.protocols import metadata_of
 from maskteach.lesson.names import Names
 from maskteach.teaching import written
-from maskteach.ui.window.body_pose import BodyPose
 from maskteach.ui.window.figure import Pose, joint_limits, lit_joints
 from maskteach.ui.window.panel import Panel
 from maskteach.ui.window.ranges import RangeRow
 from maskteach.ui.window.sheet import Spot
-from maskteach.ui.window.viewer import Viewer
 
 SIZE = 140, 112
+GRIP = 14  # pixels: how near a handle a drag must start
 TIP = "Drag a round handle to pose this phase. The yellow ones are those of the first role."
 
 
-def size_for(viewer: Viewer, width: float) -> tuple[int, int]:
-    """A body that is drawn from its geometry needs more room than a stick figure."""
-    side = min(max(round(width - 500), SIZE[0]), 280)
-    return (side, round(0.85 * side)) if viewer.posable else SIZE
-
-
 class Poser:
-    pose: Pose | BodyPose
+    pose: Pose
 
     def __init__(self, panel: Panel, phase: str) -> None:
         self.panel, self.name = panel, ("figure", phase)
@@ -34,7 +27,7 @@ class Poser:
     def draw(self, rows: Sequence[RangeRow], left: float, top: float) -> None:
         lesson, viewer, image = self.panel.session.shown, self.panel.session.viewer, None
         assert lesson is not None
-        running, size = viewer.teacher.names, size_for(viewer, self.panel.width)
+        running, size = viewer.teacher.names, SIZE
         names = (
             Names(running.lesson, grouping=running.grouping)
             if written(viewer.teacher.lesson)
@@ -48,18 +41,13 @@ class Poser:
         self._rows = {each.resolve(name): row for row, each, name in found}
         self._signs = {each.resolve(name): -1 if each.is_negated(name) else 1 for _, each, name in found}
         self.corner = left, top
-        state = [row.field for row in rows], names.sides, size, viewer.look_from()
+        state = [row.field for row in rows], names.sides
         if self._drawn != state or not self.panel.has(self.name):
             self._drawn, ranges = state, dict[str, tuple[float, float, bool]]()
             for name, row in self._rows.items():
                 low, high = sorted(self._signs[name] * end for end in row.values)
                 ranges |= {name: (low, high, row.field.firm)} if row.field.span else {}
-            body, limits = viewer.posable, joint_limits(lesson)
-            self.pose = (
-                BodyPose(body.mannequin(), ranges, limits, size)
-                if body
-                else Pose(metadata_of(viewer.env)["figure"], ranges, limits, size)
-            )
+            self.pose = Pose(metadata_of(viewer.env)["figure"], ranges, joint_limits(lesson), size)
             self._lit = lit_joints(self.pose.tips, next(iter(names.sides.values()), ()))
             image = self.pose.draw(self._lit, self._rows.keys() & self.pose.tips.keys())
         self._rows = {name: row for name, row in self._rows.items() if name in self.pose.tips}
@@ -78,7 +66,8 @@ class Poser:
         distances = {
             name: math.dist(point, self.pose.tips[name]) - 4 * (name in self._lit) for name in self._rows
         }
-        self._held = min(distances, key=distances.__getitem__, default="")
+        near = [name for name in distances if distances[name] <= GRIP]
+        self._held = min(near, key=distances.__getitem__, default="")
         self._has_moved = False
         if self._held:
             self._rows[self._held].hold()

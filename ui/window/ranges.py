@@ -8,7 +8,7 @@ from maskteach.lesson.editable import End, RangeField, notch, shifted, spelled
 from maskteach.lesson.fitting import Hint
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.panel import Panel
-from maskteach.ui.window.rows import ENTRY, HEIGHT, LABEL, MENU, Entry, Row, Scale
+from maskteach.ui.window.rows import ENTRY, HEIGHT, MENU, Entry, Row, Scale
 from maskteach.ui.window.sheet import Spot
 from maskteach.ui.window.style import SMALL
 
@@ -39,8 +39,8 @@ class RangeRow(Row[RangeField]):
     def draw(self, left: float, top: float, right: float) -> float:
         panel, field, key = self.panel, self.field, self.key
         self.y = y = top + HEIGHT / 2
-        self.label(left, y)
-        left, end = left + LABEL, right - FIRM - SHARE - MENU
+        self.label(left, y, self.label_width)
+        left, end = left + self.label_width, right - FIRM - SHARE - MENU
         is_wordy = any(isinstance(each, str) for each in field.ends)
         width = (end - left - 6) / 2 if is_wordy else ENTRY
         for entry, x, value in zip(self.entries, (left, end - width), field.ends, strict=True):
@@ -129,7 +129,7 @@ class RangeRow(Row[RangeField]):
             f"Drag an end, or the middle. The scale runs from {low} to {high}{'°' * self.field.is_angle}."
         ]
         if self._angle is not None:
-            lines.append(f"The needle is where the view is: {self._angle:.3g}{'°' * self.field.is_angle}.")
+            lines.append(f"The needle is where the view is: {self._angle:z.3g}{'°' * self.field.is_angle}.")
         if self._hint():
             lines.append("The orange frame is where the policy goes.")
         return " ".join(lines)

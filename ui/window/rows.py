@@ -81,6 +81,7 @@ class Row(Generic[FieldT]):
     def __init__(self, panel: Panel, field: FieldT) -> None:
         self.panel, self.field, self.key = panel, field, field.key
         self.entries: list[Entry] = []
+        self.label_width: float = LABEL
 
     def draw(self, left: float, top: float, right: float) -> float:
         """Returns its height."""
@@ -93,9 +94,7 @@ class Row(Generic[FieldT]):
         self.panel.session.edit(self.key, value, is_final)
 
     def label(self, left: float, y: float, width: float = LABEL) -> None:
-        label = (
-            ui.cut_middle(self.field.label, width - 6) if width == LABEL else cut(self.field.label, width - 6)
-        )
+        label = cut(self.field.label, width - 6)
         self.panel.text((self.key, "label"), (left, y), label)
         if label != self.field.label:
             self.panel.spots[self.key, "label"] = Spot((left, y - 10, left + width, y + 10), self.field.label)

@@ -23,8 +23,7 @@ class Item:
     which: str
     steps: int
     score: float | None
-    """In its latest validation."""
-    scored_at: int
+    """That of this very policy in validation, if it has had one."""
     rows: Rows
     trusted: Config
 
@@ -53,16 +52,10 @@ class SavedModels:
                 with suppress(InputError):  # `maskteach evaluate` on its folder says what is wrong with it
                     folder = open_snapshot(entry.path, self._config)
                     rows, steps = folder.metrics(), folder.snapshot("last").metadata.steps
-                    [(score, at)] = [
-                        (None, 0),
-                        *(
-                            (row["validation"]["mean_return"], row["steps"])
-                            for row in rows
-                            if "validation" in row
-                        ),
-                    ][-1:]
+                    own = [row for row in rows if "validation" in row and row["steps"] == steps]
+                    score = own[-1]["validation"]["mean_return"] if own else None
                     self.snapshots[entry.path] = Item(
-                        entry.name, entry.path, "last", steps, score, at, rows, self._config
+                        entry.name, entry.path, "last", steps, score, rows, self._config
                     )
 
     def items(self, rows: Rows) -> list[Item]:
@@ -79,7 +72,6 @@ class SavedModels:
                         "best",
                         best.steps,
                         best.score,
-                        best.steps,
                         [],
                         self._config,
                     )

@@ -61,12 +61,18 @@ class Saving:
     def save(self, path: Path) -> None:
         editing = self._editing
         assert editing.lesson is not None
-        if editing.file.path is None or path.resolve() != editing.file.path.resolve():
+        file = editing.file
+        if (
+            file.path is None
+            or path.resolve() != file.path.resolve()
+            or editing.lesson.name in file.former_names
+        ):
             renamed = saved_as(editing.lesson, path, self._config_file)
-            editing.file.save(renamed, path)
+            file.save(renamed, path)
+            file.former_names = (file.former_names | {editing.lesson.name}) - {renamed.name}
             editing.viewer.set_lesson(renamed)
             editing.lesson = editing.shown = renamed
-            editing.run.edit(renamed)
+            editing.run.edit(renamed, is_renaming=True)
         else:
             editing.file.save(editing.lesson, path)
         editing.note, editing.has_changed = f"Saved {path}.", True

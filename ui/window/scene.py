@@ -11,6 +11,7 @@ from maskteach.envs.protocols import metadata_of
 from maskteach.lesson.editable import words
 from maskteach.rollout.drawing import arc_ends
 from maskteach.ui.window import style as ui
+from maskteach.ui.window.board import draw_board
 from maskteach.ui.window.figure import along, limb, lit_joints
 from maskteach.ui.window.panel import Panel
 from maskteach.ui.window.session import Session
@@ -42,6 +43,8 @@ class ScenePanel(Panel):
         left, moment = half * (room[0] + 2), viewer.now
         if moment.outlines and (moment.poses or viewer.posable) and not (viewer.fault and not viewer.back):
             self.picture(("frame", half), (left, 0), self._close_up(half, viewer, room))
+        elif moment.board is not None and not self.session.models.rival:
+            draw_board(self, moment, room)
         elif (frame := viewer.frame()) is not None:
             ratio = min(room[0] / frame.width, room[1] / frame.height)
             size = max(round(frame.width * ratio), 1), max(round(frame.height * ratio), 1)
@@ -69,7 +72,7 @@ class ScenePanel(Panel):
                 rival.look_from(view)
             for half, each in enumerate((viewer, rival)):
                 self._view(half, each, (self.width // 2 - 1, room[1]))
-            words = f"{self.session.models.rival_name}: return {rival.now.episode.total:.0f}"
+            words = f"{self.session.models.rival_name}: return {ui.figure(rival.now.episode.total)}"
             self.canvas.tag_raise(
                 self.text(
                     "beside",
@@ -94,6 +97,10 @@ class ScenePanel(Panel):
                 partial(viewer.look_from, name),
                 is_on=name == viewer.look_from(),
             )
+        if viewer.posable and self.session.shown and self.session.shown.phases:
+            phase = viewer.decided.decision and viewer.decided.decision.phase
+            pose = partial(self.session.pose, phase or self.session.shown.first_phase)
+            self.chip("pose", (room[0] - 46, room[1] - 14), "pose", pose, "Pose the phases in a large view")
         self.canvas.tag_lower("picture")
         if self._shove:
             start, y, end = self._shove
@@ -117,8 +124,10 @@ class ScenePanel(Panel):
         policy = (
             f"watching {watched.name}"
             if watched
-            else f"policy of step {steps:,}"
-            if steps
+            else f"policy of step {steps + self.session.run.carried:,}"
+            if steps + self.session.run.carried
+            else "the policy that it started from"
+            if (self.session.out / "start.npz").exists()
             else "untrained policy"
         )
         ending = "fell" if episode.ending and episode.info.get("fell") else ENDINGS.get(episode.ending)
@@ -126,7 +135,7 @@ class ScenePanel(Panel):
             [
                 *[f"{viewer.back} back"] * bool(viewer.back),
                 ending or f"step {episode.steps}",
-                f"return {episode.total:.0f}",
+                f"return {ui.figure(episode.total)}",
             ]
         )
         self.text(
@@ -158,6 +167,8 @@ class ScenePanel(Panel):
             if viewer.posable
             else (fmean(pose[axis] for pose in moment.poses.values()) for axis in (0, 1))
         )
+        if viewer.player.batch.moves and viewer.posable:  # room for the ghost, and for a leap
+            x, y, seen = x + 0.3 * seen, y - 0.1 * seen, 1.3 * seen
         if (
             (focus := self._foci.get(half))
             and moment.episode.decisions
@@ -180,6 +191,8 @@ class ScenePanel(Panel):
                         max(round(zoom * 0.8), 1),
                         None if viewer.posable else "curve",
                     )
+        for corners in moment.ghost:
+            draw.polygon([(left + zoom * x, top + zoom * y) for x, y in corners], ui.GHOST, ui.MID_BLUE)
         self._joints(
             draw,
             viewer,
@@ -234,7 +247,7 @@ class ScenePanel(Panel):
             : (self.height - FOOT - 30) // 16
         ]
         for line, reading in enumerate(readings):
-            text = f"{words(reading.key[-1])} {reading.value:.0f}°"
+            text = f"{words(reading.key[-1])} {reading.value:z.0f}°"
             self.text(
                 ("angle", line),
                 (8, 12 + 16 * line),

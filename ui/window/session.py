@@ -13,6 +13,7 @@ from maskteach.lesson.loading import with_params
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.plan import Plan
 from maskteach.teaching import Given
+from maskteach.training.coach import notes
 from maskteach.ui.window.editing import Editing
 from maskteach.ui.window.feedback import Feedback
 from maskteach.ui.window.news import NOTES, hear
@@ -43,6 +44,10 @@ class Session(Editing):
         """Whether the view stands still. `is_paused` speaks of the training."""
         self.orders: Given | None = None
         """Those that the person has set for the view; None while they are drawn."""
+        self.posed, self.posed_frames = "", 0
+        """The phase that is on the stage, if any; and how often a drag has been drawn there."""
+        self.scrubbed: tuple[str, float] | None = None
+        """The phase whose ghost the stage shows, and the share of it that has passed."""
         self._checked: tuple[Lesson | None, list[str]] = None, []
         self.tabs = {"side": "form", "detail": _first_detail(self.lesson)}
 
@@ -63,7 +68,20 @@ class Session(Editing):
             self.run.order("pause" if is_paused else "resume")
 
     def order(self, name: str, value: float) -> None:
-        self.orders = (self.orders or {}) | {name: [value]}
+        """The others stay as they are on show."""
+        self.orders = self.orders_on_show | {name: [value]}
+
+    @property
+    def orders_on_show(self) -> Given:
+        now, names = self.view.decided.decision, self.shown.orders if self.shown else ()
+        return self.orders or {name: [now.signals[name]] for name in names if now and name in now.signals}
+
+    def pose(self, phase: str, share: float | None = None) -> None:
+        """Puts a phase on the stage, or with a share its ghost. The empty name brings the live view back."""
+        if self.viewer.posable:
+            self.posed, self.scrubbed = phase, None if share is None else (phase, share)
+        elif phase:
+            self.viewer.go_to(phase)
 
     def draw_orders(self) -> None:
         self.orders = None
@@ -81,7 +99,10 @@ class Session(Editing):
         latest = self.feedback.diagnosis or next(
             (row for row in rows if row["steps"] > max(self.run.edits, default=0)), {}
         )
-        return [_KEY.sub(self._place, each) for each in (*self._checked[1], *latest.get("findings", ()))]
+        return [
+            _KEY.sub(self._place, each)
+            for each in (*self._checked[1], *latest.get("findings", ()), *notes(self.run.rows))
+        ]
 
     def _place(self, key: re.Match[str]) -> str:
         parts = [int(part) if part.isdecimal() else part for part in key[0].split(".")]
@@ -108,6 +129,8 @@ class Session(Editing):
         """Takes in the news of the trainer, the feedback and the lesson's file."""
         for news in self.run.news():
             hear(self, news)
+        if self.posed and not (self.shown and self.posed in self.shown.phases):
+            self.pose(next(iter(self.shown.phases), "") if self.shown else "")
         self.feedback.poll()
         self.feedback.retire_trial(self.run.rows)
         for viewer in filter(None, (self.view, self.models.rival)):
@@ -128,6 +151,8 @@ class Session(Editing):
 def _first_detail(lesson: Lesson | None) -> str:
     if lesson is None:
         return "mask"
+    if lesson.has_path or lesson.features or lesson.prefer:
+        return "timeline" if lesson.has_path else "choices"
     if lesson.orders:
         return "orders"
     return "gait" if lesson.joints or any(block.angles for _, block in lesson.limits()) else "mask"

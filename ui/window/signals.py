@@ -25,7 +25,7 @@ class SignalsPanel(Panel):
             self.text(
                 ("value", index),
                 (x + COLUMN - 16, y),
-                f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}",
+                f"{value:z.3g}" if abs(value) < 100 else f"{value:z.0f}",
                 size=SMALL,
                 anchor="e",
             )

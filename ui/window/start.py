@@ -107,7 +107,7 @@ class StartSheet(Sheet):
     ) -> None:
         super().__init__(canvas)
         self.runs, self.lessons, self.pick, self.fault = runs, lessons, pick, ""
-        self._has_written = False
+        self._has_written, self.kind = False, "gait"
         self.entry = ui.entry(canvas)
         self.entry.bind("<Return>", lambda _: self._start(self.entry.get().strip()))
         with make_env(load_config(GALLERY[0])) as env:
@@ -142,7 +142,18 @@ class StartSheet(Sheet):
         self.put("entry", "window", (190, y), window=self.entry, width=240, height=26, anchor="w")
         x = self.chip("open", (438, y), "Open this env id", lambda: self._start(self.entry.get().strip()))
         x = self.chip("file", (x + 20, y), "Open a robot's file\u2026", self._ask_for_robot)
-        self.chip("pup", (x, y), "The shipped quadruped", partial(self._start, str(robot_file(DEFAULT))))
+        x = self.chip("pup", (x, y), "The shipped quadruped", partial(self._start, str(robot_file(DEFAULT))))
+        self.text("for", (x + 8, y), "for", ui.MUTED)
+        x += 32
+        for kind, label in {"gait": "a gait", "move": "a move", "stairs": "stairs"}.items():
+            x = self.chip(
+                kind,
+                (x, y),
+                label,
+                partial(self._choose_kind, kind),
+                "What a robot is to learn",
+                kind == self.kind,
+            )
         words = self.fault or "Such as Walker2d-v5 or Taxi-v4. A starter is written to a new folder here."
         self.text(
             "fault",
@@ -150,6 +161,10 @@ class StartSheet(Sheet):
             ui.cut(words, self.width - 190 - MARGIN),
             ui.BROWN if self.fault else ui.MUTED,
         )
+
+    def _choose_kind(self, kind: str) -> None:
+        self.kind = kind
+        self.redraw()
 
     def _ask_for_robot(self) -> None:
         self._start(
@@ -168,7 +183,7 @@ class StartSheet(Sheet):
                 raise InputError(
                     "an env of your own needs its config: maskteach init module:Id, then teach --config"
                 )
-            write_starter(starter(source), folder)
+            write_starter(starter(source, kind=self.kind if names_robot(source) else "gait"), folder)
         except InputError as error:
             self.fault = str(error)
             self.redraw()

@@ -24,7 +24,7 @@ _KEY_WORDS = {"Up": "\u2191 \u2193", "Left": "\u2190 \u2192", "Shift-Left": "Shi
 def arrow_orders(session: Session) -> dict[str, tuple[str, int]]:
     """For each arrow key, an order and which way it goes: the first up and down, the last left and right."""
     names = [name for name, order in (session.shown.orders if session.shown else {}).items() if order.range]
-    keys = dict(zip(("Up", "Left", "Shift-Left"), names[:1] + names[1:][-1:] + names[1:-1], strict=False))
+    keys = dict(zip(("Up", "Left", "Shift-Left"), names[:1] + names[-1:] + names[1:-1], strict=False))
     back = {"Up": "Down", "Left": "Right", "Shift-Left": "Shift-Right"}
     return {key: (name, 1) for key, name in keys.items()} | {
         back[key]: (name, -1) for key, name in keys.items()
@@ -34,7 +34,7 @@ def arrow_orders(session: Session) -> dict[str, tuple[str, int]]:
 def steer(session: Session, key: str) -> None:
     assert session.shown is not None
     name, way = arrow_orders(session)[key]
-    order, now = session.shown.orders[name], (session.orders or {}).get(name, [0.0])[0]
+    order, now = session.shown.orders[name], session.orders_on_show.get(name, [0.0])[0]
     assert order.range is not None
     step = float(f"{(order.range[1] - order.range[0]) / KEY_STEPS:.1g}")
     session.order(name, order.within(round((round(now / step) + way) * step, 9)))
@@ -76,7 +76,7 @@ class SteeringPanel(Panel):
         scale = Scale(order.range, PAD + LABEL + 6, self.width - FIGURES)
         self.box(("track", name), (scale.left, y - 2, scale.right, y + 2), ui.TRACK)
         self.box(("ordered", name), (scale.x(value) - 4, y - 8, scale.x(value) + 4, y + 8), ui.BLUE)
-        text = f"{value:.2f}"
+        text = f"{value:z.2f}"
         recent = [
             each.following[name][0]
             for each in list(self.session.view.moments)[-10:]
@@ -85,7 +85,7 @@ class SteeringPanel(Panel):
         if recent:
             x = scale.x(real := sum(recent) / len(recent))
             self.put(("real", name), "polygon", (x - 5, y + 11, x + 5, y + 11, x, y + 1), fill=ui.ORANGE)
-            text += f"   real {real:.2f}"
+            text += f"   real {real:z.2f}"
         self.text(("figures", name), (scale.right + 14, y), text)
 
         def drag(x: float, _: bool) -> None:

@@ -19,6 +19,7 @@ NAVY = "#0b3564"
 ORANGE = "#e67300"
 PALE_ORANGE = "#fff0dc"
 BROWN = "#8a4200"
+GHOST = "#d6e2f4"
 YELLOW = "#ffd21f"
 SMALL = 11  # a font size
 BODY = 12  # the same
@@ -39,12 +40,9 @@ def text_width(text: str, size: int = BODY, bold: bool = False) -> int:
     return font(size, bold).measure(text)
 
 
-def cut_middle(text: str, width: float) -> str:
-    """A name that does not fit keeps its end, which tells it from its like."""
-    if text_width(text, BODY, False) <= width or " " not in text:
-        return cut(text, width)
-    first, _, rest = text.partition(" ")
-    return cut(f"{first[:2]}. {rest}", width)
+def figure(score: float) -> str:
+    """With as many decimals as a score of its size needs."""
+    return f"{score:z.{2 if 0 < abs(score) < 10 else 0}f}"
 
 
 def cut(text: str, width: float, size: int = BODY, bold: bool = False) -> str:

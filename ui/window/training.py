@@ -9,14 +9,13 @@ from typing import Any
 from maskteach.errors import InputError, LessonError, MaskError, RunError
 from maskteach.lesson.schema import Lesson
 from maskteach.parallel.processes import Child, give_way, handle_here
-from maskteach.runs import history
 from maskteach.runs.config import Config
 from maskteach.runs.plan import Plan
 from maskteach.runs.snapshot import Metadata
 from maskteach.teaching import Teaching
 from maskteach.training.learner import Learner
 from maskteach.training.observers import Editor, run_with_edits
-from maskteach.training.restarting import reopened, restarted
+from maskteach.training.restarting import keep_scored, reopened, restarted
 from maskteach.training.trainer import Trainer
 from maskteach.ui.window.link import (
     Edit,
@@ -181,8 +180,7 @@ class _Server(Editor):
 
     def _keep(self, name: str) -> None:
         try:
-            self.trainer.checkpoint()
-            history.keep(self.trainer.folder.path, name)
+            keep_scored(self.trainer, name)
         except RunError as error:
             self.link.send(Kept(str(error)))
         else:
@@ -190,6 +188,10 @@ class _Server(Editor):
 
     def _edit(self, edit: Edit) -> None:
         self._number, before = edit.number, self.trainer.lesson
+        if edit.is_renaming:
+            self.trainer.set_lesson(edit.lesson, "name")
+            self._lesson = self.trainer.lesson
+            return
         try:
             self.edit(self.trainer, edit.lesson, promptly=self.state == "training" and not self.is_paused)
         except (LessonError, MaskError) as error:

@@ -70,13 +70,15 @@ class VerdictPanel(SidePanel):
             "degrees_off": ".1f",
         }
         shapes |= {"objective": ".2f"} if verdict.after.falls is not None else {}
+        if min(verdict.before.falls or 0, verdict.after.falls or 0) >= 0.5:
+            del shapes["score"]  # it would mostly say what a fall costs
         x: float = PAD
         for name, shape in shapes.items():
             values = getattr(verdict.before, name), getattr(verdict.after, name)
             if values != (None, None):
                 title = {"objective": "reward a step", "degrees_off": "degrees off"}.get(name, name)
                 text = " \u2192 ".join(
-                    "\u2013" if value is None else format(value, shape) for value in values
+                    "\u2013" if value is None else format(value, f"z{shape}") for value in values
                 )
                 self.text(("name", name), (x, 44), title, ui.MUTED, SMALL)
                 self.text(

@@ -15,7 +15,7 @@ from maskteach.envs import protocols
 from maskteach.errors import InputError, LessonError
 from maskteach.files.document import Key
 from maskteach.lesson.schema import Lesson
-from maskteach.rollout.drawing import render
+from maskteach.rollout.drawing import ghost_of, path_words, render
 from maskteach.rollout.play import Episode
 from maskteach.rollout.tracing import Decision, decision
 from maskteach.runs.agent import Agent
@@ -24,6 +24,7 @@ from maskteach.runs.defaults import fresh_config
 from maskteach.runs.snapshot import Snapshot
 from maskteach.runs.watching import decide
 from maskteach.teaching import Given, RangeReading, declared
+from maskteach.ui.window.choice_tables import ChoiceTable, board_of, choice_tables
 
 FIRST_SEED = 3_000_000
 """Apart from the seeds of training, validation and scoring."""
@@ -57,6 +58,13 @@ class Moment:
     image: Image.Image | None = None
     swapped: bool = False
     following: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    ghost: Sequence[protocols.Corners] = ()
+    share: float = 0.0
+    """Of its phase's path, how much lies behind."""
+    path: Sequence[str] = ()
+    """Each signal beside its path, in words."""
+    tables: Sequence[ChoiceTable] = ()
+    board: Any = None
 
 
 class Viewer:
@@ -102,7 +110,8 @@ class Viewer:
         return bool(self.slot.episode.ending or self.fault)
 
     def reset(self, seed: int | None = None) -> None:
-        self.fault = ""
+        machine = protocols.offered(self.env, protocols.LogsWear)
+        self.fault, self.wear = "", machine.wear_log() if machine else None
         self._then_decide(partial(self.player.start, self.slot, next(self._seeds) if seed is None else seed))
 
     def hold_orders(self, given: Given | None) -> None:
@@ -124,6 +133,8 @@ class Viewer:
                 self.gauges[reading.key].append(reading.inside)
             choices = self.now.choices
             self._then_decide(partial(self.player.advance, [self.slot], lambda *_: [choices], ranges=False))
+            if self.wear and not self.fault:
+                self.wear.add(self.slot.episode.info)
 
     def rewind(self, back: int) -> None:
         self.back = min(max(back, 0), len(self.moments) - 1)
@@ -183,6 +194,10 @@ class Viewer:
             change()
             moment.episode = replace(self.slot.episode)
             moment.poses = protocols.joint_poses(self.env)
+            if self.posable:
+                self.posable.mannequin().light(next(iter(self.teacher.names.sides.values()), ()))
+            if "seats" in self.env.metadata:
+                moment.board = board_of(self.slot.obs, self.teacher.layout.sizes[0])
             moment.outlines = self._outliner.outlines() if self._outliner else ()
             if not self.is_over:
                 self._decide(moment)
@@ -197,7 +212,8 @@ class Viewer:
 
     def _decide(self, moment: Moment) -> None:
         teacher = self.teacher
-        choices, moment.probabilities = decide(self.agent, *self.player.inputs([self.slot]))
+        seen, limits = self.player.inputs([self.slot])
+        choices, moment.probabilities = decide(self.agent, seen, limits)
         earlier = [round(choice) for choice in choices]
         moment.allowed = [teacher.why.options(index, earlier) for index in range(len(choices))]
         moment.choices, moment.readings, moment.names = (
@@ -207,6 +223,14 @@ class Viewer:
         )
         moment.decision, moment.swapped = decision(teacher, choices), teacher.swapped
         moment.following = teacher.following()
+        if self.player.batch.view.tables:
+            moment.tables = list(choice_tables(teacher, seen, earlier, moment.allowed, moment.probabilities))
+        if self.player.batch.moves:
+            moment.ghost, moment.share, moment.path = (
+                ghost_of(self.env, teacher),
+                teacher.path()[0],
+                path_words(teacher),
+            )
 
     def value(self, expression: float | str) -> float | None:
         """What a number or an expression of the lesson comes to now."""

@@ -20,6 +20,7 @@ ppo:
   final_gamma: 0.995
   gae_lambda: 0.55
   clip_range: 0.3
+  coach: true
 # A fall is cheap at first, or the walker learns to stand still. Scores are the env's own reward.
 reward: {scale: 0.1, fall_cost: 8, final_fall_cost: 120, final_effort_cost: 0.1}
 validation: {every: 50_000, episodes: 20, playoff: 100}

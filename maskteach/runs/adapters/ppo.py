@@ -6,7 +6,7 @@ from maskteach.runs.adapters.base import Adapter, Between, Kwargs, ordered_of
 from maskteach.runs.config import PPO, Learning, Policy
 from maskteach.teaching import Teachers
 
-_OWN_KEYS = {*PPO.model_fields} - {*Learning.model_fields, "final_ent_coef"}
+_OWN_KEYS = {*PPO.model_fields} - {*Learning.model_fields, "final_ent_coef", "coach"}
 
 
 class PPOAdapter(Adapter):

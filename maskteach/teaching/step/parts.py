@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from maskteach.files.document import Key
+from maskteach.lesson.goals import is_condition
 from maskteach.lesson.names import Names
 from maskteach.lesson.schema import Limits, Rule
 from maskteach.masks.layout import Array
@@ -43,9 +44,15 @@ class Part:
 
     @cached_property
     def signal(self) -> str:
-        """The angle or the goal's signal, with a `-` in front where its role turns it about."""
+        """The angle or the goal's signal, with a `-` in front where its role turns it about; or the goal's condition."""
+        if self.is_condition:
+            return str(self.key[-1])
         find = self.names.angle_slot if self.kind == "angles" else self.names.signal_slot
         return self.names.by_slot[find(str(self.key[-1]), self.key)]
+
+    @cached_property
+    def is_condition(self) -> bool:
+        return self.kind == "goals" and is_condition(self.key[-1])
 
     @property
     def is_advice(self) -> bool:

@@ -17,6 +17,7 @@ from maskteach.graph.nodes import (
     truth,
     where,
 )
+from maskteach.lesson.goals import shortfall
 from maskteach.lesson.schema import Joint
 from maskteach.teaching.step.moment import Moment, Place
 from maskteach.teaching.step.parts import BINDING, Part
@@ -38,6 +39,8 @@ PULL = 2.0
 """Times a joint's gain."""
 WRONG_FLAG = 0.2
 """The cost of a decision in which a goal of `true` or `false` is missed."""
+JUST_MISSED = 0.25
+"""The share of that for a condition that is all but met."""
 Interval = tuple[Node, Node]
 """The lowest and the highest command. With the first above the second, nothing is allowed."""
 
@@ -142,13 +145,24 @@ class Span:
         if part.kind == "commands":
             half = max(self.moment.bound.sizes[part.dimension] - 1, 1) / 2
             return part.sign * (self.moment.values["choices"][part.dimension] / half - 1.0)
+        if part.is_condition:
+            return truth(self.scope.number(part.key, part.signal, part.names))
         value = self.scope.value(self.part.signal)
         return value if part.value.flag is None else truth(value)
 
     def cost(self) -> Node:
         part, value, weight = self.part, self.value(), LEVELS[str(self.part.strictness)].cost
         if part.value.flag is not None:
-            return where(equal(value, part.value.flag), 0.0, weight * WRONG_FLAG)
+            missed = (
+                self.scope.number(part.key, shortfall(part.signal, part.value.flag), part.names)
+                if part.is_condition
+                else 1.0
+            )
+            return where(
+                equal(value, part.value.flag),
+                0.0,
+                weight * WRONG_FLAG * (JUST_MISSED + (1 - JUST_MISSED) * missed),
+            )
         off = where(value >= self.low, value - self.high, self.low - value)
         if (
             part.kind == "angles"

@@ -1,0 +1,98 @@
+"""First drafts as a user meets them: on how many seeds each succeeds, the worst score and the median.
+
+    python benchmarks/seeds.py [hopper-bounce walker2d-walk walker wrong sac pendulum] [--seeds 1 2 3] [--untaught]
+
+`walker` takes the Box2D walker's drafts in turn, one for each seed. `wrong` is the same with two ranges that are plainly wrong.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any
+
+from common import SCORING_SEED, SOLVED, report
+from drafts import DRAFTS, started
+from ruamel.yaml import YAML
+
+import maskteach
+from maskteach.evaluation.scores import evaluate
+from maskteach.lesson.loading import edit_lesson, save_lesson
+from maskteach.runs.config import Config, load_config
+from maskteach.runs.defaults import without_lesson
+from maskteach.runs.starter import starter
+from maskteach.training.coach import notes
+from maskteach.training.trainer import Trainer
+
+WALKERS = sorted((Path(__file__).parent / "drafts").glob("*.yaml"))
+WRONG = {"swinging_knee": [-20, -6], "planted_knee": [-92, -80]}
+SPIN = "format: 2\nactions: [torque]\norders: {spin: {range: [-7, 7]}}\nreward: -abs(obs[2] - spin)\n"
+
+
+def config_for(name: str, seed: int, folder: Path) -> Config:
+    if name == "sac":
+        return load_config("walk-sac").changed({"steps": 80_000})
+    if name == "pendulum":
+        (folder / "config.yaml").write_text(starter("Pendulum-v1").files["config.yaml"])
+        (folder / "lesson.yaml").write_text(SPIN)
+        return load_config(folder / "config.yaml")
+    if name not in ("walker", "wrong"):
+        return started(YAML().load(DRAFTS / f"{name}.yaml"), folder)
+    lesson = maskteach.load_lesson(WALKERS[seed % len(WALKERS)])
+    for joint, ends in WRONG.items() if name == "wrong" else ():
+        lesson = edit_lesson(lesson, ("phases", lesson.first_phase, "angles", joint), ends)
+    save_lesson(lesson, folder / "lesson.yaml")
+    return load_config("walk").changed({"steps": 400_000, "lesson": str(folder / "lesson.yaml")})
+
+
+def spins(agent: Any, order: float) -> float:
+    """The mean speed over the second halves of four episodes."""
+    env, speeds = agent.make_env(), []
+    agent.order(spin=order)
+    for seed in range(SCORING_SEED, SCORING_SEED + 4):
+        obs, info = env.reset(seed=seed)
+        agent.reset()
+        for step in range(200):
+            obs, *_, info = env.step(agent.act(obs, info))
+            speeds += [float(obs[2])] * (step >= 100)
+    return round(fmean(speeds), 1)
+
+
+def judged(name: str, agent: Any) -> dict[str, Any]:
+    scores = evaluate(agent, 20)
+    found = scores | scores["diagnosis"]
+    row = {key: round(found[key], 2) for key in ("mean_return", "distance", "lead_swaps", "flight", "degrees_off") if found.get(key) is not None}
+    if name == "pendulum":
+        row["speeds"] = speeds = [spins(agent, order) for order in (6, -6)]
+        return row | {"succeeds": abs(speeds[0] - 6) < 1.5 and abs(speeds[1] + 6) < 1.5}
+    if name.startswith("hopper"):
+        return row | {"succeeds": row["distance"] >= 10}
+    mark = 3000 if name.startswith("walker2d") else 310 if name == "sac" else SOLVED
+    return row | {"succeeds": row["mean_return"] >= mark and row["lead_swaps"] >= 10}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("names", nargs="*", default=["hopper-bounce", "walker2d-walk", "walker", "wrong", "sac", "pendulum"])
+    parser.add_argument("--seeds", nargs="+", type=int, default=list(range(11, 21)))
+    parser.add_argument("--untaught", action="store_true", help="train with no lesson")
+    parser.add_argument("--keep", type=Path, help="a folder for the runs")
+    parser.add_argument("--json", action="store_true")
+    args, rows, totals = parser.parse_args(), [], []
+    with tempfile.TemporaryDirectory() as folder:
+        for name in args.names:
+            for seed in args.seeds:
+                config = config_for(name, seed, Path(folder)).changed({"seed": seed, "actors": 1})
+                out = (args.keep or Path(folder)) / f"{name}-{seed}"
+                with Trainer(without_lesson(config) if args.untaught else config, out) as trainer:
+                    trainer.run()
+                    row = {"name": name, "seed": seed, "seconds": round(trainer.seconds)}
+                rows.append(row | judged(name, maskteach.load(out)) | {"coach": notes(trainer.folder.metrics())})
+            own = rows[-len(args.seeds) :]
+            scores = [row["mean_return"] for row in own]
+            totals.append({"name": name, "succeed": sum(row["succeeds"] for row in own), "of": len(own), "worst": min(scores), "median": median(scores)})
+    report({"runs": rows, "totals": totals}, args.json)
+
+
+if __name__ == "__main__":
+    main()

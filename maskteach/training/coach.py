@@ -1,0 +1,141 @@
+"""`ppo.coach`: a run looks at how its policy plays, and changes how it learns. docs/runs.md describes what it does.
+
+All that it remembers is in the learner's `coaching`, and it waits for each score that it goes by. So a seed gives one run.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from maskteach.lesson.fitting import find_hints, yielded
+from maskteach.lesson.schema import Lesson
+from maskteach.training.best_model import BestModel
+from maskteach.training.open_run import OpenRun
+from maskteach.training.validation import Request, Scores
+
+LOOKS = (0.2, 0.3, 0.4, 0.5, 0.6)
+"""The shares of a run after which it looks."""
+TOO_LATE = 0.7
+"""A run that is resumed beyond this has no time to learn anew."""
+SLOW = 0.5
+"""In metres a second. A body that is slower after a fifth of its run counts as staying on the spot."""
+DIVE = 3.0
+"""The seconds within which a body that always falls counts as diving."""
+EPISODES = 4
+SEED = 1_500_000
+RENT = 0.9
+"""Of what a step has paid a body that stays on the spot, the share that is then taken off."""
+RENT_LASTS = 0.3
+"""The share of the run over which that fades."""
+WARM_UP = 0.05
+"""The share of the run in which a lesson that works is left alone, while the critic and the normaliser learn."""
+FIRST_PACE, GENTLE_SPREAD = 0.1, 0.15
+LEEWAY = 0.05
+"""The share of the best score by which a later one may lie below it, before that counts as harm."""
+
+
+class Coach:
+    """`settle` takes in the validations that are under way."""
+
+    def __init__(self, run: OpenRun, best: BestModel, settle: Callable[[], None]) -> None:
+        self._run, self._best, self._settle = run, best, settle
+        self._state = run.learner.coaching
+
+    @property
+    def is_gentle(self) -> bool:
+        """Whether it goes by each validation."""
+        return "pace" in self._state
+
+    def after_update(self) -> list[str]:
+        """Gives what it has done, in words."""
+        state, done = self._state, self._run.steps / self._run.learner.total
+        if not self._run.steps:
+            return list(self._begin())
+        if self.is_gentle:
+            if not state["pace"] and done >= WARM_UP:
+                state["pace"] = FIRST_PACE
+            return list(self._keep_gains())
+        if "charged_at" in state:
+            state["rent"] = state["first_rent"] * max(1 - (done - state["charged_at"]) / RENT_LASTS, 0)
+        if (due := sum(done >= share for share in LOOKS)) <= state.get("looks", 0) or done > TOO_LATE:
+            return []
+        state["looks"] = due
+        self._settle()
+        [scores] = self._best.play([Request(self._run.snapshot(), range(SEED, SEED + EPISODES), ranges=True)])
+        return [*self._yield(scores), *self._get_out(scores, done)] if scores else []
+
+    def _begin(self) -> Iterator[str]:
+        lesson = self._run.lesson
+        if not (
+            isinstance(lesson, Lesson)
+            and (lesson.reflexes or any(each.reflexes for each in lesson.phases.values()))
+        ):
+            return
+        self._settle()
+        rows = self._run.folder.validations()
+        if rows and rows[0]["validation"].get("successes"):
+            self._state |= {"pace": 0.0, "seen": 0, "best": rows[0]["validation"]["mean_return"]}
+            self._run.learner.set_spread(min(GENTLE_SPREAD, self._run.config.policy.spread))
+            yield "the lesson succeeds untrained, so training starts gently"
+
+    def _keep_gains(self) -> Iterator[str]:
+        """Goes faster while validations gain, explores more while they do not, and goes back after one that is worse."""
+        state, learner = self._state, self._run.learner
+        if self._best.validated <= state["seen"]:
+            return
+        self._settle()
+        state["seen"], score = (
+            self._best.validated,
+            self._run.folder.validations()[-1]["validation"]["mean_return"],
+        )
+        if score < state["best"] - LEEWAY * abs(state["best"]):
+            learner.take_actor(self._run.folder.snapshot("best"))
+            state["pace"] /= 2
+            yield "that was worse, so the policy goes back to the best one, and learns half as fast"
+        elif score > state["best"]:
+            state["best"], state["pace"] = score, min(1.5 * state["pace"], 1)
+        else:
+            learner.set_spread(min(1.5 * learner.spread, self._run.config.policy.spread))
+
+    def _yield(self, scores: Scores) -> Iterator[str]:
+        """A person who has edited the lesson in this run is left in charge of it."""
+        lesson = self._run.lesson
+        if not isinstance(lesson, Lesson) or any(
+            each.cause == "edit" for each in self._run.folder.record.lessons
+        ):
+            return
+        moved, hints = yielded(lesson, find_hints(lesson, scores["ranges"]))
+        self._run.set_lesson(moved, "yield")
+        for hint in hints:
+            asked, fitted = (f"[{low:g}, {high:g}]" for low, high in (hint.asked, hint.fitted))
+            yield f"{'.'.join(map(str, hint.key))} fights the task, and gives way from {asked} to {fitted}"
+
+    def _get_out(self, scores: Scores, done: float) -> Iterator[str]:
+        state, figures = self._state, scores["diagnosis"]
+        pay, length = scores["mean_return"] / scores["mean_steps"], scores["mean_steps"]
+        has_stalled = length < 1.2 * state.get("length", 0)
+        state["length"] = max(length, state.get("length", 0))
+        if (
+            "seconds" not in figures
+            or pay <= 0
+            or done - state.get("charged_at", -math.inf) < RENT_LASTS * 0.9
+        ):
+            return
+        if figures["seconds"] > DIVE and abs(figures["distance"]) < SLOW * figures["seconds"]:
+            rent, words = RENT * pay, "it stays on the spot, so for a while staying up pays less"
+        elif (
+            has_stalled
+            and all(each["ending"] == "fell" for each in figures["endings"])
+            and figures["seconds"] < DIVE
+        ):
+            rent, words = -pay, "it dives, so for a while staying up pays more"
+        else:
+            return
+        state |= {"rent": rent, "first_rent": rent, "charged_at": done}
+        self._run.learner.set_spread(max(self._run.learner.spread, self._run.config.policy.spread))
+        yield f"{words}, and it explores anew"
+
+
+def notes(rows: list[dict[str, Any]]) -> list[str]:
+    """Those in a run's metrics."""
+    return [f"step {row['steps']:,}: {note}" for row in rows for note in row.get("coach", ())]
