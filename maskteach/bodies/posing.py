@@ -22,7 +22,9 @@ MOVED = 8.0
 class Mannequin:
     """Angles are in degrees, by the names of the controls. A joint that is not named keeps its stance."""
 
-    def __init__(self, anatomy: Anatomy, sketch: Sketch) -> None:
+    def __init__(self, anatomy: Anatomy, sketch: Sketch, whole: Anatomy | None = None) -> None:
+        self._whole = whole or anatomy
+        """With the joints that are held, too."""
         self._anatomy, self._sketch, self._data = anatomy, sketch, mujoco.MjData(anatomy.model)
         named = zip(anatomy.names, anatomy.controls, strict=True)
         self._joints = {name: each.joint for name, each in named if each.is_angle and each.joint is not None}
@@ -59,7 +61,7 @@ class Mannequin:
 
     def puppet(self) -> Puppet:
         """A new one, with a camera of its own."""
-        return Puppet(self._anatomy, self._sketch)
+        return Puppet(self._whole, self._sketch)
 
     def light(self, sides: Collection[str]) -> None:
         """From now on the body's own pictures have the limbs of these sides in yellow."""

@@ -241,7 +241,7 @@ class Design:
 
     @cached_property
     def mannequin(self) -> Mannequin:
-        return Mannequin(self.anatomy, self.sketch)
+        return Mannequin(self.anatomy, self.sketch, self.whole)
 
     @cached_property
     def for_hardware(self) -> dict[str, Any]:

@@ -35,7 +35,8 @@ class MaskPanel(Panel):
         columns = math.ceil(len(sizes) / max(room // LEAST_PITCH, 1))
         rows = math.ceil(len(sizes) / columns)
         pitch, span = min(room / rows, 80), (self.width - PAD) / columns
-        label = min(LABEL, span / 2.5)
+        widest = max((text_width(words(name)) + 14 for name in self._names()), default=0)
+        label = min(max(LABEL, widest), span / 2)
         self._strips = strips = []
         for dimension in range(len(sizes)):
             x, y = PAD + span * (dimension // rows), TOP + pitch * (dimension % rows)

@@ -99,7 +99,9 @@ class GaitPanel(Panel):
                 if each.kind == "goals" and each.low != each.high
             }
         )
-        return traced | dict.fromkeys(goals) or dict.fromkeys([*lesson.memory, *lesson.signals])
+        now = self.session.view.decided.decision
+        numbers = [name for name in (*lesson.memory, *lesson.signals) if now and name in now.signals]
+        return traced | dict.fromkeys(goals) or dict.fromkeys(numbers)
 
     def _trace(
         self,

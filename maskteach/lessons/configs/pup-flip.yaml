@@ -8,7 +8,7 @@ env_kwargs:
 lesson: pup-flip
 show: [phase]
 bins: 81
-steps: 500_000
+steps: 700_000
 reward: {scale: auto}
 envs: 64
 actors: 2
