@@ -61,7 +61,11 @@ def spins(agent: Any, order: float) -> float:
 def judged(name: str, agent: Any) -> dict[str, Any]:
     scores = evaluate(agent, 20)
     found = scores | scores["diagnosis"]
-    row = {key: round(found[key], 2) for key in ("mean_return", "distance", "lead_swaps", "flight", "degrees_off") if found.get(key) is not None}
+    row = {
+        key: round(found[key], 2)
+        for key in ("mean_return", "distance", "lead_swaps", "flight", "degrees_off")
+        if found.get(key) is not None
+    }
     if name == "pendulum":
         row["speeds"] = speeds = [spins(agent, order) for order in (6, -6)]
         return row | {"succeeds": abs(speeds[0] - 6) < 1.5 and abs(speeds[1] + 6) < 1.5}
@@ -73,7 +77,9 @@ def judged(name: str, agent: Any) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("names", nargs="*", default=["hopper-bounce", "walker2d-walk", "walker", "wrong", "sac", "pendulum"])
+    parser.add_argument(
+        "names", nargs="*", default=["hopper-bounce", "walker2d-walk", "walker", "wrong", "sac", "pendulum"]
+    )
     parser.add_argument("--seeds", nargs="+", type=int, default=list(range(11, 21)))
     parser.add_argument("--untaught", action="store_true", help="train with no lesson")
     parser.add_argument("--keep", type=Path, help="a folder for the runs")
@@ -87,10 +93,20 @@ def main() -> None:
                 with Trainer(without_lesson(config) if args.untaught else config, out) as trainer:
                     trainer.run()
                     row = {"name": name, "seed": seed, "seconds": round(trainer.seconds)}
-                rows.append(row | judged(name, maskteach.load(out)) | {"coach": notes(trainer.folder.metrics())})
+                rows.append(
+                    row | judged(name, maskteach.load(out)) | {"coach": notes(trainer.folder.metrics())}
+                )
             own = rows[-len(args.seeds) :]
             scores = [row["mean_return"] for row in own]
-            totals.append({"name": name, "succeed": sum(row["succeeds"] for row in own), "of": len(own), "worst": min(scores), "median": median(scores)})
+            totals.append(
+                {
+                    "name": name,
+                    "succeed": sum(row["succeeds"] for row in own),
+                    "of": len(own),
+                    "worst": min(scores),
+                    "median": median(scores),
+                }
+            )
     report({"runs": rows, "totals": totals}, args.json)
 
 

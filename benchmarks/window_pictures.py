@@ -1,6 +1,6 @@
 """The docs' pictures of the window; and with a folder, one of every tab and menu for four kinds of lesson.
 
-    python benchmarks/window_pictures.py [--every-tab FOLDER] [--size 1920x1080]
+python benchmarks/window_pictures.py [--every-tab FOLDER] [--size 1920x1080]
 """
 
 import argparse
@@ -22,7 +22,9 @@ IMAGES = ROOT / "docs" / "images"
 def shoot(window: Window, path: Path) -> None:
     window.xdotool("mousemove", 0, 0)
     time.sleep(0.7)
-    left, top, width, height = window.ask("[(r := app.root).winfo_rootx(), r.winfo_rooty(), r.winfo_width(), r.winfo_height()]")
+    left, top, width, height = window.ask(
+        "[(r := app.root).winfo_rootx(), r.winfo_rooty(), r.winfo_width(), r.winfo_height()]"
+    )
     ImageGrab.grab((left, top, left + width, top + height), xdisplay=window.display).save(path, optimize=True)
 
 
@@ -54,7 +56,12 @@ def every_tab(screen: str, folder: Path, out: Path) -> None:
         "walker": ["--lesson", "walk"],
         "g1": ["--config", "g1/config.yaml"],
         "shop": ["--config", ROOT / "examples" / "job_shop" / "config.yaml"],
-        "four": ["--config", "four/config.yaml", "--lesson", ROOT / "examples" / "connect_four" / "tactics.yaml"],
+        "four": [
+            "--config",
+            "four/config.yaml",
+            "--lesson",
+            ROOT / "examples" / "connect_four" / "tactics.yaml",
+        ],
     }
     for name, given in flags.items():
         with Window(screen, folder, *given, "--no-verdicts") as window:
@@ -63,7 +70,9 @@ def every_tab(screen: str, folder: Path, out: Path) -> None:
                 window.click_spot("footfalls", ("gait", "walk"))
             train(window, 8000)
             window.press("pause")
-            tabs = "[name[1] for name in app.panels[{}].spots if isinstance(name, tuple) and name[0] == 'tab']"
+            tabs = (
+                "[name[1] for name in app.panels[{}].spots if isinstance(name, tuple) and name[0] == 'tab']"
+            )
             sides = window.ask(tabs.format("'bar'"))
             for index, tab in enumerate(window.ask(tabs.format("session.tabs['detail']"))):
                 window.click_spot(window.ask("session.tabs['detail']"), ("tab", tab))

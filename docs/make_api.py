@@ -10,7 +10,7 @@ from typing import Any
 MODULES = ("maskteach", "maskteach.callbacks", "maskteach.envs", "maskteach.agents.paths")
 METHODS = {
     "ActionMaskCallback": ("set_lesson",),
-    "Agent": ("make_env", "reset", "act", "order", "team"),
+    "Agent": ("make_env", "reset", "act", "probabilities", "order", "team"),
     "TaskFamily": ("set_tasks",),
     "Teacher": ("order", "explain", "set_lesson", "go_to", "ranges"),
 }

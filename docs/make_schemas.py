@@ -15,7 +15,10 @@ from maskteach.runs.config import Config, Wrapper
 
 DOCS = Path(__file__).parent
 SCHEMAS = DOCS.parent / "maskteach" / "schemas"
-KINDS = {"lesson": (Lesson, ("lessons.md", "moves.md")), "config": (Config, ("runs.md", "learners.md", "tasks.md"))}
+KINDS = {
+    "lesson": (Lesson, ("lessons.md", "moves.md")),
+    "config": (Config, ("runs.md", "learners.md", "tasks.md")),
+}
 Table = dict[str, str]
 
 
@@ -26,7 +29,13 @@ def tables(pages: tuple[str, ...]) -> list[Table]:
         for text in re.findall(r"(?m)(?:^\|.*\n)+", (DOCS / page).read_text(encoding="utf-8")):
             rows = [line.strip("| ").split(" | ") for line in text.splitlines()]
             words = {row[0]: re.sub(r"\[([^\]]+)\]\([^)]*\)", r"\1", row[-1]) for row in rows}
-            found.append({key: text for keys, text in words.items() for key in re.findall(r"`(?:\w+\.)?(\w+)[`:]", keys)})
+            found.append(
+                {
+                    key: text
+                    for keys, text in words.items()
+                    for key in re.findall(r"`(?:\w+\.)?(\w+)[`:]", keys)
+                }
+            )
     return found
 
 
@@ -52,15 +61,23 @@ def described(annotation: Any, known: list[Table]) -> dict[str, Any]:
         return {"additionalProperties": inner} if (inner := described(arguments[1], known)) else {}
     if origin in (tuple, list):
         return {"items": inner} if (inner := described(arguments[0], known)) else {}
-    return {key: value for each in arguments if each is not None for key, value in described(each, known).items()}
+    return {
+        key: value for each in arguments if each is not None for key, value in described(each, known).items()
+    }
 
 
 def schema(kind: str) -> str:
     model, pages = KINDS[kind]
-    data = {"$schema": "http://json-schema.org/draft-07/schema#", "title": f"A maskteach {kind}", "type": "object"}
+    data = {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": f"A maskteach {kind}",
+        "type": "object",
+    }
     data |= described(model, tables(pages))
     if kind == "config":
-        data["properties"]["base"] = {"description": next(each["base"] for each in tables(pages) if "base" in each)}
+        data["properties"]["base"] = {
+            "description": next(each["base"] for each in tables(pages) if "base" in each)
+        }
     return json.dumps(data, indent=1) + "\n"
 
 

@@ -1,4 +1,3 @@
-# Train with: maskteach train --config config.yaml
 format: 1
 env: "metaworld:Meta-World/MT1"
 env_kwargs:                    # passed to gymnasium.make

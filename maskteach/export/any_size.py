@@ -224,7 +224,7 @@ class AnySizeGraph:
         writer.rename(cast(add("Reshape", action, [-1, *shape]), self._space.dtype), "action")
         writer.rename(add("Where", is_good, following, "state"), "next_state")
         writer.rename(fault, "fault")
-        outputs = (
+        outputs: tuple[tuple[str, Any, list[int]], ...] = (
             ("action", self._space.dtype, shape),
             ("next_state", np.float32, [self.state_size]),
             ("fault", np.int64, []),

@@ -197,7 +197,7 @@ class _Evaluator:
                                 f"{term.read} holds {size} values for {len(self._choices)} choices; pick one with [ ], or take their sum"
                             )
                         )
-                    index = index.arguments[0] if size > 1 else 0.0
+                    index = (index.arguments[0] or 0.0) if size > 1 else 0.0
                 grid = self.grid(index)
                 place = _place(
                     grid.node, where(grid.node < 0.0, grid.node + size, grid.node), size, OUT_OF_RANGE

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from operator import getitem, itemgetter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -51,7 +51,7 @@ def _column(infos: Infos, read: Read) -> Array:
     return (
         np.ones(len(infos))
         if read.kind == "key"
-        else found[(slice(None), *read.path[1:])].reshape(len(infos))
+        else found[(slice(None), *cast(Any, read.path[1:]))].reshape(len(infos))
     )
 
 
@@ -80,12 +80,12 @@ def fetch_array(value: Any, path: Sequence[Index | None]) -> Array | None:
 
 def fetch_arrays(batch: Any, path: Sequence[Index | None]) -> Array | None:
     """The same from a batch of them at once, with the envs as the first axis. None unless it holds plain arrays."""
-    found = batch.columns if isinstance(batch, Infos) else batch
+    found: Any = batch.columns if isinstance(batch, Infos) else batch
     try:
         for index in path:
             if index is None or not isinstance(found, dict | np.ndarray):
                 return None
-            found = found[index] if isinstance(found, dict) else found[:, index]
+            found = found[index if isinstance(found, dict) else (slice(None), index)]  # type: ignore[index]
     except _FAULTS:
         return None
     return found if isinstance(found, np.ndarray) and found.dtype.kind in "biuf" and found.size else None

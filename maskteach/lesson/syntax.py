@@ -83,6 +83,7 @@ class Parser:
 
     def __init__(self, tree: ast.expr, per_choice: bool, is_array: bool) -> None:
         self._per_choice, self._depth = per_choice, 0
+        self._may_choose = per_choice or is_array
         self.names: list[str] = []
         self.reads: list[Read] = []
         self.arrays: list[str] = []
@@ -161,7 +162,7 @@ class Parser:
         match kind, arguments:
             case "last", [ast.Name(action)]:
                 return self._name(f"last({fold(action)})")
-            case "since", [ast.Name(action), *rest] if len(rest) == 1 or (self._per_choice and not rest):
+            case "since", [ast.Name(action), *rest] if len(rest) == 1 or (self._may_choose and not rest):
                 choice = self._parse(rest[0] if rest else ast.Name(CHOICE), False)
                 return Call("since", (self._name(f"since({fold(action)})"), choice))
         raise ValueError("write last(ACTION) or since(ACTION, CHOICE); inside `only`, also since(ACTION)")

@@ -57,9 +57,8 @@ class ChoicePolicy(TaughtPolicy):
             kind = {"kind": kwargs.pop("features_extractor_class", None)}
             kwargs["features_extractor_kwargs"] = kind | (kwargs.get("features_extractor_kwargs") or {})
         self._keys = choice_keys(observation_space)
-        super().__init__(
-            observation_space, action_space, lr_schedule, **kwargs | {"features_extractor_class": _Others}
-        )
+        kwargs["features_extractor_class"] = _Others
+        super().__init__(observation_space, action_space, lr_schedule, **kwargs)
 
     def _columns(self, kind: str, at: int) -> int:
         space: Any = self.observation_space

@@ -102,7 +102,7 @@ class Course:
 
 
 def _world_nodes(model: Any) -> Array:
-    return np.arange(model.body_bvhnum[0]) + model.body_bvhadr[0]
+    return np.arange(model.body_bvhnum[0]) + int(model.body_bvhadr[0])
 
 
 def _enclose(model: Any, node: int) -> tuple[Array, Array]:

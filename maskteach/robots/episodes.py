@@ -162,4 +162,4 @@ def turned_by(before: Array, after: Array) -> Array:
     axis = before[:, :1] * after[:, 1:] - after[:, :1] * before[:, 1:] - cross(before[:, 1:], after[:, 1:])
     sine = np.linalg.norm(axis, axis=1, keepdims=True)
     angle = 2 * np.arctan2(sine, np.abs(cosine)) * np.where(cosine < 0, -1, 1)
-    return np.degrees(np.nan_to_num(angle * axis / np.maximum(sine, 1e-12)))
+    return np.asarray(np.degrees(np.nan_to_num(angle * axis / np.maximum(sine, 1e-12))))

@@ -50,7 +50,7 @@ def read_start(given: Any, design: Design) -> dict[str, list[float]]:
 
 def drawn_pose(ranges: Mapping[str, Sequence[float]], rng: np.random.Generator) -> Pose:
     """A `tilt` is to either side."""
-    values = {name: rng.uniform(*ends) for name, ends in ranges.items()}
+    values = {name: rng.uniform(low, high) for name, (low, high) in ranges.items()}
     if "tilt" in values:
         values["rolled"] = values["tilt"] * rng.choice([-1, 1])
     return Pose(_turns(values), values.get("height"))

@@ -18,8 +18,8 @@ from maskteach.ui.cli import main
 from maskteach.ui.window.session import Session
 
 PATIENCE = int(os.environ.get("WINDOW_PATIENCE", "90"))
-QUADRUPED = 840, 332
-"""Where the start page offers it."""
+ROBOT_FILE, QUADRUPED, A_MOVE = (640, 332), (780, 332), (980, 332)
+"""Where the start page offers them."""
 
 
 @contextmanager
@@ -185,11 +185,14 @@ class Window:
         self.point(f"app.panels[{panel!r}].canvas", (left + right) / 2, (top + bottom) / 2)
         self.xdotool("mousedown", 1, "mousemove_relative", "--", pixels, 0, "mouseup", 1)
 
-    def click_start_page(self, x, y, until):
-        """Before the window proper has opened."""
+    def click_start_page(self, x, y, until=None):
+        """Before the window proper has opened: once, or until that folder is there."""
         page = self.xdotool("search", "--sync", "--onlyvisible", "--name", "^maskteach$").split()[0].decode()
+        if until is None:
+            time.sleep(3)
+            self.xdotool("mousemove", "--window", page, x, y, "click", 1)
         deadline = time.monotonic() + PATIENCE
-        while not (self.folder / until).exists():
+        while until and not (self.folder / until).exists():
             assert time.monotonic() < deadline, self.terminal
             with suppress(subprocess.CalledProcessError):  # the page has closed
                 self.xdotool("mousemove", "--window", page, x, y, "click", 1)

@@ -1,6 +1,5 @@
 """Teaching a robot in the real window, with mouse and keys alone."""
 
-
 from window_rig import QUADRUPED, Window
 from window_runs import command
 

@@ -27,7 +27,11 @@ def test_a_knee_that_is_dragged_forwards_turns_the_hip_about_its_pitch_alone_wit
     puppet.stand({}, ["right"])
     before, (x, y) = puppet.points(), puppet.points()["left_knee"]
     puppet.reach("left_knee", (x + 400, y - 30), pose.limits)
-    moved = {name: angle - puppet.stance[name] for name, angle in puppet.angles.items() if abs(angle - puppet.stance[name]) > 4}
+    moved = {
+        name: angle - puppet.stance[name]
+        for name, angle in puppet.angles.items()
+        if abs(angle - puppet.stance[name]) > 4
+    }
     assert list(moved) == ["left_hip_pitch"] and moved["left_hip_pitch"] < -20
     assert puppet.angles["left_hip_pitch"] >= pose.limits["left_hip_pitch"][0] - 1e-6
     assert puppet.points()["right_toe"] == before["right_toe"]
@@ -49,7 +53,9 @@ def test_a_move_is_laid_out_and_scrubbed_and_a_drag_on_nothing_only_turns_the_vi
         window.click_spot("timeline", ("key", "rise"))
         window.drag_handle("trunk", (0, -20))
         assert window.ask("session.lesson.phases['rise'].toward['height']") > 0.44
-        trunk, nose = window.ask(f"[{STAGE}.place({STAGE}.puppet.points()[name]) for name in ('trunk', 'nose')]")
+        trunk, nose = window.ask(
+            f"[{STAGE}.place({STAGE}.puppet.points()[name]) for name in ('trunk', 'nose')]"
+        )
         lever = nose[0] - trunk[0]
         window.drag_handle("nose", (-lever, -lever), (-2 * lever, 0), (-lever, lever))
         pitches = "[phase.toward['pitched'] for phase in session.lesson.phases.values()]"

@@ -48,7 +48,7 @@ def init(
     if recording is None and (degrees or rate is not None):
         raise InputError("--rate and --degrees describe a recording; name one with --recording")
     kind = "stairs" if stairs else "move" if move or recording else "gait"
-    clip = recording and Clip(recording, rate, degrees)
+    clip = Clip(recording, rate, degrees) if recording else None
     made = starter(env_id, torques, learner, kind, clip, flags.env_arguments(env_arg))
     write_starter(made, out)
     config, lesson = (shlex.quote(str(out / name)) for name in ("config.yaml", "lesson.yaml"))

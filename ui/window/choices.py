@@ -1,5 +1,7 @@
 """The allowed choices at this moment, the likeliest first, with their features and preferences."""
 
+from functools import partial
+
 from maskteach.lesson.editable import words
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.panel import Panel
@@ -24,9 +26,9 @@ class ChoicesPanel(Panel):
                 ("action", index),
                 (x, 15),
                 words(each.action),
-                lambda at=index: setattr(self, "_action", at),
+                partial(setattr, self, "_action", index),
                 is_on=index == self._action,
-            )  # type: ignore[misc]
+            )
         table = tables[self._action % len(tables)]
         fitting = max((self.width - 2 * PAD) // LEAST_COLUMN - 2, 1)
         pages = [

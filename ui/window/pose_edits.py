@@ -57,7 +57,7 @@ class PhasePose:
 
     def shared(self, angles: Mapping[str, float]) -> dict[str, float]:
         """With the joints that a role moves along with these."""
-        found = {}
+        found: dict[str, float] = {}
         for joint, angle in angles.items():
             name, sign = self.name_for(joint)
             found |= {

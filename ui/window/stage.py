@@ -70,7 +70,8 @@ class StagePanel(Panel):
         self.puppet.sketch.lit, planted = self.pose.sides
         self._trunk = {}
         if not self._is_move:
-            return self.puppet.stand(self.pose.angles, planted)
+            self.puppet.stand(self.pose.angles, planted)
+            return
         sizes = {name: Size(0.0, 0, 1) for name in (*TURNS, TILT)} | {
             "height": Size(self.puppet.height, 0, 1)
         }
@@ -144,7 +145,7 @@ class StagePanel(Panel):
 
     def _head(self) -> None:
         x = self.chip("live", (PAD, 17), "back to the live view", partial(self.session.pose, ""))
-        right = self.width - PAD - sum(chip_width(name) + 4 for name in (*VIEWS, "+", "\u2212"))
+        right: float = self.width - PAD - sum(chip_width(name) + 4 for name in (*VIEWS, "+", "\u2212"))
         self.text(
             "title", (x + 6, 17), cut(words(self.session.posed), right - x - 12, 13, True), size=13, bold=True
         )

@@ -25,7 +25,7 @@ class Table(NamedTuple):
 
 def tables(bound: BoundLesson) -> Iterator[Table]:
     lesson, names = bound.lesson, bound.names[0]
-    given = [
+    given: list[tuple[str, str, dict[Key, float | str]]] = [
         ("features", name, {("features", name, each): text for each, text in row.items()})
         for name, row in lesson.features.items()
     ]

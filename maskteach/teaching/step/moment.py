@@ -191,7 +191,7 @@ class _Context:
 
     def definition(self, name: str) -> Term | None:
         expression = self.names.written_out.get(name)
-        return expression and expression.term
+        return expression.term if expression else None
 
     def ages(self, name: str) -> tuple[int, Node]:
         dimension, moment = self.names.dimension(recall(name)[1], self.key), self.scope.moment

@@ -1,0 +1,92 @@
+"""`ppo.coach`, on small envs whose best policy is known."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from corridor import command
+
+import maskteach
+from maskteach.runs.config import load_config
+from maskteach.runs.folder import RunFolder
+from maskteach.training.coach import notes
+from maskteach.training.trainer import Trainer
+
+SETTINGS = """\
+envs: 8
+reward: {scale: auto}
+ppo: {n_steps: 25, batch_size: 100, n_epochs: 4, learning_rate: 1e-2, gamma: 0.8, coach: true}
+validation: {every: 1000, episodes: 4}
+"""
+JOINTS = """\
+signals: {first: 'obs[0]', second: 'obs[1]'}
+actions: [first, second]
+joints: {first: {limits: [-90, 90], targets: [-90, 90]}, second: {limits: [-90, 90], targets: [-90, 90]}}
+"""
+
+
+class Reach(gym.Env):
+    """Two joints go to their targets at once, and pay for being near 10 degrees."""
+
+    observation_space, action_space = gym.spaces.Box(-90, 90, (2,)), gym.spaces.Box(-1, 1, (2,))
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(2, np.float32), {}
+
+    def step(self, action):
+        off = np.abs(90 * action - 10)
+        return 90 * action, 1 - off.sum() / 40, False, False, {"success": bool(off.max() < 20)}
+
+
+class Stroll(gym.Env):
+    """Pays 1 for being there, and little for moving."""
+
+    observation_space, action_space, dt = gym.spaces.Box(0, 1, (1,)), gym.spaces.Box(-1, 1, (1,)), 0.5
+    metadata = {"contacts": ["down"]}  # noqa: RUF012
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        return np.zeros(1, np.float32), 1.0, False, False, {"down": True, "distance": 0.0}
+
+
+gym.register("Reach-v0", Reach, max_episode_steps=10)
+gym.register("Stroll-v0", Stroll, max_episode_steps=10)
+
+
+def trained(folder, lesson, env="Reach-v0", steps=4000):
+    (folder / "lesson.yaml").write_text(f"format: 2\n{lesson}")
+    (folder / "config.yaml").write_text(
+        f"format: 1\nenv: {env}\nlesson: lesson.yaml\nsteps: {steps}\n{SETTINGS}"
+    )
+    with Trainer(load_config(folder / "config.yaml"), folder / "run") as trainer:
+        trainer.run()
+    return RunFolder.open(folder / "run")
+
+
+def test_a_range_that_fights_the_task_gives_way_unless_it_is_strict_and_the_run_replays(tmp_path, capsys):
+    ranges = "{first: [-60, -50], second: {range: [-60, -50], advice: strict}}"
+    run = trained(
+        tmp_path, f"{JOINTS}advice: loose\nphases: {{only: {{angles: {ranges}, final: true}}}}", steps=8000
+    )
+    angles = run.snapshot("last").lesson.phases["only"].angles
+    assert angles["first"].range[1] > -30 and angles["second"].range == (-60, -50)
+    assert "phases.only.angles.first fights the task" in notes(run.metrics())[0]
+    assert maskteach.load_lesson(tmp_path / "lesson.yaml").phases["only"].angles["first"].range == (-60, -50)
+    printed = command(capsys, "train", "--replay", run.path, "--out", tmp_path / "again")
+    assert "the weights are the same" in printed.out and "gives way" in printed.err
+
+
+def test_a_lesson_that_succeeds_is_left_alone_at_first_and_then_only_improved(tmp_path):
+    run = trained(tmp_path, "actions: [first, second]\nreflexes: {first: 0.3, second: 0.3}", steps=6000)
+    scores = [row["validation"] for row in run.validations()]
+    assert "starts gently" in notes(run.metrics())[0] and all(each["successes"] == 4 for each in scores)
+    assert scores[0]["mean_return"] == min(each["mean_return"] for each in scores) < scores[-1]["mean_return"]
+    assert 0 < run.snapshot("last").metadata.coaching["pace"] < 1
+
+
+def test_a_body_on_the_spot_is_paid_less_for_a_while(tmp_path):
+    run = trained(tmp_path, "actions: [push]", "Stroll-v0", steps=1000 * 2)
+    assert "step 400: it stays on the spot" in notes(run.metrics())[0]
+    assert run.snapshot("last").metadata.coaching["first_rent"] == pytest.approx(0.9)
+    assert {row["return"] for row in run.metrics() if "return" in row} == {10}
