@@ -4,10 +4,13 @@ import re
 import shlex
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from run_kit import command
+
+from maskteach.runs.plan import plan_run
 
 ROOT = Path(__file__).parent.parent
 SHORTER = {
@@ -20,12 +23,18 @@ SHORTER = {
 FEWER_ENVS = {"envs: 32": "envs: 2", "episodes: 200": "episodes: 2", "episodes: 20,": "episodes: 1,"}
 
 
+def with_short_validations(*arguments):
+    plan = plan_run(*arguments)
+    return replace(plan, config=plan.config.changed({"validation": {"episodes": 1, "playoff": 0}}))
+
+
 @pytest.mark.parametrize(
     "page", ["examples.md", "bodies.md", "deploying.md", "robots.md", "humanoid.md", "agents.md"]
 )
 def test_a_page_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr("maskteach.runs.plan.plan_run", with_short_validations)
     for config in shutil.copytree(ROOT / "examples", tmp_path / "examples").glob("*/config.yaml"):
         config.write_text(
             re.sub("|".join(FEWER_ENVS), lambda found: FEWER_ENVS[found[0]], config.read_text())

@@ -15,7 +15,7 @@ steps: 100_000                 # of the env, summed over all its copies
 reward: {scale: auto}          # so the size of the env's rewards does not matter
 envs: 16
 # actors: 2                    # processes that share those, which pays unless the env is very quick
-policy: {layers: [64, 64], layer_norm: true, spread: 0.5}
+policy: {layers: [64, 64], layer_norm: true, spread: 0.7, min_spread: 0.5}
 ppo:
   n_steps: 64
   batch_size: 256

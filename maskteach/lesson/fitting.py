@@ -12,7 +12,7 @@ from maskteach.lesson.schema import Lesson, Range
 
 OFTEN = 1 / 3
 """A range is fought if more than this share of its settled readings lie beyond one end."""
-MOSTLY, FAR_OFF = 0.8, 12.0
+MOSTLY, FAR_OFF = 0.8, 20.0
 """One yields if that share is more than this, and they lie more than so many degrees off on average."""
 
 

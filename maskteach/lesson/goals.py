@@ -22,7 +22,7 @@ def is_condition(key: object) -> bool:
 
 
 def shortfall(condition: str, wanted: bool) -> str:
-    """An expression from 0 to 1, which falls as the condition's comparisons come nearer to what is wanted."""
+    """An expression for how many of its parts are missed. A comparison counts for less as it comes near to holding."""
     return _shortfall(syntax_tree(condition), wanted)
 
 
@@ -33,7 +33,7 @@ def _shortfall(node: ast.expr, wanted: bool) -> str:
         case ast.BoolOp(op, values):
             parts = [_shortfall(each, wanted) for each in values]
             needs_one = isinstance(op, ast.Or) == wanted
-            return f"min({', '.join(parts)})" if needs_one else f"(({' + '.join(parts)}) / {len(parts)})"
+            return f"({len(parts)} * min({', '.join(parts)}))" if needs_one else f"({' + '.join(parts)})"
         case ast.Compare(left, [op, *more], [right, *rest]) if more:
             pair = [ast.Compare(left, [op], [right]), ast.Compare(right, more, rest)]
             return _shortfall(ast.BoolOp(ast.And(), [*pair]), wanted)

@@ -68,7 +68,7 @@ RISES = (0.06, 0.14, 0.22, 0.3, 0.38, 0.44)
 FOR_OTHERS = """\
 envs: 16
 # actors: 2                    # processes that share those, which pays unless the env is very quick
-policy: {layers: [64, 64], layer_norm: true, spread: 0.5}
+policy: {layers: [64, 64], layer_norm: true, spread: 0.7, min_spread: 0.5}
 ppo:
   n_steps: 64
   batch_size: 256

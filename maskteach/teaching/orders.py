@@ -12,7 +12,7 @@ from maskteach.lesson.schema import Order
 SECONDS = 3.0
 """How long orders last. Drawn ones last up to a third more, or less."""
 DECISIONS = 150
-"""The same, in an env that does not say how long its steps are."""
+"""The same, in an env that does not say how long its steps are. Drawn ones last so long at least, or a slow change would never pay."""
 FEWEST_DECISIONS = 25
 ALL_AT_REST = 0.1
 """The share of draws in which every order with a range is at rest."""
@@ -88,6 +88,7 @@ class Orders:
             # With no seed it follows numpy's own generator, which SB3 seeds.
             seed = np.random.randint(2**31) if self._seed is None else self._seed
             rng = self._rng = self._rng or np.random.default_rng([seed, 2])
+            length = max(length, DECISIONS)
             self._left, rests = round(length * rng.uniform(2 / 3, 4 / 3)), rng.random() < ALL_AT_REST
             self._drawn = {name: _draw(order, rng, rests) for name, order in declared.items()}
         return True

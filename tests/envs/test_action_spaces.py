@@ -52,7 +52,7 @@ def test_the_env_gets_exactly_the_allowed_actions_in_its_own_terms(space, names,
     ("space", "message"),
     [
         (spaces.Box(-np.inf, np.inf), "no bounds"),
-        (spaces.Tuple([spaces.Discrete(2), spaces.Box(0, 1)]), "cannot mask"),
+        (spaces.Tuple([spaces.Discrete(2), spaces.Text(3)]), "cannot mask"),
     ],
 )
 def test_a_space_that_cannot_be_masked_is_refused(space, message):

@@ -21,7 +21,7 @@ from maskteach.errors import LessonError, MaskError
 from maskteach.files.writing import plain_yaml
 from maskteach.lesson.expressions import parse_expression
 from maskteach.lesson.loading import edit_lesson, lesson_from_data, lesson_from_text, lesson_text
-from maskteach.lesson.syntax import FUNCTIONS, Call, Lookup, Summary
+from maskteach.lesson.syntax import FUNCTIONS, Call, Indexed, Lookup, Summary
 from maskteach.masks.layout import bits_of, choices_in
 from maskteach.teaching import Teacher
 
@@ -157,7 +157,7 @@ def check_reach(hostile: str, per_choice: bool = False) -> None:
     except ValueError:
         return
     for term in waiting:
-        assert isinstance(term, float | str | Call | Summary | Lookup | None), hostile
+        assert isinstance(term, float | str | Call | Summary | Lookup | Indexed | None), hostile
         if isinstance(term, Call):
             assert term.function in {
                 *FUNCTIONS,
@@ -185,7 +185,8 @@ def check_reach(hostile: str, per_choice: bool = False) -> None:
                 ],
             }
             waiting += term.arguments
-        waiting += [term.array] if isinstance(term, Summary) else getattr(term, "indices", ())
+        waiting += [term.array] if isinstance(term, Summary | Indexed) else ()
+        waiting += getattr(term, "indices", ())
 
 
 def random_lesson(rng: Random) -> dict[str, Any]:

@@ -213,7 +213,7 @@ def test_the_manuals_example_works_and_every_key_is_described():
     teacher = started(example, [3, 21, 21, 21, 21], [0.0] * 24, {"left_contact": False})
     assert allowed(teacher)[:3] == [[0], bins(10, 20), bins(0, 10)]
     models = [kind for kind in vars(schema).values() if isinstance(kind, type) and issubclass(kind, Model)]
-    keys = {key for model in models for key in model.model_fields} - {"choices"}
+    keys = {field.alias or key for model in models for key, field in model.model_fields.items()}
     assert [key for key in keys if not re.search(rf"[`{{ ]{key}[`:]", manual)] == []
 
 

@@ -61,7 +61,7 @@ def test_choice_is_the_envs_own_number():
         ('clip(0, 1, obs["w"][choice + 1])', "for the choice 3: an index is out of range"),
         ('obs["w"][choice / 2] > 0', "for the choice 1: the index 0.5 is no whole number"),
         ('1 / obs["w"][choice] > 0', "for the choice 3: division by zero"),
-        ('obs["w"] > 0', r"holds 4 value\(s\); pick one"),
+        ('obs["w"][:2] > 0', "pick one"),
         ('obs["v"][choice] > 0', "obs has no key 'v'"),
         ('any(obs["w"] > info["free"])', "shapes"),
         ("[1, 2]", "write `allow`"),
@@ -146,7 +146,7 @@ def test_memory_is_set_at_reset_updated_all_at_once_and_survives_an_edit():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("signals: {a: choice}", "only inside `only`"),
+        ("signals: {a: choice}\nend: a", "only inside `only`"),
         ("signals: {a: last(mvoe)}", "did you mean 'move'"),
         ("signals: {a: 1}\nmemory: {a: {}}", "already in use"),
         ("signals: {a: b}\nmemory: {b: {start: a}}", "depends on itself"),

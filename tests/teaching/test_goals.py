@@ -36,10 +36,10 @@ def cost(goals, *obs):
 
 def test_either_foot_meets_an_or():
     assert [cost("left or right", *feet, 0) for feet in ((1, 0), (0, 1), (0, 0))] == pytest.approx(
-        [0, 0, 0.2]
+        [0, 0, 0.35]
     )
-    assert cost("{left and right: false}", 1, 1, 0) == pytest.approx(0.2)
-    assert cost('[info["Up"] or left, right]', 0, 0, 0) == pytest.approx(0.4)
+    assert cost("{left and right: false}", 1, 1, 0) == pytest.approx(0.35)
+    assert cost('[info["Up"] or left, right]', 0, 0, 0) == pytest.approx(0.55)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_either_foot_meets_an_or():
 )
 def test_the_cost_leads_towards_a_comparison(goals):
     met, near, far = (cost(goals, 0, 0, gap) for gap in (0.4, 0.6, 5))
-    assert met == 0 and 0.05 < near < far - 0.03 < 0.2
+    assert met == 0 and 0.05 < near < far - 0.03 < 0.35
 
 
 def test_it_is_saved_as_written_and_follows_a_renamed_signal():

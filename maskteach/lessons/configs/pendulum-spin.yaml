@@ -6,7 +6,7 @@ bins: 21
 steps: 200_000
 reward: {scale: auto}
 envs: 16
-policy: {layers: [64, 64], layer_norm: true, spread: 0.5}
+policy: {layers: [64, 64], layer_norm: true, spread: 0.7, min_spread: 0.5}
 ppo:
   n_steps: 64
   batch_size: 256
@@ -17,4 +17,5 @@ ppo:
   gamma: 0.98
   gae_lambda: 0.9
   ent_coef: 0.01
+  coach: true
 validation: {every: 20_000, episodes: 20}

@@ -1,8 +1,9 @@
-# What `maskteach init pup --move` writes.
+# What `maskteach init pup --move` writes, and where its episodes end.
 format: 1
 env: maskteach/Robot-v0
 env_kwargs:
   robot: pup
+  ends_at: touch
   seconds: 5
   whole_range: true
 lesson: pup-flip
