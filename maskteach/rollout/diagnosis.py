@@ -49,11 +49,12 @@ def diagnose(player: Player, episodes: Sequence[Episode], tally: Tally) -> dict[
         is_comparable = feet or (_is_all_advice(lesson, player) and player.batch.facts.team_size == 1)
         if is_comparable and not lesson.has_path:
             figures["steps_without_lesson"] = _untaught_steps(player, episodes)
+        figures |= {"ignores_orders": True} if (disobeyed := list(_disobeyed(lesson, episodes))) else {}
         findings += [
             *(_failed_moves(episodes) or _falls(figures, len(episodes))),
             *([] if all(each.has_succeeded for each in episodes) and not feet else _unused(lesson, tally)),
             *_unmet(episodes),
-            *_disobeyed(lesson, episodes),
+            *disobeyed,
         ]
     return figures | {"findings": findings}
 

@@ -25,8 +25,10 @@ EPISODES = 4
 SEED = 1_500_000
 RENT = 0.9
 """Of what a step has paid a body that stays on the spot, the share that is then taken off."""
+NOVELTY = 1.0
+"""What a state pays for each squared standard deviation from the usual, as a share of what a step has paid."""
 RENT_LASTS = 0.3
-"""The share of the run over which that fades."""
+"""The share of the run over which those fade."""
 WARM_UP = 0.05
 """The share of the run in which a lesson that works is left alone, while the critic and the normaliser learn."""
 FIRST_PACE, GENTLE_SPREAD = 0.1, 0.15
@@ -56,7 +58,8 @@ class Coach:
                 state["pace"] = FIRST_PACE
             return list(self._keep_gains())
         if "charged_at" in state:
-            state["rent"] = state["first_rent"] * max(1 - (done - state["charged_at"]) / RENT_LASTS, 0)
+            left = max(1 - (done - state["charged_at"]) / RENT_LASTS, 0)
+            state |= {name: left * state.get(f"first_{name}", 0) for name in ("rent", "novelty")}
         if (due := sum(done >= share for share in LOOKS)) <= state.get("looks", 0) or done > TOO_LATE:
             return []
         state["looks"] = due
@@ -115,23 +118,31 @@ class Coach:
         pay, length = scores["mean_return"] / scores["mean_steps"], scores["mean_steps"]
         has_stalled = length < 1.2 * state.get("length", 0)
         state["length"] = max(length, state.get("length", 0))
-        if (
-            "seconds" not in figures
-            or pay <= 0
-            or done - state.get("charged_at", -math.inf) < RENT_LASTS * 0.9
-        ):
+        if done - state.get("charged_at", -math.inf) < RENT_LASTS * 0.9:
             return
-        if figures["seconds"] > DIVE and abs(figures["distance"]) < SLOW * figures["seconds"]:
+        rent = novelty = 0.0
+        seconds, falls = (
+            figures.get("seconds") if pay > 0 else None,
+            {each["ending"] for each in figures["endings"]} == {"fell"},
+        )
+        if seconds and seconds > DIVE and abs(figures["distance"]) < SLOW * seconds:
             rent, words = RENT * pay, "it stays on the spot, so for a while staying up pays less"
-        elif (
-            has_stalled
-            and all(each["ending"] == "fell" for each in figures["endings"])
-            and figures["seconds"] < DIVE
-        ):
+        elif seconds and seconds < DIVE and has_stalled and falls:
             rent, words = -pay, "it dives, so for a while staying up pays more"
+        elif figures.get("ignores_orders") and "ground_share" not in figures:
+            novelty, words = (
+                NOVELTY * abs(pay),
+                "it does not follow its orders, so for a while unusual states pay",
+            )
         else:
             return
-        state |= {"rent": rent, "first_rent": rent, "charged_at": done}
+        state |= {
+            "rent": rent,
+            "first_rent": rent,
+            "novelty": novelty,
+            "first_novelty": novelty,
+            "charged_at": done,
+        }
         self._run.learner.set_spread(max(self._run.learner.spread, self._run.config.policy.spread))
         yield f"{words}, and it explores anew"
 

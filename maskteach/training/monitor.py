@@ -41,6 +41,8 @@ class TrainingMonitor(VecEnvWrapper):
         """Multiplies the cost of straying from advice."""
         self.rent = 0.0
         """Is taken off the reward of each of the env's steps."""
+        self.curiosity: Callable[[Any], Array] | None = None
+        """Gives what is added to the rewards for a batch of observations."""
         self.watcher: Callable[[Array, Array, Sequence[dict[str, Any]]], None] | None = None
         """Sees each step's rewards, dones and infos, before the rewards are reshaped."""
         self.steps = self.ended = 0
@@ -121,4 +123,6 @@ class TrainingMonitor(VecEnvWrapper):
             rewards -= (weight - 1) * costs
         if self.rent:
             rewards -= self.rent * steps
+        if self.curiosity:
+            rewards += self.curiosity(obs) * steps
         return obs, rewards * self.scale, dones, infos

@@ -35,6 +35,8 @@ from maskteach.training.monitor import TrainingMonitor
 from maskteach.training.self_play import SelfPlay
 
 DEFAULT_TIMEOUT = 60.0
+MOST_UNUSUAL = 4.0
+"""In squared standard deviations."""
 AfterStep = Callable[[bool], None]
 """It is told whether that step completed a rollout, and may raise Stop."""
 
@@ -142,6 +144,8 @@ class TrainingStack:
         if self.self_play:
             self.self_play.prepare(self.steps, self.total)
         self.monitor.rent = self.coaching.get("rent", 0.0)
+        is_curious = self.coaching.get("novelty") and self.batch.view.is_flat and self.config.normalize
+        self.monitor.curiosity = self._novelty if is_curious else None
         self.monitor.effort_cost = self._between(reward.effort_cost, reward.final_effort_cost)
         if reward.fall_cost is not None:
             self.monitor.fall_cost = self._between(reward.fall_cost, reward.final_fall_cost)
@@ -151,6 +155,11 @@ class TrainingStack:
             and "pace" not in self.coaching
         ):
             model.policy.log_spread.data.clamp_(min=math.log(self.config.policy.min_spread))
+
+    def _novelty(self, obs: Any) -> Any:
+        """By how far the observation's values are from their means."""
+        unusual = np.square(self.model.get_vec_normalize_env().normalize_obs(obs))
+        return self.coaching["novelty"] * np.minimum(unusual, MOST_UNUSUAL).mean(1)
 
     def _learning_rate(self, _: float) -> float:
         """Linear in physics steps, which SB3 does not count."""

@@ -276,6 +276,8 @@ class App:
         hidden = {name for place, names in PLACES.items() for name in names if name != self._tabs[place]}
         self._is_staged = bool(self.session.posed)
         hidden |= set(UNDER_THE_STAGE) if self._is_staged else {"stage"}
+        for name in hidden:
+            self.panels[name].tip.hide()
         self._shown = [panel for name, panel in self.panels.items() if name not in hidden]
         for name in self._tabs.values():
             tk.Misc.tkraise(self.panels[name].canvas)

@@ -94,9 +94,9 @@ class StagePanel(Panel):
             return
         self._follow_lesson()
         bottom = self.height - timeline.HEIGHT - 26
-        room = min(bottom - HEAD, 0.85 * self.width) / (1.9 if session.shown.has_path else 1)
+        room = min(bottom - HEAD, 0.85 * self.width) / (1.25 if session.shown.has_path else 1)
         self._scale = self.zoom * room / FRAME_SPAN
-        self._centre = self.width / 2, HEAD + (bottom - HEAD) * (0.74 if session.shown.has_path else 0.5)
+        self._centre = self.width / 2, HEAD + (bottom - HEAD) * (0.7 if session.shown.has_path else 0.5)
         self.spots["turn"] = Spot((0, HEAD, self.width, bottom), "", self._grab_view, self._turn_view, "")
         shapes = self.puppet.outlines()
         for index, (corners, fill, edge) in enumerate(shapes):

@@ -9,13 +9,18 @@ task_only: false
 teachers: []
 mirror: true
 show: [phase, steps]
+history: []
+numbers_only: false
 onboard: false
 tasks: []
 sample_tasks: false
+curriculum: false
 stages: []
+retry: 0.0
 steps: 250000
 seed: 101
 envs: 64
+actors: 1
 num_workers: 0
 timeout:
 threads: 1
@@ -26,6 +31,7 @@ policy:
   layers: [64, 64]
   critic_layers: [128, 128]
   layer_norm: true
+  board: false
   spread: 0.6
   min_spread: 0.4
   memory: 64
@@ -44,9 +50,11 @@ ppo:
   gae_lambda: 0.55
   clip_range: 0.3
   ent_coef: 0.0
+  final_ent_coef:
   vf_coef: 0.5
   max_grad_norm: 0.5
   target_kl:
+  coach: true
 sac:
   batch_size: 128
   learning_rate: 0.001

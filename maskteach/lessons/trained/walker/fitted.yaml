@@ -18,7 +18,7 @@ joints:
   knee: {limits: [-92, -6], gain: 2}
 phases:
   lift:                                       # bring the swinging leg forward, knee bent
-    angles: {swinging_hip: [10, 60], swinging_knee: [-90, -70], planted_hip: [-20, 40], planted_knee: [-85, -55]}
+    angles: {swinging_hip: [10, 60], swinging_knee: [-90, -70], planted_hip: [-20, 40], planted_knee: [-80, -50]}
     next:
       plant: {must: swinging_hip > planted_hip + 30 or steps >= 25}
   plant:                                      # reach for the ground
@@ -26,6 +26,4 @@ phases:
     next:
       lift: {must: swinging_down or steps >= 20, swap_roles: true}
 rules:                                        # a walk, and no jog: one foot stays on the ground
-  - goals: {planted_down: {range: true, advice: strict}}
-  - when: not (left_down or right_down)
-    goals: {left_down: {range: true, advice: strict}, right_down: {range: true, advice: strict}}
+  - goals: {left_down or right_down: {range: true, advice: strict}}

@@ -26,6 +26,4 @@ phases:
     next:
       lift: {must: swinging_down or steps >= 20, swap_roles: true}
 rules:                                        # a walk, and no jog: one foot stays on the ground
-  - goals: {planted_down: {range: true, advice: strict}}
-  - when: not (left_down or right_down)
-    goals: {left_down: {range: true, advice: strict}, right_down: {range: true, advice: strict}}
+  - goals: {left_down or right_down: {range: true, advice: strict}}
