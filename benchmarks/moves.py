@@ -69,14 +69,14 @@ JUDGES: dict[str, Callable[[Trace], Any]] = {
     "trot-flip-trot": lambda t: (
         abs(t["pitched"][-1] + 360) < 45
         and not t["fell"].any()
-        and min(t["speed"][50:100].mean(), t["speed"][-100:].mean()) > 0.35
+        and min(t["speed"][30:60].mean(), t["speed"][-60:].mean()) > 0.35
     ),
 }
 
 
 def judged(agent: Agent, draft: dict[str, Any], episodes: int) -> dict[str, Any]:
     def orders(step: int) -> dict[str, Any]:
-        return {"forward": 0.5, "do": "flip" if 100 <= step < 125 else "trot"} if "orders" in draft else {}
+        return {"forward": 0.5, "do": "flip" if 60 <= step < 80 else "trot"} if "orders" in draft else {}
 
     traces = [played(agent, SCORING_SEED + at, draft.get("task", {}), orders) for at in range(episodes)]
     return {

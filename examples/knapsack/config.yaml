@@ -17,7 +17,7 @@ ppo:
   batch_size: 1024
   n_epochs: 4
   optimizer: soap
-  learning_rate: 2e-3
+  learning_rate: 4e-3
   final_learning_rate: 1e-4
   gamma: 1
   gae_lambda: 0.9

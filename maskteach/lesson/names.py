@@ -326,6 +326,8 @@ def _find_written_out(lesson: Lesson) -> dict[str, Expression]:
         name: parse_expression(text, CHOICE not in names.slots, True) for name, text in texts.items()
     }
     found = {name for _, each in _others(lesson) for name in each.arrays}
+    if lesson.features or lesson.prefer:  # there, a signal that nothing reads may be an array too
+        found |= texts.keys()
     varying = set()
     for name, text in texts.items():
         try:

@@ -27,6 +27,9 @@ signals:                       # obs[0:3] is gravity's direction, and obs[3:6] t
   sideways_speed: info["sideways_speed"] # to its left
   turn_speed: info["turn_speed"] # to its left, in radians a second
   wear: info["wear"]           # of joints at their stops and limits, slips, impacts and touches
+  pitched: info["pitched"]     # degrees about its own y since the start; a backflip is -360
+  rolled: info["rolled"]       # the same about x
+  turned: info["turned"]       # and about z
 actions: [front_right_hip, front_right_thigh, front_right_calf, front_left_hip, front_left_thigh,
           front_left_calf, back_right_hip, back_right_thigh, back_right_calf, back_left_hip, back_left_thigh,
           back_left_calf]

@@ -77,7 +77,9 @@ class ChoicePolicy(TaughtPolicy):
             self.net_arch if isinstance(self.net_arch, dict) else dict.fromkeys(("pi", "vf"), self.net_arch)
         )
         actor = arch.get("pi", []) if self.features_extractor.inner else []
-        pooled = 1 + 3 * sum(columns[at] for at in self._scored)
+        pooled = 1 + sum(3 * columns[at] + choosing.WIDTH for at in self._scored)
+        self.value_nets = nn.ModuleDict({str(at): nn.Linear(columns[at], choosing.WIDTH) for at in self._scored})
+        """What each choice adds to the critic's summary of them all."""
         self.mlp_extractor = MlpExtractor(
             self.features_dim, {"pi": actor, "vf": []}, self.activation_fn, "cpu"
         )
@@ -222,7 +224,7 @@ class ChoicePolicy(TaughtPolicy):
         parts = [features, clock.absolute(obs[DECISIONS])]
         for at in self._scored:
             scaled = self.scalers[str(at)].absolute(self._table(obs, at, None, ["features", "prefer"]))  # type: ignore[operator]
-            parts += [scaled.mean(1), scaled.amax(1), scaled.amin(1)]
+            parts += [scaled.mean(1), scaled.amax(1), scaled.amin(1), self.value_nets[str(at)](scaled).relu().mean(1)]
         values: Tensor = self.value_net(self.critic.forward_critic(torch.cat(parts, 1)))
         return values
 

@@ -29,7 +29,7 @@ ppo:
   batch_size: 1024
   n_epochs: 4
   optimizer: soap
-  learning_rate: 2e-3
+  learning_rate: 4e-3
   final_learning_rate: 1e-4
   gamma: {gamma}
   gae_lambda: 0.9

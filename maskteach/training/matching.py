@@ -74,7 +74,7 @@ class Side:
         found, width = {}, spaces.flatdim(self.space)
         for name, value in self.lesson.signals.items():
             match expression_of(value).reads:
-                case [("obs", [int(index)], "number")]:
+                case [("obs", [int(index)], _)]:
                     found[name] = index % width
         return found
 

@@ -97,7 +97,7 @@ def test_a_starter_trains_resumes_and_is_filmed_beside_its_ghost(tmp_path, capsy
     assert code == 0 and "moves clean" in out
     assert command(capsys, "train", "--config", config, "--steps", 800, "--out", run, "--resume")[0] == 0
     code, out, _ = command(capsys, "evaluate", run, "--episodes", 2, "--gif", gif)
-    assert code == 0 and "0 of 2" in out and "the move fails in crouch" in out
+    assert code == 0 and "0 of 2" in out and "the move fails in stand: height" in out
     assert GHOST in {colour for _, colour in Image.open(gif).convert("RGB").getcolors(9999)}
 
 

@@ -22,4 +22,5 @@ ppo:
   final_gamma: 0.99
   gae_lambda: 0.9
   clip_range: 0.3
+  coach: true
 validation: {every: 50_000, episodes: 5, playoff: 15}
