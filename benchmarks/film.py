@@ -14,7 +14,7 @@ from maskteach.rollout.drawing import decisions_per_second, record_gif
 
 
 def film(run: str, gif: str, seconds: str = "4", *orders: str) -> None:
-    agent = maskteach.load(run)
+    agent = maskteach.load(run, allow_import=True)
     if orders:
         agent.order(
             **{name: values.split(",") for name, _, values in (each.partition("=") for each in orders)}

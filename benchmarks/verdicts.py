@@ -1,4 +1,4 @@
-"""The window's verdicts on three edits, while it trains and plays: what each says, how soon, and at what frame rate.
+"""The window's verdicts on four edits, while it trains and plays: what each says, how soon, and at what frame rate.
 
     xvfb-run -a -s "-screen 0 1366x768x24" python benchmarks/verdicts.py [--seeds N ...]
 
@@ -21,7 +21,8 @@ from maskteach.ui.window.session import Session
 TIMID = str(Path(__file__).parent / "drafts" / "timid.yaml")
 EDITS = {
     "mending timid": (TIMID, "lift_leg", {"swinging_hip": [30, 60], "swinging_knee": [-90, -60]}),
-    "spoiling walk": ("walk", "lift", {"swinging_hip": [-40, -20]}),
+    "spoiling walk": ("walk", "lift", {"swinging_hip": [-46, -36]}),
+    "spoiling a trot": ("pup-trot", "lift", {"planted_thigh": [-30, -10], "planted_calf": [-150, -140]}),
     "moving an end by 1 degree": ("walk", "plant", {"planted_hip": [-30, 21]}),
 }
 
@@ -76,11 +77,12 @@ def watch(name: str, seed: int, out: Path) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--edits", nargs="+", default=list(EDITS), choices=list(EDITS))
     parser.add_argument("--seeds", nargs="+", type=int, default=[101, 111, 121, 131, 141])
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
     tries = []
-    for name in EDITS:
+    for name in args.edits:
         for seed in args.seeds:
             with (
                 tempfile.TemporaryDirectory() as folder,

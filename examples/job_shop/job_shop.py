@@ -76,22 +76,24 @@ class JobShop(gym.Env):
 
     def render(self) -> np.ndarray:
         """A Gantt chart, with a row for each machine and a colour for each job."""
-        image = Image.new("RGB", (640, 44 + 22 * self.shape[1]), "white")
+        jobs, machines = self.shape
+        image = Image.new("RGB", (640, 70 + 22 * machines), "white")
         draw, scale = ImageDraw.Draw(image), 560 / self._bound
-        for machine in range(self.shape[1]):
-            draw.text((6, 12 + 22 * machine), f"machine {machine}", "black")
+
+        def block(job: int, left: float, right: float, top: float) -> None:
+            colour = ImageColor.getrgb(f"hsl({job * 360 // jobs}, 60%, {55 + 15 * (job % 2)}%)")
+            draw.rectangle((left, top, right, top + 19), colour, "white")
+            if right - left > 15:
+                draw.text((left + 3, top + 4), str(job), "black")
+
+        for job in range(jobs):  # the key
+            block(job, 230 + 400 * job / jobs, 230 + 400 * (job + 1) / jobs, 8)
+        for machine in range(machines):
+            draw.text((6, 68 + 22 * machine), f"machine {machine}", "black")
         for job, machine, start, end in self.schedule:
-            colour = ImageColor.getrgb(f"hsl({job * 360 // self.shape[0]}, 60%, {55 + 15 * (job % 2)}%)")
-            box = 70 + start * scale, 8 + 22 * machine, 70 + end * scale, 27 + 22 * machine
-            draw.rectangle(box, colour, "white")
-            if (end - start) * scale > 15:
-                draw.text((box[0] + 3, box[1] + 4), str(job), "black")
-        draw.text(
-            (630, 20 + 22 * self.shape[1]),
-            f"ends at {self._bound:.0f} or later" if self._jobs[0].any() else f"ends at {self._bound:.0f}",
-            "black",
-            anchor="ra",
-        )
+            block(job, 70 + start * scale, 70 + end * scale, 64 + 22 * machine)
+        words = f"ends at {self._bound:.0f}" + " or later" * bool(self._jobs[0].any())
+        draw.text((630, 40), words, "black", anchor="ra", font_size=13)
         return np.asarray(image)
 
 

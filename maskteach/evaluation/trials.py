@@ -14,6 +14,7 @@ from maskteach.envs.protocols import EnvMetadata, metadata_of
 from maskteach.errors import InputError
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
+from maskteach.robots import ROBOT_ID
 from maskteach.runs.agent import Agent
 from maskteach.runs.building import make_env
 from maskteach.runs.config import Config
@@ -31,7 +32,7 @@ JUDGED = 0.4  # the share of those, from its end, that count
 MARGIN = 0.3  # what a difference must exceed after one try, as a share of what has been learned
 LEAST_MARGIN = 0.25  # the same after many tries
 ALWAYS = 0.95
-"""If both sides fall in this share of their episodes, neither has found its gait, and their rewards say little of it."""
+"""If both sides fall in this share of their episodes, neither has found its gait, so a small gap says nothing."""
 STRICTNESS = 3.0
 """What a trial multiplies the cost of straying from advice by."""
 _SAC = {"learner": "sac", "policy": {"kind": "taught", "layers": [64, 64], "critic_layers": [128, 128]}}
@@ -92,6 +93,8 @@ def trial_config(config: Config, lessons: Sequence[Lesson]) -> Config:
             "num_workers": 0,
         }
     )
+    if config.env == ROBOT_ID:  # its steps are cheap, and in so few SAC only falls
+        return config
     has_falls = config.reward.fall_cost is not None
     with make_env(config) as env:
         fall_cost = _fall_cost(config, metadata_of(env))
@@ -194,7 +197,7 @@ def judge(before: Sequence[Segment], after: Sequence[Segment]) -> Verdict:
             margin = max(MARGIN / math.sqrt(len(ripe)), LEAST_MARGIN) * scale
             if abs(gap := new.objective - old.objective) > max(margin, 2 * _noise(before, after, late)):
                 word = "better" if gap > 0 else "worse"
-        if min(old.falls or 0, new.falls or 0) >= ALWAYS:
+        if word == "too close to tell" and min(old.falls or 0, new.falls or 0) >= ALWAYS:
             word = "too early to tell"
     is_clear = word not in (None, "too close to tell") and count % SEGMENTS == 0
     return Verdict(word, old, new, count, is_clear or count == TRIES * SEGMENTS)
@@ -205,8 +208,9 @@ def judge_nudge(before: Sequence[Segment], after: Sequence[Segment]) -> Verdict:
 
     Even the least change sends training down another path, so after a nudge a gap is most often chance.
     """
-    if (verdict := judge(before, after)).word == "too early to tell":
-        return verdict
+    verdict = judge(before, after)
+    if verdict.word and min(verdict.before.falls or 0, verdict.after.falls or 0) >= ALWAYS:
+        return replace(verdict, word="too early to tell")
     ends = range(SEGMENTS, verdict.segments + 1, SEGMENTS)
     words = {judge(before[end - SEGMENTS : end], after[end - SEGMENTS : end]).word for end in ends}
     is_unsure = len(words) > 1 or "too close to tell" in words

@@ -84,7 +84,7 @@ def test_evaluate_sets_the_policy_beside_the_rule_and_writes_its_best_tries(shop
         env.reset(seed=play["seed"])
         assert sum(env.step(action)[1] for action in play["actions"]) == total == play["return"]
     assert "the rule alone" in command(capsys, "evaluate", shop, *flags).out
-    assert env.unwrapped.render().shape == (132, 640, 3)
+    assert env.unwrapped.render().shape == (158, 640, 3)
 
 
 @pytest.mark.parametrize(("run", "env"), [("shop", SHOP), ("workshop", "choice_envs:Workshop-v0")])
