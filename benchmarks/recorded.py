@@ -12,7 +12,7 @@ from common import SCORING_SEED, report
 from moves import EPISODES, judged
 
 import maskteach
-from maskteach.robots.mirror import DECISION
+from maskteach.robots.preparing import DECISION
 from maskteach.runs.config import load_config
 from maskteach.runs.starter import Clip, starter, write_starter
 from maskteach.training.trainer import Trainer

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from maskteach.envs.protocols import EnvMetadata, metadata_of
 from maskteach.errors import InputError
+from maskteach.lesson import authoring
 from maskteach.lesson.schema import Lesson
 from maskteach.masks.layout import Array
 from maskteach.robots import ROBOT_ID
@@ -32,7 +33,7 @@ JUDGED = 0.4  # the share of those, from its end, that count
 MARGIN = 0.3  # what a difference must exceed after one try, as a share of what has been learned
 LEAST_MARGIN = 0.25  # the same after many tries
 ALWAYS = 0.95
-"""If both sides fall in this share of their episodes, neither has found its gait, so a small gap says nothing."""
+"""If both sides fall in this share of their episodes, neither has found its gait, so only a wide gap to a side that earns something counts."""
 STRICTNESS = 3.0
 """What a trial multiplies the cost of straying from advice by."""
 _SAC = {"learner": "sac", "policy": {"kind": "taught", "layers": [64, 64], "critic_layers": [128, 128]}}
@@ -119,6 +120,15 @@ def trial_config(config: Config, lessons: Sequence[Lesson]) -> Config:
     return config
 
 
+def as_tried(lesson: Lesson, other: Lesson) -> Lesson:
+    """Without the rules of goals that both have. They refine a gait once it is found, and held strictly they make falling pay."""
+    for index in reversed(range(len(lesson.rules))):
+        rule = lesson.rules[index]
+        if rule in other.rules and set(rule.model_dump(exclude_defaults=True)) <= {"name", "when", "goals"}:
+            lesson = authoring.removed(lesson, ("rules", index))
+    return lesson
+
+
 def run_trial(report: Callable[[Segment], None], config: Config, lesson: Lesson) -> None:
     """Trains a fresh policy TRIES times, on the same seeds for any lesson."""
     config = fresh_config(config, lesson)
@@ -197,9 +207,10 @@ def judge(before: Sequence[Segment], after: Sequence[Segment]) -> Verdict:
             margin = max(MARGIN / math.sqrt(len(ripe)), LEAST_MARGIN) * scale
             if abs(gap := new.objective - old.objective) > max(margin, 2 * _noise(before, after, late)):
                 word = "better" if gap > 0 else "worse"
-        if word == "too close to tell" and min(old.falls or 0, new.falls or 0) >= ALWAYS:
+        is_plain = word != "too close to tell" and max(old.objective or 0, new.objective or 0) > 0
+        if min(old.falls or 0, new.falls or 0) >= ALWAYS and not is_plain:
             word = "too early to tell"
-    is_clear = word not in (None, "too close to tell") and count % SEGMENTS == 0
+    is_clear = word in ("better", "worse") and count % SEGMENTS == 0
     return Verdict(word, old, new, count, is_clear or count == TRIES * SEGMENTS)
 
 

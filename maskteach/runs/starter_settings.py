@@ -41,7 +41,7 @@ ppo:
   batch_size: 384
   n_epochs: 3
   optimizer: soap
-  learning_rate: 2e-3
+  learning_rate: {rate}
   final_learning_rate: 1e-4
   {horizon}
   gae_lambda: {gae}
@@ -132,12 +132,13 @@ def for_body(joints: int, steps: int, repeat: int) -> str:
 def for_robot(kind: str, is_upright: bool, joints: int) -> tuple[int, str]:
     """The steps, and how it learns. On two legs, in a move and on stairs, a fall comes long after its cause."""
     is_slow = is_upright or joints > 18
-    steps = {"gait": 400_000, "move": 700_000, "stairs": 1_500_000}[kind]
+    steps = {"gait": 400_000, "move": 700_000, "stairs": 1_200_000}[kind]
     steps = max(steps, 1_000_000) if is_slow else steps
     horizon = "gamma: 0.95" if kind == "gait" else "gamma: 0.97"
     return steps, _FOR_ROBOTS.format(
         horizon="gamma: 0.97\n  final_gamma: 0.99\n" + _CAUTIOUS if is_upright else horizon,
         spread=0.25 if kind == "gait" else 0.2,
+        rate="7e-4" if kind == "stairs" else "2e-3",  # the ground's heights would make each update too large
         gae=0.8 if kind == "gait" else 0.9,
         every=300_000 if kind == "stairs" else 100_000,
     )

@@ -9,6 +9,7 @@ from maskteach.evaluation.scores import evaluate
 from maskteach.evaluation.trials import (
     Segment,
     Verdict,
+    as_tried,
     judge,
     judge_nudge,
     run_trial,
@@ -186,7 +187,7 @@ class Feedback:
 def _try(
     report: Callable[[Segment], None], config: Config, both: tuple[Lesson, Lesson], lesson: Lesson
 ) -> None:
-    run_trial(report, trial_config(config, both), lesson)
+    run_trial(report, trial_config(config, both), as_tried(lesson, both[lesson == both[0]]))
 
 
 def _hints(_: object, config: Config, snapshot: Snapshot) -> list[Hint]:

@@ -11,7 +11,7 @@ curriculum: true
 lesson: pup-stairs
 show: [phase, steps]
 bins: 81
-steps: 1_500_000
+steps: 1_200_000
 reward: {scale: auto}
 envs: 64
 actors: 2
@@ -21,7 +21,7 @@ ppo:
   batch_size: 384
   n_epochs: 3
   optimizer: soap
-  learning_rate: 2e-3
+  learning_rate: 7e-4
   final_learning_rate: 1e-4
   gamma: 0.97
   gae_lambda: 0.9
