@@ -36,8 +36,13 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         record(sys.argv[1], clip := (folder := Path(scratch)) / "flip.csv")
         write_starter(starter("pup", kind="move", clip=Clip(clip)), folder)
-        config = load_config(folder / "config.yaml").changed({"seed": int(*sys.argv[2:3] or "2"), "actors": 1})
+        config = load_config(folder / "config.yaml").changed(
+            {"seed": int(*sys.argv[2:3] or "2"), "actors": 1}
+        )
         with Trainer(config, folder / "run") as trainer:
             trainer.run()
-            row = {"lines": len((folder / "lesson.yaml").read_text().splitlines()), "seconds": round(trainer.seconds)}
+            row = {
+                "lines": len((folder / "lesson.yaml").read_text().splitlines()),
+                "seconds": round(trainer.seconds),
+            }
         report(row | judged(maskteach.load(folder / "run"), {"judge": "backflip"}, EPISODES), False)

@@ -78,7 +78,9 @@ class ChoicePolicy(TaughtPolicy):
         )
         actor = arch.get("pi", []) if self.features_extractor.inner else []
         pooled = 1 + sum(3 * columns[at] + choosing.WIDTH for at in self._scored)
-        self.value_nets = nn.ModuleDict({str(at): nn.Linear(columns[at], choosing.WIDTH) for at in self._scored})
+        self.value_nets = nn.ModuleDict(
+            {str(at): nn.Linear(columns[at], choosing.WIDTH) for at in self._scored}
+        )
         """What each choice adds to the critic's summary of them all."""
         self.mlp_extractor = MlpExtractor(
             self.features_dim, {"pi": actor, "vf": []}, self.activation_fn, "cpu"
@@ -224,7 +226,12 @@ class ChoicePolicy(TaughtPolicy):
         parts = [features, clock.absolute(obs[DECISIONS])]
         for at in self._scored:
             scaled = self.scalers[str(at)].absolute(self._table(obs, at, None, ["features", "prefer"]))  # type: ignore[operator]
-            parts += [scaled.mean(1), scaled.amax(1), scaled.amin(1), self.value_nets[str(at)](scaled).relu().mean(1)]
+            parts += [
+                scaled.mean(1),
+                scaled.amax(1),
+                scaled.amin(1),
+                self.value_nets[str(at)](scaled).relu().mean(1),
+            ]
         values: Tensor = self.value_net(self.critic.forward_critic(torch.cat(parts, 1)))
         return values
 

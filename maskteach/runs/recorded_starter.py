@@ -68,7 +68,8 @@ def recorded_lesson(recording: Recording, design: Design, head: str, full: str, 
 
 def _short_head(design: Design) -> str:
     signals = ", ".join(
-        f"{name}:~'info[\"{name}\"]'" for name in (*TURNS, "height", "tilt", "wear", "off_stance", *design.contacts)
+        f"{name}:~'info[\"{name}\"]'"
+        for name in (*TURNS, "height", "tilt", "wear", "off_stance", *design.contacts)
     )
     lines = textwrap.wrap(f"signals: {{{signals}}}", 120, subsequent_indent=" " * 10)
     return "\n".join([*lines, *flow("actions: [", design.anatomy.names, "]"), MOVING]).replace("~", " ")
