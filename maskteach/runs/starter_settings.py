@@ -138,7 +138,9 @@ def for_robot(kind: str, is_upright: bool, joints: int) -> tuple[int, str]:
     return steps, _FOR_ROBOTS.format(
         horizon="gamma: 0.97\n  final_gamma: 0.99\n" + _CAUTIOUS if is_upright else horizon,
         spread=0.25 if kind == "gait" else 0.2,
-        rate="7e-4" if kind == "stairs" else "2e-3",  # the ground's heights would make each update too large
+        rate="2e-3"
+        if kind == "gait"
+        else "7e-4",  # with the whole range, a higher one undoes what was learned
         gae=0.8 if kind == "gait" else 0.9,
         every=300_000 if kind == "stairs" else 100_000,
     )

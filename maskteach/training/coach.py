@@ -13,12 +13,12 @@ from maskteach.training.best_model import BestModel
 from maskteach.training.open_run import OpenRun
 from maskteach.training.validation import Request, Scores
 
-LOOKS = (0.2, 0.3, 0.4, 0.5, 0.6)
+LOOKS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
 """The shares of a run after which it looks."""
 TOO_LATE = 0.7
 """A run that is resumed beyond this has no time to learn anew."""
-SLOW = 0.5
-"""In metres a second. A body that is slower after a fifth of its run counts as staying on the spot."""
+SLOW = 0.8
+"""In metres a second. A body that is slower counts as staying on the spot."""
 DIVE = 3.0
 """The seconds within which a body that always falls counts as diving."""
 EPISODES = 4
@@ -65,7 +65,7 @@ class Coach:
         state["looks"] = due
         self._settle()
         [scores] = self._best.play([Request(self._run.snapshot(), range(SEED, SEED + EPISODES), ranges=True)])
-        return [*self._yield(scores), *self._get_out(scores, done)] if scores else []
+        return [*(self._yield(scores) if due > 1 else ()), *self._get_out(scores, done)] if scores else []
 
     def _begin(self) -> Iterator[str]:
         lesson = self._run.lesson

@@ -87,6 +87,6 @@ def test_a_lesson_that_succeeds_is_left_alone_at_first_and_then_only_improved(tm
 
 def test_a_body_on_the_spot_is_paid_less_for_a_while(tmp_path):
     run = trained(tmp_path, "actions: [push]", "Stroll-v0", steps=1000 * 2)
-    assert "step 400: it stays on the spot" in notes(run.metrics())[0]
+    assert "step 200: it stays on the spot" in notes(run.metrics())[0]
     assert run.snapshot("last").metadata.coaching["first_rent"] == pytest.approx(0.9)
     assert {row["return"] for row in run.metrics() if "return" in row} == {10}

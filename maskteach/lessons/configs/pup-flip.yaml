@@ -1,4 +1,4 @@
-# What `maskteach init pup --move` writes, and where its episodes end.
+# What `maskteach init pup --move` writes, with a higher learning rate, and where its episodes end.
 format: 1
 env: maskteach/Robot-v0
 env_kwargs:
