@@ -49,12 +49,12 @@ def diagnose(player: Player, episodes: Sequence[Episode], tally: Tally) -> dict[
         is_comparable = feet or (_is_all_advice(lesson, player) and player.batch.facts.team_size == 1)
         if is_comparable and not lesson.has_path:
             figures["steps_without_lesson"] = _untaught_steps(player, episodes)
-        figures |= {"ignores_orders": True} if (disobeyed := list(_disobeyed(lesson, episodes))) else {}
+        figures |= {"ignores_orders": True} if any(_disobeyed(lesson, episodes, WIDE_OF_IT / 2)) else {}
         findings += [
             *(_failed_moves(episodes) or _falls(figures, len(episodes))),
             *([] if all(each.has_succeeded for each in episodes) and not feet else _unused(lesson, tally)),
             *_unmet(episodes),
-            *disobeyed,
+            *_disobeyed(lesson, episodes, WIDE_OF_IT),
         ]
     return figures | {"findings": findings}
 
@@ -116,11 +116,11 @@ def _unused(lesson: Lesson, tally: Tally) -> Iterator[str]:
                 yield f"phases.{name}.next.{target} never fires, in {decisions:,} decisions"
 
 
-def _disobeyed(lesson: Lesson, episodes: Sequence[Episode]) -> Iterator[str]:
+def _disobeyed(lesson: Lesson, episodes: Sequence[Episode], share: float) -> Iterator[str]:
     decisions = sum(each.decisions for each in episodes)
     for name in episodes[0].misses:
         low, high = lesson.orders[name].range or (0, 0)
-        if (miss := sum(each.misses[name] for each in episodes) / decisions) > WIDE_OF_IT * (high - low):
+        if (miss := sum(each.misses[name] for each in episodes) / decisions) > share * (high - low):
             yield f"the order {name} is not followed: it is missed by {miss:.2g} on average"
 
 

@@ -288,7 +288,13 @@ def _robot_draft(source: str, kind: str, clip: Clip | None) -> _Draft:
     lesson = head + found.head + found.phases
     if clip:
         recording = read_recording(clip.path, robot.design, clip.rate, clip.is_in_degrees)
-        lesson = recorded_lesson(recording, robot.design, head.partition("\n")[2], found.head, clip.path)
+        lesson = recorded_lesson(
+            recording,
+            robot.design,
+            head.partition("\n")[2].replace("name: starter\n", ""),
+            found.head,
+            clip.path,
+        )
     return _Draft(blanks, {"lesson.yaml": lesson, PREPARED: text}, notes + found.notes)
 
 

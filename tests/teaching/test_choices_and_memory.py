@@ -61,7 +61,7 @@ def test_choice_is_the_envs_own_number():
         ('clip(0, 1, obs["w"][choice + 1])', "for the choice 3: an index is out of range"),
         ('obs["w"][choice / 2] > 0', "for the choice 1: the index 0.5 is no whole number"),
         ('1 / obs["w"][choice] > 0', "for the choice 3: division by zero"),
-        ('obs["w"][:2] > 0', "pick one"),
+        ('obs["w"][:2] > 0', "index the whole array"),
         ('obs["v"][choice] > 0', "obs has no key 'v'"),
         ('any(obs["w"] > info["free"])', "shapes"),
         ("[1, 2]", "write `allow`"),

@@ -12,7 +12,7 @@ from maskteach.lesson.names import Names
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.panel import Panel
 from maskteach.ui.window.question import Question
-from maskteach.ui.window.rows import HEIGHT, LABEL, Entry, Row
+from maskteach.ui.window.rows import HEIGHT, Entry, Row
 from maskteach.ui.window.style import SMALL, cut
 
 JOIN = 56  # pixels: the width of `and` or `or`
@@ -139,8 +139,8 @@ def _number(text: str) -> float | None:
 
 class FlagGoalRow(Row[FlagGoalField]):
     def draw(self, left: float, top: float, right: float) -> float:
-        x, y, span = left + LABEL, top + HEIGHT / 2, self.field.span
-        self.label(left, y)
+        x, y, span = left + self.label_width, top + HEIGHT / 2, self.field.span
+        self.label(left, y, self.label_width)
         for word in ("true", "false"):
             written = self.field.written([word, word], False)
             x = self.panel.chip(

@@ -1,4 +1,4 @@
-# What `maskteach init pup --move` writes, with a higher learning rate, and where its episodes end.
+# What `maskteach init pup --move` writes, and where its episodes end.
 format: 1
 env: maskteach/Robot-v0
 env_kwargs:
@@ -19,7 +19,7 @@ ppo:
   batch_size: 384
   n_epochs: 3
   optimizer: soap
-  learning_rate: 2e-3
+  learning_rate: 7e-4
   final_learning_rate: 1e-4
   gamma: 0.97
   gae_lambda: 0.9
