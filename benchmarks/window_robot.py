@@ -1,4 +1,4 @@
-"""By mouse alone: from the quadruped's file to a backflip, and from the G1's URDF to a walk; and the frame rate of posing.
+"""By mouse alone: from the quadruped's file to a backflip, and from the G1's starter to a walk; and the frame rate of posing.
 
 python benchmarks/window_robot.py [flip g1] [--size 1920x1080] [--keep FOLDER]
 """
@@ -12,10 +12,11 @@ from typing import Any
 
 from common import report
 from published_robots import published
-from window_rig import A_MOVE, QUADRUPED, ROBOT_FILE, Window, virtual_screen
+from window_rig import A_MOVE, QUADRUPED, Window, virtual_screen
 
 import maskteach
 from maskteach.evaluation.scores import evaluate
+from maskteach.runs.starter import starter, write_starter
 
 STAGE = "app.panels['stage']"
 FLIP = [
@@ -79,9 +80,6 @@ def flip(window: Counted) -> dict[str, Any]:
 
 
 def g1(window: Counted) -> dict[str, Any]:
-    window.click_start_page(*ROBOT_FILE)
-    time.sleep(2)
-    window.xdotool("type", "--delay", 2, f"{published('g1')}\n")
     with window:
         window.click_spot("verdict", "switch")
         window.click_spot("bar", ("tab", "footfalls"))
@@ -127,7 +125,9 @@ if __name__ == "__main__":
     with virtual_screen(args.size) as screen, tempfile.TemporaryDirectory() as scratch:
         for name in args.names:
             (folder := (args.keep or Path(scratch)) / name).mkdir(parents=True)
-            began = time.monotonic()
-            rows.append({"name": name} | {"flip": flip, "g1": g1}[name](Counted(screen, folder)))
+            began, flags = time.monotonic(), ["--config", "config.yaml"] * (name == "g1")
+            if flags:
+                write_starter(starter(str(published("g1"))), folder)
+            rows.append({"name": name} | {"flip": flip, "g1": g1}[name](Counted(screen, folder, *flags)))
             rows[-1]["seconds"] = round(time.monotonic() - began)
     report({"runs": rows}, False)

@@ -18,7 +18,7 @@ from maskteach.ui.cli import main
 from maskteach.ui.window.session import Session
 
 PATIENCE = int(os.environ.get("WINDOW_PATIENCE", "90"))
-ROBOT_FILE, QUADRUPED, A_MOVE = (640, 332), (780, 332), (980, 332)
+QUADRUPED, A_MOVE = (780, 332), (980, 332)
 """Where the start page offers them."""
 
 
