@@ -90,7 +90,9 @@ class Puppet:
                 )
         is_short = np.linalg.norm(end - anchors[latest]) < least
         tip = "_".join(filter(None, [limb.side, ("toe" if is_short else "foot") if limb.foot else "hand"]))
-        return found | {tip: handle(last, end, names[latest:] if is_short else names, names[-1])}
+        return found | {
+            tip: handle(last, end, names[latest:] if is_short and limb.foot else names, names[-1])
+        }
 
     def limb_of(self, joint: str) -> str:
         """ "leg", "arm" or "trunk"."""
