@@ -65,8 +65,8 @@ class FormPanel(ScrollingPanel):
             self.rows[field.key].field = field
         spans = [row for row in self.rows.values() if isinstance(row, RangeRow)]
         widest = max((text_width(row.field.label) + 8 for row in spans), default=0)
-        for row in (row for row in self.rows.values() if isinstance(row, FlagGoalRow)):
-            row.label_width = min(max(text_width(row.field.label) + 8, widest, LABEL), LONGEST_LABEL)
+        for goal in (row for row in self.rows.values() if isinstance(row, FlagGoalRow)):
+            goal.label_width = min(max(text_width(goal.field.label) + 8, widest, LABEL), LONGEST_LABEL)
         for row in spans:
             row.label_width = self._label_width = min(max(widest, LABEL), LONGEST_LABEL)
         for entry in (entry for row in old.values() for entry in row.entries):
