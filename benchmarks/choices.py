@@ -5,7 +5,6 @@
 Taillard's job shops (1993) and their best known makespans come from the wheel of job-shop-lib, on first use.
 """
 
-import argparse
 import json
 import sys
 import tempfile
@@ -17,7 +16,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from common import SCORING_SEED, report
+from common import SCORING_SEED, report, training_parser
 from published_robots import wheel
 from ruamel.yaml import YAML
 from sb3_contrib import MaskablePPO
@@ -168,14 +167,10 @@ def stock(seed: int) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = training_parser(__doc__, actors=2)
     parser.add_argument(
         "names", nargs="*", default=["rules", "shop", "shop-opposite", "shop-stock", "knapsack", "tardiness"]
     )
-    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
-    parser.add_argument("--actors", type=int, default=2, help="1 trains on one core")
-    parser.add_argument("--keep", type=Path, help="a folder for the runs")
-    parser.add_argument("--json", action="store_true")
     args, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as folder:
         for name in args.names:

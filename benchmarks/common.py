@@ -1,5 +1,6 @@
 """What the benchmarks share: their report, and the tests' helpers, which some run for longer than a test can."""
 
+import argparse
 import json
 import os
 import platform
@@ -11,6 +12,16 @@ sys.path.append(str(Path(__file__).parents[1] / "tests" / "helpers"))
 
 SOLVED = 300.0
 SCORING_SEED = 2_000_000
+
+
+def training_parser(doc: str | None, actors: int) -> argparse.ArgumentParser:
+    """With the flags of a benchmark that trains on some seeds."""
+    parser = argparse.ArgumentParser(description=doc, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
+    parser.add_argument("--actors", type=int, default=actors, help="1 trains on one core")
+    parser.add_argument("--keep", type=Path, help="a folder for the runs")
+    parser.add_argument("--json", action="store_true")
+    return parser
 
 
 def machine() -> str:

@@ -6,13 +6,12 @@ A file in benchmarks/first-drafts names an env or a robot, and holds the phases 
 Its signals and orders, if it has any, are added.
 """
 
-import argparse
 import json
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from common import report
+from common import report, training_parser
 from published_robots import WHEELS, published
 from ruamel.yaml import YAML
 
@@ -91,14 +90,10 @@ def measure(config: Config, out: Path) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = training_parser(__doc__, actors=1)
     parser.add_argument("names", nargs="*", default=["walker2d-walk", "hopper-hop", "cheetah-bound"])
-    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--only", choices=["taught", "untaught"])
     parser.add_argument("--steps", type=int, help="in place of those that `init` writes")
-    parser.add_argument("--actors", type=int, default=1, help="1 trains on one core")
-    parser.add_argument("--keep", type=Path, help="a folder for the runs")
-    parser.add_argument("--json", action="store_true")
     args, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as folder:
         for name in args.names:

@@ -5,7 +5,6 @@
 The figure is what a best response wins in a hand, in the env's reward, on average over the two seats. It is exact.
 """
 
-import argparse
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable
@@ -17,7 +16,7 @@ from typing import Any
 
 import numpy as np
 import rlcard
-from common import report
+from common import report, training_parser
 from games import started
 
 import maskteach
@@ -86,11 +85,7 @@ def exploitability(agent: Agent, is_mixed: bool) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
-    parser.add_argument("--actors", type=int, default=2, help="1 trains on one core")
-    parser.add_argument("--keep", type=Path, help="a folder for the runs")
-    parser.add_argument("--json", action="store_true")
+    parser = training_parser(__doc__, actors=2)
     args, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as folder:
         for seed in args.seeds:

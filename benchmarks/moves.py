@@ -6,7 +6,6 @@ A file in benchmarks/moves names a robot, the kind of its starter and what count
 The judges below read nothing of the lesson.
 """
 
-import argparse
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import Any
 
 import mujoco
 import numpy as np
-from common import SCORING_SEED, report
+from common import SCORING_SEED, report, training_parser
 from drafts import started
 from ruamel.yaml import YAML
 
@@ -87,14 +86,10 @@ def judged(agent: Agent, draft: dict[str, Any], episodes: int) -> dict[str, Any]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = training_parser(__doc__, actors=1)
     parser.add_argument("names", nargs="*", default=sorted(each.stem for each in MOVES.glob("*.yaml")))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--only", choices=["taught", "untaught"])
     parser.add_argument("--steps", type=int, help="in place of those that `init` writes")
-    parser.add_argument("--actors", type=int, default=1, help="1 trains on one core")
-    parser.add_argument("--keep", type=Path, help="a folder for the runs")
-    parser.add_argument("--json", action="store_true")
     args, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as folder:
         for name in args.names:

@@ -208,7 +208,7 @@ def judge(before: Sequence[Segment], after: Sequence[Segment]) -> Verdict:
             if abs(gap := new.objective - old.objective) > max(margin, 2 * _noise(before, after, late)):
                 word = "better" if gap > 0 else "worse"
         is_plain = word != "too close to tell" and max(old.objective or 0, new.objective or 0) > 0
-        if min(old.falls or 0, new.falls or 0) >= ALWAYS and not is_plain:
+        if _always_fall(old, new) and not is_plain:
             word = "too early to tell"
     is_clear = word in ("better", "worse") and count % SEGMENTS == 0
     return Verdict(word, old, new, count, is_clear or count == TRIES * SEGMENTS)
@@ -220,7 +220,7 @@ def judge_nudge(before: Sequence[Segment], after: Sequence[Segment]) -> Verdict:
     Even the least change sends training down another path, so after a nudge a gap is most often chance.
     """
     verdict = judge(before, after)
-    if verdict.word and min(verdict.before.falls or 0, verdict.after.falls or 0) >= ALWAYS:
+    if verdict.word and _always_fall(verdict.before, verdict.after):
         return replace(verdict, word="too early to tell")
     ends = range(SEGMENTS, verdict.segments + 1, SEGMENTS)
     words = {judge(before[end - SEGMENTS : end], after[end - SEGMENTS : end]).word for end in ends}
@@ -228,6 +228,10 @@ def judge_nudge(before: Sequence[Segment], after: Sequence[Segment]) -> Verdict:
     if len(ends) == TRIES and not is_unsure:
         return replace(verdict, word=words.pop(), is_final=True)
     return replace(verdict, word=verdict.word and "too close to tell", is_final=is_unsure)
+
+
+def _always_fall(before: Figures, after: Figures) -> bool:
+    return min(before.falls or 0, after.falls or 0) >= ALWAYS
 
 
 def _noise(before: Sequence[Segment], after: Sequence[Segment], late: Sequence[int]) -> float:

@@ -27,7 +27,7 @@ class Poser:
     def draw(self, rows: Sequence[RangeRow], left: float, top: float) -> None:
         lesson, viewer, image = self.panel.session.shown, self.panel.session.viewer, None
         assert lesson is not None
-        running, size = viewer.teacher.names, SIZE
+        running = viewer.teacher.names
         names = (
             Names(running.lesson, grouping=running.grouping)
             if written(viewer.teacher.lesson)
@@ -47,13 +47,13 @@ class Poser:
             for name, row in self._rows.items():
                 low, high = sorted(self._signs[name] * end for end in row.values)
                 ranges |= {name: (low, high, row.field.firm)} if row.field.span else {}
-            self.pose = Pose(metadata_of(viewer.env)["figure"], ranges, joint_limits(lesson), size)
+            self.pose = Pose(metadata_of(viewer.env)["figure"], ranges, joint_limits(lesson), SIZE)
             self._lit = lit_joints(self.pose.tips, next(iter(names.sides.values()), ()))
             image = self.pose.draw(self._lit, self._rows.keys() & self.pose.tips.keys())
         self._rows = {name: row for name, row in self._rows.items() if name in self.pose.tips}
         self.panel.picture(self.name, self.corner, image)
         self.panel.spots[self.name] = Spot(
-            (left, top, left + size[0], top + size[1]), TIP, self._grab, self._drag, "fleur"
+            (left, top, left + SIZE[0], top + SIZE[1]), TIP, self._grab, self._drag, "fleur"
         )
 
     def _point(self) -> tuple[float, float]:

@@ -80,12 +80,15 @@ class StagePanel(Panel):
         )
         share = session.scrubbed[1] if session.scrubbed else 1
         self._trunk = next((each.at(each.start + share * (each.end - each.start)) for each in frames), {})
-        self._hang(self.pose.angles)
+        self._hang()
 
-    def _hang(self, angles: dict[str, float]) -> None:
+    def _hang(self) -> None:
         trunk = {"rolled": self._trunk.get(TILT, 0.0)} | self._trunk
         self.puppet.hang(
-            angles, trunk.get("height"), [trunk.get(name, 0.0) for name in ABOUT.values()], self.pose.limits
+            self.pose.angles,
+            trunk.get("height"),
+            [trunk.get(name, 0.0) for name in ABOUT.values()],
+            self.pose.limits,
         )
 
     def draw(self) -> None:
@@ -269,7 +272,7 @@ class StagePanel(Panel):
             now = self._trunk.get(signal := ABOUT[axis], 0.0)
             value = 5.0 * round((now + (degrees - now + 180) % 360 - 180) / 5)
         self._trunk[signal] = value
-        self._hang(self.pose.angles)
+        self._hang()
         return signal
 
 
