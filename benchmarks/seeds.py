@@ -6,6 +6,7 @@
 """
 
 import argparse
+import sys
 import tempfile
 from pathlib import Path
 from statistics import fmean, median
@@ -96,6 +97,7 @@ def main() -> None:
                 rows.append(
                     row | judged(name, maskteach.load(out)) | {"coach": notes(trainer.folder.metrics())}
                 )
+                print(rows[-1], file=sys.stderr, flush=True)
             own = rows[-len(args.seeds) :]
             scores = [row["mean_return"] for row in own]
             totals.append(

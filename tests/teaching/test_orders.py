@@ -21,17 +21,17 @@ SPIN = {
 }
 
 
-def orders_seen(env, seed):
-    rows = [env.reset(seed=seed)[0]] + [env.step([10])[0] for _ in range(199)]
+def orders_seen(env, seed, decisions=200):
+    rows = [env.reset(seed=seed)[0]] + [env.step([10])[0] for _ in range(decisions - 1)]
     return np.array(rows)[:, 3:]
 
 
-def test_orders_are_drawn_by_the_seed_every_few_seconds_and_shown():
-    env = teach(gym.make("Pendulum-v1"), SPIN)
-    first, other, again = (orders_seen(env, seed) for seed in (1, 2, 1))
+def test_orders_are_drawn_by_the_seed_every_100_to_200_decisions_and_shown():
+    env = teach(gym.make("Pendulum-v1", max_episode_steps=800), SPIN)
+    first, other, again = (orders_seen(env, seed, 800) for seed in (1, 2, 1))
     assert np.array_equal(first, again) and not np.array_equal(first, other)
     changes = np.flatnonzero(np.diff(first, axis=0).any(1))
-    assert len(changes) >= 2 and np.diff(changes).min() >= 40
+    assert len(changes) >= 3 and 100 <= np.diff(changes).min() <= 200  # a draw may repeat the last
     assert np.abs(first[:, 0]).max() <= 4 and (first[:, 1:].sum(1) == 1).all()
 
 
