@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from maskteach.envs.protocols import (
@@ -153,9 +154,9 @@ class Film:
     """Collects frames. A long episode keeps every second frame, then every fourth, and so on."""
 
     def __init__(self, fps: float) -> None:
-        self.frames: list[Image.Image] = []
+        self.frames: list[io.BytesIO] = []
+        """As PNGs, which take little memory."""
         self.fps, self.stride, self._seen = fps, max(1, math.ceil(fps / 25 - 1e-9)), 0
-        self._palette: Image.Image | None = None
 
     def wants_frame(self) -> bool:
         """Call once per decision."""
@@ -163,26 +164,32 @@ class Film:
         return (self._seen - 1) % self.stride == 0
 
     def add(self, frame: Image.Image) -> None:
-        if self._palette is None:  # one palette for all frames keeps the still parts out of the file
-            colours = frame.quantize(56, Image.Quantize.MAXCOVERAGE).getpalette() or []
-            self._palette = Image.new("P", (1, 1))
-            self._palette.putpalette(
-                [*INK, *PAPER, *TRACK, *INSIDE, *OUTSIDE, *GHOST, *GHOST_EDGE, *colours[: 56 * 3]]
-            )
-        self.frames.append(frame.quantize(palette=self._palette, dither=Image.Dither.NONE))
+        self.frames.append(io.BytesIO())
+        frame.save(self.frames[-1], "PNG", compress_level=1)
         if len(self.frames) > MAX_FRAMES:
             self._thin()
 
     def _thin(self) -> None:
         self.frames, self.stride = self.frames[::2], self.stride * 2
 
+    def _palette(self) -> Image.Image:
+        """One for all frames keeps the still parts out of the file. It is drawn from all along the film."""
+        some = [Image.open(each) for each in [*self.frames[:: len(self.frames) // 8 + 1], self.frames[-1]]]
+        pixels = np.concatenate([np.asarray(each).reshape(-1, 1, 3) for each in some])
+        colours = Image.fromarray(pixels).quantize(56, Image.Quantize.MAXCOVERAGE).getpalette() or []
+        palette = Image.new("P", (1, 1))
+        palette.putpalette([*INK, *PAPER, *TRACK, *INSIDE, *OUTSIDE, *GHOST, *GHOST_EDGE, *colours[: 56 * 3]])
+        return palette
+
     def save(self, path: Path) -> None:
+        palette = self._palette()
         while True:
             data = io.BytesIO()
             duration = max(20, round(100 * self.stride / self.fps) * 10)
-            self.frames[0].save(
-                data, "GIF", save_all=True, append_images=self.frames[1:], duration=duration, loop=0
+            frames = (
+                Image.open(each).quantize(palette=palette, dither=Image.Dither.NONE) for each in self.frames
             )
+            next(frames).save(data, "GIF", save_all=True, append_images=frames, duration=duration, loop=0)
             if data.tell() <= MAX_GIF_BYTES or len(self.frames) == 1:
                 break
             self._thin()

@@ -6,7 +6,7 @@ import platform
 from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -23,6 +23,7 @@ from maskteach.runs.snapshot import Metadata, Snapshot, read_snapshot
 RUNS = Path("runs")
 TRAINED = SHIPPED / "trained" / "walker"
 MAX_METRICS = 1024**3
+EARLIER = "earlier.jsonl"
 _LIBRARIES = ("maskteach", "torch", "stable-baselines3", "sb3-contrib", "gymnasium", "numpy", "transitions")
 _SAVED_KEYS = (
     *("format", "env", "env_kwargs", "wrappers", "bins", "lesson", "mirror", "show", "tasks", "sample_tasks"),
@@ -42,6 +43,25 @@ def refuse_imports(config: Config, file: Path, kind: str) -> None:
             f"{file}: this {kind} would import {', '.join(config.imports())}, which runs that module's code; "
             "if you trust it, pass --allow-import (allow_import=True)"
         )
+
+
+class Earlier(NamedTuple):
+    """The metrics of the runs from which the window has carried a policy over. The last row marks their end."""
+
+    rows: list[dict[str, Any]]
+
+    @property
+    def steps(self) -> int:
+        return self.rows[-1]["steps"] if self.rows else 0
+
+    def followed_by(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """With the steps of these counted on."""
+        return (
+            [*self.rows, *(row | {"steps": self.steps + row["steps"]} for row in rows)] if self.rows else rows
+        )
+
+    def with_run(self, rows: list[dict[str, Any]], steps: int) -> "Earlier":
+        return Earlier(self.followed_by([*rows, {"steps": steps}]))
 
 
 class RunFolder:
@@ -149,7 +169,15 @@ class RunFolder:
 
     def metrics(self) -> list[dict[str, Any]]:
         """One row per update, and one per validation. A last line that a crash cut off is left out."""
-        file = self.path / "metrics.jsonl"
+        return self._rows(self.path / "metrics.jsonl")
+
+    def earlier(self) -> Earlier:
+        return Earlier(self._rows(self.path / EARLIER))
+
+    def write_rows(self, name: str, rows: list[dict[str, Any]]) -> None:
+        self.write(name, "".join(json.dumps(row) + "\n" for row in rows))
+
+    def _rows(self, file: Path) -> list[dict[str, Any]]:
         if not file.exists():
             return []
         with reading(file, MAX_METRICS, "copy it again, or delete it"), file.open("rb") as lines:
@@ -242,7 +270,7 @@ class RunFolder:
         ]
         rows = [row for row in self.metrics() if (row["steps"], row.get("updates", 0)) <= step_count.clock]
         self.write_record()  # before a forgotten lesson's number is used again
-        self.write("metrics.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+        self.write_rows("metrics.jsonl", rows)
 
 
 def recent_runs(root: Path = RUNS, trained: bool = False) -> list[Path]:

@@ -17,6 +17,7 @@ _PARTS = (
     "best.npz",
     "start.npz",
     "metrics.jsonl",
+    "earlier.jsonl",
     "fitted.yaml",
     "lessons",
     "replay",

@@ -9,7 +9,7 @@ from maskteach.files.writing import writing
 from maskteach.lesson.schema import Lesson
 from maskteach.runs import history
 from maskteach.runs.config import Config
-from maskteach.runs.folder import RunFolder
+from maskteach.runs.folder import EARLIER, RunFolder
 from maskteach.runs.plan import Origin
 from maskteach.runs.record import StepCount
 from maskteach.training.trainer import Trainer
@@ -35,6 +35,9 @@ def restarted(
                 Origin("the run", trainer.config, trainer.snapshot()) if keeps_policy and is_trained else None
             )
             Trainer(config, new, lesson, origin=origin).close()
+            if origin:
+                earlier = trainer.folder.earlier().with_run(trainer.folder.metrics(), trainer.steps)
+                RunFolder(new).write_rows(EARLIER, earlier.rows)
         else:
             _copy(source or out, new, which, trainer.config)
             Trainer(RunFolder.open(new).config(allow_import=True), new, resume=True).close()

@@ -11,6 +11,7 @@ from maskteach import load_lesson
 from maskteach.lesson.editable import sections, shifted
 from maskteach.lesson.loading import edit_lesson
 from maskteach.masks.actions import ActionCodec
+from maskteach.rollout.drawing import Film
 from maskteach.ui.window.curve import axis
 from walker_env.interface import action_space
 
@@ -85,3 +86,13 @@ def test_without_a_window_teach_points_to_train(tmp_path, monkeypatch, capsys, m
     [line] = capsys.readouterr().err.splitlines()
     assert "`maskteach train`" in line and missing in line
     assert not (tmp_path / "run").exists()
+
+
+def test_a_film_keeps_a_colour_that_comes_only_late(tmp_path):
+    film = Film(25)
+    for colour in ["white"] * 30 + [(200, 30, 160)]:
+        film.add(Image.new("RGB", (40, 30), colour))
+    film.save(tmp_path / "late.gif")
+    with Image.open(tmp_path / "late.gif") as gif:
+        gif.seek(gif.n_frames - 1)
+        assert gif.convert("RGB").getpixel((5, 5)) == (200, 30, 160)

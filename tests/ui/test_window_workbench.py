@@ -44,6 +44,7 @@ def test_from_the_blank_lesson_to_a_verdict_a_restored_snapshot_and_a_file(scree
         window.click_spot("bar", "keep")
         window.answer("OK", typed="good")
         window.wait_for_text("history", "good")
+        steps = window.ask("session.run.steps")
         window.click_spot("bar", ("tab", "form"))
         add_phase(window, "rest")
         window.wait("session.run.progress.state == 'ready' and len(session.models.snapshots) == 2")
@@ -51,6 +52,8 @@ def test_from_the_blank_lesson_to_a_verdict_a_restored_snapshot_and_a_file(scree
             ["lift", "plant", "rest"],
             0,
         )
+        window.wait_for_text("scene", f"policy of step {steps:,}")
+        window.wait_for_text("curve", f"{steps:,}")
 
         window.click_spot("bar", ("tab", "history"))
         assert (folder / "run" / "start.npz").exists()  # the policy was carried over

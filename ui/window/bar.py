@@ -109,5 +109,5 @@ class BarPanel(SidePanel):
         return config, Snapshot(Metadata(), task, {})
 
     def _ask_name(self) -> None:
-        offered = f"step {self.session.run.progress.steps:,}"
+        offered = f"step {self.session.run.steps:,}"
         self.session.question = Question("A name for the snapshot:", {"OK": self.session.run.keep}, offered)

@@ -46,18 +46,20 @@ class CurvePanel(Panel):
         if progress.reason:
             self.box("alarm", (PAD, 30, self.width - PAD, self.height - 8), ui.PALE_ORANGE, ui.ORANGE)
             self.text(
-                "stopped", (2 * PAD, 46), f"Training stopped at step {progress.steps:,}", ui.BROWN, bold=True
+                "stopped",
+                (2 * PAD, 46),
+                f"Training stopped at step {self.session.run.steps:,}",
+                ui.BROWN,
+                bold=True,
             )
             self.text("reason", (2 * PAD, 58), progress.reason, anchor="nw", wrap=self.width - 4 * PAD)
             self._drawn = None
             return
         models = self.session.models
-        self._trained, self._scored = _points(self.session.run.whole_rows)
+        self._trained, self._scored = _points(self.session.run.earlier.followed_by(self.session.run.rows))
         self._figures()
         box = PAD + 30, 34, max(self.width - FIGURES - 2 * PAD, 60), max(self.height - 22, 50)
-        self._plot(
-            box, [item for item in models.items(self.session.run.rows) if item.path in models.overlaid]
-        )
+        self._plot(box, [item for item in models.items(self.session.run) if item.path in models.overlaid])
 
     def _figures(self) -> None:
         session = self.session
@@ -67,7 +69,7 @@ class CurvePanel(Panel):
             if "validation" in row
         ]
         figures = {
-            "steps": f"{session.run.carried + session.run.progress.steps:,}",
+            "steps": f"{session.run.steps:,}",
             "steps a second": f"{session.run.speed:,.0f}" if session.run.speed else "",
             "best validation": ui.figure(max(scores)[1]) if scores else "",
         }
@@ -106,7 +108,7 @@ class CurvePanel(Panel):
                 else ([(0, item.score or 0), (progress.total, item.score or 0)], [])
             )
             curves[:0] = [(own[0], colour, False), (own[1], colour, True)]
-        carried = self.session.run.carried
+        carried = self.session.run.earlier.steps
         total = max(carried + progress.total, carried + progress.steps, *(item.steps for item in overlays))
         values = [value for points, _, _ in curves for _, value in points]
         step, lines = axis(

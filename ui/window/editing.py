@@ -116,7 +116,7 @@ class Editing:
         try:
             self._show(lesson)
         except MisfitError as misfit:
-            if misfit.can_carry_over or not self.run.progress.steps:
+            if misfit.can_carry_over or not self.run.steps:
                 return commit(misfit.config, misfit.can_carry_over)
             text = f"The policy that is training cannot take this edit: {misfit}.\n\nA fresh one can. The present one stays in History."
             self.question = Question(text, {"Start a fresh policy": partial(commit, misfit.config)})
@@ -181,7 +181,7 @@ class Editing:
     ) -> None:
         """With a fresh policy, or with the present one carried over to what it is now shown."""
         lesson = widening.unwidened(lesson or self.lesson, self.file.widened)
-        config, was_trained = config or self.config, bool(self.run.progress.steps)
+        config, was_trained = config or self.config, bool(self.run.steps)
         kept_as = "before the phases changed" if keeps_policy else "before the fresh start"
         self._restart(
             config,

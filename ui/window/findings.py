@@ -17,7 +17,12 @@ class FindingsPanel(Panel):
         if found is None:
             lines.append(("Playing a few episodes\u2026", ui.MUTED))
         else:
-            lines.append((f"A few episodes of the policy of step {found['model_steps']:,}:", ui.MUTED))
+            lines.append(
+                (
+                    f"A few episodes of the policy of step {session.run.earlier.steps + found['model_steps']:,}:",
+                    ui.MUTED,
+                )
+            )
             lines += [(each, ui.INK) for each in diagnosis_lines(found | {"findings": []})]
         for index, (text, colour) in enumerate(lines[: max((self.height - TOP) // LINE + 1, 1)]):
             self.text(index, (PAD, TOP + LINE * index), cut(text, self.width - 2 * PAD, SMALL), colour, SMALL)

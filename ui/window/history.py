@@ -16,7 +16,7 @@ EMPTY = "A snapshot keeps the lesson and the policy, so that you can watch it, c
 class HistoryPanel(ScrollingPanel):
     def draw(self) -> None:
         session, models, right = self.session, self.session.models, self.width - self.BAR
-        items = models.items(session.run.rows)
+        items = models.items(session.run)
         if not items:
             self.text("none", (PAD, 16), EMPTY, ui.MUTED, anchor="nw", wrap=right - 2 * PAD)
         for index, item in enumerate(items):

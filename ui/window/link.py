@@ -12,6 +12,7 @@ from typing import Any, Literal
 from maskteach.errors import InputError
 from maskteach.lesson.schema import Lesson
 from maskteach.runs.config import Config
+from maskteach.runs.folder import Earlier
 from maskteach.runs.snapshot import Snapshot
 from maskteach.teaching import Teaching
 
@@ -64,6 +65,7 @@ class Opened:
     snapshot: Snapshot
     rows: list[dict[str, Any]]
     edits: list[int]
+    earlier: Earlier
     fault: str = ""
 
 

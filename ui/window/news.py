@@ -29,7 +29,7 @@ def hear(editing: Editing, news: object) -> None:
         case Snapshot():
             _take_policy(editing, news)
         case Taken() if editing.refusal is None and news.steps:
-            editing.note = f"Training follows your edit from step {news.steps:,}."
+            editing.note = f"Training follows your edit from step {editing.run.earlier.steps + news.steps:,}."
         case Overruled():
             _overrule(editing, news)
 

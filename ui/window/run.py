@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from maskteach.lesson.schema import Lesson
+from maskteach.runs.folder import Earlier
 from maskteach.runs.plan import Plan
 from maskteach.ui.window.link import Edit, Keep, Kept, Opened, Order, Overruled, Progress, Restart, Taken
 from maskteach.ui.window.training import start_training
@@ -17,8 +18,7 @@ class Run:
         self.process, self._link, self.opened = start_training(plan)
         self.rows, self.edits = self.opened.rows, self.opened.edits
         self.progress = Progress("ready", self.opened.snapshot.metadata.steps, self.opened.config.steps)
-        self.carried, self._earlier = 0, list[dict[str, Any]]()
-        """The steps and the rows of the runs from which the policy has been carried over."""
+        self.earlier = self.opened.earlier
         self.taken: Taken | None = None
         self.restarts = 0
         """Those that the trainer has yet to make. Until then, its news is of a run that is over."""
@@ -49,25 +49,22 @@ class Run:
         self._link.send(order)
 
     @property
-    def whole_rows(self) -> list[dict[str, Any]]:
-        """Those of all the policy's training, with its steps counted on."""
-        return (
-            [*self._earlier, *(row | {"steps": self.carried + row["steps"]} for row in self.rows)]
-            if self.carried
-            else self.rows
-        )
+    def steps(self) -> int:
+        """Those of all the policy's training."""
+        return self.earlier.steps + self.progress.steps
 
     def edit(self, lesson: Lesson, is_renaming: bool = False) -> None:
         self._number += 1
         self._link.send(Edit(self._number, lesson, is_renaming))
 
     def keep(self, name: str) -> None:
-        self._link.send(Keep(name or f"step {self.progress.steps:,}"))
+        self._link.send(Keep(name or f"step {self.steps:,}"))
 
     def restart(self, order: Restart, steps: int) -> None:
         """`steps` are those that the run will then have."""
-        carried = self.whole_rows, self.carried + self.progress.steps
-        self._earlier, self.carried = carried if order.keeps_policy else ([], 0)
+        self.earlier = (
+            self.earlier.with_run(self.rows, self.progress.steps) if order.keeps_policy else Earlier([])
+        )
         self.rows, self.edits, self.progress = [], [], replace(self.progress, steps=steps, reason="")
         self._number, self.restarts = self._number + 1, self.restarts + 1
         self._link.send(replace(order, number=self._number))
@@ -87,7 +84,7 @@ class Run:
                     self.restarts -= 1
                     self._clock.clear()
                     if not self.restarts:
-                        self.rows, self.edits = news.rows, news.edits
+                        self.rows, self.edits, self.earlier = news.rows, news.edits, news.earlier
                         yield news
                 case Progress() if news.state == "gone" or not self.restarts:
                     yield from self._advance(news)

@@ -11,6 +11,7 @@ from maskteach.runs import history
 from maskteach.runs.config import Config
 from maskteach.runs.snapshot import Metadata, Snapshot, read_snapshot
 from maskteach.training.restarting import open_snapshot
+from maskteach.ui.window.run import Run
 from maskteach.ui.window.viewer import Viewer
 
 Rows = list[dict[str, Any]]
@@ -54,14 +55,21 @@ class SavedModels:
                     rows, steps = folder.metrics(), folder.snapshot("last").metadata.steps
                     own = [row for row in rows if "validation" in row and row["steps"] == steps]
                     score = own[-1]["validation"]["mean_return"] if own else None
+                    earlier = folder.earlier()
                     self.snapshots[entry.path] = Item(
-                        entry.name, entry.path, "last", steps, score, rows, self._config
+                        entry.name,
+                        entry.path,
+                        "last",
+                        earlier.steps + steps,
+                        score,
+                        earlier.followed_by(rows),
+                        self._config,
                     )
 
-    def items(self, rows: Rows) -> list[Item]:
+    def items(self, run: Run) -> list[Item]:
         """The best model, if a trained one has been validated; then the snapshots, newest first."""
         found = list(reversed(self.snapshots.values()))
-        checks = [row for row in rows if "validation" in row]
+        checks = [row for row in run.rows if "validation" in row]
         if any(row["steps"] for row in checks):
             best = self._best()
             found[:0] = (
@@ -70,7 +78,7 @@ class SavedModels:
                         "the best model",
                         self._run,
                         "best",
-                        best.steps,
+                        run.earlier.steps + best.steps,
                         best.score,
                         [],
                         self._config,

@@ -124,8 +124,8 @@ class ScenePanel(Panel):
         policy = (
             f"watching {watched.name}"
             if watched
-            else f"policy of step {steps + self.session.run.carried:,}"
-            if steps + self.session.run.carried
+            else f"policy of step {steps + self.session.run.earlier.steps:,}"
+            if steps + self.session.run.earlier.steps
             else "the policy that it started from"
             if (self.session.out / "start.npz").exists()
             else "untrained policy"

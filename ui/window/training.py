@@ -99,7 +99,9 @@ class _Server(Editor):
         )
         self._replaced.clear()
         edits = [entry.steps for entry in folder.record.lessons if entry.cause == "edit"]
-        self.link.send(Opened(trainer.config, trainer.snapshot(), folder.metrics(), edits, fault))
+        self.link.send(
+            Opened(trainer.config, trainer.snapshot(), folder.metrics(), edits, folder.earlier(), fault)
+        )
         self._enter("finished" if trainer.steps >= self.total else "training" if trains else "ready")
 
     def _start_again(self, order: Restart) -> None:
