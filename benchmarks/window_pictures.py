@@ -1,4 +1,4 @@
-"""The docs' pictures of the window; and with a folder, one of every tab and menu for four kinds of lesson.
+"""The docs' pictures of the window; and with a folder, one of every tab and dialog for four kinds of lesson.
 
 python benchmarks/window_pictures.py [--every-tab FOLDER] [--size 1920x1080]
 """
@@ -17,6 +17,7 @@ from maskteach.runs.starter import starter, write_starter
 
 ROOT = Path(__file__).parents[1]
 IMAGES = ROOT / "docs" / "images"
+FLAWS: dict[str, None] = {}
 
 
 def shoot(window: Window, path: Path) -> None:
@@ -26,6 +27,7 @@ def shoot(window: Window, path: Path) -> None:
         "[(r := app.root).winfo_rootx(), r.winfo_rooty(), r.winfo_width(), r.winfo_height()]"
     )
     ImageGrab.grab((left, top, left + width, top + height), xdisplay=window.display).save(path, optimize=True)
+    FLAWS.update({f"{path.stem}: {flaw}": None for flaw in window.flaws()})
 
 
 def train(window: Window, steps: int) -> None:
@@ -81,8 +83,35 @@ def every_tab(screen: str, folder: Path, out: Path) -> None:
             window.click_spot("bar", ("tab", "form"))
             if name == "g1":
                 window.click_spot("scene", "pose")
-            window.click_spot("bar", "phase")
-            shoot(window, out / f"{name}-question.png")
+            every_dialog(window, out / name)
+
+
+def every_dialog(window: Window, stem: Path) -> None:
+    def shown(name: str) -> None:
+        window.wait("bool(app.asking.question)")
+        shoot(window, stem.with_name(f"{stem.name}-dialog-{name}.png"))
+        window.key("Escape")
+        window.wait("not app.asking.question")
+
+    spots = window.ask(
+        "[each for each in form.spots if isinstance(each, tuple) and each[-1] in ('menu', 'add')]"
+    )
+    kinds = {f"{spot[-1]}-{len(spot[0])}": spot for spot in reversed(spots) if len(spot) == 2}
+    for kind, spot in kinds.items():
+        window.click_spot("form", spot)
+        shown(kind)
+    window.click_spot("bar", "phase")
+    shown("phase")
+    window.click_spot("bar", "phase")
+    window.answer("OK")
+    window.click_spot("bar", ("tab", "history"))
+    window.click_spot("bar", "keep")
+    shown("snapshot")
+    window.key("ctrl+q")
+    shown("close")
+    window.press("save_as")
+    window.wait_for_dialog()
+    shoot(window, stem.with_name(f"{stem.name}-dialog-save.png"))
 
 
 if __name__ == "__main__":
@@ -97,3 +126,4 @@ if __name__ == "__main__":
         else:
             for_the_docs(screen, Path(scratch))
     report({"pictures": str(args.every_tab or IMAGES)}, False)
+    print(*FLAWS, sep="\n")

@@ -1,4 +1,4 @@
-"""By mouse alone: from the quadruped's file to a backflip, and from the G1's starter to a walk; and the frame rate of posing.
+"""By mouse alone: from the quadruped's file to a backflip, and from the G1's URDF to a walk; and the frame rate of posing.
 
 python benchmarks/window_robot.py [flip g1] [--size 1920x1080] [--keep FOLDER]
 """
@@ -16,7 +16,6 @@ from window_rig import A_MOVE, QUADRUPED, Window, virtual_screen
 
 import maskteach
 from maskteach.evaluation.scores import evaluate
-from maskteach.runs.starter import starter, write_starter
 
 STAGE = "app.panels['stage']"
 FLIP = [
@@ -80,6 +79,7 @@ def flip(window: Counted) -> dict[str, Any]:
 
 
 def g1(window: Counted) -> dict[str, Any]:
+    window.open_robot(published("g1"))
     with window:
         window.click_spot("verdict", "switch")
         window.click_spot("bar", ("tab", "footfalls"))
@@ -101,6 +101,7 @@ def g1(window: Counted) -> dict[str, Any]:
         )
         rate = (window.ask("session.posed_frames") - first) / (time.monotonic() - began)
         window.xdotool("mouseup", 1)
+        window.drag_handle("right_hand", (10, -2), (20, -5))
         window.click_spot("stage", "live")
         return {"frames a second while posed": round(rate, 1)} | trained(
             window, ("mean_return", "falls", "forward_miss", "turn_miss")
@@ -125,9 +126,7 @@ if __name__ == "__main__":
     with virtual_screen(args.size) as screen, tempfile.TemporaryDirectory() as scratch:
         for name in args.names:
             (folder := (args.keep or Path(scratch)) / name).mkdir(parents=True)
-            began, flags = time.monotonic(), ["--config", "config.yaml"] * (name == "g1")
-            if flags:
-                write_starter(starter(str(published("g1"))), folder)
-            rows.append({"name": name} | {"flip": flip, "g1": g1}[name](Counted(screen, folder, *flags)))
+            began = time.monotonic()
+            rows.append({"name": name} | {"flip": flip, "g1": g1}[name](Counted(screen, folder)))
             rows[-1]["seconds"] = round(time.monotonic() - began)
     report({"runs": rows}, False)

@@ -10,6 +10,7 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
+from itertools import combinations
 
 import psutil
 import pytest
@@ -18,7 +19,7 @@ from maskteach.ui.cli import main
 from maskteach.ui.window.session import Session
 
 PATIENCE = int(os.environ.get("WINDOW_PATIENCE", "90"))
-QUADRUPED, A_MOVE = (780, 332), (980, 332)
+A_FILE, QUADRUPED, A_MOVE = (640, 332), (780, 332), (980, 332)
 """Where the start page offers them."""
 
 
@@ -178,7 +179,9 @@ class Window:
             self.point("app.panels['stage'].canvas", x + across, y + down)
             self.wait(f"session.posed_frames > {frames}")
         self.xdotool("mouseup", 1)
-        self.wait(f"len(session.past) > {edits} and form._followed[0] is session.lesson")
+        self.wait(
+            f"len(session.past) > {edits} and (form not in app._shown or form._followed[0] is session.lesson)"
+        )
 
     def drag_spot(self, panel, name, pixels):
         left, top, right, bottom = self.wait(f"(s := app.panels[{panel!r}].spots.get({name!r})) and s.box")
@@ -197,6 +200,14 @@ class Window:
             with suppress(subprocess.CalledProcessError):  # the page has closed
                 self.xdotool("mousemove", "--window", page, x, y, "click", 1)
             time.sleep(0.5)
+
+    def open_robot(self, path):
+        """On the start page. With no window manager, its dialog must be given the keyboard."""
+        self.click_start_page(*A_FILE)
+        dialog = self.xdotool("search", "--sync", "--onlyvisible", "--name", "^Open a robot$").split()[0]
+        time.sleep(1)
+        self.xdotool("windowfocus", "--sync", dialog.decode(), "type", "--delay", 2, str(path))
+        self.key("Return")
 
     def close(self):
         """Without saving."""
@@ -233,6 +244,31 @@ class Window:
         self.key("ctrl+slash")
         self.xdotool("type", "--delay", 2, str(path))
         self.key("Return")
+
+    def flaws(self):
+        """The texts on show that are shortened, reach past their panel, or overlap."""
+        panels = self.ask(
+            "[(c.winfo_width(), c.winfo_height() if not hasattr(p, 'ends_at') else 1e9, "
+            "[(c.itemcget(i, 'text'), c.bbox(i)) for i in c.find_all() if c.type(i) == 'text' and c.bbox(i)]) "
+            "for p in [*app._shown, *[app.asking] * bool(app.asking.question)] for c in [p.canvas]]"
+        )
+        found = []
+        for width, height, texts in panels:
+            texts = [(text, box) for text, box in texts if text.strip()]
+            found += [
+                f"{text!r} is shortened" for text, _ in texts if text.endswith("\u2026") and len(text) > 16
+            ]
+            found += [
+                f"{text!r} is cut off"
+                for text, (left, top, right, bottom) in texts
+                if min(left, top, width - right, height - bottom) < -2
+            ]
+            found += [
+                f"{one!r} overlaps {other!r}"
+                for (one, a), (other, b) in combinations(texts, 2)
+                if min(a[2] - b[0], b[2] - a[0]) > 3 and min(a[3] - b[1], b[3] - a[1]) > 5
+            ]
+        return found
 
     def processes(self):
         """Every live process that the command has started, and the window's own."""

@@ -34,7 +34,7 @@ def open_menu(panel: Panel, spot: Hashable, key: Key, field: Field | None = None
 def open_adding(panel: Panel, spot: Hashable, key: Key) -> None:
     """For the card of a phase, of a table, or with the empty key, of what always holds."""
     menu = _Menu(panel.session, panel.place_of(spot))
-    if len(key) == 1 or key[0] == "features":
+    if len(key) == 1 or key[:1] == ("features",):
         ask_name(
             panel.session,
             f"A name for the new {_NOUNS[str(key[0])]}:",
