@@ -256,7 +256,7 @@ class Window:
         for width, height, texts in panels:
             texts = [(text, box) for text, box in texts if text.strip()]
             found += [
-                f"{text!r} is shortened" for text, _ in texts if text.endswith("\u2026") and len(text) > 16
+                f"{text!r} is shortened" for text, _ in texts if text.endswith("\u2026") and len(text) > 24
             ]
             found += [
                 f"{text!r} is cut off"

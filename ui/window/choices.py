@@ -11,11 +11,10 @@ from maskteach.ui.window.style import PAD, SMALL, cut
 TOP = 44  # pixels: the middle of the column heads
 ROW = 16  # pixels: a row's height
 LEAST_COLUMN = 62  # pixels
-PAGE = "more columns"
 
 
 class ChoicesPanel(Panel):
-    _action = _page = 0
+    _action = 0
 
     def draw(self) -> None:
         x, tables = self.details(), self.session.view.decided.tables
@@ -34,15 +33,8 @@ class ChoicesPanel(Panel):
         pages = [
             list(table.columns)[start : start + fitting] for start in range(0, len(table.columns), fitting)
         ]
-        names, room = pages[self._page % len(pages)], (self.height - TOP - 26) // ROW
-        if len(pages) > 1:
-            self.chip(
-                "page",
-                (self.width - PAD - 92, self.height - 12),
-                PAGE,
-                lambda: setattr(self, "_page", self._page + 1),
-            )
-        width = (self.width - 2 * PAD) / (len(names) + 2)
+        names, room = pages[self.page(len(pages), self.height - 12)], (self.height - TOP - 26) // ROW
+        width = min((self.width - 2 * PAD) / (len(names) + 2), 2 * LEAST_COLUMN)
         rows = [[table.action, "chance", *names]]
         for at, name, chance in table.allowed[:room]:
             rows.append([name, f"{chance:.0%}", *(f"{table.columns[each][at]:z.3g}" for each in names)])

@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw
 
 from maskteach.envs.protocols import metadata_of
 from maskteach.lesson.editable import words
+from maskteach.lesson.widening import RECENT
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.figure import dot
 from maskteach.ui.window.panel import Panel
@@ -73,7 +74,7 @@ class CurvePanel(Panel):
             "steps a second": f"{session.run.speed:,.0f}" if session.run.speed else "",
             "best validation": ui.figure(max(scores)[1]) if scores else "",
         }
-        lately = {"return": ui.figure(self._trained[-1][1]) if self._trained else ""}
+        lately = {f"return, last {RECENT}": ui.figure(self._trained[-1][1]) if self._trained else ""}
         counts = [row for row in session.run.rows if "episodes" in row] or [{"episodes": 0}]
         first: dict[str, float] = next(
             (row for row in reversed(counts) if row["episodes"] <= counts[-1]["episodes"] - LATELY), {}

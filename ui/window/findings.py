@@ -1,9 +1,11 @@
 """Why the lesson fails, if it does: what can be seen in its text, and in a few episodes of the newest policy."""
 
+import textwrap
+
 from maskteach.ui.diagnosis import diagnosis_lines
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.panel import Panel
-from maskteach.ui.window.style import PAD, SMALL, cut
+from maskteach.ui.window.style import PAD, SMALL, text_width
 
 TOP = 42  # pixels: above the first row
 LINE = 16  # pixels: a line of text
@@ -24,5 +26,13 @@ class FindingsPanel(Panel):
                 )
             )
             lines += [(each, ui.INK) for each in diagnosis_lines(found | {"findings": []})]
-        for index, (text, colour) in enumerate(lines[: max((self.height - TOP) // LINE + 1, 1)]):
-            self.text(index, (PAD, TOP + LINE * index), cut(text, self.width - 2 * PAD, SMALL), colour, SMALL)
+        rows, room = max((self.height - TOP + LINE // 2) // LINE, 1), self.width - 2 * PAD
+        parts = [(part, colour) for text, colour in lines for part in _wrapped(text, room)]
+        first = self.page(-(-len(parts) // rows)) * rows
+        for index, (text, colour) in enumerate(parts[first : first + rows]):
+            self.text(index, (PAD, TOP + LINE * index), text, colour, SMALL)
+
+
+def _wrapped(text: str, pixels: float) -> list[str]:
+    letters = int(0.92 * len(text) * pixels / max(text_width(text, SMALL), 1))
+    return textwrap.wrap(text, max(letters, 10), subsequent_indent="  ")

@@ -6,13 +6,13 @@ from functools import partial
 
 from maskteach.ui.window import style as ui
 from maskteach.ui.window.session import Session
-from maskteach.ui.window.sheet import Sheet, Spot
+from maskteach.ui.window.sheet import Sheet, Spot, chip_width
 
 
 class Panel(Sheet):
     def __init__(self, canvas: tk.Canvas, session: Session) -> None:
         super().__init__(canvas)
-        self.session = session
+        self.session, self._page = session, 0
 
     def tabs(self, place: str, titles: Mapping[str, str]) -> float:
         """The titles of the panels that take turns in one place. Returns where they end."""
@@ -40,6 +40,15 @@ class Panel(Sheet):
         }
         titles |= {"wear": "Wear"} if self.session.view.wear else {}
         return self.tabs("detail", titles | {"findings": "Findings" + f" ({count})" * bool(count)})
+
+    def page(self, pages: int, y: float = 15) -> int:
+        """The one on show, from 0. With several, a button on the right turns to the next."""
+        at = self._page % max(pages, 1)
+        if pages > 1:
+            label = f"page {at + 1} of {pages}"
+            turn = partial(setattr, self, "_page", at + 1)
+            self.chip("page", (self.width - ui.PAD - chip_width(label), y), label, turn, "Shows the next")
+        return at
 
     def _turn_to(self, place: str, name: str, _: float) -> None:
         self.session.tabs[place] = name

@@ -9,17 +9,18 @@ from maskteach.ui.window.style import PAD, SMALL, cut
 
 TOP = 42  # pixels: above the first row
 LINE = 16  # pixels: a line of text
-COLUMN = 175  # pixels: the width of a signal with its value
+COLUMN = 190  # pixels: the width of a signal with its value
 
 
 class SignalsPanel(Panel):
     def draw(self) -> None:
         self.details()
-        viewer, rows = self.session.view, max((self.height - TOP) // LINE + 1, 2)
+        viewer, rows = self.session.view, max((self.height - TOP + LINE // 2) // LINE, 2)
         if (now := viewer.decided.decision) is None:
             return
         columns = max(min(-(-len(now.signals) // rows), int(self.width * 0.6 // COLUMN)), 1)
-        for index, (name, value) in enumerate(islice(now.signals.items(), rows * columns)):
+        first = self.page(-(-len(now.signals) // (rows * columns))) * rows * columns
+        for index, (name, value) in enumerate(islice(now.signals.items(), first, first + rows * columns)):
             x, y = PAD + index // rows * COLUMN, TOP + index % rows * LINE
             self.text(("name", index), (x, y), cut(words(name), COLUMN - 66, SMALL), ui.MUTED, SMALL)
             self.text(
@@ -27,15 +28,6 @@ class SignalsPanel(Panel):
                 (x + COLUMN - 16, y),
                 f"{value:z.3g}" if abs(value) < 100 else f"{value:z.0f}",
                 size=SMALL,
-                anchor="e",
-            )
-        if (more := len(now.signals) - rows * columns) > 0:
-            self.text(
-                "more",
-                (self.width - PAD, 15),
-                f"{more} more signals need a larger window",
-                ui.MUTED,
-                SMALL,
                 anchor="e",
             )
         earlier = enumerate(list(viewer.moments)[-1 - viewer.back :: -1])

@@ -55,7 +55,9 @@ class Timeline:
                 if phase == name
             )
             panel.spots["key", name] = Spot(
-                box, f"{words(name)} {length}".strip() + f": click to pose it{causes}", partial(self._choose, name)
+                box,
+                f"{words(name)} {length}".strip() + f": click to pose it{causes}",
+                partial(self._choose, name),
             )
             if count := sum(count for (phase, _), count in failures.items() if phase == name):
                 panel.box(
