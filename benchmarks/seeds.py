@@ -60,7 +60,7 @@ def spins(agent: Any, order: float) -> float:
 
 
 def judged(name: str, agent: Any) -> dict[str, Any]:
-    scores = evaluate(agent, 20)
+    scores = evaluate(agent, 100 if name in ("walker", "wrong", "sac") else 20)
     found = scores | scores["diagnosis"]
     row = {
         key: round(found[key], 2)

@@ -125,6 +125,12 @@ def waits(phase: Phase) -> bool:
     return not phase.lasts or (bool(phase.next) and not is_timed)
 
 
+def is_left_behind(lesson: Lesson, phase: str) -> bool:
+    """Whether a body may lag far behind this phase's path, and still go on."""
+    own = [move for move in moves(lesson) if phase in move.phases]
+    return any(move.starts_anywhere or waits(lesson.phases[phase]) for move in own)
+
+
 def moves(lesson: Lesson) -> list[Move]:
     """A phase with a `from` begins a move of its own."""
     names = [name for name, phase in lesson.phases.items() if phase.toward]

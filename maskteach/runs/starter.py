@@ -49,6 +49,8 @@ PREPARED = "prepared.xml"
 MOST_SIGNALS = 12
 TIME_LIMIT = 1000
 STEPS_PER_JOINT = 66_000
+LEAST_BODY_STEPS = 600_000
+"""With fewer, a small body that spends its first third on standing or diving has no time to get up to speed."""
 BODY_BINS = 41
 """So that targets lie less than 5 degrees apart."""
 
@@ -242,7 +244,7 @@ def _body_draft(env_id: str, kwargs: dict[str, Any]) -> _Draft:
     with make_env(Config(env=env_id, env_kwargs=kwargs, wrappers=(Wrapper.model_validate("Body"),))) as env:
         body = next(layer for layer in layers(env) if isinstance(layer, Body))
         found = body_starter(body)
-    steps = int(max(round(STEPS_PER_JOINT * found.joints * max(found.joints / FEW_JOINTS, 1), -5), 300_000))
+    steps = int(max(round(STEPS_PER_JOINT * found.joints * max(found.joints / FEW_JOINTS, 1), -5), LEAST_BODY_STEPS))
     blanks = {
         "env": json.dumps(env_id),
         "kwargs": _kwargs_line(kwargs),

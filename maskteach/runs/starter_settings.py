@@ -4,7 +4,7 @@ import math
 
 FEW_JOINTS = 7
 """With more, each joint needs more steps."""
-UPDATES = 200
+UPDATES = 300
 """A body's rollouts are as long as leaves it about so many, or more."""
 SAC_UPDATES = 0.125
 """For each step of the env. They take most of a run's time."""
@@ -32,6 +32,7 @@ validation: {{every: {every:_}, episodes: 5, playoff: 15}}
 _CAUTIOUS = (
     "  # target_kl: 0.2             # with sample_tasks, whose noise would else undo what it has learned"
 )
+_COACHED = "  coach: true                  # wrong ranges give way, and a body that is stuck explores more\n"
 _FOR_ROBOTS = """\
 envs: 64
 actors: 2                      # processes that share those and collect rollouts; as many as you have cores
@@ -46,7 +47,7 @@ ppo:
   {horizon}
   gae_lambda: {gae}
   clip_range: 0.3
-validation: {{every: {every:_}, episodes: 20}}
+{coach}validation: {{every: {every:_}, episodes: 20}}
 """
 
 ROBOT_ARGUMENTS: dict[str, dict[str, tuple[object, str]]] = {
@@ -106,8 +107,8 @@ validation: {{every: {every:_}, episodes: 5, playoff: 15}}
 
 
 def sac_steps(ppo_steps: int) -> int:
-    """About a quarter of PPO's."""
-    return int(max(round(ppo_steps / 4, -5), 50_000))
+    """About a fifth of PPO's."""
+    return int(max(round(ppo_steps / 5, -5), 50_000))
 
 
 def by_sac(steps: int, repeat: int = 1) -> str:
@@ -141,6 +142,7 @@ def for_robot(kind: str, is_upright: bool, joints: int) -> tuple[int, str]:
         rate="2e-3"
         if kind == "gait"
         else "7e-4",  # with the whole range, a higher one undoes what was learned
+        coach=_COACHED * (kind == "move"),
         gae=0.8 if kind == "gait" else 0.9,
         every=300_000 if kind == "stairs" else 100_000,
     )

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from maskteach.lesson.fitting import find_hints, yielded
+from maskteach.lesson.paths import is_left_behind
 from maskteach.lesson.schema import Lesson
 from maskteach.training.best_model import BestModel
 from maskteach.training.open_run import OpenRun
@@ -29,6 +30,7 @@ NOVELTY = 1.0
 """What a state pays for each squared standard deviation from the usual, as a share of what a step has paid."""
 RENT_LASTS = 0.3
 """The share of the run over which those fade."""
+WIDER = 2
 WARM_UP = 0.05
 """The share of the run in which a lesson that works is left alone, while the critic and the normaliser learn."""
 FIRST_PACE, GENTLE_SPREAD = 0.1, 0.15
@@ -65,7 +67,10 @@ class Coach:
         state["looks"] = due
         self._settle()
         [scores] = self._best.play([Request(self._run.snapshot(), range(SEED, SEED + EPISODES), ranges=True)])
-        return [*(self._yield(scores) if due > 1 else ()), *self._get_out(scores, done)] if scores else []
+        if not scores:
+            return []
+        remedy = self._search_wider(scores) if "moves_tried" in scores else self._get_out(scores, done)
+        return [*(self._yield(scores) if due > 1 else ()), *remedy]
 
     def _begin(self) -> Iterator[str]:
         lesson = self._run.lesson
@@ -112,6 +117,17 @@ class Coach:
         for hint in hints:
             asked, fitted = (f"[{low:g}, {high:g}]" for low, high in (hint.asked, hint.fitted))
             yield f"{'.'.join(map(str, hint.key))} fights the task, and gives way from {asked} to {fitted}"
+
+    def _search_wider(self, scores: Scores) -> Iterator[str]:
+        """A path leads the way only while it can be kept to. One that is left waiting must be found by chance."""
+        lesson, learner = self._run.lesson, self._run.learner
+        assert isinstance(lesson, Lesson)
+        failures = scores["move_failures"]
+        stuck = sum(each["episodes"] for each in failures if is_left_behind(lesson, each["phase"]))
+        if 2 * stuck > scores["moves_tried"] and "widened" not in self._state:
+            self._state["widened"] = 1
+            learner.set_spread(WIDER * self._run.config.policy.spread)
+            yield "it does not get to where its path waits, so it explores twice as widely"
 
     def _get_out(self, scores: Scores, done: float) -> Iterator[str]:
         state, figures = self._state, scores["diagnosis"]
