@@ -50,7 +50,7 @@ reward: near(speed, {brisk:g}, {width:g}) * (0.5 + near(heading, 0, 20)) + 0.3 *
   - 0.02 * command_change - 2 * obs[1] * obs[1] - 0.3 * wear{standing}
 """
 MOVING = """\
-reward: on_path * (0.7 + 0.3 * near(off_stance, 0, 20) * near(tilt, 0, 30)
+reward: on_path * (0.7 + 0.3 * (seconds > 0.3) * near(off_stance, 0, 20) * near(tilt, 0, 30)
   - min(0.1 * command_change + 0.1 * wear, 0.4))
 """
 _MOVE = """\

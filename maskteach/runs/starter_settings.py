@@ -63,6 +63,8 @@ ROBOT_ARGUMENTS: dict[str, dict[str, tuple[object, str]]] = {
     },
 }
 """For each kind of task, the env's arguments, each with a comment."""
+ROBOT_RATES = {"gait": "2e-3", "move": "1.4e-3", "stairs": "7e-4"}
+"""With the joints' whole range, a gait's rate undoes what was learned. At that of stairs, a flip is not found in time."""
 RISES = (0.06, 0.14, 0.22, 0.3, 0.38, 0.44)
 """Those of a curriculum's stairs, as shares of a quadruped's height."""
 
@@ -139,9 +141,7 @@ def for_robot(kind: str, is_upright: bool, joints: int) -> tuple[int, str]:
     return steps, _FOR_ROBOTS.format(
         horizon="gamma: 0.97\n  final_gamma: 0.99\n" + _CAUTIOUS if is_upright else horizon,
         spread=0.25 if kind == "gait" else 0.2,
-        rate="2e-3"
-        if kind == "gait"
-        else "7e-4",  # with the whole range, a higher one undoes what was learned
+        rate=ROBOT_RATES[kind],
         coach=_COACHED * (kind == "move"),
         gae=0.8 if kind == "gait" else 0.9,
         every=300_000 if kind == "stairs" else 100_000,
