@@ -3,6 +3,7 @@
     python benchmarks/seeds.py [hopper-bounce walker2d-walk walker wrong sac pendulum] [--seeds 1 2 3] [--untaught]
 
 `walker` takes the Box2D walker's drafts in turn, one for each seed. `wrong` is the same with two ranges that are plainly wrong.
+`arm-low` and `arm-hasty` are the example of pick-place, each with a flaw that makes it fail in most episodes. They need Meta-World.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from ruamel.yaml import YAML
 import maskteach
 from maskteach.evaluation.scores import evaluate
 from maskteach.lesson.loading import edit_lesson, save_lesson
+from maskteach.runs.agent import Agent
 from maskteach.runs.config import Config, load_config
 from maskteach.runs.defaults import without_lesson
 from maskteach.runs.starter import starter
@@ -27,15 +29,24 @@ from maskteach.training.trainer import Trainer
 
 WALKERS = sorted((Path(__file__).parent / "drafts").glob("*.yaml"))
 WRONG = {"swinging_knee": [-20, -6], "planted_knee": [-92, -80]}
+ARM = Path(__file__).parents[1] / "examples" / "pick_place"
+FLAWS = {
+    "arm-low": ("obs[38] - obs[2]", "obs[38] - obs[2] - 0.04"),
+    "arm-hasty": ("steps >= 8", "steps >= 1"),
+}
 SPIN = "format: 2\nactions: [torque]\norders: {spin: {range: [-7, 7]}}\nreward: -abs(obs[2] - spin)\n"
 
 
 def config_for(name: str, seed: int, folder: Path) -> Config:
     if name == "sac":
-        return load_config("walk-sac").changed({"steps": 80_000})
+        return load_config("walk-sac")
     if name == "pendulum":
         (folder / "config.yaml").write_text(starter("Pendulum-v1").files["config.yaml"])
         (folder / "lesson.yaml").write_text(SPIN)
+        return load_config(folder / "config.yaml")
+    if name in FLAWS:
+        (folder / "config.yaml").write_text((ARM / "config.yaml").read_text())
+        (folder / "lesson.yaml").write_text((ARM / "lesson.yaml").read_text().replace(*FLAWS[name]))
         return load_config(folder / "config.yaml")
     if name not in ("walker", "wrong"):
         return started(YAML().load(DRAFTS / f"{name}.yaml"), folder)
@@ -67,6 +78,13 @@ def judged(name: str, agent: Any) -> dict[str, Any]:
         for key in ("mean_return", "distance", "lead_swaps", "flight", "degrees_off")
         if found.get(key) is not None
     }
+    if name in FLAWS:
+        untrained = evaluate(Agent.untrained(agent.config, agent.lesson), 20)
+        row |= {
+            "successes": scores["successes"],
+            "untrained": [round(untrained["mean_return"]), untrained["successes"]],
+        }
+        return row | {"succeeds": row["successes"] >= 18}
     if name == "pendulum":
         row["speeds"] = speeds = [spins(agent, order) for order in (6, -6)]
         return row | {"succeeds": abs(speeds[0] - 6) < 1.5 and abs(speeds[1] + 6) < 1.5}
@@ -95,7 +113,9 @@ def main() -> None:
                     trainer.run()
                     row = {"name": name, "seed": seed, "seconds": round(trainer.seconds)}
                 rows.append(
-                    row | judged(name, maskteach.load(out)) | {"coach": notes(trainer.folder.metrics())}
+                    row
+                    | judged(name, maskteach.load(out, allow_import=True))
+                    | {"coach": notes(trainer.folder.metrics())}
                 )
                 print(rows[-1], file=sys.stderr, flush=True)
             own = rows[-len(args.seeds) :]

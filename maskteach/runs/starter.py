@@ -244,7 +244,9 @@ def _body_draft(env_id: str, kwargs: dict[str, Any]) -> _Draft:
     with make_env(Config(env=env_id, env_kwargs=kwargs, wrappers=(Wrapper.model_validate("Body"),))) as env:
         body = next(layer for layer in layers(env) if isinstance(layer, Body))
         found = body_starter(body)
-    steps = int(max(round(STEPS_PER_JOINT * found.joints * max(found.joints / FEW_JOINTS, 1), -5), LEAST_BODY_STEPS))
+    steps = int(
+        max(round(STEPS_PER_JOINT * found.joints * max(found.joints / FEW_JOINTS, 1), -5), LEAST_BODY_STEPS)
+    )
     blanks = {
         "env": json.dumps(env_id),
         "kwargs": _kwargs_line(kwargs),

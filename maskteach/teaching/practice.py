@@ -13,8 +13,10 @@ from maskteach.teaching.table import Table
 
 SHARE = 0.4
 """Of the training episodes."""
-AGAIN = 0.9
+AGAIN = 0.95
 """Of those that follow one that ended inside a move. Beside a gait's long episodes, a move would else get few steps."""
+AFTERWARDS = 20
+"""The decisions for which an episode that started on a move's path goes on after that."""
 
 
 class Start(NamedTuple):
@@ -36,14 +38,15 @@ class Practice:
     def seed(self, seed: int) -> None:
         self._rng = np.random.default_rng([seed, 3])
 
-    def draw(self, bound: BoundLesson, ended_in: str | None) -> Start | None:
-        """None for an episode that starts from the beginning. `ended_in` is the last phase of the one before."""
+    def draw(self, bound: BoundLesson, ended_in: str | None, was_cut: bool) -> Start | None:
+        """None for an episode that starts from the beginning. The others say how the one before has ended."""
         if bound is not self._bound:
             self._bound, self._starts = bound, _starts(bound)
         starts = [start for each in self._starts for start in each]
         for move, own in zip(bound.moves, self._starts, strict=False):
             is_later = bound.lesson.first_phase not in move.phases
-            if is_later and own and ended_in in move.phases[:-1] and self._rng.random() < AGAIN:
+            is_unfinished = ended_in in move.phases[:-1] or (was_cut and not move.starts_anywhere)
+            if is_later and own and is_unfinished and self._rng.random() < AGAIN:
                 if not move.starts_anywhere and self._rng.random() >= SHARE:
                     return _from(move.phases[0], {})
                 return own[self._rng.integers(len(own))]
@@ -85,6 +88,7 @@ def _along(steps: list[tuple[Keyframe, int, dict[str, float]]]) -> Start:
         if info.get(PATH_STEP):
             frame, done, _ = steps[info[PATH_STEP]]
             _go_to(table, row, frame.phase, done)
+            table.put("cut_at", [row], len(steps) - info[PATH_STEP] + AFTERWARDS)
             for kind, values in (("first", steps[0][0].origins), ("origin", frame.origins)):
                 for signal, value in values.items():
                     table.put((kind, signal), [row], value)

@@ -273,11 +273,11 @@ class Teachers:
 
     def draw_start(self, row: int | None) -> Start | None:
         """Where the training episode after this row's is to start, if not from the beginning. Follow its `reset` by `place`."""
-        bound = self.table.bound
-        has_ended = row in self._begun and row is not None and bound.moves
-        return self.practice.draw(
-            bound, bound.phases[int(self.table.number("phase", row or 0))] if has_ended else None
-        )
+        table, bound = self.table, self.table.bound
+        if row is None or row not in self._begun or not bound.moves:
+            return self.practice.draw(bound, None, False)
+        was_cut = 0 < table.number("cut_at", row) < table.number("decisions", row)
+        return self.practice.draw(bound, bound.phases[int(table.number("phase", row))], was_cut)
 
     def place(self, row: int, start: Start, info: Mapping[str, Any]) -> None:
         start.place(self.table, row, info)

@@ -7,6 +7,8 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from maskteach.lesson.fitting import find_hints, yielded
 from maskteach.lesson.paths import is_left_behind
 from maskteach.lesson.schema import Lesson
@@ -30,6 +32,8 @@ NOVELTY = 1.0
 """What a state pays for each squared standard deviation from the usual, as a share of what a step has paid."""
 RENT_LASTS = 0.3
 """The share of the run over which those fade."""
+STRICTNESS, STRICT_UNTIL = 3.0, (0.25, 0.4)
+"""What the cost of advice is multiplied by, and the shares of the run between which that fades."""
 WIDER = 2
 WARM_UP = 0.05
 """The share of the run in which a lesson that works is left alone, while the critic and the normaliser learn."""
@@ -54,7 +58,11 @@ class Coach:
         """Gives what it has done, in words."""
         state, done = self._state, self._run.steps / self._run.learner.total
         if not self._run.steps:
-            return list(self._begin())
+            return list(self._begin()) or list(self._insist())
+        if "strictness" in state:
+            state["strictness"] = min(
+                float(np.interp(done, STRICT_UNTIL, (STRICTNESS, 1))), state["strictness"]
+            )
         if self.is_gentle:
             if not state["pace"] and done >= WARM_UP:
                 state["pace"] = FIRST_PACE
@@ -85,6 +93,18 @@ class Coach:
             self._state |= {"pace": 0.0, "seen": 0, "best": rows[0]["validation"]["mean_return"]}
             self._run.learner.set_spread(min(GENTLE_SPREAD, self._run.config.policy.spread))
             yield "the lesson succeeds untrained, so training starts gently"
+
+    def _insist(self) -> Iterator[str]:
+        """A policy that first learns to ignore the rhythm of the phases seldom finds it later. A stated strictness stands."""
+        lesson = self._run.lesson
+        if not isinstance(lesson, Lesson) or lesson.has_path or lesson.advice != "normal":
+            return
+        goals = [
+            goal for phase in lesson.phases.values() for goal in phase.goals.values() if goal.flag is not None
+        ]
+        if goals and not any(isinstance(goal.advice, str) for goal in goals):
+            self._state["strictness"] = STRICTNESS
+            yield "its phases have goals, so at first straying from advice costs three times as much"
 
     def _keep_gains(self) -> Iterator[str]:
         """Goes faster while validations gain, explores more while they do not, and goes back after one that is worse."""

@@ -144,6 +144,7 @@ class TrainingStack:
         if self.self_play:
             self.self_play.prepare(self.steps, self.total)
         self.monitor.rent = self.coaching.get("rent", 0.0)
+        self.monitor.strictness = self.coaching.get("strictness", self.monitor.strictness)
         is_curious = self.coaching.get("novelty") and self.batch.view.is_flat and self.config.normalize
         self.monitor.curiosity = self._novelty if is_curious else None
         self.monitor.effort_cost = self._between(reward.effort_cost, reward.final_effort_cost)

@@ -31,6 +31,7 @@ class CompiledLesson:
     |---|---|
     | `phase`, `swapped`, `grouping`, `steps`, `episode_steps`, `last`, `("since", dimension)`, `("value", name)`, `("angle", name)`, `("past", name)`, `history` | the state |
     | `("base", signal)`, `("first", signal)`, `("origin", signal)`, `strayed` | a path's state, and which signals left it at the latest step; the last entry is for a fall |
+    | `cut_at` | the decisions after which an episode of practice is cut short, or 0 |
     | each `Read`, `obs`, `shown`, `paid`, `("order", name)` | what `start` and `step` take in |
     | `own`, `("bounds", count)` | what `allow` takes in: flags in the env's order, and the lows and then the highs |
     | `view`, each `ChoiceKey`, `flags`, `ends` | what the policy is given |
@@ -51,7 +52,16 @@ class CompiledLesson:
             "swapped",
             "grouping",
         ]
-        singles += ["steps", "episode_steps", "fired", "decisions", "return", "picked", "action_cost"]
+        singles += [
+            "steps",
+            "episode_steps",
+            "fired",
+            "decisions",
+            "return",
+            "cut_at",
+            "picked",
+            "action_cost",
+        ]
         widths: dict[Hashable, int] = dict.fromkeys(singles, 1)
         widths |= {(kind, name): 1 for kind in ("order", "scored") for name in lesson.orders}
         widths |= {("value", name): 1 for name in (*lesson.memory, *lesson.orders, *OF_THE_STEP)}

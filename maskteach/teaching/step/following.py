@@ -24,7 +24,7 @@ from maskteach.lesson.names import COMMAND_CHANGE, ENV_REWARD, ON_PATH
 from maskteach.teaching.step.acting import in_env_order
 from maskteach.teaching.step.bound import BoundLesson
 from maskteach.teaching.step.moment import Moment
-from maskteach.teaching.step.path import Path
+from maskteach.teaching.step.path import FINISHED, Path
 from maskteach.teaching.step.ranges import straying_cost
 
 NEVER = 1e6
@@ -49,7 +49,7 @@ def firm_angles(bound: BoundLesson) -> list[str]:
 def first_state(bound: BoundLesson) -> dict[Hashable, Value]:
     """What an episode starts with, before anything is read."""
     state: dict[Hashable, Value] = {"phase": bound.machine.first, "steps": 1, "episode_steps": 1, "fired": -1}
-    state |= dict.fromkeys(["swapped", "grouping", "decisions", "return"], 0)
+    state |= dict.fromkeys(["swapped", "grouping", "decisions", "return", "cut_at"], 0)
     state |= {("since", at): np.full(size, NEVER) for at, size in enumerate(bound.sizes)}
     return state | {"last": np.full(len(bound.sizes), -1)}
 
@@ -106,7 +106,9 @@ class Following:
             self._change(
                 path.entered(self.moment) | {"strayed": join([*path.strayings().values(), path.has_fallen()])}
             )
-            ends = where(ends, ends, path.ending()) if self.bound.setting.training else ends
+            if self.bound.setting.training:
+                is_cut = ~path.is_on & truth(before["cut_at"]) & (before["decisions"] >= before["cut_at"])
+                ends = where(ends, ends, where(is_cut, FINISHED, path.ending()))
         self._note_angles(("angle",))
         cost = before["action_cost"] + straying_cost(self.moment, of_commands=False)
         cost = path.bearable(cost)
