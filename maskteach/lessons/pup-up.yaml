@@ -47,7 +47,7 @@ joints:                        # in degrees; `targets` are what the commands -1 
   front_left_hip: {limits: [-40, 40], targets: [-40, -24, 0, 24, 40], opposite: true}
   back_right_hip: {limits: [-40, 40], targets: [-40, -24, 0, 24, 40]}
   back_left_hip: {limits: [-40, 40], targets: [-40, -24, 0, 24, 40], opposite: true}
-reward: on_path * (0.7 + 0.3 * near(off_stance, 0, 20) * near(tilt, 0, 30)
+reward: on_path * (0.7 + 0.3 * (seconds > 0.3) * near(off_stance, 0, 20) * near(tilt, 0, 30)
   - min(0.1 * command_change + 0.1 * wear, 0.4))
 phases:
   roll:

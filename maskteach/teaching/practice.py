@@ -13,7 +13,7 @@ from maskteach.teaching.table import Table
 
 SHARE = 0.4
 """Of the training episodes."""
-AGAIN = 0.95
+AGAIN = 0.9
 """Of those that follow one that ended inside a move. Beside a gait's long episodes, a move would else get few steps."""
 AFTERWARDS = 20
 """The decisions for which an episode that started on a move's path goes on after that."""

@@ -81,6 +81,26 @@ def test_training_starts_some_episodes_in_the_air_and_scoring_none(is_vec):
     assert is_vec or {phase for phase, _ in starts(False)} == {"crouch"}
 
 
+def test_beside_a_gait_practice_ends_soon_after_its_move_and_other_episodes_go_on():
+    phases = {
+        "walk": {"next": {"dip": {"must": "seconds >= 9"}}},
+        "dip": {"lasts": 0.1, "toward": {"height": 0.2}},
+        "rise": {"lasts": 0.1, "toward": {"height": 0.2}, "next": {"walk": {"must": "seconds >= 0.1"}}},
+    }
+    env = maskteach.teach(
+        mover(seconds=1), load_lesson("pup-flip").to_data() | {"phases": phases}, continuous=True
+    )
+    lengths = {}
+    env.reset(seed=0)
+    for _ in range(20):
+        env.reset()
+        first, steps, is_over = env.teacher.phase, 0, False
+        while not is_over:
+            steps, is_over = steps + 1, any(env.step(REST)[2:4])
+        lengths.setdefault(first, set()).add(steps)
+    assert lengths["walk"] == {50} and lengths["rise"] <= set(range(21, 28))
+
+
 def test_an_env_that_would_end_or_start_elsewhere_is_refused_and_a_run_gets_the_right_one():
     with pytest.raises(maskteach.LessonError, match="ends_at='touch'"):
         maskteach.teach(mover(ends_at="tilt"), "pup-flip")

@@ -9,6 +9,7 @@ import maskteach
 from maskteach.runs.config import load_config
 from maskteach.runs.folder import RunFolder
 from maskteach.training.coach import notes
+from maskteach.training.observers import Observer
 from maskteach.training.trainer import Trainer
 
 SETTINGS = """\
@@ -50,17 +51,31 @@ class Stroll(gym.Env):
         return np.zeros(1, np.float32), 1.0, False, False, {"down": True, "distance": 0.0}
 
 
+class Dive(Stroll):
+    """Falls after two seconds, whatever it does."""
+
+    def reset(self, *, seed=None, options=None):
+        self.steps = 0
+        return super().reset(seed=seed)[0], {"down": True}
+
+    def step(self, action):
+        obs, reward, _, _, info = super().step(action)
+        self.steps += 1
+        return obs, reward, self.steps == 4, False, info | {"fell": self.steps == 4}
+
+
+gym.register("Dive-v0", Dive, max_episode_steps=10)
 gym.register("Reach-v0", Reach, max_episode_steps=10)
 gym.register("Stroll-v0", Stroll, max_episode_steps=10)
 
 
-def trained(folder, lesson, env="Reach-v0", steps=4000):
+def trained(folder, lesson, env="Reach-v0", steps=4000, observers=()):
     (folder / "lesson.yaml").write_text(f"format: 2\n{lesson}")
     (folder / "config.yaml").write_text(
         f"format: 1\nenv: {env}\nlesson: lesson.yaml\nsteps: {steps}\n{SETTINGS}"
     )
     with Trainer(load_config(folder / "config.yaml"), folder / "run") as trainer:
-        trainer.run()
+        trainer.run(observers=observers)
     return RunFolder.open(folder / "run")
 
 
@@ -90,3 +105,35 @@ def test_a_body_on_the_spot_is_paid_less_for_a_while(tmp_path):
     assert "step 200: it stays on the spot" in notes(run.metrics())[0]
     assert run.snapshot("last").metadata.coaching["first_rent"] == pytest.approx(0.9)
     assert {row["return"] for row in run.metrics() if "return" in row} == {10}
+
+
+def test_a_body_that_keeps_diving_is_paid_more_for_staying_up(tmp_path):
+    run = trained(tmp_path, "actions: [push]", "Dive-v0", steps=2000)
+    assert "step 400: it dives" in notes(run.metrics())[0]
+    assert run.snapshot("last").metadata.coaching["first_rent"] == -1
+
+
+@pytest.mark.parametrize(("goal", "costs"), [("false", [3, 1]), ("{range: false, advice: loose}", [1, 1])])
+def test_goals_cost_more_at_first_unless_the_lesson_says_how_strict_they_are(tmp_path, goal, costs):
+    class Weights(Observer):
+        def on_step(self, trainer):
+            seen.append(trainer.learner.monitor.strictness)
+
+    lesson = f"signals: {{down: 'info[\"down\"]'}}\nactions: [push]\nphases: {{up: {{goals: {{down: {goal}}}, final: true}}}}"
+    seen = []
+    trained(tmp_path, lesson, "Dive-v0", 2000, [Weights()])
+    assert [seen[len(seen) // 5], seen[-1]] == costs
+
+
+def test_a_move_that_never_gets_to_where_its_path_waits_explores_more_widely(tmp_path):
+    phases = """
+  reach: {lasts: 1, toward: {place: 1}, next: {hold: {must: place > 0.5}}}
+  hold: {lasts: 1, toward: {place: 1}, final: true}"""
+    run = trained(
+        tmp_path, f"signals: {{place: 'obs[0]'}}\nactions: [push]\nphases:{phases}", "Stroll-v0", 2000
+    )
+    assert notes(run.metrics()) == [
+        "step 200: it does not get to where its path waits, so it explores twice as widely"
+    ]
+    first, second = [-row["train/entropy_loss"] for row in run.metrics() if "train/entropy_loss" in row][:2]
+    assert second > first + 0.1

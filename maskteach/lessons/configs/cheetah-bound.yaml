@@ -5,7 +5,7 @@ wrappers: [Body]
 lesson: cheetah-bound
 show: [phase, steps, back_down, front_down]
 bins: 41
-steps: 400_000
+steps: 600_000
 reward: {scale: auto}
 envs: 16
 actors: 2
@@ -23,4 +23,4 @@ ppo:
   gae_lambda: 0.9
   clip_range: 0.3
   coach: true
-validation: {every: 50_000, episodes: 5, playoff: 15}
+validation: {every: 75_000, episodes: 5, playoff: 15}

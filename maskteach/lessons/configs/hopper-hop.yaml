@@ -5,14 +5,14 @@ wrappers: [Body]
 lesson: hopper-hop
 show: [phase, steps, foot_down]
 bins: 41
-steps: 300_000
+steps: 600_000
 reward: {scale: auto}
 envs: 8
 actors: 2
 policy: {layers: [64, 64], critic_layers: [128, 128], layer_norm: true, spread: 0.35, min_spread: 0.2}
 ppo:
-  n_steps: 48
-  batch_size: 192
+  n_steps: 64
+  batch_size: 256
   n_epochs: 4
   optimizer: soap
   learning_rate: 3.0e-3
@@ -23,4 +23,4 @@ ppo:
   gae_lambda: 0.9
   clip_range: 0.3
   coach: true
-validation: {every: 37_500, episodes: 5, playoff: 15}
+validation: {every: 75_000, episodes: 5, playoff: 15}

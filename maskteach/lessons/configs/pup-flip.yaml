@@ -19,9 +19,10 @@ ppo:
   batch_size: 384
   n_epochs: 3
   optimizer: soap
-  learning_rate: 7e-4
+  learning_rate: 1.4e-3
   final_learning_rate: 1e-4
   gamma: 0.97
   gae_lambda: 0.9
   clip_range: 0.3
+  coach: true
 validation: {every: 100_000, episodes: 20}

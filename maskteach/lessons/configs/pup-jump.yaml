@@ -1,4 +1,3 @@
 format: 1
 base: pup-flip
 lesson: pup-jump
-ppo: {learning_rate: 2e-3}

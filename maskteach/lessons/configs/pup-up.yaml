@@ -2,5 +2,3 @@ format: 1
 base: pup-flip
 lesson: pup-up
 env_kwargs: {robot: pup, seconds: 5, whole_range: true, ends_at: never, start: {tilt: [80, 180]}}
-steps: 1_200_000
-ppo: {learning_rate: 2e-3}
