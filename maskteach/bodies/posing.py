@@ -13,8 +13,10 @@ from maskteach.bodies.puppet import Puppet
 from maskteach.bodies.sketch import Sketch
 from maskteach.masks.layout import Array
 
-LIFT = 0.25
-"""How high a foot is lifted, as a share of its distance from its hip."""
+LIFT, UPRIGHT_LIFT = 0.25, 0.12
+"""How high a foot is lifted, as a share of its distance from its hip: on more than two legs, and on two or one."""
+ANKLE = 0.3
+"""A joint that lies within this share from the foot is an ankle, and has no part in the lift."""
 MOVED = 8.0
 """The least that a joint moves, in degrees, to count as part of the lift."""
 
@@ -77,18 +79,21 @@ class Mannequin:
         names = [name for joint in leg.joints for name, each in self._joints.items() if each == joint]
         if not names:
             return {}
-        joints = [self._joints[name] for name in names]
+        self._pose({})
+        anchors = posed.xanchor[[self._joints[name] for name in names]]
+        gaps = np.linalg.norm(anchors - self._tip(names[-1]), axis=1)
+        names = [name for name, gap in zip(names, gaps, strict=True) if gap >= ANKLE * gaps[0]]
+        joints, foot = [self._joints[name] for name in names], self._tip(names[-1])
         stance = np.degrees(self._anatomy.stance[model.jnt_qposadr[joints]])
         low, high = np.where(
             model.jnt_limited[joints], np.degrees(model.jnt_range[joints]).T, [[-180], [180]]
         )
-        self._pose({})
-        foot = self._tip(names[-1])
-        length = np.linalg.norm(foot - posed.xanchor[joints[0]])
+        length = np.linalg.norm(foot - anchors[0])
+        lift = LIFT if len(self._anatomy.legs) > 2 else UPRIGHT_LIFT
 
         def misses(angles: Array) -> Array:
             self._pose(dict(zip(names, angles, strict=True)))
-            off = (self._tip(names[-1]) - foot) / length - [0, 0, LIFT]
+            off = (self._tip(names[-1]) - foot) / length - [0, 0, lift]
             return np.concatenate([off * [0.5, 0.5, 1], 0.0005 * (angles - stance)])
 
         start = (0.8 * stance + 0.1 * (low + high)).clip(
