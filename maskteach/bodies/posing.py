@@ -65,6 +65,15 @@ class Mannequin:
         """A new one, with a camera of its own."""
         return Puppet(self._whole, self._sketch)
 
+    @cached_property
+    def limbs(self) -> dict[str, str]:
+        """For each joint, in the model's order: "leg", "arm" or "trunk"."""
+        whole = self._whole
+        kinds = {joint: "arm" for arm in whole.arms for joint in arm.joints}
+        kinds |= {joint: "leg" for leg in whole.legs for joint in leg.joints}
+        named = zip(whole.names, whole.controls, strict=True)
+        return {name: kinds.get(each.joint, "trunk") for name, each in named if each.joint is not None}
+
     def light(self, sides: Collection[str]) -> None:
         """From now on the body's own pictures have the limbs of these sides in yellow."""
         self._sketch.lit = sides

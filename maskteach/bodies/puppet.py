@@ -94,18 +94,6 @@ class Puppet:
             tip: handle(last, end, names[latest:] if is_short and limb.foot else names, names[-1])
         }
 
-    def limb_of(self, joint: str) -> str:
-        """ "leg", "arm" or "trunk"."""
-        kinds = {"leg": self._anatomy.legs, "arm": self._anatomy.arms}
-        return next(
-            (
-                kind
-                for kind, limbs in kinds.items()
-                if any(self._joints.get(joint) in each.joints for each in limbs)
-            ),
-            TRUNK,
-        )
-
     def _place(self) -> None:
         """The kinematics, with the whole body then shifted, which suits any kind of root."""
         model, data = self._anatomy.model, self._data

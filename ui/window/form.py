@@ -79,8 +79,8 @@ class FormPanel(ScrollingPanel):
         self._limbs, self._free = {}, dict[str, int]()
         if not (lesson and body):
             return
-        names, puppet = Names(lesson), body.mannequin().puppet()
-        order = {name: at for at, name in enumerate(puppet.stance)}
+        names, limbs = Names(lesson), body.mannequin().limbs
+        order = {name: at for at, name in enumerate(limbs)}
 
         def place(field: editable.Field) -> tuple[int, int, int]:
             if field.key[2:3] != ("angles",) or not isinstance(field, editable.RangeField):
@@ -88,7 +88,7 @@ class FormPanel(ScrollingPanel):
             name = str(field.key[-1])
             joint = names.members(name)[0].resolve(name)
             limb, owners = (
-                puppet.limb_of(joint),
+                limbs.get(joint, "trunk"),
                 [*lesson.roles, *(side for sides in lesson.sides for side in sides)],
             )
             owner = next((each for each in owners if f"_{each}_" in f"_{name}_"), "")
