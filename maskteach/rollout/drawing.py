@@ -132,7 +132,8 @@ def _panel(
     if not readings:
         return
     readings = list({reading.key: reading for reading in reversed(readings)}.values())[::-1]  # one for a role
-    left, start, stop = width - 290, width - 180, width - 52
+    start, stop = width - 180, width - 52
+    left = start - 16 - max(94, *(_font(12).getlength(str(each.key[-1])) for each in readings))
     draw.rounded_rectangle((left, 6, width - 6, 30 + 18 * len(readings)), 5, PAPER)
     for row, reading in enumerate(readings):
         y = 19 + 18 * row
