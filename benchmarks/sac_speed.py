@@ -2,7 +2,7 @@
 
     python benchmarks/sac_speed.py [--json]
 
-All learn the walker with the networks, minibatch and envs of the config walk-sac, at its updates per decision and at SB3's
+All learn the walker with the networks, minibatch and envs of the config walk-sac, at 0.19 updates per decision and at SB3's
 default of 1. All update the
 actor as often as the critics, since SB3 has no other way. Collecting counts towards the time; a first stretch, in which
 SBX compiles, does not. The sides take turns, so that a change in the machine's speed meets them alike.
@@ -94,7 +94,8 @@ def main() -> None:
     torch.set_num_threads(1)
     shipped = load_config("walk-sac")
     configs = [
-        shipped.changed({"sac": {"learning_starts": 0, "updates": each}}) for each in (shipped.sac.updates, 1)
+        shipped.changed({"sac": {"learning_starts": 0, "updates": each, "optimizer": "adam"}})
+        for each in (0.1875, 1)
     ]
     report({"sides": [row for config in configs for row in race(config, args.rounds)]}, args.json)
 

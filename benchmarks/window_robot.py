@@ -39,7 +39,7 @@ class Counted(Window):
 
 def lay_out(window: Window, seconds: float, pitch: float, height: float) -> None:
     """The keyframe that is on the stage."""
-    name = window.wait(f"{STAGE}._followed[:2] == (session.shown, session.posed) and session.posed")
+    name = window.wait(f"({STAGE}._followed or ())[:2] == (session.shown, session.posed) and session.posed")
     now, scale = window.ask(f"{STAGE}._trunk, {STAGE}._scale * {STAGE}.puppet.sketch._scale")
     if abs(rise := height - now["height"]) > 0.015:
         window.drag_handle("trunk", (0, -rise * scale))

@@ -169,7 +169,7 @@ class Window:
         """On the stage, through these offsets from where the handle is, in pixels. Waits for the edit."""
         box = f"(s := app.panels['stage'].spots.get(('handle', {name!r}))) and s.box"
         left, top, right, bottom = self.wait(
-            f"app.panels['stage']._followed[:2] == (session.shown, session.posed) and {box}"
+            f"(app.panels['stage']._followed or ())[:2] == (session.shown, session.posed) and {box}"
         )
         edits, x, y = self.ask("len(session.past)"), (left + right) / 2, (top + bottom) / 2
         self.point("app.panels['stage'].canvas", x, y)

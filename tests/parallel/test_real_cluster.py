@@ -21,7 +21,10 @@ def test_on_a_two_node_cluster(tmp_path):
     tests = Path(__file__).with_name("on_cluster.py")
     inner = [sys.executable, "-m", "pytest", "-xq", "-p", "no:cacheprovider", f"--basetemp={tmp_path}", tests]
     command = [sys.executable, "-m", sandbox.MODULE, *inner]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+    env = os.environ | {"RAY_worker_niceness": "0"}  # or its workers starve beside other tests
+    with subprocess.Popen(
+        command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
         try:
             printed, _ = process.communicate(timeout=1200)
         finally:
