@@ -3,7 +3,7 @@
     python benchmarks/seeds.py [hopper-bounce walker2d-walk walker wrong sac pendulum] [--seeds 1 2 3] [--untaught]
 
 `walker` takes the Box2D walker's drafts in turn, one for each seed. `wrong` is the same with two ranges that are plainly wrong.
-`arm-low` and `arm-hasty` are the example of pick-place, each with a flaw that makes it fail in most episodes. They need Meta-World.
+`arm-low` is the example of pick-place, with a flaw that makes it fail in most episodes. It needs Meta-World.
 """
 
 import argparse
@@ -30,10 +30,7 @@ from maskteach.training.trainer import Trainer
 WALKERS = sorted((Path(__file__).parent / "drafts").glob("*.yaml"))
 WRONG = {"swinging_knee": [-20, -6], "planted_knee": [-92, -80]}
 ARM = Path(__file__).parents[1] / "examples" / "pick_place"
-FLAWS = {
-    "arm-low": ("obs[38] - obs[2]", "obs[38] - obs[2] - 0.04"),
-    "arm-hasty": ("steps >= 8", "steps >= 1"),
-}
+FLAWS = {"arm-low": ("obs[38] - obs[2]", "obs[38] - obs[2] - 0.04")}
 SPIN = "format: 2\nactions: [torque]\norders: {spin: {range: [-7, 7]}}\nreward: -abs(obs[2] - spin)\n"
 
 

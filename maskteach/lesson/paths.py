@@ -92,6 +92,10 @@ class Move:
 
         return max(self.signals, key=extent)
 
+    def may_lag(self, phase: str) -> bool:
+        """Whether a body may lag far behind this phase's path, and still go on."""
+        return waits(self.lesson.phases[phase]) or self.starts_anywhere
+
     def is_last(self, phase: str) -> bool:
         """Whether the move is over once this phase's time is up."""
         exits = self.lesson.phases[phase].next
@@ -123,12 +127,6 @@ def waits(phase: Phase) -> bool:
     """Whether its path stays at its end until a condition holds."""
     is_timed = any(isinstance(step, Timed) for step in phase.next.values())
     return not phase.lasts or (bool(phase.next) and not is_timed)
-
-
-def is_left_behind(lesson: Lesson, phase: str) -> bool:
-    """Whether a body may lag far behind this phase's path, and still go on."""
-    own = [move for move in moves(lesson) if phase in move.phases]
-    return any(move.starts_anywhere or waits(lesson.phases[phase]) for move in own)
 
 
 def moves(lesson: Lesson) -> list[Move]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from maskteach.lesson.fitting import find_hints, yielded
-from maskteach.lesson.paths import is_left_behind
+from maskteach.lesson.paths import moves
 from maskteach.lesson.schema import Lesson
 from maskteach.training.best_model import BestModel
 from maskteach.training.open_run import OpenRun
@@ -142,8 +142,8 @@ class Coach:
         """A path leads the way only while it can be kept to. One that is left waiting must be found by chance."""
         lesson, learner = self._run.lesson, self._run.learner
         assert isinstance(lesson, Lesson)
-        failures = scores["move_failures"]
-        stuck = sum(each["episodes"] for each in failures if is_left_behind(lesson, each["phase"]))
+        lagging = {phase for move in moves(lesson) for phase in move.phases if move.may_lag(phase)}
+        stuck = sum(each["episodes"] for each in scores["move_failures"] if each["phase"] in lagging)
         if 2 * stuck > scores["moves_tried"] and "widened" not in self._state:
             self._state["widened"] = 1
             learner.set_spread(WIDER * self._run.config.policy.spread)

@@ -110,7 +110,7 @@ class CurvePanel(Panel):
             )
             curves[:0] = [(own[0], colour, False), (own[1], colour, True)]
         carried = self.session.run.earlier.steps
-        total = max(carried + progress.total, carried + progress.steps, *(item.steps for item in overlays))
+        total = max(carried + progress.total, self.session.run.steps, *(item.steps for item in overlays))
         values = [value for points, _, _ in curves for _, value in points]
         step, lines = axis(
             values,

@@ -99,9 +99,7 @@ class Path:
 
     @property
     def _waits(self) -> Node:
-        return self._by_phase(
-            lambda move, name: float(waits(self.lesson.phases[name]) or move.starts_anywhere)
-        )
+        return self._by_phase(lambda move, name: float(move.may_lag(name)))
 
     def nearness(self) -> Node:
         """From 0 to 1; and 1 in a phase without a path. The lead signal counts in full, and each other for half.
