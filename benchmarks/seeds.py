@@ -1,12 +1,14 @@
 """First drafts as a user meets them: on how many seeds each succeeds, the worst score and the median.
 
-    python benchmarks/seeds.py [hopper-bounce walker2d-walk walker wrong sac pendulum] [--seeds 1 2 3] [--untaught]
+    python benchmarks/seeds.py [hopper-bounce walker2d-walk walker sac pendulum] [--seeds 1 2 3] [--untaught] [--wrong]
 
-`walker` takes the Box2D walker's drafts in turn, one for each seed. `wrong` is the same with two ranges that are plainly wrong.
+`walker` takes the Box2D walker's drafts in turn, one for each seed.
+With `--wrong`, two of a draft's ranges, which the seed draws, are moved to the far end of their joints' travel.
 `arm-low` is the example of pick-place, with a flaw that makes it fail in most episodes. It needs Meta-World.
 """
 
 import argparse
+import random
 import sys
 import tempfile
 from pathlib import Path
@@ -20,6 +22,7 @@ from ruamel.yaml import YAML
 import maskteach
 from maskteach.evaluation.scores import evaluate
 from maskteach.lesson.loading import edit_lesson, save_lesson
+from maskteach.lesson.names import Names
 from maskteach.runs.agent import Agent
 from maskteach.runs.config import Config, load_config
 from maskteach.runs.defaults import without_lesson
@@ -28,7 +31,6 @@ from maskteach.training.coach import notes
 from maskteach.training.trainer import Trainer
 
 WALKERS = sorted((Path(__file__).parent / "drafts").glob("*.yaml"))
-WRONG = {"swinging_knee": [-20, -6], "planted_knee": [-92, -80]}
 ARM = Path(__file__).parents[1] / "examples" / "pick_place"
 FLAWS = {"arm-low": ("obs[38] - obs[2]", "obs[38] - obs[2] - 0.04")}
 SPIN = "format: 2\nactions: [torque]\norders: {spin: {range: [-7, 7]}}\nreward: -abs(obs[2] - spin)\n"
@@ -45,13 +47,25 @@ def config_for(name: str, seed: int, folder: Path) -> Config:
         (folder / "config.yaml").write_text((ARM / "config.yaml").read_text())
         (folder / "lesson.yaml").write_text((ARM / "lesson.yaml").read_text().replace(*FLAWS[name]))
         return load_config(folder / "config.yaml")
-    if name not in ("walker", "wrong"):
+    if name != "walker":
         return started(YAML().load(DRAFTS / f"{name}.yaml"), folder)
-    lesson = maskteach.load_lesson(WALKERS[seed % len(WALKERS)])
-    for joint, ends in WRONG.items() if name == "wrong" else ():
-        lesson = edit_lesson(lesson, ("phases", lesson.first_phase, "angles", joint), ends)
-    save_lesson(lesson, folder / "lesson.yaml")
+    (folder / "lesson.yaml").write_text(WALKERS[seed % len(WALKERS)].read_text())
     return load_config("walk").changed({"steps": 400_000, "lesson": str(folder / "lesson.yaml")})
+
+
+def spoil(path: Path, seed: int) -> dict[str, list[int]]:
+    """Each of the two new ranges is the seventh of its joint's travel that lies farthest from the old one."""
+    lesson, wrong = maskteach.load_lesson(path), {}
+    spans = [(name, *each) for name, phase in lesson.phases.items() for each in phase.angles.items()]
+    for phase, joint, span in random.Random(seed).sample(spans, 2):
+        key = ("phases", phase, "angles", joint)
+        low, high = Names(lesson).joint(joint, key).limits
+        width = (high - low) / 7
+        ends = (low, low + width) if sum(span.range) > low + high else (high - width, high)
+        wrong[f"{phase}.{joint}"] = [int(end) for end in ends]
+        lesson = edit_lesson(lesson, key, wrong[f"{phase}.{joint}"])
+    save_lesson(lesson, path)
+    return wrong
 
 
 def spins(agent: Any, order: float) -> float:
@@ -68,7 +82,7 @@ def spins(agent: Any, order: float) -> float:
 
 
 def judged(name: str, agent: Any) -> dict[str, Any]:
-    scores = evaluate(agent, 100 if name in ("walker", "wrong", "sac") else 20)
+    scores = evaluate(agent, 100 if name in ("walker", "sac") else 20)
     found = scores | scores["diagnosis"]
     row = {
         key: round(found[key], 2)
@@ -94,10 +108,11 @@ def judged(name: str, agent: Any) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
-        "names", nargs="*", default=["hopper-bounce", "walker2d-walk", "walker", "wrong", "sac", "pendulum"]
+        "names", nargs="*", default=["hopper-bounce", "walker2d-walk", "walker", "sac", "pendulum"]
     )
     parser.add_argument("--seeds", nargs="+", type=int, default=list(range(11, 21)))
     parser.add_argument("--untaught", action="store_true", help="train with no lesson")
+    parser.add_argument("--wrong", action="store_true", help="make two ranges plainly wrong")
     parser.add_argument("--keep", type=Path, help="a folder for the runs")
     parser.add_argument("--json", action="store_true")
     args, rows, totals = parser.parse_args(), [], []
@@ -105,10 +120,11 @@ def main() -> None:
         for name in args.names:
             for seed in args.seeds:
                 config = config_for(name, seed, Path(folder)).changed({"seed": seed, "actors": 1})
+                wrong = {"wrong": spoil(Path(folder) / "lesson.yaml", seed)} if args.wrong else {}
                 out = (args.keep or Path(folder)) / f"{name}-{seed}"
                 with Trainer(without_lesson(config) if args.untaught else config, out) as trainer:
                     trainer.run()
-                    row = {"name": name, "seed": seed, "seconds": round(trainer.seconds)}
+                    row = {"name": name, "seed": seed, "seconds": round(trainer.seconds)} | wrong
                 rows.append(
                     row
                     | judged(name, maskteach.load(out, allow_import=True))

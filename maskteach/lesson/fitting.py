@@ -78,10 +78,10 @@ def fitted_lesson(lesson: Lesson, hints: Sequence[Hint]) -> Lesson:
     return lesson
 
 
-def yielded(lesson: Lesson, hints: Sequence[Hint]) -> tuple[Lesson, list[Hint]]:
-    """The lesson with those ranges of angles moved that are plainly at odds with the policy, unless they are strict."""
+def at_odds(lesson: Lesson, hints: Sequence[Hint]) -> list[Hint]:
+    """Those about ranges of angles that are plainly at odds with the policy, unless they are strict."""
     spans = _spans(lesson)
-    taken = [
+    return [
         hint
         for hint in hints
         if hint.key[-2] == "angles"
@@ -91,7 +91,15 @@ def yielded(lesson: Lesson, hints: Sequence[Hint]) -> tuple[Lesson, list[Hint]]:
         and hint.off > FAR_OFF
         and lesson.strictness("angles", spans[hint.key]) in ("loose", "normal")
     ]
-    return fitted_lesson(lesson, taken), taken
+
+
+def loosened(lesson: Lesson) -> Lesson:
+    """The lesson with its normal advice about angles made loose."""
+    for key, span in _spans(lesson).items():
+        if key[-2] == "angles" and lesson.strictness("angles", span) == "normal":
+            loose = span.model_copy(update={"advice": "loose"})
+            lesson = edit_lesson(lesson, key, loose.model_dump(mode="json"))
+    return lesson
 
 
 def _spans(lesson: Lesson) -> dict[Key, Range]:

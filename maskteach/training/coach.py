@@ -9,17 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from maskteach.lesson.fitting import find_hints, yielded
 from maskteach.lesson.paths import moves
 from maskteach.lesson.schema import Lesson
 from maskteach.training.best_model import BestModel
 from maskteach.training.open_run import OpenRun
 from maskteach.training.validation import Request, Scores
+from maskteach.training.yielding import STALLED, TOO_LATE, Yielding, always_falls
 
 LOOKS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
 """The shares of a run after which it looks."""
-TOO_LATE = 0.7
-"""A run that is resumed beyond this has no time to learn anew."""
 SLOW = 0.8
 """In metres a second. A body that is slower counts as staying on the spot."""
 DIVE = 3.0
@@ -48,6 +46,7 @@ class Coach:
     def __init__(self, run: OpenRun, best: BestModel, settle: Callable[[], None]) -> None:
         self._run, self._best, self._settle = run, best, settle
         self._state = run.learner.coaching
+        self._yielding = Yielding(run, self._play)
 
     @property
     def is_gentle(self) -> bool:
@@ -70,15 +69,23 @@ class Coach:
         if "charged_at" in state:
             left = max(1 - (done - state["charged_at"]) / RENT_LASTS, 0)
             state |= {name: left * state.get(f"first_{name}", 0) for name in ("rent", "novelty")}
-        if (due := sum(done >= share for share in LOOKS)) <= state.get("looks", 0) or done > TOO_LATE:
-            return []
-        state["looks"] = due
+        return [] if done > TOO_LATE else list(self._yielding.watch()) or list(self._look(done))
+
+    def _look(self, done: float) -> Iterator[str]:
+        due = sum(done >= share for share in LOOKS)
+        if due <= self._state.get("looks", 0):
+            return
+        self._state["looks"] = due
+        if not (scores := self._play()):
+            return
+        if due > 1:
+            yield from list(self._yielding.loosen(scores, done)) or self._yielding.move(scores)
+        yield from self._search_wider(scores) if "moves_tried" in scores else self._get_out(scores, done)
+
+    def _play(self) -> Scores | None:
         self._settle()
         [scores] = self._best.play([Request(self._run.snapshot(), range(SEED, SEED + EPISODES), ranges=True)])
-        if not scores:
-            return []
-        remedy = self._search_wider(scores) if "moves_tried" in scores else self._get_out(scores, done)
-        return [*(self._yield(scores) if due > 1 else ()), *remedy]
+        return scores
 
     def _begin(self) -> Iterator[str]:
         lesson = self._run.lesson
@@ -125,19 +132,6 @@ class Coach:
         else:
             learner.set_spread(min(1.5 * learner.spread, self._run.config.policy.spread))
 
-    def _yield(self, scores: Scores) -> Iterator[str]:
-        """A person who has edited the lesson in this run is left in charge of it."""
-        lesson = self._run.lesson
-        if not isinstance(lesson, Lesson) or any(
-            each.cause == "edit" for each in self._run.folder.record.lessons
-        ):
-            return
-        moved, hints = yielded(lesson, find_hints(lesson, scores["ranges"]))
-        self._run.set_lesson(moved, "yield")
-        for hint in hints:
-            asked, fitted = (f"[{low:g}, {high:g}]" for low, high in (hint.asked, hint.fitted))
-            yield f"{'.'.join(map(str, hint.key))} fights the task, and gives way from {asked} to {fitted}"
-
     def _search_wider(self, scores: Scores) -> Iterator[str]:
         """A path leads the way only while it can be kept to. One that is left waiting must be found by chance."""
         lesson, learner = self._run.lesson, self._run.learner
@@ -152,18 +146,15 @@ class Coach:
     def _get_out(self, scores: Scores, done: float) -> Iterator[str]:
         state, figures = self._state, scores["diagnosis"]
         pay, length = scores["mean_return"] / scores["mean_steps"], scores["mean_steps"]
-        has_stalled = length < 1.2 * state.get("length", 0)
+        has_stalled = length < STALLED * state.get("length", 0)
         state["length"] = max(length, state.get("length", 0))
         if done - state.get("charged_at", -math.inf) < RENT_LASTS * 0.9:
             return
         rent = novelty = 0.0
-        seconds, falls = (
-            figures.get("seconds") if pay > 0 else None,
-            {each["ending"] for each in figures["endings"]} == {"fell"},
-        )
+        seconds = figures.get("seconds") if pay > 0 else None
         if seconds and seconds > DIVE and abs(figures["distance"]) < SLOW * seconds:
             rent, words = RENT * pay, "it stays on the spot, so for a while staying up pays less"
-        elif seconds and seconds < DIVE and has_stalled and falls:
+        elif seconds and seconds < DIVE and has_stalled and always_falls(scores):
             rent, words = -pay, "it dives, so for a while staying up pays more"
         elif figures.get("ignores_orders") and "ground_share" not in figures:
             novelty, words = (

@@ -39,6 +39,8 @@ class TrainingMonitor(VecEnvWrapper):
         """For a replay whose prices change: the reward with any bonus, a fall, the effort, and the cost of straying."""
         self.strictness = 1.0
         """Multiplies the cost of straying from advice."""
+        self.is_excused = False
+        """Whether straying is free for now."""
         self.rent = 0.0
         """Is taken off the reward of each of the env's steps."""
         self.curiosity: Callable[[Any], Array] | None = None
@@ -80,7 +82,7 @@ class TrainingMonitor(VecEnvWrapper):
     @property
     def advice_weight(self) -> float:
         """What the cost of straying is multiplied by, before that."""
-        return self.strictness * (self._size.of_steps if self._size else 1)
+        return 0.0 if self.is_excused else self.strictness * (self._size.of_steps if self._size else 1)
 
     @property
     def prices(self) -> Array:

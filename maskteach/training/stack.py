@@ -145,6 +145,7 @@ class TrainingStack:
             self.self_play.prepare(self.steps, self.total)
         self.monitor.rent = self.coaching.get("rent", 0.0)
         self.monitor.strictness = self.coaching.get("strictness", self.monitor.strictness)
+        self.monitor.is_excused = self.steps < self.coaching.get("excused_until", 0)
         is_curious = self.coaching.get("novelty") and self.batch.view.is_flat and self.config.normalize
         self.monitor.curiosity = self._novelty if is_curious else None
         self.monitor.effort_cost = self._between(reward.effort_cost, reward.final_effort_cost)
@@ -169,7 +170,8 @@ class TrainingStack:
         return warmth * self._between(learning.learning_rate, learning.final_learning_rate)
 
     def _between(self, first: float, final: float | None) -> float:
-        done = min(self.steps / self.total, 1) if self.steps else 0
+        began = self.coaching.get("began", 0)  # the coach may begin the schedules anew
+        done = min((self.steps - began) / max(self.total - began, 1), 1)
         return first if final is None else first + (final - first) * done
 
     def collect(self, after_step: AfterStep) -> None:

@@ -64,6 +64,23 @@ class Dive(Stroll):
         return obs, reward, self.steps == 4, False, info | {"fell": self.steps == 4}
 
 
+class Seized(Dive):
+    """Has two joints that do not move, and falls after four steps."""
+
+    observation_space, action_space = Reach.observation_space, Reach.action_space
+
+    def __init__(self, dt):
+        self.dt = dt
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(2, np.float32), super().reset(seed=seed)[1]
+
+    def step(self, action):
+        return np.zeros(2, np.float32), *super().step(action)[1:]
+
+
+gym.register("Thrown-v0", Seized, max_episode_steps=10, kwargs={"dt": 0.1})
+gym.register("Stuck-v0", Seized, max_episode_steps=10, kwargs={"dt": 1.0})
 gym.register("Dive-v0", Dive, max_episode_steps=10)
 gym.register("Reach-v0", Reach, max_episode_steps=10)
 gym.register("Stroll-v0", Stroll, max_episode_steps=10)
@@ -90,6 +107,41 @@ def test_a_range_that_fights_the_task_gives_way_unless_it_is_strict_and_the_run_
     assert maskteach.load_lesson(tmp_path / "lesson.yaml").phases["only"].angles["first"].range == (-60, -50)
     printed = command(capsys, "train", "--replay", run.path, "--out", tmp_path / "again")
     assert "the weights are the same" in printed.out and "gives way" in printed.err
+
+
+def test_a_body_that_is_thrown_down_strays_for_free_and_then_loses_its_farthest_range(tmp_path, capsys):
+    class Weights(Observer):
+        def on_step(self, trainer):
+            seen.append(trainer.learner.monitor.advice_weight)
+
+    phases = "phases: {only: {angles: {first: [-10, 10], second: [70, 85]}, final: true}}"
+    seen = []
+    run = trained(tmp_path, JOINTS + phases, "Thrown-v0", 13_000, [Weights()])
+    assert [note for note in notes(run.metrics()) if "dives" not in note] == [
+        "step 1,600: the body falls at once, so straying from advice costs nothing until it stays up",
+        "step 2,400: phases.only.angles.second throws the body down, and is dropped",
+    ]
+    assert seen[len(seen) // 2] == 0 < min(seen[len(seen) // 10], seen[-1])
+    assert list(run.snapshot("last").lesson.phases["only"].angles) == ["first"]
+    printed = command(capsys, "train", "--replay", run.path, "--out", tmp_path / "again")
+    assert "the weights are the same" in printed.out
+
+
+def test_a_run_that_gains_little_loosens_its_angles_and_begins_its_schedules_anew(tmp_path):
+    phases = "phases: {only: {angles: {first: [-10, 10], second: {range: [-10, 10], advice: strict}}, final: true}}"
+    run = trained(tmp_path, JOINTS + phases, "Stuck-v0", 17_000)
+    assert [note for note in notes(run.metrics()) if "range" in note] == [
+        "step 10,200: it has gained little, so a range may be wrong: the angles become loose advice"
+    ]
+    last = run.snapshot("last")
+    assert [each.advice for each in last.lesson.phases["only"].angles.values()] == ["loose", "strict"]
+    assert last.metadata.coaching["began"] == 10_200
+
+
+def test_strict_ranges_stay_though_the_body_is_thrown_down(tmp_path):
+    phases = "advice: strict\nphases: {only: {angles: {second: [70, 85]}, final: true}}"
+    run = trained(tmp_path, JOINTS + phases, "Thrown-v0")
+    assert all("dives" in note for note in notes(run.metrics())) and len(run.record.lessons) == 1
 
 
 def test_a_lesson_that_succeeds_is_left_alone_at_first_and_then_only_improved(tmp_path):
