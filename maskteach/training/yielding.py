@@ -1,4 +1,4 @@
-"""The part of the coach that makes wrong ranges give way."""
+"""The part of the coach that makes wrong ranges give way. docs/runs.md describes what it does."""
 
 from collections.abc import Callable, Iterator
 
@@ -20,8 +20,8 @@ EXCUSED = 0.2
 """The share of the run for which straying from loosened ranges is free, so that it shows where the joints belong."""
 STUCK_SHARE, STUCK_UPDATES = 0.3, 50
 """A run that has gained little by both of these is stuck."""
-LITTLE = 0.5
-"""As a share of the size of the untrained score."""
+WILD = 40.0
+"""In degrees. A range that lies so far from its joint, once the body stays up, would throw it down again."""
 
 
 class Yielding:
@@ -49,14 +49,20 @@ class Yielding:
             return
         lesson = self._lesson
         scores = self._play() if lesson and not lesson.has_path and loosened(lesson) != lesson else None
-        if not (lesson and scores and _falls_within(scores, UP if is_down else THROWN)):
+        hints = at_odds(lesson, find_hints(lesson, scores["ranges"])) if lesson and scores and is_down else []
+        if not (scores and _falls_within(scores, UP if is_down else THROWN)):
             state |= {"stays_up": 1, "excused_until": 0}
+            yield from self._drop([hint for hint in hints if hint.off > WILD])
         elif not is_down:
             state |= {"is_down": 1, "excused_until": TOO_LATE * learner.total}
             yield "the body falls at once, so straying from advice costs nothing until it stays up"
-        elif has_stalled and (hints := at_odds(lesson, find_hints(lesson, scores["ranges"]))):
-            hint = max(hints, key=lambda each: each.off)
-            self._begin_anew(edit_lesson(lesson, hint.key, None))
+        elif has_stalled and hints:
+            yield from self._drop([max(hints, key=lambda each: each.off)])
+
+    def _drop(self, hints: list[Hint]) -> Iterator[str]:
+        for hint in hints:
+            assert self._lesson
+            self._begin_anew(edit_lesson(self._lesson, hint.key, None))
             yield f"{_name(hint)} throws the body down, and is dropped"
 
     def _has_stalled(self) -> bool:
@@ -87,7 +93,7 @@ class Yielding:
             return
         first = rows[0]["validation"]["mean_return"]
         best = max(scores["mean_return"], *(row["validation"]["mean_return"] for row in rows))
-        if best < first + LITTLE * abs(first):
+        if best < first + abs(first):
             self._begin_anew(loosened(lesson))
             self._state |= {"stays_up": 1, "excused_until": (done + EXCUSED) * self._run.learner.total}
             yield "it has gained little, so a range may be wrong: the angles become loose advice"
