@@ -22,7 +22,8 @@ teach: $(READY)
 
 test: lint
 	bash .ci/system-packages
-	$(BIN)/pytest -n 2
+	$(BIN)/python -m compileall -q maskteach walker_env
+	$(BIN)/pytest -n 2 --dist worksteal
 
 # The quick tests on the lowest versions that pyproject.toml allows, and on the newest of all with this Python.
 NEWEST ?= python3.13

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from run_kit import command
 
+from maskteach.robots import ROBOT_ID
 from maskteach.runs.plan import plan_run
 
 ROOT = Path(__file__).parent.parent
@@ -25,7 +26,8 @@ FEWER_ENVS = {"envs: 32": "envs: 2", "episodes: 200": "episodes: 2", "episodes: 
 
 def with_short_validations(*arguments):
     plan = plan_run(*arguments)
-    return replace(plan, config=plan.config.changed({"validation": {"episodes": 1, "playoff": 0}}))
+    short = {"env_kwargs": {"seconds": 2}} if plan.config.env == ROBOT_ID else {}
+    return replace(plan, config=plan.config.changed(short | {"validation": {"episodes": 1, "playoff": 0}}))
 
 
 @pytest.mark.parametrize(

@@ -90,8 +90,9 @@ def test_a_run_opens_and_resumes_without_its_robots_file(tmp_path, capsys):
         config.read_text()
         .replace("envs: 64", "envs: 2")
         .replace("episodes: 20", "episodes: 1")
-        .replace("xml}", "xml, seconds: 1}")
+        .replace("env_kwargs:\n", "env_kwargs:\n  seconds: 1\n")
     )
+    assert load_config(config).env_kwargs["seconds"] == 1
     assert not command(capsys, "train", *flags, "--steps", 48)[0]
     assert not command(capsys, "train", *flags, "--steps", 96, "--resume")[0]
     file.unlink()

@@ -1,5 +1,7 @@
 """Teaching a robot in the real window, with mouse and keys alone."""
 
+from pathlib import Path
+
 from window_rig import QUADRUPED, Window
 from window_runs import command
 
@@ -55,6 +57,8 @@ def test_from_the_quadrupeds_file_to_a_trot_that_is_posed_trained_steered_and_sa
     lift = load_lesson("pup/lesson.yaml").phases["lift"]
     assert lift.angles["swinging_calf"].range[0] < before[0]
     assert (lift.goals["swinging_down"].flag, lift.goals["planted_down"].flag) == (False, True)
+    config = Path("pup/config.yaml")
+    config.write_text(config.read_text().replace("episodes: 20", "episodes: 1"))
     assert command("train", "--lesson", "pup/lesson.yaml", "--steps", 512, "--out", "again") == 0
 
 
