@@ -14,5 +14,6 @@ sac:
   n_steps: 4
   temperature: 0.1
   entropy: -0.7
+  pessimism: 0.5
 reward: {fall_cost: 2, final_fall_cost: 25, final_effort_cost: 0.1}
 validation: {every: 40_000, episodes: 2, playoff: 0}
