@@ -42,6 +42,8 @@ class Yielding:
         Straying is free meanwhile, or the policy learns to fall before the phase whose range is wrong.
         """
         state, learner = self._state, self._run.learner
+        if state.get("excused_until") and not self._lesson:
+            state["excused_until"] = 0
         if "stays_up" in state or learner.updates % WATCH_EVERY:
             return
         has_stalled, is_down = self._has_stalled(), "is_down" in state

@@ -6,6 +6,7 @@ import pytest
 from corridor import command
 
 import maskteach
+from maskteach.lesson.loading import edit_lesson
 from maskteach.runs.config import load_config
 from maskteach.runs.folder import RunFolder
 from maskteach.training.coach import notes
@@ -136,6 +137,22 @@ def test_a_run_that_gains_little_loosens_its_angles_and_begins_its_schedules_ane
     last = run.snapshot("last")
     assert [each.advice for each in last.lesson.phases["only"].angles.values()] == ["loose", "strict"]
     assert last.metadata.coaching["began"] == 10_200
+
+
+def test_an_edit_by_a_person_brings_the_cost_of_straying_back_and_stays(tmp_path):
+    class Person(Observer):
+        def on_step(self, trainer):
+            seen.append(trainer.learner.monitor.advice_weight)
+            if not seen[-1]:
+                trainer.set_lesson(
+                    edit_lesson(trainer.lesson, ("phases", "only", "angles", "second"), [60, 80])
+                )
+
+    seen = []
+    phases = "phases: {only: {angles: {second: [70, 85]}, final: true}}"
+    run = trained(tmp_path, JOINTS + phases, "Thrown-v0", 13_000, [Person()])
+    assert 0 < seen.count(0) < 80 < len(seen) / 10  # three rollouts
+    assert run.snapshot("last").lesson.phases["only"].angles["second"].range == (60, 80)
 
 
 def test_strict_ranges_stay_though_the_body_is_thrown_down(tmp_path):
