@@ -1,9 +1,9 @@
 """First drafts as a user meets them: on how many seeds each succeeds, the worst score and the median.
 
-    python benchmarks/seeds.py [hopper-bounce walker2d-walk walker sac pendulum] [--seeds 1 2 3] [--untaught] [--wrong]
+    python benchmarks/seeds.py [hopper-bounce walker2d-walk walker sac pendulum] [--seeds 1 2 3] [--untaught] [--wrong | --without]
 
 `walker` takes the Box2D walker's drafts in turn, one for each seed.
-With `--wrong`, two of a draft's ranges, which the seed draws, are moved to the far end of their joints' travel.
+With `--wrong`, two of a draft's ranges, which the seed draws, are moved to the far end of their joints' travel. `--without` leaves those two out.
 `arm-low` is the example of pick-place, with a flaw that makes it fail in most episodes. It needs Meta-World.
 """
 
@@ -53,7 +53,7 @@ def config_for(name: str, seed: int, folder: Path) -> Config:
     return load_config("walk").changed({"steps": 400_000, "lesson": str(folder / "lesson.yaml")})
 
 
-def spoil(path: Path, seed: int) -> dict[str, list[int]]:
+def spoil(path: Path, seed: int, leaves_out: bool) -> dict[str, list[int]]:
     """Each of the two new ranges is the seventh of its joint's travel that lies farthest from the old one."""
     lesson, wrong = maskteach.load_lesson(path), {}
     spans = [(name, *each) for name, phase in lesson.phases.items() for each in phase.angles.items()]
@@ -63,7 +63,7 @@ def spoil(path: Path, seed: int) -> dict[str, list[int]]:
         width = (high - low) / 7
         ends = (low, low + width) if sum(span.range) > low + high else (high - width, high)
         wrong[f"{phase}.{joint}"] = [int(end) for end in ends]
-        lesson = edit_lesson(lesson, key, wrong[f"{phase}.{joint}"])
+        lesson = edit_lesson(lesson, key, None if leaves_out else wrong[f"{phase}.{joint}"])
     save_lesson(lesson, path)
     return wrong
 
@@ -113,6 +113,7 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=list(range(11, 21)))
     parser.add_argument("--untaught", action="store_true", help="train with no lesson")
     parser.add_argument("--wrong", action="store_true", help="make two ranges plainly wrong")
+    parser.add_argument("--without", action="store_true", help="leave out the two ranges of --wrong")
     parser.add_argument("--keep", type=Path, help="a folder for the runs")
     parser.add_argument("--json", action="store_true")
     args, rows, totals = parser.parse_args(), [], []
@@ -120,7 +121,8 @@ def main() -> None:
         for name in args.names:
             for seed in args.seeds:
                 config = config_for(name, seed, Path(folder)).changed({"seed": seed, "actors": 1})
-                wrong = {"wrong": spoil(Path(folder) / "lesson.yaml", seed)} if args.wrong else {}
+                lesson, is_spoilt = Path(folder) / "lesson.yaml", args.wrong or args.without
+                wrong = {"ranges": spoil(lesson, seed, args.without)} if is_spoilt else {}
                 out = (args.keep or Path(folder)) / f"{name}-{seed}"
                 with Trainer(without_lesson(config) if args.untaught else config, out) as trainer:
                     trainer.run()
