@@ -26,7 +26,7 @@ FEWER_ENVS = {"envs: 32": "envs: 2", "episodes: 200": "episodes: 2", "episodes: 
 
 def with_short_validations(*arguments):
     plan = plan_run(*arguments)
-    short = {"env_kwargs": {"seconds": 2}} if plan.config.env == ROBOT_ID else {}
+    short = {"env_kwargs": plan.config.env_kwargs | {"seconds": 2}} if plan.config.env == ROBOT_ID else {}
     return replace(plan, config=plan.config.changed(short | {"validation": {"episodes": 1, "playoff": 0}}))
 
 
