@@ -93,12 +93,20 @@ def at_odds(lesson: Lesson, hints: Sequence[Hint]) -> list[Hint]:
     ]
 
 
+def normal_angles(lesson: Lesson) -> dict[Key, Range]:
+    """The ranges of angles that are advice of normal strictness."""
+    return {
+        key: span
+        for key, span in _spans(lesson).items()
+        if key[-2] == "angles" and lesson.strictness("angles", span) == "normal"
+    }
+
+
 def loosened(lesson: Lesson) -> Lesson:
     """The lesson with its normal advice about angles made loose."""
-    for key, span in _spans(lesson).items():
-        if key[-2] == "angles" and lesson.strictness("angles", span) == "normal":
-            loose = span.model_copy(update={"advice": "loose"})
-            lesson = edit_lesson(lesson, key, loose.model_dump(mode="json"))
+    for key, span in normal_angles(lesson).items():
+        loose = span.model_copy(update={"advice": "loose"})
+        lesson = edit_lesson(lesson, key, loose.model_dump(mode="json"))
     return lesson
 
 

@@ -170,7 +170,7 @@ class Coach:
             "first_novelty": novelty,
             "charged_at": done,
         }
-        self._run.learner.set_spread(max(self._run.learner.spread, self._run.config.policy.spread))
+        self._run.learner.renew_spread()
         yield f"{words}, and it explores anew"
 
 

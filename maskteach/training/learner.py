@@ -97,6 +97,10 @@ class Learner(TrainingStack):
     def set_spread(self, spread: float) -> None:
         self._actor().get("log_spread", torch.empty(0)).fill_(math.log(spread))
 
+    def renew_spread(self) -> None:
+        """Gives the policy its first spread back, unless it has a wider one."""
+        self.set_spread(max(self.spread, self.config.policy.spread))
+
     def _take_log(self) -> Log:
         logger = self.model.logger
         log = {name: float(value) for name, value in logger.name_to_value.items()}

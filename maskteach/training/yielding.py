@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from maskteach.lesson.fitting import Hint, at_odds, find_hints, fitted_lesson, loosened
+from maskteach.lesson.fitting import Hint, at_odds, find_hints, fitted_lesson, loosened, normal_angles
 from maskteach.lesson.loading import edit_lesson
 from maskteach.lesson.schema import Lesson
 from maskteach.training.open_run import OpenRun
@@ -50,7 +50,7 @@ class Yielding:
         if not (has_stalled or is_down):
             return
         lesson = self._lesson
-        scores = self._play() if lesson and not lesson.has_path and loosened(lesson) != lesson else None
+        scores = self._play() if lesson and not lesson.has_path and normal_angles(lesson) else None
         hints = at_odds(lesson, find_hints(lesson, scores["ranges"])) if lesson and scores and is_down else []
         if not (scores and _falls_within(scores, UP if is_down else THROWN)):
             state |= {"stays_up": 1, "excused_until": 0}
@@ -86,12 +86,12 @@ class Yielding:
 
     def loosen(self, scores: Scores, done: float) -> Iterator[str]:
         """Normal advice can hold a joint so near to a wrong range that nothing shows which range is wrong."""
-        lesson, rows = self._lesson, self._run.folder.validations()
         if done < STUCK_SHARE or self._run.learner.updates < STUCK_UPDATES:
             return
         if not (always_falls(scores) or ("distance" in scores["diagnosis"] and scores["mean_return"] < 0)):
             return
-        if not lesson or lesson.has_path or not rows or rows[0]["steps"] or loosened(lesson) == lesson:
+        lesson, rows = self._lesson, self._run.folder.validations()
+        if not lesson or lesson.has_path or not normal_angles(lesson) or not rows or rows[0]["steps"]:
             return
         first = rows[0]["validation"]["mean_return"]
         best = max(scores["mean_return"], *(row["validation"]["mean_return"] for row in rows))
@@ -104,7 +104,7 @@ class Yielding:
         learner = self._run.learner
         self._run.set_lesson(lesson, "yield")
         self._state |= {"began": learner.steps, "watched_length": 0}
-        learner.set_spread(max(learner.spread, self._run.config.policy.spread))
+        learner.renew_spread()
 
 
 def always_falls(scores: Scores) -> bool:
